@@ -1,0 +1,42 @@
+"""What goes into the ledger, whether from this machine or over HTTP from another."""
+
+from dataclasses import dataclass, field
+from uuid import UUID
+
+from backbrief.schemas.event import Event, SessionInfo, UsageCall, session_uuid
+
+
+@dataclass(slots=True, frozen=True)
+class Repository:
+    """Where a session worked: the root of its repository, or else its folder."""
+
+    root: str
+    remote: str | None = None
+    """Host and path alone, such as `github.com/acme/shop`."""
+
+
+@dataclass(slots=True)
+class KeyedEvent:
+    key: int
+    """Stands for the native id, the content before redaction, and the occurrence. A known key keeps its reference."""
+    event: Event
+    """Redacted, and not yet clipped."""
+
+
+@dataclass(slots=True, kw_only=True)
+class Batch:
+    """A run of one session's events. Storing it twice changes nothing."""
+
+    harness: str
+    reader_version: int
+    info: SessionInfo
+    repository: Repository | None = None
+    events: list[KeyedEvent] = field(default_factory=list)
+    usage: list[UsageCall] = field(default_factory=list)
+    passed_over: dict[str, int] = field(default_factory=dict)
+    all_keys: list[int] | None = None
+    """On the last batch of a complete reading: every key in order. Only this can retire an event."""
+
+    @property
+    def session_id(self) -> UUID:
+        return session_uuid(self.harness, self.info.native_id, self.info.scope)

@@ -1,0 +1,25 @@
+"""Errors that a person can act on. Each says what failed and what to do next, and carries its exit code."""
+
+
+class BackbriefError(Exception):
+    exit_code = 1
+
+
+class ConfigError(BackbriefError):
+    """The settings cannot be used."""
+
+
+class UnreadableSourceError(BackbriefError):
+    """A whole file cannot be read: it is locked, corrupt, past a limit or no transcript."""
+
+
+class UnavailableError(BackbriefError):
+    """A service that the command needs does not answer."""
+
+
+class NotFoundError(BackbriefError):
+    exit_code = 2
+
+
+class NoContentError(BackbriefError):
+    exit_code = 3

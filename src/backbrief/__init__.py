@@ -1,0 +1,1 @@
+"""Backbrief: what did my agents do, and is it true?"""

@@ -1,0 +1,75 @@
+"""The `backbrief` command. Subcommands load only when run, so that `--help` and `card FILE` start quickly."""
+
+import os
+import sys
+from importlib import import_module
+from pathlib import Path
+
+import click
+
+from backbrief.cli.commands import COMMANDS
+from backbrief.schemas.errors import BackbriefError
+
+
+class _LazyGroup(click.Group):
+    def list_commands(self, ctx: click.Context) -> list[str]:
+        return [name for section in COMMANDS.values() for name in section]
+
+    def get_command(self, ctx: click.Context, cmd_name: str) -> click.Command | None:
+        for section in COMMANDS.values():
+            if cmd_name in section:
+                module, _, attribute = section[cmd_name][0].partition(":")
+                command: click.Command = getattr(import_module(f"backbrief.cli.{module}"), attribute)
+                # Also after the command's name, where people tend to type it.
+                return command if any(param.name == "config" for param in command.params) else _config_option(command)
+        return None
+
+    def format_commands(self, ctx: click.Context, formatter: click.HelpFormatter) -> None:
+        for title, section in COMMANDS.items():
+            with formatter.section(title):
+                formatter.write_dl([(name, summary) for name, (_, summary) in section.items()])
+
+
+def _use_config(_ctx: click.Context, _param: click.Parameter, path: Path | None) -> None:
+    # Through the environment, so that every process that this one starts reads the same file.
+    if path is not None:
+        os.environ["BACKBRIEF_CONFIG"] = str(path.absolute())
+
+
+_config_option = click.option(
+    "--config",
+    type=click.Path(path_type=Path),
+    callback=_use_config,
+    expose_value=False,
+    is_eager=True,
+    help="The config file, in place of backbrief.json in the data folder.",
+)
+
+
+@click.group(cls=_LazyGroup, name="backbrief", context_settings={"help_option_names": ["-h", "--help"]})
+@click.version_option(package_name="backbrief")
+@_config_option
+def cli() -> None:
+    """What did my coding agents do, and is it true?"""
+
+
+def main() -> None:
+    try:
+        code = cli.main(standalone_mode=False, prog_name="backbrief")
+    except click.ClickException as error:
+        error.show()
+        code = 1  # click would exit 2, which here means "not found"
+    except click.Abort:
+        code = 130
+    except Exception as error:
+        code = _report(error)
+    sys.exit(code if isinstance(code, int) else 0)
+
+
+def _report(error: Exception) -> int:
+    from backbrief.cli.output import explain, warn
+
+    if (known := error if isinstance(error, BackbriefError) else explain(error)) is None:
+        raise error
+    warn(f"Error: {known}")
+    return known.exit_code

@@ -1,0 +1,74 @@
+"""Data goes to stdout and everything else to stderr. Transcript text never reaches a terminal as control codes."""
+
+import json
+from collections.abc import Iterable, Sequence
+from datetime import datetime
+from typing import Literal
+
+import click
+
+from backbrief.core.text import printable
+from backbrief.schemas.errors import BackbriefError, UnavailableError
+from backbrief.settings import Settings, load_settings
+
+json_option = click.option("--json", "as_json", is_flag=True, help="Print JSON.")
+
+
+def settings_with_notice() -> Settings:
+    settings = load_settings()
+    if settings.ignored_keys:
+        warn(f"Notice: ignoring these keys of {settings.config_path}: {', '.join(settings.ignored_keys)}")
+    return settings
+
+
+def say(text: str = "") -> None:
+    click.echo(printable(text))
+
+
+def warn(text: str) -> None:
+    click.echo(printable(text), err=True)
+
+
+def say_json(value: object) -> None:
+    click.echo(json.dumps(value, indent=2, default=_as_json))
+
+
+def say_table(headings: Sequence[str], rows: Iterable[Sequence[object]], *, numeric: Sequence[str] = ()) -> None:
+    """On a terminal the last column is cut to fit; in a pipe nothing is."""
+    from rich.console import Console
+    from rich.table import Table
+    from rich.text import Text
+
+    console = Console()
+    table = Table(box=None, pad_edge=False, header_style="bold")
+    for heading in headings:
+        justify: Literal["left", "right"] = "right" if heading in numeric else "left"
+        table.add_column(heading, justify=justify, no_wrap=True, ratio=1 if heading == headings[-1] else None)
+    for row in rows:
+        table.add_row(*(Text(" ".join(printable("" if cell is None else str(cell)).split())) for cell in row))
+    natural = console.measure(table, options=console.options.update_width(100_000)).maximum
+    table.expand = console.is_terminal and natural > console.width
+    (console if table.expand else Console(width=natural)).print(table)
+
+
+def local_time(moment: datetime | None) -> str:
+    return moment.astimezone().strftime("%Y-%m-%d %H:%M") if moment else ""
+
+
+def explain(error: Exception) -> BackbriefError | None:
+    """Words for a failure of the database or the disk. Anything else is a bug, and keeps its traceback."""
+    from psycopg import errors
+
+    cause = getattr(error, "orig", error)
+    if isinstance(cause, errors.UndefinedTable | errors.UndefinedColumn):
+        return UnavailableError("The archive's tables are missing or out of date. Run `backbrief migrate`.")
+    if isinstance(cause, errors.DiskFull):
+        return UnavailableError("The archive's disk is full. Free some room, then run this again.")
+    if isinstance(cause, errors.OperationalError):
+        reason = str(cause).partition("\n")[0]
+        return UnavailableError(f"The archive's database does not answer. Start it with `backbrief up`. ({reason})")
+    return BackbriefError(str(error)) if isinstance(error, OSError) else None
+
+
+def _as_json(value: object) -> str:
+    return value.isoformat() if isinstance(value, datetime) else str(value)

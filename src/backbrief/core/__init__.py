@@ -1,0 +1,1 @@
+"""Pure logic: no database, network or clock."""

@@ -1,0 +1,37 @@
+"""Keeps untrusted text as text: in a terminal, in Markdown, and within a length."""
+
+import re
+
+# Control codes but for tab and newline, the marks that reverse the order of text, and lone surrogates.
+_UNPRINTABLE = re.compile("[\x00-\x08\x0b-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069\ud800-\udfff]")
+_ANSI_STYLE = re.compile(r"\x1b\[[0-9;?]{0,40}[A-Za-z]")
+_MARKDOWN_INLINE = re.compile(r"[\\`*\[\]<|~]|(?<!\w)_|_(?!\w)|&(?=#?\w+;)")
+_MARKDOWN_BLOCK = re.compile(r"^(\d*)([#>+=-]|(?<=\d)[.)](?= ))")
+
+
+def without_ansi(text: str) -> str:
+    return _ANSI_STYLE.sub("", text)
+
+
+def printable(text: str) -> str:
+    return _UNPRINTABLE.sub("\ufffd", without_ansi(text).replace("\r\n", "\n"))
+
+
+def one_line(text: str, limit: int | None = None) -> str:
+    line = " ".join(without_ansi(text).split())
+    return line if limit is None or len(line) <= limit else line[: limit - 1].rstrip() + "…"
+
+
+def markdown_text(text: str, limit: int | None = None) -> str:
+    """One line that renders as written: no link, image, HTML or heading."""
+    return _MARKDOWN_BLOCK.sub(r"\1\\\2", _MARKDOWN_INLINE.sub(r"\\\g<0>", one_line(text, limit)))
+
+
+def markdown_code(text: str, limit: int | None = None) -> str:
+    line = one_line(text, limit)
+    fence = "`" * (max(map(len, re.findall("`+", line)), default=0) + 1)
+    return f"{fence} {line} {fence}" if "`" in line or not line else f"`{line}`"
+
+
+def counted(count: int, noun: str, plural: str | None = None) -> str:
+    return f"{count:,} {noun if count == 1 else plural or noun + 's'}"

@@ -1,0 +1,148 @@
+"""Reads JSON and JSON Lines files within stated limits."""
+
+import io
+import json
+import zlib
+from collections.abc import Iterator
+from contextlib import contextmanager
+from functools import cached_property
+from itertools import islice
+from pathlib import Path
+from typing import IO, Any
+
+import zstandard
+
+from backbrief.schemas.errors import UnreadableSourceError
+from backbrief.schemas.event import Cursor, PassedOver
+
+Record = dict[str, Any]
+
+MEGABYTE = 2**20
+MAX_LINE_BYTES = 64 * MEGABYTE
+MAX_DOCUMENT_BYTES = 256 * MEGABYTE
+MAX_DECOMPRESSED_BYTES = 8192 * MEGABYTE
+MAX_COMPRESSION_RATIO = 1000
+SAMPLE_RECORDS = 50
+
+
+@contextmanager
+def open_bytes(path: Path) -> Iterator[IO[bytes]]:
+    try:
+        with path.open("rb") as file:
+            if path.suffix.lower() == ".zst":
+                yield io.BufferedReader(zstandard.ZstdDecompressor().stream_reader(file, read_across_frames=True))
+            else:
+                yield file
+    except OSError as error:
+        raise UnreadableSourceError(f"cannot be read: {error.strerror}") from error
+    except zstandard.ZstdError as error:
+        raise UnreadableSourceError("is not a valid Zstandard file") from error
+
+
+def read_records(path: Path, cursor: Cursor) -> Iterator[Record | PassedOver]:
+    """Yields each object after the cursor, moving the cursor past it. Half a last line is left for the next time."""
+    with open_bytes(path) as file:
+        limit = _size_limit(path)
+        if file.seekable():
+            file.seek(cursor.offset)
+        else:
+            _checksum(file, cursor.offset)
+        in_long_line = False
+        while line := file.readline(MAX_LINE_BYTES):
+            ended = line.endswith(b"\n")
+            record: Record | PassedOver | None
+            if in_long_line or line.isspace():
+                record, in_long_line = None, in_long_line and not ended
+            elif not ended and len(line) == MAX_LINE_BYTES:
+                record, in_long_line = PassedOver(f"line over {MAX_LINE_BYTES // MEGABYTE} MB"), True
+            else:
+                record = _parse_line(line)
+                if not ended and isinstance(record, PassedOver):
+                    yield PassedOver("torn last line", for_now=True)
+                    return
+            cursor.offset += len(line)
+            cursor.checksum = zlib.crc32(line, cursor.checksum)
+            if limit and cursor.offset > limit:
+                raise UnreadableSourceError(f"unpacks to over {limit // MEGABYTE} MB, the limit for a file of its size")
+            if record is not None:
+                yield record
+
+
+def only_grew(path: Path, cursor: Cursor) -> bool:
+    """Whether all that was read before is still there, unchanged."""
+    with open_bytes(path) as file:
+        return _checksum(file, cursor.offset) == cursor.checksum
+
+
+def read_document(path: Path) -> Any:
+    """The value of a file that is one JSON document."""
+    with open_bytes(path) as file:
+        too_large = path.stat().st_size > MAX_DOCUMENT_BYTES
+        if too_large or len(data := file.read(MAX_DOCUMENT_BYTES + 1)) > MAX_DOCUMENT_BYTES:
+            raise UnreadableSourceError(f"is over {MAX_DOCUMENT_BYTES // MEGABYTE} MB, the limit for one JSON document")
+    try:
+        return json.loads(data)
+    except RecursionError as error:
+        raise UnreadableSourceError("is nested too deeply") from error
+    except ValueError as error:
+        raise UnreadableSourceError(f"is not valid JSON: {error}") from error
+
+
+class Sample:
+    """The start of a file, read once and shown to each harness in turn."""
+
+    def __init__(self, path: Path) -> None:
+        self.path = path
+
+    @cached_property
+    def head(self) -> bytes:
+        with open_bytes(self.path) as file:
+            return file.read(4096)
+
+    @property
+    def is_sqlite(self) -> bool:
+        return self.head.startswith(b"SQLite format 3\0")
+
+    @cached_property
+    def records(self) -> list[Record]:
+        """The objects among the first lines."""
+        if self.is_sqlite:
+            return []
+        return [item for item in islice(read_records(self.path, Cursor()), SAMPLE_RECORDS) if isinstance(item, dict)]
+
+    @cached_property
+    def document(self) -> Record:
+        """The file as one JSON object, or an empty one if it is something else."""
+        if self.is_sqlite or b"{" not in self.head or (len(self.records) > 1 and self.path.suffix.lower() != ".json"):
+            return {}
+        try:
+            value = read_document(self.path)
+        except UnreadableSourceError:
+            return {}
+        return value if isinstance(value, dict) else {}
+
+
+def _parse_line(line: bytes) -> Record | PassedOver:
+    try:
+        value = json.loads(line)
+    except RecursionError:
+        return PassedOver("line nested too deeply")
+    except ValueError:
+        return PassedOver("corrupt line")
+    return value if isinstance(value, dict) else PassedOver("line that is no record")
+
+
+def _checksum(file: IO[bytes], length: int) -> int | None:
+    checksum = 0
+    while length:
+        if not (block := file.read(min(length, MEGABYTE))):
+            return None
+        checksum = zlib.crc32(block, checksum)
+        length -= len(block)
+    return checksum
+
+
+def _size_limit(path: Path) -> int | None:
+    if path.suffix.lower() != ".zst":
+        return None
+    return min(MAX_DECOMPRESSED_BYTES, MAX_LINE_BYTES + MAX_COMPRESSION_RATIO * path.stat().st_size)

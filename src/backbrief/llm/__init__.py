@@ -1,0 +1,1 @@
+"""The provider chain and its transports."""

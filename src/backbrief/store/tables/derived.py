@@ -1,0 +1,64 @@
+"""Cards and summaries: delete any of these rows and the fleet writes them again."""
+
+from sqlalchemy import Column, Float, Integer, Table, Text, UniqueConstraint, Uuid
+from sqlalchemy.dialects.postgresql import JSONB
+
+from backbrief.store.tables.base import json_array, json_object, metadata, owning_session, stamp
+
+cards = Table(
+    "session_cards",
+    metadata,
+    owning_session(primary_key=True),
+    Column("revision", Integer, nullable=False),
+    # The builder's version and the settings that it used.
+    Column("built_with", Text, nullable=False),
+    Column("steps", Integer, nullable=False),
+    Column("unverified", Integer, nullable=False),
+    json_object("metrics"),
+    json_object("touched"),
+    json_object("card"),
+    stamp("built_at"),
+)
+
+summaries = Table(
+    "agent_summaries",
+    metadata,
+    Column("id", Uuid, primary_key=True),
+    owning_session(),
+    Column("kind", Text, nullable=False),
+    Column("prompt_version", Text, nullable=False),
+    Column("status", Text, nullable=False),
+    Column("reason", Text),
+    Column("revision", Integer, nullable=False),
+    Column("input_hash", Text),
+    Column("provider", Text),
+    Column("model", Text),
+    Column("request", Text),
+    json_array("done"),
+    json_array("learned"),
+    json_array("open_items"),
+    json_array("decisions"),
+    json_array("retractions"),
+    Column("next_step", Text),
+    Column("outcome", Text),
+    json_array("facts"),
+    json_array("dropped"),
+    json_object("coverage"),
+    json_object("touched"),
+    json_object("metrics"),
+    json_array("attempts"),
+    Column("cost_usd", Float),
+    stamp("created_at"),
+    stamp("updated_at"),
+    UniqueConstraint("session_id", "kind", "prompt_version"),
+)
+
+# What a model said of one part of a long session, kept so that a grown session pays only for its new part.
+summary_segments = Table(
+    "summary_segments",
+    metadata,
+    owning_session(primary_key=True),
+    Column("input_hash", Text, primary_key=True),
+    Column("answer", JSONB, nullable=False),
+    stamp("created_at"),
+)

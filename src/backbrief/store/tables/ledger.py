@@ -1,0 +1,121 @@
+"""The ledger: what cannot be rebuilt once the harness has deleted its files."""
+
+from sqlalchemy import BigInteger, Boolean, Column, Computed, Float, ForeignKey, Index, Integer, Table, Text, Uuid, text
+from sqlalchemy.dialects.postgresql import JSONB
+
+from backbrief.store.tables.base import json_object, metadata, moment, owning_session, stamp
+
+projects = Table(
+    "projects",
+    metadata,
+    Column("id", Uuid, primary_key=True),
+    Column("name", Text, nullable=False, index=True),
+    Column("remote", Text, unique=True),
+)
+
+# Where each project has been seen, so that a session which names only a folder finds the repository that was there.
+project_roots = Table(
+    "project_roots",
+    metadata,
+    Column("root", Text, primary_key=True),
+    Column("project_id", Uuid, ForeignKey("projects.id"), nullable=False, index=True),
+)
+
+sessions = Table(
+    "archive_sessions",
+    metadata,
+    Column("id", Uuid, primary_key=True),
+    Column("harness", Text, nullable=False),
+    Column("native_id", Text, nullable=False, index=True),
+    Column("subagent", Boolean, nullable=False, server_default="false"),
+    # No foreign key: a subagent's file can arrive before its parent's.
+    Column("parent_id", Uuid, index=True),
+    Column("project_id", Uuid, ForeignKey("projects.id"), index=True),
+    Column("host", Text, nullable=False),
+    Column("cwd", Text),
+    Column("branch", Text),
+    Column("title", Text),
+    Column("mode", Text),
+    Column("harness_version", Text),
+    Column("reader_version", Integer, nullable=False),
+    Column("reports_usage", Boolean, nullable=False, server_default="false"),
+    json_object("passed_over"),
+    moment("opened_at"),
+    moment("started_at"),
+    moment("ended_at", index=True),
+    Column("last_seq", Integer, nullable=False, server_default="0"),
+    Column("revision", Integer, nullable=False, server_default="0"),
+    stamp("imported_at"),
+)
+
+messages = Table(
+    "archive_messages",
+    metadata,
+    owning_session(primary_key=True),
+    Column("seq", Integer, primary_key=True, autoincrement=False),
+    Column("key", BigInteger, nullable=False),
+    # The order of all that ever happened; `position` shows it only for what is still in the transcript.
+    Column("ordinal", Integer, nullable=False),
+    Column("position", Integer, Computed("CASE WHEN standing IN ('live', 'rewound') THEN ordinal END", persisted=True)),
+    Column("standing", Text, nullable=False),
+    # Only the file that brought an event can retire it: a stale copy on another machine lacks it too.
+    Column("source_id", Uuid, nullable=False),
+    Column("native_id", Text),
+    Column("origin", BigInteger),
+    Column("inherited", Boolean, nullable=False),
+    Column("copy_of", Uuid),
+    Column("kind", Text, nullable=False),
+    moment("at"),
+    Column("text", Text, nullable=False),
+    Column("artifact", Text),
+    Column("detail", JSONB, nullable=False),
+    Index("archive_messages_key_idx", "session_id", "key", unique=True),
+    Index("archive_messages_origin_idx", "origin", postgresql_where=text("origin IS NOT NULL")),
+    Index("archive_messages_artifact_idx", "artifact", postgresql_where=text("artifact IS NOT NULL")),
+)
+
+artifacts = Table(
+    "artifacts",
+    metadata,
+    Column("sha256", Text, primary_key=True),
+    Column("content", Text, nullable=False),
+)
+
+usage_calls = Table(
+    "usage_calls",
+    metadata,
+    owning_session(primary_key=True),
+    Column("call_id", Text, primary_key=True),
+    Column("origin", BigInteger),
+    Column("copy_of", Uuid),
+    moment("at", index=True),
+    Column("model", Text),
+    Column("provider", Text),
+    Column("input", BigInteger, nullable=False),
+    Column("output", BigInteger, nullable=False),
+    Column("cache_read", BigInteger, nullable=False),
+    Column("cache_write", BigInteger, nullable=False),
+    Column("is_total", Boolean, nullable=False),
+    Column("auxiliary", Boolean, nullable=False),
+    Column("cost_usd", Float),
+    Index("usage_calls_origin_idx", "origin", postgresql_where=text("origin IS NOT NULL")),
+)
+
+sources = Table(
+    "sources",
+    metadata,
+    Column("id", Uuid, primary_key=True),
+    Column("host", Text, nullable=False, index=True),
+    Column("path", Text, nullable=False),
+    Column("harness", Text),
+    # Sizes and times as last read: a scan compares these and opens nothing.
+    Column("stamp", Text),
+    Column("cursor", JSONB(none_as_null=True)),
+    json_object("passed_over"),
+    Column("error", Text),
+    moment("read_at"),
+)
+
+hosts = Table("hosts", metadata, Column("name", Text, primary_key=True), stamp("last_seen_at"))
+
+forgotten_sessions = Table("forgotten_sessions", metadata, Column("id", Uuid, primary_key=True), stamp("forgotten_at"))

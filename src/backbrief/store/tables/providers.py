@@ -1,0 +1,32 @@
+"""What the whole fleet knows of model providers: which are down, what is in flight, and what has been spent."""
+
+from sqlalchemy import BigInteger, Boolean, Column, Float, Integer, Table, Text
+
+from backbrief.store.tables.base import metadata, moment, stamp
+
+provider_health = Table(
+    "provider_health",
+    metadata,
+    Column("key", Text, primary_key=True),
+    Column("failures", Integer, nullable=False, server_default="0"),
+    moment("down_until"),
+    Column("reason", Text),
+)
+
+model_calls = Table(
+    "model_calls",
+    metadata,
+    Column("id", BigInteger, primary_key=True),
+    Column("key", Text, nullable=False),
+    Column("provider", Text, nullable=False),
+    Column("model", Text, nullable=False),
+    Column("purpose", Text, nullable=False),
+    Column("local", Boolean, nullable=False),
+    stamp("started_at", index=True),
+    moment("deadline_at"),
+    moment("ended_at"),
+    Column("result", Text),
+    Column("input_tokens", Integer),
+    Column("output_tokens", Integer),
+    Column("cost_usd", Float),
+)
