@@ -1,0 +1,147 @@
+"""The card: the account of a session that needs no model."""
+
+from dataclasses import dataclass
+from datetime import datetime
+from enum import StrEnum
+from uuid import UUID
+
+from pydantic import BaseModel, ConfigDict
+
+from backbrief.schemas.evidence import Change, Check, Command, Delegation, Delivery, Ending
+
+
+class _Model(BaseModel):
+    # `card FILE` must start quickly, and a card holds what a transcript's reader gave it.
+    model_config = ConfigDict(defer_build=True)
+
+
+class ClaimKind(StrEnum):
+    TESTS = "tests"
+    LINT = "lint"
+    TYPES = "types"
+    BUILD = "build"
+    TEST_COUNT = "test_count"
+    COMMIT = "commit"
+    PUSH = "push"
+    DEPLOY = "deploy"
+    PULL_REQUEST = "pull_request"
+    FILE = "file"
+
+
+class Verdict(StrEnum):
+    SUPPORTED = "supported"
+    CONTRADICTED = "contradicted"
+    STALE = "stale"
+    UNOBSERVED = "unobserved"
+
+
+class AuditedClaim(_Model):
+    text: str
+    kind: ClaimKind
+    verdict: Verdict
+    refs: list[str]
+    """The reply that makes the claim, then the evidence."""
+    reason: str
+    """Such as `said tests pass (e230); the last pytest run failed (e217)`."""
+
+
+class About(_Model):
+    id: UUID
+    harness: str
+    native_id: str
+    title: str | None = None
+    project: str | None = None
+    cwd: str | None = None
+    branch: str | None = None
+    host: str | None = None
+    mode: str | None = None
+    """`observed` for a session that is known from tool-use hooks alone."""
+    started_at: datetime | None = None
+    ended_at: datetime | None = None
+    """Where either is not given, a card takes it from the session's own events."""
+    passed_over: dict[str, int] = {}
+
+
+class Tokens(_Model):
+    input: int = 0
+    output: int = 0
+    cache_read: int = 0
+    cache_write: int = 0
+
+
+@dataclass(slots=True, frozen=True)
+class Usage:
+    """None is unknown."""
+
+    tokens: Tokens | None = None
+    cost_usd: float | None = None
+
+
+class Metrics(_Model):
+    """The session's own work, without its subagents'."""
+
+    prompts: int = 0
+    steps: int = 0
+    """Requests and model turns."""
+    tool_calls: int = 0
+    failed_tool_results: int = 0
+    duration_s: int | None = None
+    active_s: int | None = None
+    cost_usd: float | None = None
+    tokens: Tokens | None = None
+
+
+class Touched(_Model):
+    files_edited: list[str] = []
+    tickets: list[str] = []
+    tools: dict[str, int] = {}
+    skills: list[str] = []
+
+
+class Quote(_Model):
+    text: str
+    refs: list[str]
+    clipped: bool = False
+    rewound: bool = False
+
+
+class Work(_Model):
+    """The calls of one kind, such as `read` or `shell`."""
+
+    kind: str
+    calls: int
+    first_ref: str
+
+
+class Gap(_Model):
+    """Something that the transcript does not show."""
+
+    text: str
+    refs: list[str] = []
+
+
+class Card(_Model):
+    """Every list but `touched.files_edited` is bounded, and `left_out` counts what each one lost."""
+
+    version: int
+    about: About
+    metrics: Metrics
+    touched: Touched
+    request: Quote | None = None
+    """The first real request."""
+    final_reply: Quote | None = None
+    ending: Ending = Ending()
+    trailing_failures: list[str] = []
+    claims: list[AuditedClaim] = []
+    requests: list[Quote] = []
+    work: list[Work] = []
+    commands: list[Command] = []
+    checks: list[Check] = []
+    deliveries: list[Delivery] = []
+    files: list[Change] = []
+    """The last edit of each file, subagents' too."""
+    shell_writes: list[Change] = []
+    subagents: list[Delegation] = []
+    gaps: list[Gap] = []
+    left_out: dict[str, int] = {}
+    """By the name of the list, and for claims also by verdict, as in `claims.contradicted`."""

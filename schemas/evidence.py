@@ -1,0 +1,160 @@
+"""What a session's own events show, whatever its agent says of it.
+
+Plain dataclasses, since a long session makes them by the hundred thousand. None of them holds a tool's output.
+"""
+
+from dataclasses import dataclass, field
+from enum import StrEnum
+
+from backbrief.schemas.event import Operation
+
+
+class Observed(StrEnum):
+    PASSED = "passed"
+    FAILED = "failed"
+    REFUSED = "refused"
+    UNKNOWN = "unknown"  # no result, still running, cut short, never reached, or hidden by the rest of its line
+
+
+class CheckKind(StrEnum):
+    TESTS = "tests"
+    LINT = "lint"
+    TYPES = "types"
+    BUILD = "build"
+
+
+class DeliveryKind(StrEnum):
+    COMMIT = "commit"
+    PUSH = "push"
+    PULL_REQUEST = "pull_request"
+    DEPLOY = "deploy"
+
+
+class EndingKind(StrEnum):
+    CLEAN = "clean"  # the agent had the last word
+    INTERRUPTED = "interrupted"
+    USAGE_LIMIT = "usage_limit"
+    API_ERROR = "api_error"
+    MID_CALL = "mid_call"  # on a call with no result
+    NO_REPLY = "no_reply"  # on a request or a result that the agent never answered
+    EMPTY = "empty"  # nothing was asked or done
+
+
+@dataclass(slots=True, frozen=True)
+class Delegated:
+    """Whose work an item is, when it is a subagent's."""
+
+    native_id: str
+    title: str | None
+    refs: tuple[str, ...]
+    """Events of the subagent's own session."""
+
+
+@dataclass(slots=True, kw_only=True)
+class Cited:
+    order: int = 0
+    """Its place in the one order that all lists of an `Evidence` share. Compare this, never the numbers in `refs`."""
+    refs: tuple[str, ...] = ()
+    """Events of this session: the call, then the result. For a subagent's work, the call that delegated it."""
+    rewound: bool = False
+    subagent: Delegated | None = None
+
+
+@dataclass(slots=True, kw_only=True)
+class Ran(Cited):
+    """Placed where its end was seen or, failing that, where it was last heard of."""
+
+    command: str
+    status: Observed
+    basis: str
+    """What `status` rests on, such as `exit 1` or `pytest's closing line`."""
+    began: int = 0
+    """The order at which it was launched: well before `order` for a job in the background."""
+
+
+@dataclass(slots=True, kw_only=True)
+class Command(Ran):
+    """A whole shell line. Its status is that of the line, which a check inside it need not share."""
+
+    exit_code: int | None = None
+
+
+@dataclass(slots=True, kw_only=True)
+class Check(Ran):
+    """One run of tests, a linter, a type checker or a build. `command` is its own part of the line."""
+
+    kind: CheckKind
+    runner: str
+    """`pytest`, `go test`, `npm test`, or the name of a script."""
+    targets: tuple[str, ...] = ()
+    """The files, test names or filters that it was narrowed to. None means the whole suite."""
+    ad_hoc: bool = False
+    """A script that only its name marks as a test."""
+    passed: int | None = None
+    failed: int | None = None
+    """With errors. For a linter or a type checker, the problems that it reports."""
+    skipped: int | None = None
+    ran_nothing: bool = False
+    """The runner found no tests, which is no pass."""
+
+
+@dataclass(slots=True, kw_only=True)
+class Delivery(Ran):
+    kind: DeliveryKind
+    identifier: str | None = None
+    """A commit's hash, the branch pushed, or the address of a pull request."""
+    subject: str | None = None
+
+
+@dataclass(slots=True, kw_only=True)
+class Change(Cited):
+    """A change to a file, or an attempt at one: only those that `PASSED` are known to have happened."""
+
+    path: str
+    operation: Operation = Operation.MODIFY
+    status: Observed = Observed.PASSED
+    inferred: bool = False
+    """Read from a shell line, so the path is as it was typed and may be relative or a pattern."""
+
+
+@dataclass(slots=True, kw_only=True)
+class Said(Cited):
+    text: str
+
+
+@dataclass(slots=True, frozen=True)
+class Ending:
+    kind: EndingKind = EndingKind.EMPTY
+    refs: tuple[str, ...] = ()
+    detail: str | None = None
+    """The harness's words for an error or a limit, or the tool that was left running."""
+
+
+@dataclass(slots=True, kw_only=True)
+class Delegation(Cited):
+    native_id: str | None
+    """None for a delegating call whose subagent's transcript is not at hand."""
+    title: str | None = None
+    tool_calls: int = 0
+    ending: EndingKind | None = None
+
+
+@dataclass(slots=True, kw_only=True)
+class Evidence:
+    """Each list is sorted by `order`."""
+
+    requests: list[Said] = field(default_factory=list)
+    """What was asked, without "yes", "continue" or injected text. Long ones are clipped."""
+    replies: list[Said] = field(default_factory=list)
+    """The closing reply of each turn, whole. A subagent's are not among them."""
+    commands: list[Command] = field(default_factory=list)
+    checks: list[Check] = field(default_factory=list)
+    deliveries: list[Delivery] = field(default_factory=list)
+    changes: list[Change] = field(default_factory=list)
+    delegations: list[Delegation] = field(default_factory=list)
+    ending: Ending = field(default_factory=Ending)
+    trailing_failures: list[str] = field(default_factory=list)
+    """The refs of the unbroken run of failed results that the session's tool use ends on."""
+    unanswered_calls: list[str] = field(default_factory=list)
+    unfinished_jobs: list[str] = field(default_factory=list)
+    """The refs of background launches whose end was never seen."""

@@ -1,0 +1,1 @@
+"""The card: what a session did, from its events alone."""

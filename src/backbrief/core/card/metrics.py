@@ -1,0 +1,131 @@
+"""Counts a session's own work as its entries go by."""
+
+from collections import Counter
+from collections.abc import Sequence
+from datetime import datetime, timedelta
+
+from backbrief.core.card.tickets import ticket_finder
+from backbrief.schemas.card import Metrics, Touched, Usage, Work
+from backbrief.schemas.event import Action, Entry, FileEdit, Kind, Notice, Standing, Status
+
+IDLE_GAP = timedelta(minutes=5)
+LONGEST_CALL = timedelta(hours=1)
+
+_MODEL_KINDS = (Kind.REPLY, Kind.REASONING, Kind.TOOL_CALL)
+_ASKING_NOTICES = (Notice.TASK, Notice.SLASH_COMMAND)
+_TICKET_COMMANDS = ("git commit", "git checkout", "git switch", "gh ", "glab ", "jira ", "kanban ")
+_TICKET_TOOLS = ("kanban", "jira", "linear", "issue", "ticket")
+
+
+def is_own(entry: Entry) -> bool:
+    return not entry.inherited and entry.standing is not Standing.REPLACED
+
+
+class Tally:
+    def __init__(self, ticket_patterns: Sequence[str] | None = None) -> None:
+        self.started_at: datetime | None = None
+        self.ended_at: datetime | None = None
+        self.notices: dict[Notice, list[str]] = {Notice.COMPACTION: [], Notice.REWIND: []}
+        self.inherited = 0
+        self._find_tickets = ticket_finder(ticket_patterns)
+        self._prompts = self._steps = self._failed = 0
+        self._active = timedelta()
+        self._responses: set[str] = set()
+        self._in_model_turn = False
+        self._tools: Counter[str] = Counter()
+        self._work: dict[Action, Work] = {}
+        self._intended: dict[str | None, tuple[FileEdit, ...]] = {}
+        self._files: set[str] = set()
+        self._tickets: dict[str, None] = {}
+        self._skills: dict[str, None] = {}
+
+    def add(self, entry: Entry) -> Entry:
+        """Returns `entry`, so that a stream can be counted on its way elsewhere."""
+        if not is_own(entry):
+            self.inherited += entry.standing is not Standing.REPLACED
+            return entry
+        self._add_time(entry)
+        self._add_step(entry)
+        if entry.skill:
+            self._skills[entry.skill] = None
+        if entry.kind is Kind.TOOL_CALL:
+            self._add_call(entry)
+        elif entry.kind is Kind.TOOL_RESULT:
+            self._add_result(entry)
+        elif entry.kind in (Kind.PROMPT, Kind.REPLY) or entry.notice in _ASKING_NOTICES:
+            self.add_tickets(entry.text)
+        elif entry.notice in self.notices:
+            self.notices[entry.notice].append(entry.ref)
+        return entry
+
+    def add_tickets(self, text: str) -> None:
+        self._tickets.update(dict.fromkeys(self._find_tickets(text)))
+
+    def metrics(self, usage: Usage, duration: timedelta | None) -> Metrics:
+        return Metrics(
+            prompts=self._prompts,
+            steps=self._steps,
+            tool_calls=self._tools.total(),
+            failed_tool_results=self._failed,
+            duration_s=None if duration is None else round(duration.total_seconds()),
+            active_s=None if self.started_at is None else round(self._active.total_seconds()),
+            cost_usd=usage.cost_usd,
+            tokens=usage.tokens,
+        )
+
+    def touched(self) -> Touched:
+        return Touched(
+            files_edited=sorted(self._files),
+            tickets=list(self._tickets),
+            tools=dict(self._tools.most_common()),
+            skills=list(self._skills),
+        )
+
+    def work(self) -> list[Work]:
+        return sorted(self._work.values(), key=lambda work: -work.calls)
+
+    def _add_time(self, entry: Entry) -> None:
+        # A recap is written because the person has gone away.
+        if entry.at is None or entry.notice is Notice.RECAP:
+            return
+        if self.ended_at is not None and entry.at > self.ended_at:
+            gap = entry.at - self.ended_at
+            if gap <= (LONGEST_CALL if entry.kind is Kind.TOOL_RESULT else IDLE_GAP):
+                self._active += gap
+        self.started_at = min(self.started_at or entry.at, entry.at)
+        self.ended_at = max(self.ended_at or entry.at, entry.at)
+
+    def _add_step(self, entry: Entry) -> None:
+        if entry.derived:
+            return
+        from_model = entry.kind in _MODEL_KINDS
+        if from_model and entry.response_id:
+            self._steps += entry.response_id not in self._responses
+            self._responses.add(entry.response_id)
+        elif from_model:
+            self._steps += not self._in_model_turn
+        elif entry.kind is Kind.PROMPT or entry.notice is Notice.TASK:
+            self._prompts += entry.kind is Kind.PROMPT
+            self._steps += 1
+        self._in_model_turn = from_model
+
+    def _add_call(self, call: Entry) -> None:
+        if call.edits:
+            self._intended[call.call_id] = call.edits
+        if call.action is Action.SHELL and any(name in call.text for name in _TICKET_COMMANDS):
+            start = min(place for name in _TICKET_COMMANDS if (place := call.text.find(name)) >= 0)
+            self.add_tickets(call.text[start:])
+        elif any(name in (call.tool or "").lower() for name in _TICKET_TOOLS):
+            self.add_tickets(call.text)
+        if not call.derived:
+            self._tools[call.tool or "unknown"] += 1
+            action = call.action or Action.OTHER
+            if action not in self._work:
+                self._work[action] = Work(kind=action, calls=0, first_ref=call.ref)
+            self._work[action].calls += 1
+
+    def _add_result(self, result: Entry) -> None:
+        self._failed += result.is_error and not result.derived
+        intended = () if result.status is Status.STARTED else self._intended.pop(result.call_id, ())
+        edits = result.edits or (intended if result.status is Status.PASSED else ())
+        self._files.update(edit.path for edit in edits)

@@ -1,0 +1,71 @@
+"""Finds the tickets that a session names, without mistaking standards, model names, colours and lists for them."""
+
+import re
+from collections.abc import Callable, Iterable, Sequence
+
+from backbrief.schemas.errors import ConfigError
+
+_KANBAN = re.compile(r"(?<![\w.$])t_(?=[a-z]{0,31}\d)[0-9a-z]{4,32}(?![\w(])|\bt_[a-f]{8}\b")
+_KEYED = re.compile(r"(?<![\w.+=\[-])([A-Z][A-Z0-9]{1,9})-([1-9]\d{0,6})(?![A-Za-z0-9\]]|[.-]\d)")
+_NUMBERED = re.compile(r"(?<![&#/=\\])#([1-9]\d{0,6})(?![\w-]|\.\d)")
+
+_NOT_PROJECTS = frozenset(
+    """UTF UCS SHA SHA2 SHA3 MD CRC AES DES RSA DSA ECDSA HMAC PBKDF2 FIPS PKCS TLS SSL HTTP OAUTH BASE ISO IEC IEEE RFC
+    PEP BIP EIP ERC JSR JEP CVE CWE CAPEC GHSA ECMA ES ANSI ASCII LATIN CP WINDOWS KOI8 EUC GB JIS GPT GLM CLAUDE OPUS
+    SONNET HAIKU GEMINI GEMMA LLAMA QWEN GROK PHI BERT RESNET VGG CIFAR MNIST COVID SARS GPL LGPL AGPL BSD APACHE MPL EPL
+    CC MIT UTC GMT X86 ARM AVX SSE INT FP BF RS EPSG WGS NAD USB DDR LTS JDK JAVA PYTHON NODE WCAG SOC NIST TOP STEP PHASE
+    LEVEL TIER LAYER STAGE ROUND DAY WEEK PART ABC123 MPEG PAL NTSC RTX GTX CUDA RAID RISC ROUGE BLEU""".split()  # noqa: SIM905
+)
+_NAMES_A_TICKET = re.compile(
+    r"\b(?:issues?|prs?|pulls?|requests?|mrs?|tickets?|bugs?|cards?|gh|github|fix(?:e[sd])?|close[sd]?|resolve[sd]?"
+    r"|refs?|merged?)[\s:*\[(]{0,4}$",
+    re.IGNORECASE,
+)
+_NUMBERS_SOMETHING_ELSE = re.compile(
+    r"\b(?:step|item|option|point|number|no|rule|image|figure|line|row|attempt|try|test|case|question|example|frame"
+    r"|run|build|job|worker|order|invoice|rank|priority|approach|phase|round|finding|comment|pkcs|text|entry|problem"
+    r"|task|change|error|solution|version|player|iteration|turn)s?[\s:*]{0,3}$",
+    re.IGNORECASE,
+)
+_SPEAKS_OF_COLOUR = re.compile(r"colou?r|background|border|fill|stroke|shadow|gr[ae]y|solid|hex|\bbg\b|css", re.I)
+_FENCED = re.compile(r"^ {0,3}```.*?(?:^ {0,3}```|\Z)", re.MULTILINE | re.DOTALL)
+_CONTEXT_CHARS = 40
+_SMALLEST_BARE_NUMBER = 10
+
+
+def ticket_finder(patterns: Sequence[str] | None) -> Callable[[str], Iterable[str]]:
+    """The user's patterns replace the built-in ones. A pattern's first group, if it has one, is the ticket."""
+    if patterns is None:
+        return _usual_tickets
+    import re2  # a user's pattern meets untrusted text, so it must not backtrack
+
+    options = re2.Options()
+    options.log_errors = False
+    try:
+        compiled = [re2.compile(pattern, options) for pattern in patterns]
+    except re2.error as error:
+        raise ConfigError(f"A ticket pattern is not a regular expression that RE2 takes: {error}") from error
+    return lambda text: [
+        ticket for each in compiled for match in each.finditer(text) if (ticket := match.group(min(each.groups, 1)))
+    ]
+
+
+def _usual_tickets(text: str) -> Iterable[str]:
+    prose = _FENCED.sub("", text) if "```" in text else text
+    found = list(_KANBAN.finditer(prose)) if "t_" in prose else []
+    found += [match for match in _KEYED.finditer(prose) if match[1] not in _NOT_PROJECTS]
+    found += [match for match in _NUMBERED.finditer(prose) if _is_ticket_number(match)]
+    return [match[0] for match in sorted(found, key=lambda match: match.start())]
+
+
+def _is_ticket_number(match: re.Match[str]) -> bool:
+    before = match.string[max(0, match.start() - _CONTEXT_CHARS) : match.start()].rpartition("\n")[2]
+    if _NAMES_A_TICKET.search(before):
+        return True
+    if before[-1:].isalnum():
+        return "/" in before.rpartition(" ")[2] and "://" not in before  # acme/shop#12
+    if _NUMBERS_SOMETHING_ELSE.search(before) or int(match[1]) < _SMALLEST_BARE_NUMBER:
+        return False
+    after = match.string[match.end() : match.end() + _CONTEXT_CHARS // 2].partition("\n")[0]
+    could_be_colour = len(match[1]) in (3, 6)
+    return not (could_be_colour and (_SPEAKS_OF_COLOUR.search(before + after) or after.startswith(";")))
