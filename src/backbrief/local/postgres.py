@@ -1,0 +1,118 @@
+"""The embedded Postgres: a cluster in the home that listens on a socket beside it."""
+
+import os
+import pwd
+import shutil
+import signal
+import subprocess
+import sys
+from collections.abc import Iterator
+from contextlib import contextmanager
+from dataclasses import replace
+from pathlib import Path
+
+import psycopg
+
+from backbrief.local.addresses import DATABASE_NAME, POSTGRES_FOLDER, POSTGRES_PORT, database_url, socket_root
+from backbrief.local.binaries import Binaries
+from backbrief.local.program import Program
+from backbrief.schemas.errors import UnavailableError
+from backbrief.settings import Settings
+
+_OPTIONS = {
+    "listen_addresses": "",
+    "port": POSTGRES_PORT,
+    "max_connections": 300,  # a worker's slot holds about two
+    "default_toast_compression": "lz4",
+    "timezone": "UTC",
+    "jit": "off",
+    "log_checkpoints": "off",
+    # A failed statement and its detail quote transcripts, which would outlive their rows in the log.
+    "log_min_error_statement": "panic",
+    "log_error_verbosity": "terse",
+}
+
+
+@contextmanager
+def embedded_postgres(settings: Settings, binaries: Binaries) -> Iterator[Program]:
+    """Creates the cluster if there is none. The program can be started until the block ends."""
+    folder = settings.home / POSTGRES_FOLDER
+    version_file = folder / "data" / "PG_VERSION"
+    programs = binaries.postgres(int(version_file.read_text()) if version_file.exists() else None)
+    folder.mkdir(mode=0o700, exist_ok=True)
+    with _access(settings.home) as (base, seen_as):
+        if not version_file.exists():
+            _create_cluster(base, programs, folder, seen_as)
+        options = _OPTIONS | {"unix_socket_directories": seen_as}
+        flags = [f"--{name}={value}" for name, value in options.items()]
+        yield replace(
+            base,
+            command=[programs / "postgres", "-D", seen_as / "data", *flags],
+            is_ready=lambda: _answers(database_url(settings)),
+        )
+
+
+@contextmanager
+def _access(home: Path) -> Iterator[tuple[Program, Path]]:
+    """Who runs Postgres's programs, and the path by which they reach their folder."""
+    # A bare environment: provider keys are no business of the server's, and PG* variables would redirect it.
+    env = {"PATH": os.defpath, "LC_ALL": "C"}
+    base = Program("postgres", [], stop_signal=signal.SIGINT, env=env, cwd=Path("/"))
+    if os.geteuid() != 0:
+        yield base, socket_root(home) / POSTGRES_FOLDER
+        return
+    if sys.platform != "linux":
+        raise UnavailableError("Postgres does not run as root. Run this as another user, or set DATABASE_URL.")
+    # Postgres refuses root, and no other user may enter root's home. An inherited descriptor lets the server
+    # into its own folder and no further, so the data stays in the home and no permission is widened.
+    folder, user = home / POSTGRES_FOLDER, _unprivileged_user()
+    if folder.stat().st_uid != user[0]:
+        for path in [*folder.rglob("*"), folder]:
+            os.chown(path, *user, follow_symlinks=False)
+    descriptor = os.open(folder, os.O_RDONLY | os.O_DIRECTORY)
+    try:
+        yield replace(base, user=user, open_files=(descriptor,)), Path(f"/proc/self/fd/{descriptor}")
+    finally:
+        os.close(descriptor)
+
+
+def _unprivileged_user() -> tuple[int, int]:
+    try:
+        account = pwd.getpwnam("postgres")
+    except KeyError:
+        account = pwd.getpwnam("nobody")
+    return account.pw_uid, account.pw_gid
+
+
+def _create_cluster(base: Program, programs: Path, folder: Path, seen_as: Path) -> None:
+    """Under another name until it is whole, so that an interrupted first start leaves nothing half made."""
+    shutil.rmtree(folder / "draft", ignore_errors=True)
+    draft = seen_as / "draft"
+    flags = ["--encoding=UTF8", "--auth=trust", f"--username={DATABASE_NAME}"]
+    # Under plain C, lower() and text search know no letters beyond ASCII.
+    locale = ["--locale=C", f"--lc-ctype={'en_US.UTF-8' if sys.platform == 'darwin' else 'C.UTF-8'}"]
+    _run(replace(base, command=[programs / "initdb", "-D", draft, *flags, *locale]))
+    single_user: list[str | Path] = [programs / "postgres", "--single", "-D", draft, "--exit_on_error=on", "postgres"]
+    _run(replace(base, command=single_user), f"CREATE DATABASE {DATABASE_NAME}\n")
+    (folder / "draft").rename(folder / "data")
+
+
+def _run(program: Program, script: str = "") -> None:
+    try:
+        process = program.start(subprocess.PIPE, subprocess.PIPE)
+    except PermissionError as error:
+        raise UnavailableError(
+            f"Cannot run {program.command[0]}: {error.strerror}. Set BACKBRIEF_SERVERS to a folder that all may read."
+        ) from error
+    with process:
+        output, _ = process.communicate(script.encode())
+    if process.returncode:
+        raise UnavailableError(f"Cannot create the database:\n{output.decode(errors='replace')[-1000:].strip()}")
+
+
+def _answers(url: str) -> bool:
+    try:
+        psycopg.connect(url, connect_timeout=2).close()
+    except psycopg.OperationalError:
+        return False
+    return True

@@ -1,0 +1,40 @@
+"""A program that `up` keeps running, and how to start it."""
+
+import os
+import signal
+import subprocess
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import IO
+
+
+@dataclass(frozen=True)
+class Program:
+    name: str
+    command: Sequence[str | Path]
+    is_ready: Callable[[], bool] = lambda: True
+    stop_signal: int = signal.SIGTERM
+    env: Mapping[str, str] = field(default_factory=lambda: dict(os.environ))
+    cwd: Path | None = None
+    user: tuple[int, int] | None = None
+    """The user and group to run as."""
+    open_files: tuple[int, ...] = ()
+
+    def start(self, output: IO[bytes] | int, stdin: int = subprocess.DEVNULL) -> subprocess.Popen[bytes]:
+        """In a session of its own: Ctrl-C reaches the supervisor alone, which stops everything in order."""
+        uid, gid = self.user or (None, None)
+        return subprocess.Popen(
+            self.command,
+            stdin=stdin,
+            stdout=output,
+            stderr=subprocess.STDOUT,
+            env=self.env,
+            cwd=self.cwd,
+            user=uid,
+            group=gid,
+            extra_groups=[] if self.user else None,
+            pass_fds=self.open_files,
+            start_new_session=True,
+            umask=0o077,
+        )
