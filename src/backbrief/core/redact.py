@@ -1,0 +1,93 @@
+"""Replaces secrets with placeholders that name their kind. docs/redaction.md says what is and is not caught."""
+
+import json
+import re
+from collections.abc import Iterable, Iterator, Mapping
+from typing import Self
+from urllib.parse import quote
+
+import re2
+
+from backbrief.core.secrets import assignments, connections, environment, private_keys, tokens
+from backbrief.core.secrets.rule import OPTIONS, Rule, Span, encoded
+
+# Where two rules find the same text, the earlier one names it.
+_RULES = (private_keys.RULE, *tokens.RULES, *connections.RULES, *assignments.RULES)
+_PLACEHOLDER = re.compile(rb"\[REDACTED:[a-z_]{1,40}\]")
+_TRIGGER_BYTES = 32
+_MAX_PASSES = 8
+
+
+class Redactor:
+    """Removes what looks like a secret, and each of `known_values` wherever it stands. Make one and reuse it."""
+
+    def __init__(self, known_values: Iterable[str] = ()) -> None:
+        spellings = {spelling for value in known_values if value.strip() for spelling in _spellings(value)}
+        self._rules = (*_RULES, *map(_known_value_rule, sorted(spellings)))
+        # Nearly all text holds no secret: one pass of one automaton shows which rules are worth running.
+        self._triggers = re2.Set.SearchSet(OPTIONS)
+        for rule in self._rules:
+            self._triggers.Add(rule.trigger)
+        self._triggers.Compile()
+
+    @classmethod
+    def from_environment(cls, environ: Mapping[str, str]) -> Self:
+        """Also removes the values of secret-named variables, and the passwords in those that hold a URL."""
+        return cls(environment.secret_values(environ))
+
+    def redact(self, text: str) -> str:
+        original = data = encoded(text)
+        # Removing one secret can lay bare the edge of another, and a second call must find nothing left to do.
+        for _ in range(_MAX_PASSES):
+            if not (spans := self._spans(data)):
+                break
+            data = _replaced(data, spans)
+        return text if data is original else data.decode(errors="surrogatepass")
+
+    def kinds_in(self, text: str) -> list[str]:
+        """The kinds of secret still in `text`, each once, in order. A placeholder is not a secret."""
+        return list(dict.fromkeys(span.kind for span in self._spans(encoded(text))))
+
+    def _spans(self, data: bytes) -> list[Span]:
+        if not (triggered := self._triggers.Match(data)):
+            return []
+        found = [span for index in sorted(triggered) for span in self._rules[index].find(data)]
+        if not found:
+            return []
+        placeholders = [Span(*match.span(), "") for match in _PLACEHOLDER.finditer(data)]
+        return [span for span in _merged(placeholders + found) if span.kind]
+
+
+def _merged(spans: list[Span]) -> list[Span]:
+    """Overlapping spans become one. It has no kind when it is no more than a placeholder."""
+    merged: list[Span] = []
+    for span in sorted(spans, key=lambda span: (span.start, -span.end)):
+        if not merged or span.start >= merged[-1].end:
+            merged.append(span)
+        elif span.end > merged[-1].end:
+            merged[-1] = Span(merged[-1].start, span.end, merged[-1].kind or span.kind)
+    return merged
+
+
+def _replaced(data: bytes, spans: list[Span]) -> bytes:
+    result, position = bytearray(), 0
+    for start, end, kind in spans:
+        result += data[position:start]
+        result += f"[REDACTED:{kind}]".encode()
+        position = end
+    return bytes(result + data[position:])
+
+
+def _spellings(value: str) -> set[bytes]:
+    as_json = (json.dumps(value, ensure_ascii=ascii_only)[1:-1] for ascii_only in (True, False))
+    return {encoded(spelling) for spelling in (value, *as_json, quote(encoded(value), safe=""))}
+
+
+def _known_value_rule(value: bytes) -> Rule:
+    def find(data: bytes) -> Iterator[Span]:
+        end = 0
+        while (start := data.find(value, end)) >= 0:
+            end = start + len(value)
+            yield Span(start, end, "known_secret")
+
+    return Rule(b"".join(rb"\x%02x" % byte for byte in value[:_TRIGGER_BYTES]), find)

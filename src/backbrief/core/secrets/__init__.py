@@ -1,0 +1,1 @@
+"""The rules by which `core.redact` finds secrets."""

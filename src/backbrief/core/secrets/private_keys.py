@@ -1,0 +1,53 @@
+"""Private keys in PEM form: whole or cut off at either end, and whatever stands before each line."""
+
+import re
+from collections.abc import Iterator
+from itertools import pairwise
+
+from backbrief.core.secrets.rule import Rule, Span, compiled
+
+_MARKER = r"-{4,5} ?(?:BEGIN|END) [A-Z0-9 ]*PRIVATE KEY(?: BLOCK)? ?-{4,5}"
+_MARKERS = compiled(_MARKER)
+_FULL_LINE = re.compile(rb"[A-Za-z0-9+/=]{40,}")
+# Room for a line number, a diff mark, a file name or an encrypted key's headers between two lines of the key.
+_MAX_GAP = 200
+_LINE_BREAK = rb"(?:\s|\\+[nr])"
+_LAST_PIECE = re.compile(_LINE_BREAK + rb"++(?:\d*+(?:[\t:|+-]|\xe2\x86\x92) *)?[A-Za-z0-9+/=]++(?![ :(_-]\w| =|:)")
+_SHORT_BODY = re.compile(rb"(?:[\sA-Za-z0-9+/=.:,-]|\\+[nr]|\xe2\x86\x92)*+")
+_KEY_MATERIAL = re.compile(rb"[A-Za-z0-9+/]{6}")
+
+
+def _find(data: bytes) -> Iterator[Span]:
+    markers = [(0, 0), *(match.span() for match in _MARKERS.finditer(data)), (len(data), len(data))]
+    for (opening, start), (end, closing) in pairwise(markers):
+        is_opened, is_closed = b"BEGIN" in data[opening:start], b"END" in data[end:closing]
+        if is_opened:
+            body = data[start:end]
+            length = _length_of_lines(body)
+            if is_closed and len(body) - length <= _MAX_GAP and (length or _is_short_body(body)):
+                yield Span(opening, closing, "private_key")
+                continue
+            if last := _LAST_PIECE.match(body, length):
+                length = last.end() if length or len(last[0]) > 12 else 0
+            if length:
+                yield Span(opening, start + length, "private_key")
+        if is_closed and (length := _length_of_lines(data[start:end][::-1])):
+            first = end - length
+            yield Span(first + (data[first - 1 : first] == b"\\"), closing, "private_key")
+
+
+def _length_of_lines(body: bytes) -> int:
+    """How far lines of base64 follow each other closely from the start."""
+    length = 0
+    for line in _FULL_LINE.finditer(body):
+        if line.start() - length > _MAX_GAP:
+            break
+        length = line.end()
+    return length
+
+
+def _is_short_body(body: bytes) -> bool:
+    return bool(_SHORT_BODY.fullmatch(body) and _KEY_MATERIAL.search(body))
+
+
+RULE = Rule(_MARKER.encode(), _find)

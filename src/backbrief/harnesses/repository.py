@@ -1,0 +1,158 @@
+"""Finds the repository that a session worked in, so that its worktrees, subfolders and clones are one project.
+
+The folder comes from a transcript and is not trusted: git is never run, and only git's own small files are read.
+"""
+
+import ntpath
+import os
+import posixpath
+import re
+import stat
+from pathlib import Path
+from urllib.parse import unquote
+
+from backbrief.schemas.batch import Repository
+
+_MAX_PATH_CHARS = 4096
+_MAX_FILE_BYTES = 1 << 20
+_MAX_CLONE_HOPS = 8
+
+_WINDOWS_PATH = re.compile(r"[A-Za-z]:(?:[\\/]|\Z)|\\\\")
+# A harness's worktrees inside the repository. The same folder names in a home folder are told apart by `_HOME`.
+_WORKTREE_SUFFIX = re.compile(r"/(?:\.[\w-]+/worktrees|\.worktrees|\.conductor)/[^/]")
+_HOME = re.compile(r"(?:[A-Z]:)?(?:/root|/(?:home|Users)/[^/]+)?")
+_URL = re.compile(r"[a-z][a-z0-9+.-]*://(?:[^/]*@)?(?P<host>\[[0-9a-f:]+\]|[\w.-]+)(?::\d*)?[/:](?P<path>[^?#]*)")
+_SCP = re.compile(r"(?:[^/]*@)?(?P<host>[\w.-]{2,}):(?!//|:)(?P<path>[^?#]*)")
+_SECTION = re.compile(r'\[\s*(?:(?i:remote)\s+"([^"]*)"\s*\])?')
+_URL_SETTING = re.compile(r'(?i:url)\s*=\s*(?:"([^"]*)"|([^#;]*))')
+_HOST_ALIASES = {"ssh.github.com": "github.com", "www.github.com": "github.com", "altssh.gitlab.com": "gitlab.com"}
+
+
+def find_repository(cwd: str | None, recorded_remote: str | None) -> Repository | None:
+    """None when the session names neither an absolute folder nor a remote. A remote alone gives an empty root."""
+    recorded = _normalised_remote(recorded_remote or "")
+    if (folder := _normalised_folder(cwd or "")) is None:
+        return Repository("", recorded) if recorded else None
+    checkout = _checkout_at_or_above(folder)
+    if checkout is None:
+        folder = _without_worktree(folder)
+        origin = None if recorded else _checkout_at(_normalised_folder(recorded_remote or ""))
+        return _followed(*origin) if origin else Repository(folder, recorded)
+    found = _followed(*checkout)
+    if recorded and recorded != found.remote and not os.path.isdir(folder):  # noqa: PTH112 - never raises
+        # The folder is gone, and may have been a repository of its own inside the one that is left.
+        return Repository(_without_worktree(folder), recorded)
+    return Repository(found.root, found.remote or recorded)
+
+
+def project_name(repository: Repository) -> str:
+    return posixpath.basename(repository.remote or repository.root) or repository.root
+
+
+def _normalised_folder(folder: str) -> str | None:
+    if len(folder) > _MAX_PATH_CHARS or "\0" in folder:
+        return None
+    if folder.startswith("file://"):
+        folder = re.sub(r"^/(?=[A-Za-z]:)", "", unquote(folder.removeprefix("file://")).replace("\0", ""))
+    folder = folder.removeprefix("\\\\?\\")
+    if _WINDOWS_PATH.match(folder):
+        return ntpath.normpath(folder[0].upper() + folder[1:]).replace("\\", "/")
+    return posixpath.normpath("/" + folder.lstrip("/")) if folder.startswith("/") else None
+
+
+def _without_worktree(folder: str) -> str:
+    for match in _WORKTREE_SUFFIX.finditer(folder):
+        if not _HOME.fullmatch(folder, 0, match.start()):
+            return folder[: match.start()]
+    return folder
+
+
+def _normalised_remote(address: str) -> str | None:
+    address = address.strip().lower()
+    if len(address) > _MAX_PATH_CHARS or address.startswith("file:"):
+        return None
+    if not (match := _URL.match(address) or _SCP.match(address)):
+        return None
+    path = "/".join(filter(None, unquote(match["path"]).lower().split("/"))).removesuffix(".git").rstrip("/")
+    # An `@` past the host is the rest of a password that held a slash.
+    if not path or "@" in path or not path.isprintable():
+        return None
+    return f"{_HOST_ALIASES.get(match['host'], match['host'])}/{path}"
+
+
+def _checkout_at_or_above(folder: str) -> tuple[Path, Path] | None:
+    path = Path(folder)
+    return next(filter(None, (_checkout_at(str(candidate)) for candidate in (path, *path.parents))), None)
+
+
+def _checkout_at(folder: str | None) -> tuple[Path, Path] | None:
+    """The main worktree's root and the git folder that all worktrees share, if `folder` is the top of one."""
+    # Merely looking at a network share would connect to the host that the transcript names.
+    if folder is None or folder.startswith(("//", "\\\\")) or not Path(folder).is_absolute():
+        return None
+    root = Path(os.path.normpath(folder))
+    git = root / ".git"
+    if (pointer := _read(git)).startswith("gitdir:"):
+        git = _beside(root, pointer.removeprefix("gitdir:"))
+        if shared := _read(git / "commondir"):
+            git = _beside(git, shared)
+        elif git.parent.name == "worktrees":
+            git = git.parent.parent
+        else:
+            return (root, git) if _is_git_folder(git) else None
+        root = git.parent if git.name.startswith(".") else git
+    return (root, git) if _is_git_folder(git) else None
+
+
+def _followed(root: Path, git: Path) -> Repository:
+    """A clone of a local path is the repository that it was cloned from."""
+    for _ in range(_MAX_CLONE_HOPS):
+        address = _remote_address(_read(git / "config"))
+        if not address or (remote := _normalised_remote(address)):
+            return Repository(_real(root), remote if address else None)
+        source = _beside(root, _normalised_folder(address) or address)
+        source = source.parent if source.name == ".git" else source
+        if not (checkout := _checkout_at(str(source)) or (_is_git_folder(source) and (source, source))):
+            break
+        root, git = checkout
+    return Repository(_real(root))
+
+
+def _remote_address(config: str) -> str | None:
+    addresses: dict[str, str] = {}
+    remote = None
+    for line in map(str.strip, config.splitlines()):
+        if section := _SECTION.match(line):
+            remote = section[1]
+        elif remote and (setting := _URL_SETTING.match(line)):
+            addresses.setdefault(remote, (setting[1] or setting[2] or "").strip())
+    return addresses.get("origin") or next(iter(addresses.values()), None)
+
+
+def _beside(folder: Path, path: str) -> Path:
+    return Path(os.path.normpath(folder / path.strip()[:_MAX_PATH_CHARS].replace("\0", "")))
+
+
+def _real(root: Path) -> str:
+    return Path(os.path.realpath(root)).as_posix()
+
+
+def _is_git_folder(git: Path) -> bool:
+    return bool(_read(git / "HEAD"))
+
+
+def _read(path: Path) -> str:
+    """Empty unless `path` is a small regular file. A link, a pipe or a device is never opened."""
+    try:
+        status = path.lstat()
+        if not stat.S_ISREG(status.st_mode) or not 0 < status.st_size <= _MAX_FILE_BYTES:
+            return ""
+        with open(path, "rb", opener=_open_without_waiting) as file:
+            return file.read(_MAX_FILE_BYTES).decode("utf-8-sig", "replace")
+    except (OSError, ValueError):
+        return ""
+
+
+def _open_without_waiting(path: str, flags: int) -> int:
+    """The file may have been swapped since it was looked at. Windows has neither flag."""
+    return os.open(path, flags | getattr(os, "O_NONBLOCK", 0) | getattr(os, "O_NOFOLLOW", 0))
