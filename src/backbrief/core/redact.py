@@ -8,8 +8,8 @@ from urllib.parse import quote
 
 import re2
 
-from backbrief.core.secrets import assignments, connections, environment, private_keys, tokens
-from backbrief.core.secrets.rule import OPTIONS, Rule, Span, encoded
+from backbrief.core.redaction import assignments, connections, environment, private_keys, tokens
+from backbrief.core.redaction.rule import OPTIONS, Rule, Span, encoded
 
 # Where two rules find the same text, the earlier one names it.
 _RULES = (private_keys.RULE, *tokens.RULES, *connections.RULES, *assignments.RULES)

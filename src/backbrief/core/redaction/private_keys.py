@@ -4,7 +4,7 @@ import re
 from collections.abc import Iterator
 from itertools import pairwise
 
-from backbrief.core.secrets.rule import Rule, Span, compiled
+from backbrief.core.redaction.rule import Rule, Span, compiled
 
 _MARKER = r"-{4,5} ?(?:BEGIN|END) [A-Z0-9 ]*PRIVATE KEY(?: BLOCK)? ?-{4,5}"
 _MARKERS = compiled(_MARKER)

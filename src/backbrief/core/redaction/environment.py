@@ -3,9 +3,9 @@
 from collections.abc import Iterator, Mapping
 from urllib.parse import unquote
 
-from backbrief.core.secrets.connections import URL_PASSWORD
-from backbrief.core.secrets.rule import compiled, encoded
-from backbrief.core.secrets.values import Certainty, is_literal, is_path, secret_name
+from backbrief.core.redaction.connections import URL_PASSWORD
+from backbrief.core.redaction.rule import compiled, encoded
+from backbrief.core.redaction.values import Certainty, is_literal, is_path, secret_name
 
 _URL_PASSWORD = compiled(URL_PASSWORD)
 # These are removed wherever they stand, so a default such as `postgres` would take an everyday word out of every text.

@@ -1,7 +1,7 @@
 """Keys and tokens that are known by their own shape, wherever they stand."""
 
-from backbrief.core.secrets.rule import WORD_START, pattern_rule
-from backbrief.core.secrets.values import looks_random
+from backbrief.core.redaction.rule import WORD_START, pattern_rule
+from backbrief.core.redaction.values import looks_random
 
 _ALNUM = "[A-Za-z0-9]"
 

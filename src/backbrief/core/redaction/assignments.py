@@ -4,8 +4,8 @@ import re
 from collections.abc import Iterator
 from functools import lru_cache
 
-from backbrief.core.secrets.rule import Rule, Span, compiled
-from backbrief.core.secrets.values import (
+from backbrief.core.redaction.rule import Rule, Span, compiled
+from backbrief.core.redaction.values import (
     ENDINGS,
     TRAILERS,
     Certainty,

@@ -1,7 +1,7 @@
 """Credentials on their way to a server: in a URL, an HTTP header or a client's own flags."""
 
-from backbrief.core.secrets.rule import WORD_START, pattern_rule
-from backbrief.core.secrets.values import is_literal, looks_random
+from backbrief.core.redaction.rule import WORD_START, pattern_rule
+from backbrief.core.redaction.values import is_literal, looks_random
 
 _QUOTE = r"""(?:\\*["'`])"""
 _HEADER_END = rf"{_QUOTE}?\]?[ \t]*(?:[:=,]|=>)[ \t]*{_QUOTE}?"
