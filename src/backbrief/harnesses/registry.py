@@ -13,6 +13,7 @@ ENTRY_POINT_GROUP = "backbrief.harnesses"
 
 # Modules of this package, each with a `HARNESS`.
 BUILT_IN: tuple[str, ...] = (
+    "claude_code",
     "atif",
     # one line a reader
 )

@@ -1,0 +1,102 @@
+"""Tells what a person typed from all else that Claude Code writes in the user's role."""
+
+import re
+from collections.abc import Iterator
+
+from backbrief.harnesses.files import Record
+from backbrief.harnesses.tags import inside, without
+from backbrief.harnesses.values import as_record, as_records, as_text, joined_text
+from backbrief.schemas.event import Event, Kind, Notice
+
+INTERRUPTION = "[Request interrupted by user"
+
+_WRAPPERS = ("system-reminder", "ide_opened_file", "ide_selection")
+_BOILERPLATE = ("<local-command-", "Caveat: The messages below")
+_BACKGROUND = ("<task-notification>", "<agent-notification>", "<teammate-message")
+_SKILL_BODY = "Base directory for this skill:"
+_HOOK_FEEDBACK = re.compile(r"\w{1,40} hook (feedback|additional context)")
+_USAGE_LIMIT = re.compile(r"usage limit|limit reached|hit your .{0,20}limit|out of extra usage|credit balance", re.I)
+# The output of other hooks is shown to the person only.
+_HOOKS_THAT_ADD_CONTEXT = ("SessionStart", "UserPromptSubmit")
+
+
+def notice(kind: Notice, text: str = "") -> Event:
+    return Event(kind=Kind.NOTICE, notice=kind, text=text)
+
+
+def content_text(content: object) -> str:
+    text = joined_text(content)
+    if not text and any(block.get("type") == "image" for block in as_records(content)):
+        return "[image]"
+    return text
+
+
+def user_events(record: Record, text: str) -> Iterator[Event]:
+    """`record` is a user record or a queued command: both say in the same fields who wrote them."""
+    if record.get("isCompactSummary"):
+        yield notice(Notice.COMPACTION, text)
+        return
+    if "# claudeMd" in (reminder := inside(text, "system-reminder")):
+        yield notice(Notice.CONTEXT, reminder)
+    for wrapper in _WRAPPERS:
+        text = without(text, wrapper)
+    text = text.strip()
+    if text and not text.startswith(_BOILERPLATE):
+        event = _marked_event(text) or _unmarked_event(record, text)
+        if event.text:
+            yield event
+
+
+def slash_command(text: str) -> Event | None:
+    if not text.startswith(("<command-name>", "<command-message>")):
+        return None
+    name = inside(text, "command-name") or inside(text, "command-message")
+    return notice(Notice.SLASH_COMMAND, f"/{name.removeprefix('/')} {inside(text, 'command-args')}".strip())
+
+
+def context_text(attachment: Record) -> str:
+    """What an instruction file or a hook put before the model. The harness's own reminders give nothing."""
+    content = attachment.get("content")
+    match attachment.get("type"):
+        case "hook_additional_context":
+            return "\n".join(map(as_text, content)) if isinstance(content, list) else as_text(content)
+        case "hook_success" if attachment.get("hookEvent") in _HOOKS_THAT_ADD_CONTEXT:
+            return as_text(content)
+        case "nested_memory":
+            return as_text(as_record(content).get("content"))
+    return ""
+
+
+def synthetic_event(record: Record, text: str) -> Event | None:
+    """Text that the harness wrote in the model's role."""
+    if record.get("isApiErrorMessage") or text.startswith("API Error"):
+        limited = record.get("error") in ("rate_limit", "billing_error") or _USAGE_LIMIT.search(text)
+        return notice(Notice.USAGE_LIMIT if limited else Notice.API_ERROR, text)
+    return Event(kind=Kind.REPLY, text=text) if text and text != "No response requested." else None
+
+
+def _marked_event(text: str) -> Event | None:
+    if text.startswith(INTERRUPTION):
+        return notice(Notice.INTERRUPTED, text)
+    if text.startswith("<bash-input>"):
+        return notice(Notice.USER_SHELL, "!" + inside(text, "bash-input"))
+    if text.startswith(("<bash-stdout>", "<bash-stderr>")):
+        return notice(Notice.USER_SHELL, f"{inside(text, 'bash-stdout')}\n{inside(text, 'bash-stderr')}".strip())
+    if text.startswith(_BACKGROUND):
+        return notice(Notice.OTHER, text)
+    return slash_command(text)
+
+
+def _unmarked_event(record: Record, text: str) -> Event:
+    if record.get("isMeta"):
+        if text.startswith(_SKILL_BODY):
+            folder = text.partition("\n")[0].removeprefix(_SKILL_BODY).replace("\\", "/").strip(" \r/")
+            name = folder.rpartition("/")[2]
+            return Event(kind=Kind.NOTICE, notice=Notice.SKILL, text=name, skill=name)
+        return notice(Notice.CONTEXT if _HOOK_FEEDBACK.match(text) else Notice.OTHER, text)
+    by_person = (
+        as_record(record.get("origin")).get("kind", "human") == "human"
+        and record.get("promptSource") != "system"
+        and record.get("commandMode", "prompt") == "prompt"
+    )
+    return Event(kind=Kind.PROMPT, text=text) if by_person else notice(Notice.OTHER, text)
