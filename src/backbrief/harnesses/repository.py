@@ -9,6 +9,7 @@ import posixpath
 import re
 import stat
 from pathlib import Path
+from typing import NamedTuple
 from urllib.parse import unquote
 
 from backbrief.schemas.batch import Repository
@@ -28,6 +29,13 @@ _URL_SETTING = re.compile(r'(?i:url)\s*=\s*(?:"([^"]*)"|([^#;]*))')
 _HOST_ALIASES = {"ssh.github.com": "github.com", "www.github.com": "github.com", "altssh.gitlab.com": "gitlab.com"}
 
 
+class _Checkout(NamedTuple):
+    root: Path
+    """Of the main worktree."""
+    git: Path
+    """The folder that all its worktrees share."""
+
+
 def find_repository(cwd: str | None, recorded_remote: str | None) -> Repository | None:
     """None when the session names neither an absolute folder nor a remote. A remote alone gives an empty root."""
     recorded = _normalised_remote(recorded_remote or "")
@@ -37,9 +45,10 @@ def find_repository(cwd: str | None, recorded_remote: str | None) -> Repository 
     if checkout is None:
         folder = _without_worktree(folder)
         origin = None if recorded else _checkout_at(_normalised_folder(recorded_remote or ""))
-        return _followed(*origin) if origin else Repository(folder, recorded)
-    found = _followed(*checkout)
-    if recorded and recorded != found.remote and not os.path.isdir(folder):  # noqa: PTH112 - never raises
+        return _followed(origin) if origin else Repository(folder, recorded)
+    found = _followed(checkout)
+    # Unlike `Path.is_dir`, this does not raise on a name that is too long.
+    if recorded and recorded != found.remote and not os.path.isdir(folder):  # noqa: PTH112
         # The folder is gone, and may have been a repository of its own inside the one that is left.
         return Repository(_without_worktree(folder), recorded)
     return Repository(found.root, found.remote or recorded)
@@ -80,53 +89,54 @@ def _normalised_remote(address: str) -> str | None:
     return f"{_HOST_ALIASES.get(match['host'], match['host'])}/{path}"
 
 
-def _checkout_at_or_above(folder: str) -> tuple[Path, Path] | None:
+def _checkout_at_or_above(folder: str) -> _Checkout | None:
     path = Path(folder)
     return next(filter(None, (_checkout_at(str(candidate)) for candidate in (path, *path.parents))), None)
 
 
-def _checkout_at(folder: str | None) -> tuple[Path, Path] | None:
-    """The main worktree's root and the git folder that all worktrees share, if `folder` is the top of one."""
-    # Merely looking at a network share would connect to the host that the transcript names.
-    if folder is None or folder.startswith(("//", "\\\\")) or not Path(folder).is_absolute():
+def _checkout_at(folder: str | None) -> _Checkout | None:
+    if folder is None or not Path(folder).is_absolute():
         return None
-    root = Path(os.path.normpath(folder))
+    root = Path(folder)
     git = root / ".git"
     if (pointer := _read(git)).startswith("gitdir:"):
         git = _beside(root, pointer.removeprefix("gitdir:"))
-        if shared := _read(git / "commondir"):
-            git = _beside(git, shared)
-        elif git.parent.name == "worktrees":
+        if git.parent.name == "worktrees":
+            # A bare repository has no main worktree: it stands for itself, or for the folder that it is hidden in.
             git = git.parent.parent
-        else:
-            return (root, git) if _is_git_folder(git) else None
-        root = git.parent if git.name.startswith(".") else git
-    return (root, git) if _is_git_folder(git) else None
+            return _Checkout(git.parent if git.name.startswith(".") else git, git)
+    return _Checkout(root, git) if _is_git_folder(git) else None
 
 
-def _followed(root: Path, git: Path) -> Repository:
+def _followed(checkout: _Checkout) -> Repository:
     """A clone of a local path is the repository that it was cloned from."""
-    for _ in range(_MAX_CLONE_HOPS):
-        address = _remote_address(_read(git / "config"))
-        if not address or (remote := _normalised_remote(address)):
-            return Repository(_real(root), remote if address else None)
-        source = _beside(root, _normalised_folder(address) or address)
-        source = source.parent if source.name == ".git" else source
-        if not (checkout := _checkout_at(str(source)) or (_is_git_folder(source) and (source, source))):
-            break
-        root, git = checkout
-    return Repository(_real(root))
+    visited: list[Path] = []
+    while checkout.root not in visited and len(visited) < _MAX_CLONE_HOPS:
+        visited.append(checkout.root)
+        address = _remote_address(_read(checkout.git / "config"))
+        remote = _normalised_remote(address)
+        if remote or not address or not (source := _cloned_from(checkout.root, address)):
+            return Repository(_real(checkout.root), remote)
+        checkout = source
+    # Clones of each other: any choice will do that is the same from both.
+    return Repository(min(map(_real, visited)))
 
 
-def _remote_address(config: str) -> str | None:
+def _cloned_from(root: Path, address: str) -> _Checkout | None:
+    source = _beside(root, _normalised_folder(address) or address)
+    source = source.parent if source.name == ".git" else source
+    return _checkout_at(str(source)) or (_Checkout(source, source) if _is_git_folder(source) else None)
+
+
+def _remote_address(config: str) -> str:
     addresses: dict[str, str] = {}
     remote = None
     for line in map(str.strip, config.splitlines()):
         if section := _SECTION.match(line):
-            remote = section[1]
-        elif remote and (setting := _URL_SETTING.match(line)):
+            remote, line = section[1], line[section.end() :].lstrip()
+        if remote and (setting := _URL_SETTING.match(line)):
             addresses.setdefault(remote, (setting[1] or setting[2] or "").strip())
-    return addresses.get("origin") or next(iter(addresses.values()), None)
+    return addresses.get("origin") or next(iter(addresses.values()), "")
 
 
 def _beside(folder: Path, path: str) -> Path:
@@ -134,7 +144,7 @@ def _beside(folder: Path, path: str) -> Path:
 
 
 def _real(root: Path) -> str:
-    return Path(os.path.realpath(root)).as_posix()
+    return (Path(os.path.realpath(root)) if _is_git_folder(root / ".git") else root).as_posix()
 
 
 def _is_git_folder(git: Path) -> bool:
@@ -143,6 +153,8 @@ def _is_git_folder(git: Path) -> bool:
 
 def _read(path: Path) -> str:
     """Empty unless `path` is a small regular file. A link, a pipe or a device is never opened."""
+    if str(path).startswith(("//", "\\\\")):
+        return ""  # merely looking at a network share would connect to its host
     try:
         status = path.lstat()
         if not stat.S_ISREG(status.st_mode) or not 0 < status.st_size <= _MAX_FILE_BYTES:

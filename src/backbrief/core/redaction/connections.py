@@ -1,15 +1,19 @@
 """Credentials on their way to a server: in a URL, an HTTP header or a client's own flags."""
 
+from backbrief.core.redaction.literals import is_literal, looks_random
 from backbrief.core.redaction.rule import WORD_START, pattern_rule
-from backbrief.core.redaction.values import is_literal, looks_random
 
 _QUOTE = r"""(?:\\*["'`])"""
 _HEADER_END = rf"{_QUOTE}?\]?[ \t]*(?:[:=,]|=>)[ \t]*{_QUOTE}?"
 _CREDENTIAL = r"[\w.~+/:|-]"
+_SCHEME = "(?:bearer|basic|token|bot|apikey|api-key|key|negotiate|ntlm)"
 _WORD = r"""[^\s"'`\\]"""
 _ARGUMENT = rf"""('[^'\n]+'|"[^"\n]+"|{_WORD}+)"""
+_COOKIE = r"""[\w.-]+=(?:"[^\s";]+"|[^\s"'`\\;]*)"""
 # The rest of one command, over continued lines.
 _ARGUMENTS = r"(?:[^\n|;&]|\\\r?\n)*?[ \t]"
+
+_PROSE = (b"token", b"tokens", b"auth", b"authentication", b"header", b"scheme", b"credentials")
 
 URL_PASSWORD = r"""://[^\s/:@"'`\\\[]*:([^\s/"'`\\]+)@[\w\[${/]"""
 
@@ -27,8 +31,6 @@ def _is_cookie(value: bytes) -> bool:
     return is_literal(value.partition(b"=")[2])
 
 
-_PROSE = frozenset(b"token tokens auth authentication header scheme credentials".split())
-
 RULES = (
     pattern_rule("password", URL_PASSWORD, is_literal),
     pattern_rule("token", r"https?://([\w-]{20,})(?::|:x-oauth-basic)?@\w", looks_random),
@@ -39,14 +41,14 @@ RULES = (
     ),
     pattern_rule(
         "authorization",
-        rf"(?i:authorization{_HEADER_END}(?:bearer|basic|token|bot|apikey|api-key|key|negotiate|ntlm) +)({_CREDENTIAL}{{4,}}=*)",
+        rf"(?i:authorization{_HEADER_END}{_SCHEME} +)({_CREDENTIAL}{{4,}}=*)",
         _is_credential,
     ),
     pattern_rule("authorization", rf"(?i:authorization){_HEADER_END}([\w+/-]{{16,}}{_CREDENTIAL}*=*)", looks_random),
     pattern_rule("authorization", rf"{WORD_START}[Bb]earer +({_CREDENTIAL}{{16,}}=*)", looks_random),
     pattern_rule(
         "cookie",
-        rf"""(?:{WORD_START}(?i:cookie){_QUOTE}?: *|--cookie[ =]){_QUOTE}?([\w.-]+=(?:"[^\s"]+"|{_WORD})+(?:; ?[\w.-]+={_WORD}*)*)""",
+        rf"""(?:{WORD_START}(?i:cookie){_QUOTE}?: *|--cookie[ =]){_QUOTE}?({_COOKIE}(?:; ?{_COOKIE})*)""",
         _is_cookie,
     ),
     *(
@@ -59,7 +61,8 @@ RULES = (
             rf"(?:redis|valkey)-cli\b{_ARGUMENTS}-a +{_ARGUMENT}",
             rf"openssl\b{_ARGUMENTS}pass:({_WORD}+)",
             rf"machine +[\w.-]+\s+login +\S+\s+password +({_WORD}+)",
-            r"(?:(?i:identified by|(?:with|login|encrypted) password)|PASSWORD) +'([^'\n]+)'",
+            r"(?:(?i:(?:user|to) \S+ identified by|(?:with|login|encrypted) password)"
+            r"|IDENTIFIED BY|PASSWORD) +'([^'\n]+)'",
         )
     ),
 )

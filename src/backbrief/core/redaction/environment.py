@@ -4,8 +4,9 @@ from collections.abc import Iterator, Mapping
 from urllib.parse import unquote
 
 from backbrief.core.redaction.connections import URL_PASSWORD
+from backbrief.core.redaction.literals import is_literal, is_path, looks_secret
+from backbrief.core.redaction.names import secret_name
 from backbrief.core.redaction.rule import compiled, encoded
-from backbrief.core.redaction.values import Certainty, is_literal, is_path, secret_name
 
 _URL_PASSWORD = compiled(URL_PASSWORD)
 # These are removed wherever they stand, so a default such as `postgres` would take an everyday word out of every text.
@@ -27,7 +28,7 @@ def _holds_secret(name: str, value: str) -> bool:
     named = secret_name(name.upper())
     if named is None or is_path(encoded(value)):
         return False
-    return named.certainty is Certainty.SURE or not value.isalpha() or len(value) >= 16
+    return named.is_sure or looks_secret(encoded(value.strip()))
 
 
 def _is_distinctive(value: str) -> bool:

@@ -8,11 +8,13 @@ from backbrief.core.redaction.rule import Rule, Span, compiled
 
 _MARKER = r"-{4,5} ?(?:BEGIN|END) [A-Z0-9 ]*PRIVATE KEY(?: BLOCK)? ?-{4,5}"
 _MARKERS = compiled(_MARKER)
-_FULL_LINE = re.compile(rb"[A-Za-z0-9+/=]{40,}")
 # Room for a line number, a diff mark, a file name or an encrypted key's headers between two lines of the key.
 _MAX_GAP = 200
-_LINE_BREAK = rb"(?:\s|\\+[nr])"
-_LAST_PIECE = re.compile(_LINE_BREAK + rb"++(?:\d*+(?:[\t:|+-]|\xe2\x86\x92) *)?[A-Za-z0-9+/=]++(?![ :(_-]\w| =|:)")
+_BASE64 = rb"[A-Za-z0-9+/=]"
+_HASH = rb"[0-9a-f]{40,64}(?!%s)" % _BASE64
+_LINES = re.compile(rb"(?s:.{0,%d}?(?<!%s)(?!%s)%s{40,}+)++" % (_MAX_GAP, _BASE64, _HASH, _BASE64))
+_PREFIX = rb"(?:[^\n\\]{0,80}(?:[\t:|+-]|\xe2\x86\x92) *+)?"
+_LAST_PIECE = re.compile(rb"(?:\s|\\++[nr])++%s(?![A-Z]?[a-z]*+\b)%s{4,}+(?![ :(_-]\w| =|:)" % (_PREFIX, _BASE64))
 _SHORT_BODY = re.compile(rb"(?:[\sA-Za-z0-9+/=.:,-]|\\+[nr]|\xe2\x86\x92)*+")
 _KEY_MATERIAL = re.compile(rb"[A-Za-z0-9+/]{6}")
 
@@ -38,12 +40,7 @@ def _find(data: bytes) -> Iterator[Span]:
 
 def _length_of_lines(body: bytes) -> int:
     """How far lines of base64 follow each other closely from the start."""
-    length = 0
-    for line in _FULL_LINE.finditer(body):
-        if line.start() - length > _MAX_GAP:
-            break
-        length = line.end()
-    return length
+    return match.end() if (match := _LINES.match(body)) else 0
 
 
 def _is_short_body(body: bytes) -> bool:

@@ -1,7 +1,10 @@
 """Keys and tokens that are known by their own shape, wherever they stand."""
 
-from backbrief.core.redaction.rule import WORD_START, pattern_rule
-from backbrief.core.redaction.values import looks_random
+import re
+from collections.abc import Callable, Iterator
+
+from backbrief.core.redaction.literals import looks_random
+from backbrief.core.redaction.rule import WORD_START, Rule, Span, pattern_rule
 
 _ALNUM = "[A-Za-z0-9]"
 
@@ -67,10 +70,23 @@ _WEBHOOKS = {
     "discord_webhook": r"discord(?:app)?\.com/api/webhooks/(\d+/[\w-]{30,})",
 }
 
+_ENCODED_DATA = re.compile(rb"[\w-]{63}-")
+
+
+def _token_rule(kind: str, shape: str, is_secret: Callable[[bytes], bool] = bool) -> Rule:
+    rule = pattern_rule(kind, f"{WORD_START}({shape})", is_secret)
+
+    def find(data: bytes) -> Iterator[Span]:
+        # Any short prefix turns up by chance after a hyphen in a long run of URL-safe base64.
+        return (span for span in rule.find(data) if not _ENCODED_DATA.match(data, max(0, span.start - 64), span.start))
+
+    return Rule(rule.trigger, find)
+
+
 RULES = (
-    *(pattern_rule(kind, f"{WORD_START}({shape})") for kind, shape in _SHAPES.items()),
+    *(_token_rule(kind, shape) for kind, shape in _SHAPES.items()),
     *(pattern_rule(kind, pattern) for kind, pattern in _WEBHOOKS.items()),
-    pattern_rule("api_key", rf"{WORD_START}(sk-[\w-]{{20,}})", lambda key: any(map(looks_random, key.split(b"-")))),
+    _token_rule("api_key", r"sk-[\w-]{20,}", lambda key: any(map(looks_random, key.split(b"-")))),
     # The console's CSV file puts the secret after its id, with no name of its own.
     pattern_rule("aws_secret", r"""A[KS]IA[A-Z0-9]{16}["']?[\s,:]+["']?([A-Za-z0-9+/]{40,})""", looks_random),
 )
