@@ -2,6 +2,7 @@
 
 from enum import StrEnum
 from typing import Annotated
+from uuid import UUID, uuid5
 
 from pydantic import BaseModel, BeforeValidator
 
@@ -51,3 +52,26 @@ class Answer(BaseModel):
     next_step: str
     outcome: Annotated[Outcome, _any_case]
     facts: list[FactCandidate]
+
+
+class Coverage(BaseModel):
+    """How much of a session its summary rests on. A step here is one line of the model's input."""
+
+    steps: int = 0
+    steps_shown: int = 0
+    segments: int = 0
+    segments_left_out: int = 0
+
+
+class SummaryStatus(StrEnum):
+    OK = "ok"
+    SKIPPED = "skipped"
+    FAILED = "failed"
+
+
+CODING_SESSION = "coding_session"
+
+
+def summary_uuid(session_id: UUID, kind: str, prompt_version: str) -> UUID:
+    """Derived, so that a summary which is deleted and written again has the same id."""
+    return uuid5(session_id, f"{kind}\n{prompt_version}")

@@ -29,6 +29,9 @@ class Harness:
     that cannot be read at all raises `UnreadableSourceError`.
     """
 
+    suffixes: tuple[str, ...] = (".jsonl", ".json", ".db", ".sqlite", ".zst")
+    """In a folder, only files with one of these endings are looked into."""
+
     companions: Callable[[Path], Iterable[Path]] = lambda _path: ()
     """Other files that `read` looks into for this one: a change to any of them is a change to it."""
 

@@ -30,6 +30,7 @@ summaries = Table(
     Column("status", Text, nullable=False),
     Column("reason", Text),
     Column("revision", Integer, nullable=False),
+    Column("prompt_hash", Text, nullable=False),
     Column("input_hash", Text),
     Column("provider", Text),
     Column("model", Text),

@@ -2,7 +2,7 @@
 
 from sqlalchemy import BigInteger, Column, Index, Integer, SmallInteger, Table, Text, text
 
-from backbrief.store.tables.base import json_object, metadata, moment, stamp
+from backbrief.store.tables.base import metadata, moment, stamp
 
 jobs = Table(
     "jobs",
@@ -19,12 +19,13 @@ jobs = Table(
     stamp("owed_since"),
     stamp("due_at"),
     moment("published_at"),
-    Column("broker_epoch", Text),
-    # Claims that never ended, in a row: each is a worker that died holding the job.
+    moment("finished_at"),
+    # Claims in a row that ended in a dead worker or an exception.
     Column("crashes", Integer, nullable=False, server_default="0"),
+    # Runs in a row that ended in an expected failure, such as a chain with no provider left.
     Column("failures", Integer, nullable=False, server_default="0"),
     moment("parked_at"),
     Column("note", Text),
-    json_object("result"),
+    Column("result", Text),
     Index("jobs_owed_idx", "kind", "due_at", postgresql_where=text("wanted > done")),
 )

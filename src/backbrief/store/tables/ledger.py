@@ -1,6 +1,6 @@
 """The ledger: what cannot be rebuilt once the harness has deleted its files."""
 
-from sqlalchemy import BigInteger, Boolean, Column, Computed, Float, ForeignKey, Index, Integer, Table, Text, Uuid, text
+from sqlalchemy import BigInteger, Boolean, Column, Computed, DateTime, Float, ForeignKey, Index, Integer, Table, Text, Uuid, text
 from sqlalchemy.dialects.postgresql import JSONB
 
 from backbrief.store.tables.base import json_object, metadata, moment, owning_session, stamp
@@ -42,10 +42,12 @@ sessions = Table(
     json_object("passed_over"),
     moment("opened_at"),
     moment("started_at"),
-    moment("ended_at", index=True),
+    moment("ended_at"),
     Column("last_seq", Integer, nullable=False, server_default="0"),
     Column("revision", Integer, nullable=False, server_default="0"),
     stamp("imported_at"),
+    # Some formats keep no times, and every session needs a place in a list.
+    Column("active_at", DateTime(timezone=True), Computed("COALESCE(ended_at, imported_at)", persisted=True), index=True),
 )
 
 messages = Table(

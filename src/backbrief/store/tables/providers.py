@@ -28,5 +28,7 @@ model_calls = Table(
     Column("result", Text),
     Column("input_tokens", Integer),
     Column("output_tokens", Integer),
+    # The worst case, until the provider says what was used.
     Column("cost_usd", Float),
+    Column("worst_usd", Float),
 )

@@ -64,14 +64,12 @@ def upgrade() -> None:
         sa.Column("owed_since", sa.DateTime(timezone=True), server_default=sa.text("now()"), nullable=False),
         sa.Column("due_at", sa.DateTime(timezone=True), server_default=sa.text("now()"), nullable=False),
         sa.Column("published_at", sa.DateTime(timezone=True), nullable=True),
-        sa.Column("broker_epoch", sa.Text(), nullable=True),
+        sa.Column("finished_at", sa.DateTime(timezone=True), nullable=True),
         sa.Column("crashes", sa.Integer(), server_default="0", nullable=False),
         sa.Column("failures", sa.Integer(), server_default="0", nullable=False),
         sa.Column("parked_at", sa.DateTime(timezone=True), nullable=True),
         sa.Column("note", sa.Text(), nullable=True),
-        sa.Column(
-            "result", postgresql.JSONB(astext_type=sa.Text()), server_default=sa.text("'{}'::jsonb"), nullable=False
-        ),
+        sa.Column("result", sa.Text(), nullable=True),
         sa.PrimaryKeyConstraint("kind", "subject", name=op.f("jobs_pkey")),
     )
     op.create_index(
@@ -92,6 +90,7 @@ def upgrade() -> None:
         sa.Column("input_tokens", sa.Integer(), nullable=True),
         sa.Column("output_tokens", sa.Integer(), nullable=True),
         sa.Column("cost_usd", sa.Float(), nullable=True),
+        sa.Column("worst_usd", sa.Float(), nullable=True),
         sa.PrimaryKeyConstraint("id", name=op.f("model_calls_pkey")),
     )
     op.create_index(op.f("model_calls_started_at_idx"), "model_calls", ["started_at"], unique=False)
@@ -159,10 +158,11 @@ def upgrade() -> None:
         sa.Column("last_seq", sa.Integer(), server_default="0", nullable=False),
         sa.Column("revision", sa.Integer(), server_default="0", nullable=False),
         sa.Column("imported_at", sa.DateTime(timezone=True), server_default=sa.text("now()"), nullable=False),
+        sa.Column("active_at", sa.DateTime(timezone=True), sa.Computed("COALESCE(ended_at, imported_at)", persisted=True)),
         sa.ForeignKeyConstraint(["project_id"], ["projects.id"], name=op.f("archive_sessions_project_id_fkey")),
         sa.PrimaryKeyConstraint("id", name=op.f("archive_sessions_pkey")),
     )
-    op.create_index(op.f("archive_sessions_ended_at_idx"), "archive_sessions", ["ended_at"], unique=False)
+    op.create_index(op.f("archive_sessions_active_at_idx"), "archive_sessions", ["active_at"], unique=False)
     op.create_index(op.f("archive_sessions_native_id_idx"), "archive_sessions", ["native_id"], unique=False)
     op.create_index(op.f("archive_sessions_parent_id_idx"), "archive_sessions", ["parent_id"], unique=False)
     op.create_index(op.f("archive_sessions_project_id_idx"), "archive_sessions", ["project_id"], unique=False)
@@ -183,6 +183,7 @@ def upgrade() -> None:
         sa.Column("status", sa.Text(), nullable=False),
         sa.Column("reason", sa.Text(), nullable=True),
         sa.Column("revision", sa.Integer(), nullable=False),
+        sa.Column("prompt_hash", sa.Text(), nullable=False),
         sa.Column("input_hash", sa.Text(), nullable=True),
         sa.Column("provider", sa.Text(), nullable=True),
         sa.Column("model", sa.Text(), nullable=True),

@@ -1,0 +1,50 @@
+"""The kinds of work that the fleet does, and where each is sent."""
+
+from dataclasses import dataclass
+from enum import IntEnum, StrEnum
+
+QUEUES = ("control", "ingest", "metrics", "summaries", "facts", "judge", "live")
+
+
+class JobKind(StrEnum):
+    INGEST = "ingest"  # the subject is a source file's id
+    CARD = "card"  # a session's id
+    SUMMARIZE = "summarize"  # a session's id
+    FACTS = "facts"  # a summary's id
+
+
+class Priority(IntEnum):
+    """Lower goes first. The values are among the steps that kombu keeps a Redis list for."""
+
+    URGENT = 0
+    NORMAL = 3
+    BACKFILL = 6
+
+
+@dataclass(frozen=True)
+class Route:
+    queue: str
+    task: str
+    batch: int = 1
+    """Subjects in one message. A message costs more than cheap work does, so cheap work goes in batches."""
+
+
+ROUTES = {
+    JobKind.INGEST: Route("ingest", "backbrief.ingest", batch=20),
+    JobKind.CARD: Route("metrics", "backbrief.build_cards", batch=25),
+    JobKind.SUMMARIZE: Route("summaries", "backbrief.summarize"),
+    JobKind.FACTS: Route("facts", "backbrief.propose_facts"),
+}
+
+
+@dataclass(frozen=True)
+class Lease:
+    """A worker's hold on one job. Its result is written only while `token` is still the job's."""
+
+    kind: JobKind
+    subject: str
+    token: int
+    wanted: int
+    forced: bool
+    failures: int
+    priority: Priority

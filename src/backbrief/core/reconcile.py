@@ -1,0 +1,84 @@
+"""Works out each archived event's place and standing after its transcript was appended to, rewound or rewritten."""
+
+from collections import defaultdict
+from collections.abc import Sequence
+from dataclasses import dataclass
+from datetime import datetime
+
+from backbrief.schemas.event import Standing
+
+_IN_TRANSCRIPT = (Standing.LIVE, Standing.REWOUND)
+
+
+@dataclass(slots=True)
+class Placed:
+    seq: int
+    key: int
+    standing: Standing
+    own: bool
+    """It was brought by the file that has just been read."""
+    native_id: str | None
+    kind: str
+    at: datetime | None
+    rewound: bool
+    rewinds: str | None
+
+
+def reconcile(held: Sequence[Placed], all_keys: Sequence[int] | None, *, new_reader: bool) -> list[Placed]:
+    """Takes a session's events in their old order, sets their standings, and returns them in their new order."""
+    ordered = list(held)
+    if all_keys is not None:
+        by_key = {event.key: event for event in held}
+        read = [by_key[key] for key in dict.fromkeys(all_keys) if key in by_key]
+        _retire(held, read, new_reader)
+        ordered = _merge(held, read)
+    _mark_rewinds(ordered)
+    return ordered
+
+
+def _retire(held: Sequence[Placed], read: Sequence[Placed], new_reader: bool) -> None:
+    present = {event.seq for event in read}
+    restated = {(event.native_id, event.kind) for event in read if event.native_id and event.standing in _IN_TRANSCRIPT}
+    for event in held:
+        if event.seq in present:
+            continue
+        if (event.native_id, event.kind) in restated:
+            event.standing = Standing.REPLACED
+        elif event.own and event.standing in _IN_TRANSCRIPT:
+            # What a mended reader no longer finds was misread, and did not happen.
+            event.standing = Standing.REPLACED if new_reader else Standing.REMOVED
+
+
+def _merge(held: Sequence[Placed], read: Sequence[Placed]) -> list[Placed]:
+    """The order that was read, with each event that it lacks still behind the one that it used to follow."""
+    present = {event.seq for event in read}
+    followers: dict[int | None, list[Placed]] = defaultdict(list)
+    anchor = None
+    for event in held:
+        if event.seq in present:
+            anchor = event.seq
+        else:
+            followers[anchor].append(event)
+    body = [placed for event in read for placed in (event, *followers[event.seq])]
+    unanchored = followers[None]
+    # A thread that goes on in a second file may have had that file read first.
+    theirs, ours = _first_time(unanchored), _first_time(read)
+    return body + unanchored if theirs and ours and ours < theirs else unanchored + body
+
+
+def _first_time(events: Sequence[Placed]) -> datetime | None:
+    return next((event.at for event in events if event.at), None)
+
+
+def _mark_rewinds(ordered: Sequence[Placed]) -> None:
+    """Walks backwards, so that each event is visited once however many rewinds cover it."""
+    present = [event for event in ordered if event.standing in _IN_TRANSCRIPT]
+    first_index: dict[str | None, int] = {}
+    for index, event in enumerate(present):
+        first_index.setdefault(event.native_id, index)
+    withdrawn_from = len(present)
+    for index in reversed(range(len(present))):
+        event = present[index]
+        event.standing = Standing.REWOUND if event.rewound or index >= withdrawn_from else Standing.LIVE
+        if event.rewinds:
+            withdrawn_from = min(withdrawn_from, first_index.get(event.rewinds, index + 1))

@@ -1,0 +1,61 @@
+"""Finds the files that may be transcripts, and tells whether one has changed, without opening any."""
+
+import hashlib
+import os
+from collections.abc import Iterable, Iterator
+from pathlib import Path
+
+from backbrief.harnesses.registry import all_harnesses
+from backbrief.settings import Config, Settings
+
+_NEVER_ENTERED = {".git", "node_modules", ".venv", "__pycache__"}
+
+
+def watched_places(settings: Settings) -> list[Path]:
+    if settings.config.sources is not None:
+        return [settings.resolve(path) for path in settings.config.sources]
+    return [place for harness in all_harnesses().values() for place in harness.usual_places()]
+
+
+def find_files(places: Iterable[Path]) -> list[Path]:
+    """Each once, under its real path. A place that is a file is taken whatever its name."""
+    found: dict[Path, None] = {}
+    for place in places:
+        real = Path(os.path.realpath(place))
+        found |= dict.fromkeys(_walk(real) if real.is_dir() else [real] if real.is_file() else [])
+    return list(found)
+
+
+class Stamper:
+    """A stamp changes with the file, with its companions, with its reader, and with the projects that are excluded."""
+
+    def __init__(self, config: Config) -> None:
+        self._harnesses = all_harnesses()
+        self._excluded = sorted(glob for glob, rule in config.projects.items() if rule.exclude)
+
+    def stamp(self, path: Path, harness_name: str | None) -> str:
+        harness = self._harnesses.get(harness_name or "")
+        readers = [harness] if harness else self._harnesses.values()
+        files = [path, *sorted(harness.companions(path))] if harness else [path]
+        facts = ([(reader.name, reader.version) for reader in readers], self._excluded, list(map(_measure, files)))
+        return hashlib.sha256(repr(facts).encode()).hexdigest()[:32]
+
+
+def _measure(path: Path) -> tuple[int, int] | None:
+    try:
+        status = path.stat()
+    except OSError:
+        return None
+    return status.st_size, status.st_mtime_ns
+
+
+def _walk(folder: Path) -> Iterator[Path]:
+    harnesses = all_harnesses().values()
+    suffixes = tuple({suffix for harness in harnesses for suffix in harness.suffixes})
+    for parent, folders, names in os.walk(folder):
+        folders[:] = sorted(set(folders) - _NEVER_ENTERED)
+        for name in sorted(names):
+            if name.lower().endswith(suffixes):
+                path = Path(parent, name)
+                if not any(harness.is_side_file(path) for harness in harnesses) and path.is_file():
+                    yield path

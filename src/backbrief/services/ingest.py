@@ -1,0 +1,145 @@
+"""Reads this machine's transcript files into the ledger: when asked to, and when a scan finds them changed."""
+
+import os
+from collections.abc import Sequence
+from dataclasses import asdict, dataclass, field
+from datetime import UTC, datetime, timedelta
+from pathlib import Path
+from typing import Any
+from urllib.parse import quote_from_bytes, unquote_to_bytes
+from uuid import UUID
+
+from sqlalchemy import Connection, Row, select
+
+from backbrief.core.intake import storable
+from backbrief.core.text import counted
+from backbrief.harnesses.discovery import Stamper, find_files, watched_places
+from backbrief.harnesses.sources import SourceReader, SourceState
+from backbrief.schemas.batch import Batch
+from backbrief.schemas.event import Cursor
+from backbrief.schemas.job import JobKind, Lease, Priority
+from backbrief.services.archive import Archive
+from backbrief.services.ledger import LedgerWriter, Stored, priority_at, source_uuid
+from backbrief.services.work import Verdict, run_jobs
+from backbrief.store import jobs, sources
+
+# A locked database opens later without its file changing.
+_RETRY_UNREADABLE = timedelta(minutes=5)
+
+
+@dataclass
+class FileReport:
+    path: Path
+    passed_over: dict[str, int]
+    error: str | None
+    stored: list[Stored] = field(default_factory=list)
+
+
+class Ingester:
+    def __init__(self, archive: Archive) -> None:
+        self._archive, self._host = archive, archive.settings.host
+        self._reader = SourceReader(archive.config, archive.redactor.redact)
+        self._writer = LedgerWriter(archive, self._host)
+
+    def ingest(self, path: Path) -> FileReport:
+        """Storing is idempotent and the cursor is saved last, so this can be cut short or run twice at once."""
+        name = _stored_path(path)
+        source_id = source_uuid(self._host, name)
+        with self._archive.engine.connect() as connection:
+            last = _state(sources.get(connection, source_id))
+        stored: list[Stored] = []
+
+        def deliver(batch: Batch) -> bool:
+            stored.append(self._writer.store(batch, source_id))
+            return stored[-1].result != "excluded"
+
+        state = self._reader.read(path, last, deliver)
+        reading = asdict(state)
+        reading["cursor"] = _storable_json(reading["cursor"])
+        with self._archive.engine.begin() as connection:
+            sources.save(connection, source_id, self._host, name, reading)
+        return FileReport(path, state.passed_over, state.error, stored)
+
+
+def survey(archive: Archive, places: Sequence[Path], *, retry_now: bool) -> tuple[list[Path], list[FileReport]]:
+    """The files that need reading, and what is known of the others. No transcript is opened."""
+    with archive.engine.begin() as connection:
+        sources.see_host(connection, archive.settings.host)
+        known = sources.stamps(connection, archive.settings.host)
+        troubled = (row for row in known.values() if row.error or row.passed_over)
+        sources.drop(connection, [row.id for row in troubled if not os.path.lexists(_real_path(row.path))])
+    stamper, now = Stamper(archive.config), datetime.now(UTC)
+    changed, unchanged = [], []
+    for path in find_files(places):
+        row = known.get(_stored_path(path))
+        if row is None or row.stamp != stamper.stamp(path, row.harness):
+            changed.append(path)
+        elif row.error and (retry_now or now - row.read_at > _RETRY_UNREADABLE):
+            changed.append(path)
+        else:
+            unchanged.append(FileReport(path, row.passed_over, row.error))
+    return changed, unchanged
+
+
+def scan(archive: Archive) -> int:
+    """Asks for each watched file that has changed to be read. Returns how many."""
+    changed, _ = survey(archive, watched_places(archive.settings), retry_now=False)
+    with archive.engine.begin() as connection:
+        return want_files(archive, connection, changed)
+
+
+def want_files(archive: Archive, connection: Connection, paths: Sequence[Path]) -> int:
+    host = archive.settings.host
+    ids = {source_uuid(host, _stored_path(path)): path for path in paths}
+    owed = set(connection.scalars(select(jobs.job.subject).where(jobs.job.kind == JobKind.INGEST, jobs.is_owed)))
+    fresh = {source_id: _modified(path) for source_id, path in ids.items() if str(source_id) not in owed}
+    newest_first = sorted(fresh, key=fresh.__getitem__, reverse=True)
+    sources.register(connection, host, ((source_id, _stored_path(ids[source_id])) for source_id in newest_first))
+    for priority in (Priority.NORMAL, Priority.BACKFILL):
+        subjects = (source_id for source_id in newest_first if priority_at(archive, fresh[source_id]) == priority)
+        jobs.want(connection, JobKind.INGEST, subjects, priority)
+    return len(fresh)
+
+
+def run_ingest_jobs(archive: Archive, source_ids: Sequence[str]) -> list[Verdict]:
+    ingester = Ingester(archive)
+
+    def work(archive: Archive, lease: Lease) -> Verdict:
+        with archive.engine.connect() as connection:
+            row = sources.get(connection, UUID(lease.subject))
+        if row is None or not (path := _real_path(row.path)).is_file():
+            return Verdict(result="gone")
+        report = ingester.ingest(path)
+        added = sum(stored.events for stored in report.stored)
+        return Verdict(result="unreadable" if report.error else "read", note=counted(added, "new event"))
+
+    return run_jobs(archive, JobKind.INGEST, source_ids, work)
+
+
+def _state(row: Row[Any] | None) -> SourceState | None:
+    return SourceState(row.harness, row.stamp, row.cursor and Cursor(**row.cursor)) if row else None
+
+
+def _storable_json(value: Any) -> Any:
+    if isinstance(value, dict):
+        return {_storable_json(key): _storable_json(item) for key, item in value.items()}
+    if isinstance(value, list | tuple):
+        return [_storable_json(item) for item in value]
+    return storable(value) if isinstance(value, str) else value
+
+
+def _modified(path: Path) -> datetime:
+    try:
+        return datetime.fromtimestamp(path.stat().st_mtime, UTC)
+    except OSError:
+        return datetime.now(UTC)
+
+
+def _stored_path(path: Path) -> str:
+    """A name that is not UTF-8 cannot be stored as text, so it is stored as a file URL."""
+    name = str(path)
+    return name if storable(name) == name else f"file:{quote_from_bytes(os.fsencode(name))}"
+
+
+def _real_path(name: str) -> Path:
+    return Path(os.fsdecode(unquote_to_bytes(name[5:])) if name.startswith("file:") else name)

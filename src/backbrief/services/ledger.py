@@ -1,0 +1,151 @@
+"""Takes batches into the ledger."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from datetime import UTC, datetime, timedelta
+from typing import Any
+from uuid import UUID, uuid5
+
+import psycopg
+from sqlalchemy import Connection, Row, bindparam, select, update
+from sqlalchemy.dialects.postgresql import insert
+from tenacity import retry, retry_if_exception, stop_after_attempt, wait_random
+
+from backbrief.harnesses.repository import project_name
+from backbrief.llm.prices import price
+from backbrief.schemas.batch import Batch, Repository
+from backbrief.schemas.event import ID_NAMESPACE, UsageCall, session_uuid
+from backbrief.schemas.job import JobKind, Priority
+from backbrief.services.archive import Archive
+from backbrief.store import jobs, projects
+from backbrief.store.events import write_events
+from backbrief.store.tables.ledger import forgotten_sessions, sessions
+from backbrief.store.usage import write_usage
+
+_OPEN = insert(sessions).on_conflict_do_nothing().returning(sessions)
+_THIS = sessions.c.id == bindparam("session_id")
+_LOCK = select(sessions).where(_THIS).with_for_update(key_share=True)
+_REVISE = update(sessions).where(_THIS)
+_FORGOTTEN = select(forgotten_sessions.c.id).where(forgotten_sessions.c.id == bindparam("session_id"))
+
+
+@dataclass(frozen=True)
+class Stored:
+    session_id: UUID
+    result: str
+    """`new`, `changed`, `unchanged`, `excluded` or `forgotten`."""
+    events: int = 0
+
+
+def source_uuid(host: str, path: str) -> UUID:
+    return uuid5(ID_NAMESPACE, f"source\n{host}\n{path}")
+
+
+def _is_deadlock(error: BaseException) -> bool:
+    return isinstance(getattr(error, "orig", error), psycopg.errors.DeadlockDetected)
+
+
+class LedgerWriter:
+    """Stores the batches of one host. It remembers projects, so keep it for one import and no longer."""
+
+    def __init__(self, archive: Archive, host: str) -> None:
+        self._archive, self._host = archive, host
+        self._projects: dict[Repository, UUID | None] = {}
+
+    @retry(retry=retry_if_exception(_is_deadlock), stop=stop_after_attempt(5), wait=wait_random(0, 0.2), reraise=True)
+    def store(self, batch: Batch, source_id: UUID) -> Stored:
+        project_id = self._project(batch.repository) if batch.repository else None
+        if self._archive.config.rule_for(None, batch.info.cwd).exclude or (batch.repository and not project_id):
+            return Stored(batch.session_id, "excluded")
+        costs = [usage_cost(call) for call in batch.usage]
+        with self._archive.engine.connect() as connection:
+            stored = self._store(connection, batch, source_id, project_id, costs)
+            if stored.result != "forgotten":
+                connection.commit()
+        return stored
+
+    def _project(self, repository: Repository) -> UUID | None:
+        """None if the project is excluded, under this name or the one that the archive knows it by."""
+        if repository not in self._projects:
+            name, rule_for = project_name(repository), self._archive.config.rule_for
+            with self._archive.engine.begin() as connection:
+                known = projects.find_project(connection, repository)
+                aliases = (known.name, known.remote, *projects.roots_of(connection, known.id)) if known else ()
+                excluded = rule_for(name, repository.root, repository.remote, *aliases).exclude
+                self._projects[repository] = None if excluded else projects.ensure_project(connection, repository, name)
+        return self._projects[repository]
+
+    def _store(
+        self,
+        connection: Connection,
+        batch: Batch,
+        source_id: UUID,
+        project_id: UUID | None,
+        costs: Sequence[float | None],
+    ) -> Stored:
+        session_id = batch.session_id
+        row, is_new = self._open(connection, batch)
+        # Asked only now: taking the row has waited for any `forget` that was under way.
+        if connection.scalar(_FORGOTTEN, {"session_id": session_id}):
+            return Stored(session_id, "forgotten")
+        written = write_events(connection, batch, source_id, row.last_seq, row.reader_version != batch.reader_version)
+        spent = write_usage(connection, batch, costs)
+        header = _header(row, batch, project_id, grew=is_new or written.added > 0)
+        changes = {name: value for name, value in header.items() if value != getattr(row, name)}
+        if not (is_new or written.changed or spent or changes):
+            return Stored(session_id, "unchanged")
+        changes |= {"last_seq": row.last_seq + written.added, "revision": row.revision + 1}
+        connection.execute(_REVISE, {"session_id": session_id, **changes})
+        touched = [session_id]
+        if header["subagent"] and header["parent_id"] not in (None, session_id):
+            # A parent's card and summary take in its subagents' work.
+            revised = _REVISE.values(revision=sessions.c.revision + 1).returning(sessions.c.id)
+            touched += connection.scalars(revised, {"session_id": header["parent_id"]})
+        jobs.want(connection, JobKind.CARD, touched, priority_at(self._archive, header.get("ended_at", row.ended_at)))
+        return Stored(session_id, "new" if is_new else "changed", written.added)
+
+    def _open(self, connection: Connection, batch: Batch) -> tuple[Row[Any], bool]:
+        identity = {"id": batch.session_id, "harness": batch.harness, "native_id": batch.info.native_id}
+        while True:
+            if row := connection.execute(
+                _OPEN, {**identity, "host": self._host, "reader_version": batch.reader_version}
+            ).first():
+                return row, True
+            if row := connection.execute(_LOCK, {"session_id": batch.session_id}).first():
+                return row, False
+
+
+def priority_at(archive: Archive, last_active: datetime | None) -> Priority:
+    """Old sessions go behind recent ones, so that a backfill never delays today's."""
+    recent = timedelta(hours=min(archive.config.summaries.since_hours, 48))
+    return Priority.NORMAL if last_active is None or datetime.now(UTC) - last_active < recent else Priority.BACKFILL
+
+
+def usage_cost(call: UsageCall) -> float | None:
+    if call.model is None:
+        return None
+    tokens = {name: getattr(call, name) for name in ("input", "output", "cache_read", "cache_write")}
+    return price(call.model, call.provider, **tokens, at=call.at, is_total=call.is_total)
+
+
+def _header(row: Row[Any], batch: Batch, project_id: UUID | None, *, grew: bool) -> dict[str, Any]:
+    info = batch.info
+    parent = info.parent_native_id
+    header: dict[str, Any] = {
+        **{name: getattr(info, name) or getattr(row, name) for name in ("title", "branch", "mode", "harness_version")},
+        "subagent": info.subagent or row.subagent,
+        "reports_usage": info.reports_usage or row.reports_usage,
+        "parent_id": session_uuid(batch.harness, parent) if parent else row.parent_id,
+        "cwd": row.cwd or info.cwd,
+        "project_id": row.project_id or project_id,
+        "opened_at": min(filter(None, (row.opened_at, info.opened_at)), default=None),
+        "passed_over": batch.passed_over,
+        "reader_version": row.reader_version if batch.all_keys is None else batch.reader_version,
+    }
+    if grew:
+        times = [keyed.event.at for keyed in batch.events if keyed.event.at and not keyed.event.inherited]
+        if not times and not any(keyed.event.at for keyed in batch.events):
+            times = [time for time in (info.opened_at, info.closed_at) if time and (batch.events or not row.ended_at)]
+        times += filter(None, (row.started_at, row.ended_at))
+        header |= {"started_at": min(times, default=None), "ended_at": max(times, default=None)}
+    return header

@@ -1,0 +1,125 @@
+"""Runs jobs by the protocol: claim, work with no transaction open, then write only if the claim still holds."""
+
+import logging
+import threading
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager, suppress
+from dataclasses import dataclass
+
+from sqlalchemy import Connection
+from sqlalchemy.exc import DBAPIError, InterfaceError, OperationalError
+from tenacity import retry, retry_if_exception_type, stop_after_delay, wait_exponential
+
+from backbrief.core.intake import storable
+from backbrief.core.text import one_line
+from backbrief.schemas.errors import ConfigError
+from backbrief.schemas.job import ROUTES, JobKind, Lease
+from backbrief.services import broker
+from backbrief.services.archive import Archive
+from backbrief.store import jobs
+
+log = logging.getLogger(__name__)
+
+_RETRY_SECONDS = 15
+_OUTAGE_SECONDS = 240
+
+
+@dataclass(frozen=True, kw_only=True)
+class Verdict:
+    """How a job ended. `note` shows in Flower, so it holds no transcript text."""
+
+    result: str
+    note: str = ""
+    write: Callable[[Connection], object] = lambda _connection: None
+    done: bool = True
+    failed: bool = False
+    crashed: bool = False
+    delay: float = 0
+    """Seconds before the job should run again: a wait if it is not done, a back-off if it failed."""
+
+
+Work = Callable[[Archive, Lease], Verdict]
+
+
+def run_jobs(archive: Archive, kind: JobKind, subjects: Sequence[str], work: Work) -> list[Verdict]:
+    """Passes over any subject that is not owed or that another worker holds, so a repeated message does nothing."""
+    with archive.engine.begin() as connection:
+        leases = jobs.claim(connection, kind, subjects, archive.config.fleet.lease_seconds)
+    if not leases:
+        return []
+    with _renewing(archive, leases):
+        verdicts = [_run_one(archive, lease, work) for lease in leases]
+    broker.publish(archive)
+    return verdicts
+
+
+def sweep(archive: Archive) -> tuple[int, int]:
+    """Returns how many jobs were published and how many parked."""
+    depths = broker.queue_depths(archive)
+    drained = [kind for kind, route in ROUTES.items() if depths[route.queue] == 0]
+    with archive.engine.begin() as connection:
+        parked = jobs.park_crashers(connection)
+        jobs.forget_messages(connection, drained, older_than=archive.config.fleet.sweep_seconds)
+    return broker.publish(archive), parked
+
+
+def _run_one(archive: Archive, lease: Lease, work: Work) -> Verdict:
+    try:
+        verdict = work(archive, lease)
+        written = _finish(archive, lease, verdict)
+    except Exception as error:
+        verdict = _after_error(archive, lease, error)
+        written = _finish(archive, lease, verdict)
+    return verdict if written else Verdict(result="superseded", note="another worker took it over")
+
+
+def _after_error(archive: Archive, lease: Lease, error: Exception) -> Verdict:
+    # The driver's message can quote the row that it refused, so only its first line is kept.
+    message = str(error.orig if isinstance(error, DBAPIError) else error).partition("\n")[0]
+    note = one_line(archive.redactor.redact(storable(f"{type(error).__name__}: {message}")), 300)
+    not_its_fault = isinstance(error, OperationalError | InterfaceError | ConfigError)
+    log.error("%s %s: %s", lease.kind, lease.subject, note, exc_info=not isinstance(error, DBAPIError | ConfigError))
+    return Verdict(result="error", note=note, done=False, crashed=not not_its_fault, delay=_RETRY_SECONDS)
+
+
+# An answer may have been paid for, so its write waits for the database to come back.
+@retry(
+    retry=retry_if_exception_type((OperationalError, InterfaceError)),
+    wait=wait_exponential(0.1, max=3),
+    stop=stop_after_delay(_OUTAGE_SECONDS),
+    reraise=True,
+)
+def _finish(archive: Archive, lease: Lease, verdict: Verdict) -> bool:
+    with archive.engine.begin() as connection:
+        held = jobs.release(
+            connection,
+            lease,
+            result=verdict.result,
+            note=verdict.note,
+            done=verdict.done,
+            failed=verdict.failed,
+            crashed=verdict.crashed,
+            delay=verdict.delay,
+        )
+        if held:
+            verdict.write(connection)
+    return held
+
+
+@contextmanager
+def _renewing(archive: Archive, leases: Sequence[Lease]) -> Iterator[None]:
+    seconds = archive.config.fleet.lease_seconds
+    finished = threading.Event()
+
+    def renew() -> None:
+        while not finished.wait(seconds / 4):
+            with suppress(DBAPIError), archive.engine.begin() as connection:
+                jobs.renew(connection, leases, seconds)
+
+    thread = threading.Thread(target=renew, name="lease", daemon=True)
+    thread.start()
+    try:
+        yield
+    finally:
+        finished.set()
+        thread.join()

@@ -1,0 +1,185 @@
+"""Writes and reads a session's events."""
+
+import json
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+from typing import Any
+from uuid import UUID
+
+from sqlalchemy import Connection, Row, bindparam, func, select, text, update
+
+from backbrief.core.entries import excerpt
+from backbrief.core.intake import digest64
+from backbrief.core.reconcile import Placed, reconcile
+from backbrief.schemas.batch import Batch, KeyedEvent
+from backbrief.schemas.event import Action, Entry, Event, FileEdit, Kind, Notice, Operation, Standing, Status
+from backbrief.store.tables.ledger import messages
+
+message = messages.c
+
+# Fields of an event that have no column. Only those that are set are stored.
+_DETAILS = (
+    *("rewound", "response_id", "notice", "rewinds", "call_id", "tool", "action"),
+    *("skill", "subagent", "derived", "status", "is_error"),
+)
+_COPY = (
+    "COPY archive_messages (session_id, seq, key, ordinal, standing, source_id, native_id, origin, inherited, kind, at, "
+    "text, artifact, detail) FROM STDIN"
+)
+# In one order for every writer, so that two which hold the same artifacts cannot deadlock.
+_ADD_ARTIFACTS = (
+    "INSERT INTO artifacts (sha256, content) SELECT * FROM unnest(%b::text[], %b::text[]) ORDER BY 1 "
+    "ON CONFLICT DO NOTHING"
+)
+_PAGE = 2_000
+_READ_PAGE = (
+    select(
+        *(message.seq, message.ordinal, message.standing, message.native_id, message.inherited, message.copy_of),
+        *(message.kind, message.at, message.text, message.artifact, message.detail),
+    )
+    .where(message.session_id == bindparam("session_id"), message.seq == func.any(bindparam("seqs")))
+    .order_by(message.ordinal)
+)
+
+
+@dataclass(frozen=True)
+class Written:
+    added: int
+    changed: bool
+
+
+def origin_key(harness: str, origin: str | None) -> int | None:
+    return digest64(harness, origin) if origin else None
+
+
+def write_events(connection: Connection, batch: Batch, source_id: UUID, last_seq: int, new_reader: bool) -> Written:
+    """The caller holds the session's row lock."""
+    session_id = batch.session_id
+    known = _known(connection, session_id, batch.events) if last_seq and batch.events else {}
+    unique = {keyed.key: keyed for keyed in batch.events}.values()
+    new = [keyed for keyed in unique if keyed.key not in known]
+    _append(connection, batch, new, source_id, last_seq)
+    mended = [
+        _mend(connection, batch, known[keyed.key], keyed.event)
+        for keyed in unique
+        if keyed.key in known and known[keyed.key].source_id == source_id
+    ]
+    may_have_moved = (batch.all_keys is not None and last_seq > 0) or any(keyed.event.rewinds for keyed in new)
+    moved = (may_have_moved or any(mended)) and _place(connection, batch, source_id, new_reader)
+    return Written(len(new), bool(new) or any(mended) or moved)
+
+
+def read_entries(connection: Connection, session_id: UUID, seqs: Sequence[int] | None = None) -> Iterator[Entry]:
+    """In the order in which they happened, a page at a time. A copy that another session owns reads as inherited."""
+    if seqs is None:
+        in_order = select(message.seq).where(message.session_id == session_id).order_by(message.ordinal)
+        seqs = connection.scalars(in_order).all()
+    for start in range(0, len(seqs), _PAGE):
+        page = {"session_id": session_id, "seqs": list(seqs[start : start + _PAGE])}
+        yield from map(_entry, connection.execute(_READ_PAGE, page).all())
+
+
+def _known(connection: Connection, session_id: UUID, events: Sequence[KeyedEvent]) -> dict[int, Row[Any]]:
+    rows = connection.execute(
+        select(message.key, message.seq, message.standing, message.source_id, message.inherited, message.detail).where(
+            message.session_id == session_id, message.key == func.any([keyed.key for keyed in events])
+        )
+    )
+    return {row.key: row for row in rows}
+
+
+def _append(connection: Connection, batch: Batch, new: Sequence[KeyedEvent], source_id: UUID, last_seq: int) -> None:
+    if not new:
+        return
+    session, source = str(batch.session_id), str(source_id)
+    artifacts = {}
+    driver: Any = connection.connection.driver_connection
+    with driver.cursor() as cursor:
+        with cursor.copy(_COPY) as copy:
+            for seq, keyed in enumerate(new, last_seq + 1):
+                event = keyed.event
+                inline, artifact = excerpt(event)
+                if artifact:
+                    artifacts[artifact] = event.text
+                standing = Standing.REWOUND if event.rewound else Standing.LIVE
+                identity = (event.native_id, origin_key(batch.harness, event.origin), event.inherited)
+                content = (event.kind.value, event.at, inline, artifact, json.dumps(_detail(event)))
+                copy.write_row((session, seq, keyed.key, seq, standing.value, source, *identity, *content))
+        if artifacts:
+            cursor.execute(_ADD_ARTIFACTS, (list(artifacts), list(artifacts.values())))
+
+
+def _mend(connection: Connection, batch: Batch, row: Row[Any], event: Event) -> bool:
+    """Brings a known event up to date: it may have come back to the transcript, or been undone since."""
+    detail = _detail(event)
+    if row.standing in (Standing.LIVE, Standing.REWOUND) and (row.detail, row.inherited) == (detail, event.inherited):
+        return False
+    connection.execute(
+        update(messages)
+        .where(message.session_id == batch.session_id, message.seq == row.seq)
+        .values(standing=Standing.LIVE, detail=detail, inherited=event.inherited)
+    )
+    return True
+
+
+def _place(connection: Connection, batch: Batch, source_id: UUID, new_reader: bool) -> bool:
+    rows = connection.execute(
+        select(
+            *(message.seq, message.key, message.standing, message.source_id == source_id, message.native_id),
+            *(message.kind, message.at, message.detail.has_key("rewound"), message.detail["rewinds"].astext),
+        )
+        .where(message.session_id == batch.session_id)
+        .order_by(message.ordinal)
+    )
+    held = [Placed(seq, key, Standing(standing), *rest) for seq, key, standing, *rest in rows]
+    before = {event.seq: (ordinal, event.standing) for ordinal, event in enumerate(held, 1)}
+    moved = [
+        (event.seq, ordinal, event.standing.value)
+        for ordinal, event in enumerate(reconcile(held, batch.all_keys, new_reader=new_reader), 1)
+        if before[event.seq] != (ordinal, event.standing)
+    ]
+    if moved:
+        seqs, ordinals, standings = map(list, zip(*moved, strict=True))
+        connection.execute(
+            text("""
+                UPDATE archive_messages AS held SET ordinal = moved.ordinal, standing = moved.standing
+                FROM unnest(CAST(:seqs AS int[]), CAST(:ordinals AS int[]), CAST(:standings AS text[]))
+                    AS moved (seq, ordinal, standing)
+                WHERE held.session_id = :session_id AND held.seq = moved.seq
+            """),
+            {"session_id": batch.session_id, "seqs": seqs, "ordinals": ordinals, "standings": standings},
+        )
+    return bool(moved)
+
+
+def _detail(event: Event) -> dict[str, Any]:
+    detail = {name: value for name in _DETAILS if (value := getattr(event, name))}
+    if event.exit_code is not None:
+        detail["exit_code"] = event.exit_code
+    if event.paths:
+        detail["paths"] = list(event.paths)
+    if event.edits:
+        detail["edits"] = [{"path": edit.path, "operation": edit.operation} for edit in event.edits]
+    return detail
+
+
+def _entry(row: Row[Any]) -> Entry:
+    seq, _ordinal, standing, native_id, inherited, copy_of, kind, at, inline, artifact, detail = row
+    for name, enum in (("notice", Notice), ("action", Action), ("status", Status)):
+        if name in detail:
+            detail[name] = enum(detail[name])
+    if "paths" in detail:
+        detail["paths"] = tuple(detail["paths"])
+    if "edits" in detail:
+        detail["edits"] = tuple(FileEdit(edit["path"], Operation(edit["operation"])) for edit in detail["edits"])
+    return Entry(
+        seq=seq,
+        standing=Standing(standing),
+        native_id=native_id,
+        inherited=inherited or copy_of is not None,
+        kind=Kind(kind),
+        at=at,
+        text=inline,
+        artifact=artifact,
+        **detail,
+    )

@@ -1,0 +1,161 @@
+"""The job protocol in SQL. Every time here is the database's, so workers' clocks need not agree."""
+
+from collections.abc import Iterable, Sequence
+from datetime import timedelta
+from typing import Any
+
+from sqlalchemy import ColumnElement, Connection, Row, and_, case, func, null, or_, select, tuple_, update
+from sqlalchemy.dialects.postgresql import insert
+
+from backbrief.schemas.job import JobKind, Lease, Priority
+from backbrief.store.tables.jobs import jobs
+
+MAX_CRASHES = 3
+
+job = jobs.c
+is_owed = job.wanted > job.done
+is_leased = and_(job.lease_until.is_not(None), job.lease_until > func.now())
+is_parked = job.parked_at.is_not(None)
+is_ready = and_(is_owed, ~is_parked, ~is_leased, job.due_at <= func.now(), job.crashes < MAX_CRASHES)
+
+
+def _wanting(force: bool) -> Any:
+    # `clock_timestamp` differs from row to row, which keeps the order in which the work was asked for.
+    statement = insert(jobs).values(owed_since=func.clock_timestamp())
+    return statement.on_conflict_do_update(
+        index_elements=[job.kind, job.subject],
+        set_={
+            "wanted": job.wanted + 1,
+            "forced": job.wanted + 1 if force else job.forced,
+            "priority": case(
+                (is_owed, func.least(job.priority, statement.excluded.priority)), else_=statement.excluded.priority
+            ),
+            "owed_since": case((is_owed, job.owed_since), else_=func.clock_timestamp()),
+            "due_at": case((is_owed, job.due_at), else_=func.now()),
+            # A message that waits in a slower list does not serve a more urgent request.
+            "published_at": case((statement.excluded.priority < job.priority, null()), else_=job.published_at),
+        },
+    )
+
+
+_WANT = {force: _wanting(force) for force in (False, True)}
+
+
+def want(
+    connection: Connection,
+    kind: JobKind,
+    subjects: Iterable[object],
+    priority: Priority = Priority.NORMAL,
+    *,
+    force: bool = False,
+) -> None:
+    """Call it in the transaction that made the work necessary. Work is published in the order given."""
+    rows = [
+        {"kind": kind, "subject": subject, "priority": int(priority), "forced": int(force)}
+        for subject in dict.fromkeys(map(str, subjects))
+    ]
+    if rows:
+        connection.execute(_WANT[force], rows)
+
+
+def hurry(connection: Connection, condition: ColumnElement[bool]) -> int:
+    """Makes owed jobs due now, parked ones too."""
+    changes = {"due_at": func.now(), "parked_at": None, "crashes": 0, "result": None}
+    return connection.execute(update(jobs).where(condition, is_owed, ~is_leased).values(changes)).rowcount
+
+
+def named(kind: JobKind, subjects: Iterable[object]) -> ColumnElement[bool]:
+    return and_(job.kind == kind, job.subject == func.any([str(subject) for subject in subjects]))
+
+
+def claim(connection: Connection, kind: JobKind, subjects: Sequence[str], seconds: float) -> list[Lease]:
+    """The crash is counted now and forgiven at the end, as a worker that dies can count nothing."""
+    free = select(job.subject).where(named(kind, subjects), is_ready).order_by(job.subject).with_for_update()
+    rows = connection.execute(
+        update(jobs)
+        .where(job.kind == kind, job.subject.in_(free), is_ready)
+        .values(
+            token=job.token + 1, lease_until=_after(seconds), crashes=job.crashes + 1, published_at=None, result=None
+        )
+        .returning(job.subject, job.token, job.wanted, job.forced > job.done, job.failures, job.priority)
+    )
+    return [
+        Lease(kind, subject, token, wanted, forced, failures, Priority(priority))
+        for subject, token, wanted, forced, failures, priority in rows
+    ]
+
+
+def renew(connection: Connection, leases: Sequence[Lease], seconds: float) -> None:
+    held = tuple_(job.kind, job.subject, job.token).in_([(lease.kind, lease.subject, lease.token) for lease in leases])
+    # A row that is locked is being finished, or will be reached at the next renewal.
+    free = select(job.kind, job.subject).where(held, job.lease_until.is_not(None)).with_for_update(skip_locked=True)
+    connection.execute(update(jobs).where(tuple_(job.kind, job.subject).in_(free)).values(lease_until=_after(seconds)))
+
+
+def release(
+    connection: Connection,
+    lease: Lease,
+    *,
+    result: str,
+    note: str,
+    done: bool,
+    failed: bool = False,
+    crashed: bool = False,
+    delay: float = 0,
+) -> bool:
+    """False if another worker has taken the job over, or this lease has already ended: then nothing may be written."""
+    changes: dict[str, object] = {
+        "lease_until": None,
+        "finished_at": func.now(),
+        "result": result,
+        "note": note,
+        "parked_at": None,
+        "crashes": job.crashes if crashed else 0,
+        "due_at": _after(delay),
+    }
+    if done:
+        changes |= {"done": lease.wanted, "owed_since": func.now(), "failures": job.failures + 1 if failed else 0}
+        changes["due_at"] = case((job.wanted > lease.wanted, func.now()), else_=_after(delay))
+    held = and_(job.kind == lease.kind, job.subject == lease.subject, job.token == lease.token)
+    return connection.execute(update(jobs).where(held, job.lease_until.is_not(None)).values(changes)).rowcount == 1
+
+
+def take_unpublished(connection: Connection, limit: int) -> Sequence[Row[Any]]:
+    """Marks ready jobs as published. Send their messages before the commit, so that a failure to send undoes it."""
+    rows = connection.execute(
+        select(job.kind, job.subject, job.priority, job.crashes)
+        .where(is_ready, job.published_at.is_(None))
+        .order_by(job.priority, job.owed_since)
+        .limit(limit)
+        .with_for_update(skip_locked=True)
+    ).all()
+    for kind in {row.kind for row in rows}:
+        subjects = [row.subject for row in rows if row.kind == kind]
+        connection.execute(update(jobs).where(named(kind, subjects)).values(published_at=func.now()))
+    return rows
+
+
+def forget_messages(connection: Connection, kinds: Sequence[JobKind], older_than: float) -> int:
+    """For when a queue is seen empty: what was sent to it a while ago and never claimed has been lost."""
+    lost = and_(job.kind.in_(kinds), is_owed, job.published_at < _after(-older_than))
+    return connection.execute(update(jobs).where(lost).values(published_at=None)).rowcount
+
+
+def park_crashers(connection: Connection) -> int:
+    died = f"Its worker died {MAX_CRASHES} times in a row while running it."
+    return connection.execute(
+        update(jobs)
+        .where(is_owed, ~is_parked, ~is_leased, job.crashes >= MAX_CRASHES)
+        .values(parked_at=func.now(), note=case((job.lease_until.is_not(None), died), else_=job.note))
+    ).rowcount
+
+
+def retry_all(connection: Connection) -> int:
+    """Puts back what failed, what is parked and what is waiting for later."""
+    owed_again = {"wanted": job.wanted + 1, "owed_since": func.now()}
+    connection.execute(update(jobs).where(job.failures > 0, ~is_owed).values(owed_again))
+    return hurry(connection, or_(job.failures > 0, is_parked, job.due_at > func.now()))
+
+
+def _after(seconds: float) -> ColumnElement[Any]:
+    return func.now() + timedelta(seconds=seconds)

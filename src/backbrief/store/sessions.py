@@ -1,0 +1,57 @@
+"""Finds sessions."""
+
+from typing import Any
+from uuid import UUID
+
+from sqlalchemy import ColumnElement, Connection, Row, Select, Text, bindparam, cast, func, or_, select
+
+from backbrief.core.intake import storable
+from backbrief.schemas.errors import BackbriefError, NotFoundError
+from backbrief.store.tables.ledger import projects, sessions
+
+session = sessions.c
+with_project = sessions.outerjoin(projects)
+
+_SESSION = select(sessions, projects.c.name.label("project"), projects.c.remote).select_from(with_project)
+_BY_ID = _SESSION.where(session.id == bindparam("session_id"))
+_SUBAGENTS = (
+    select(session.id, session.native_id, session.title)
+    .where(session.parent_id == bindparam("session_id"), session.subagent, session.id != session.parent_id)
+    .order_by(session.started_at, session.id)
+)
+_CANDIDATES_SHOWN = 5
+
+
+def get(connection: Connection, session_id: UUID) -> Row[Any] | None:
+    return connection.execute(_BY_ID, {"session_id": session_id}).first()
+
+
+def subagents_of(connection: Connection, session_id: UUID) -> list[Row[Any]]:
+    return list(connection.execute(_SUBAGENTS, {"session_id": session_id}))
+
+
+def find(connection: Connection, name: str) -> Row[Any]:
+    """By its id, its native id, or a prefix of either that only one session has."""
+    name = storable(name.strip())
+    if not name:
+        raise BackbriefError("Name a session by its id or the start of it. `backbrief sessions` lists them.")
+    names = (cast(session.id, Text), func.lower(session.native_id))
+    exact = or_(*(column == name.lower() for column in names))
+    begins = or_(*(column.startswith(name.lower(), autoescape=True) for column in names))
+    rows = _some(connection, _SESSION.where(exact)) or _some(connection, _SESSION.where(begins))
+    if not rows:
+        raise NotFoundError(f"No session is named {name}. `backbrief sessions --all` lists them.")
+    if len(rows) > 1:
+        some = ", ".join(f"{row.id} ({row.harness} {row.native_id})" for row in rows)
+        raise BackbriefError(f"{name} fits more than one session, among them {some}. Give more of the id.")
+    return rows[0]
+
+
+def in_project(name: str) -> ColumnElement[bool]:
+    """For a query that joins `projects`: by name, remote or id, in any letter case."""
+    name = storable(name).lower()
+    return or_(func.lower(projects.c.name) == name, projects.c.remote == name, cast(projects.c.id, Text) == name)
+
+
+def _some(connection: Connection, query: Select[Any]) -> list[Row[Any]]:
+    return list(connection.execute(query.order_by(session.active_at.desc()).limit(_CANDIDATES_SHOWN)))

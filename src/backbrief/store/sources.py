@@ -1,0 +1,46 @@
+"""Which files each host has had read, and how far."""
+
+from collections.abc import Iterable, Sequence
+from typing import Any
+from uuid import UUID
+
+from sqlalchemy import Connection, Row, func, select
+from sqlalchemy.dialects.postgresql import insert
+
+from backbrief.store.tables.ledger import hosts, sources
+
+source = sources.c
+
+_READING = ("harness", "stamp", "cursor", "passed_over", "error", "read_at")
+_new = insert(sources).values(read_at=func.now())
+_SAVE = _new.on_conflict_do_update(index_elements=[source.id], set_={name: _new.excluded[name] for name in _READING})
+
+
+def stamps(connection: Connection, host: str) -> dict[str, Row[Any]]:
+    """By path, and without the cursors, which are large and needed only for a file that has changed."""
+    columns = (source.id, source.path, source.harness, source.stamp, source.passed_over, source.error, source.read_at)
+    return {row.path: row for row in connection.execute(select(*columns).where(source.host == host))}
+
+
+def get(connection: Connection, source_id: UUID) -> Row[Any] | None:
+    return connection.execute(select(sources).where(source.id == source_id)).first()
+
+
+def register(connection: Connection, host: str, paths: Iterable[tuple[UUID, str]]) -> None:
+    rows = [{"id": source_id, "host": host, "path": path} for source_id, path in paths]
+    if rows:
+        connection.execute(insert(sources).on_conflict_do_nothing(), rows)
+
+
+def save(connection: Connection, source_id: UUID, host: str, path: str, reading: dict[str, Any]) -> None:
+    connection.execute(_SAVE, {"id": source_id, "host": host, "path": path, **reading})
+
+
+def drop(connection: Connection, source_ids: Sequence[UUID]) -> None:
+    if source_ids:
+        connection.execute(sources.delete().where(source.id == func.any(list(source_ids))))
+
+
+def see_host(connection: Connection, host: str) -> None:
+    seen = insert(hosts).values(name=host)
+    connection.execute(seen.on_conflict_do_update(index_elements=[hosts.c.name], set_={"last_seen_at": func.now()}))

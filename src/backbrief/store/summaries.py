@@ -1,0 +1,70 @@
+"""Reads and writes summaries, and says which sessions lack a current one."""
+
+from collections.abc import Mapping
+from typing import Any
+from uuid import UUID
+
+from sqlalchemy import ColumnElement, Connection, Row, and_, bindparam, func, or_, select, update
+from sqlalchemy.dialects.postgresql import insert
+
+from backbrief.core.summary.prompt import Prompt
+from backbrief.schemas.summary import CODING_SESSION, Answer, SummaryStatus, summary_uuid
+from backbrief.store.locks import lock
+from backbrief.store.tables.derived import cards, summaries, summary_segments
+from backbrief.store.tables.ledger import sessions
+
+summary = summaries.c
+
+_FOLLOW_CARD = (
+    update(summaries)
+    .where(summary.session_id == bindparam("of_session"), cards.c.session_id == summary.session_id)
+    .where(cards.c.revision >= summary.revision)
+    .values(touched=cards.c.touched, metrics=cards.c.metrics)
+)
+
+
+def of_version(version: str) -> ColumnElement[bool]:
+    """Joins a session to its summary under one prompt version."""
+    return and_(summary.session_id == sessions.c.id, summary.kind == CODING_SESSION, summary.prompt_version == version)
+
+
+def is_current(prompt: Prompt, min_steps: int) -> ColumnElement[bool]:
+    """Never null, so it can be negated over an outer join."""
+    written = and_(summary.status == SummaryStatus.OK, summary.prompt_hash == prompt.digest)
+    too_short = and_(summary.status == SummaryStatus.SKIPPED, summary.metrics["steps"].as_integer() < max(min_steps, 1))
+    return func.coalesce(and_(summary.revision >= sessions.c.revision, or_(written, too_short)), False)
+
+
+def get(connection: Connection, session_id: UUID, version: str) -> Row[Any] | None:
+    wanted = summary.id == summary_uuid(session_id, CODING_SESSION, version)
+    return connection.execute(select(summaries).where(wanted)).first()
+
+
+def save(connection: Connection, session_id: UUID, version: str, values: Mapping[str, Any]) -> None:
+    key = {"session_id": session_id, "kind": CODING_SESSION, "prompt_version": version}
+    statement = insert(summaries).values(id=summary_uuid(session_id, CODING_SESSION, version), **key, **values)
+    changes = {**values, "updated_at": func.now()}
+    follow_card(connection, session_id, statement.on_conflict_do_update(index_elements=[summary.id], set_=changes))
+
+
+def amend(connection: Connection, row: Row[Any], values: Mapping[str, Any]) -> None:
+    follow_card(connection, row.session_id, update(summaries).where(summary.id == row.id).values(**values))
+
+
+def follow_card(connection: Connection, session_id: UUID, write: Any, parameters: Any = None) -> None:
+    """Runs a write to a card or a summary, then copies the card's figures into the session's summaries."""
+    # Without the lock, a card and a summary that are written at once would each miss the other.
+    lock(connection, f"figures:{session_id}")
+    connection.execute(write, parameters)
+    connection.execute(_FOLLOW_CARD, {"of_session": session_id})
+
+
+def segment_answers(connection: Connection, session_id: UUID) -> dict[str, Answer]:
+    rows = connection.execute(select(summary_segments).where(summary_segments.c.session_id == session_id))
+    return {row.input_hash: Answer.model_validate(row.answer) for row in rows}
+
+
+def save_segment(connection: Connection, session_id: UUID, input_hash: str, answer: Answer) -> None:
+    value = {"answer": answer.model_dump(mode="json")}
+    statement = insert(summary_segments).values(session_id=session_id, input_hash=input_hash, **value)
+    connection.execute(statement.on_conflict_do_update(index_elements=summary_segments.primary_key, set_=value))

@@ -1,0 +1,28 @@
+"""Tasks that keep the ledger and its cards current."""
+
+from celery import shared_task
+
+from backbrief.core.text import counted
+from backbrief.schemas.job import ROUTES, JobKind
+from backbrief.services import broker, cards, ingest
+from backbrief.services.archive import open_archive
+from backbrief.services.work import run_jobs
+from backbrief.tasks.results import describe
+
+
+@shared_task(name="backbrief.scan")
+def scan() -> str:
+    archive = open_archive()
+    changed, stale = ingest.scan(archive), cards.want_stale_cards(archive)
+    broker.publish(archive)
+    return f"{counted(changed, 'changed file')}, {counted(stale, 'stale card')}"
+
+
+@shared_task(name=ROUTES[JobKind.INGEST].task)
+def ingest_files(*source_ids: str) -> str:
+    return describe(ingest.run_ingest_jobs(open_archive(), source_ids), "file")
+
+
+@shared_task(name=ROUTES[JobKind.CARD].task)
+def build_cards(*session_ids: str) -> str:
+    return describe(run_jobs(open_archive(), JobKind.CARD, session_ids, cards.build_job), "card")

@@ -1,0 +1,34 @@
+"""Tasks that choose sessions, summarize them, and propose facts from the answers."""
+
+from celery import shared_task
+
+from backbrief.core.text import counted
+from backbrief.schemas.job import ROUTES, JobKind
+from backbrief.services import facts, planning, summarizing
+from backbrief.services.archive import open_archive
+from backbrief.services.work import run_jobs
+from backbrief.tasks.results import describe
+
+
+@shared_task(name="backbrief.find_finished")
+def find_finished() -> str:
+    return f"enqueued {counted(planning.tick(open_archive()), 'session')}"
+
+
+@shared_task(name=ROUTES[JobKind.SUMMARIZE].task)
+def summarize(session_id: str) -> str:
+    return describe(run_jobs(open_archive(), JobKind.SUMMARIZE, [session_id], summarizing.summarize_job), "session")
+
+
+@shared_task(name="backbrief.resummarize")
+def resummarize(session: str) -> str:
+    """Forces a session's summary. `session` is its id, its native id or a unique prefix of either."""
+    archive = open_archive()
+    session_id = planning.summarizable(archive, str(session))
+    planning.enqueue(archive, [session_id], force=True, urgent=True)
+    return f"enqueued {session_id}, forced"
+
+
+@shared_task(name=ROUTES[JobKind.FACTS].task)
+def propose_facts(summary_id: str) -> str:
+    return describe(run_jobs(open_archive(), JobKind.FACTS, [summary_id], facts.propose_job), "summary")

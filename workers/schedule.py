@@ -1,0 +1,27 @@
+"""What beat sends, and when."""
+
+from datetime import UTC, datetime
+from typing import Any
+
+from backbrief.settings import Settings
+
+_LONG_AGO = datetime(2000, 1, 1, tzinfo=UTC)
+
+
+def beat_schedule(settings: Settings) -> dict[str, dict[str, Any]]:
+    fleet = settings.config.fleet
+    summary_seconds = settings.config.summaries.interval_minutes * 60
+    seconds = {"backbrief.sweep": fleet.sweep_seconds, "backbrief.scan": min(fleet.scan_seconds, summary_seconds)}
+    if settings.summaries_on:
+        seconds["backbrief.find_finished"] = summary_seconds
+    return {
+        task: {
+            "task": task,
+            "schedule": every,
+            # Due at once when beat starts.
+            "last_run_at": _LONG_AGO,
+            # Turns that pile up while no worker listens are dropped, but the first outlasts the workers' start.
+            "options": {"queue": "control", "expires": max(every, 60)},
+        }
+        for task, every in seconds.items()
+    }
