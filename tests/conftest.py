@@ -104,3 +104,15 @@ def archive(servers, _migrated_template, monkeypatch):
         opened = open_archive()
         yield opened
         opened.engine.dispose()
+
+
+@pytest.fixture
+def fleet(request, configure, binaries):
+    """`fleet.up()` runs `backbrief up --detach` on free ports. Whatever happens, it is stopped afterwards."""
+    from tests.support.fleet import Fleet
+
+    if "archive" in request.fixturenames:
+        request.getfixturevalue("archive")  # set up first, so that its database outlives the workers
+    started = Fleet(configure)
+    yield started
+    started.down()

@@ -2,6 +2,14 @@
 
 COMMANDS: dict[str, dict[str, tuple[str, str]]] = {
     "Run": {
+        "up": ("fleet:up", "Start the servers, the workers and Flower."),
+        "down": ("fleet:down", "Stop everything that `up` started."),
+        "scale": ("roles:scale", "Change how many tasks of a queue run at once."),
+        "worker": ("roles:worker", "Run one worker."),
+        "beat": ("roles:beat", "Run the scheduler."),
+        "flower": ("roles:flower", "Run Flower, the view of the queues."),
+        "migrate": ("roles:migrate", "Bring the database to this version's schema."),
+        "providers": ("providers:providers", "List the model providers, or test that they answer."),
         # run
     },
     "Archive": {

@@ -9,6 +9,7 @@ from redis import RedisError
 from backbrief.local.addresses import REDIS_SOCKET, broker_url
 from backbrief.local.binaries import Binaries
 from backbrief.local.program import Program
+from backbrief.schemas.errors import UnavailableError
 from backbrief.settings import Settings
 
 
@@ -18,8 +19,19 @@ def embedded_broker(settings: Settings, binaries: Binaries) -> Program:
     options = ["--port", "0", "--unixsocket", socket.name, "--unixsocketperm", "600", "--save", ""]
     command: list[str | Path] = [binaries.redis(), *options]
     return Program(
-        "redis", command, lambda: broker_problem(settings) is None, env={"PATH": os.defpath}, cwd=socket.parent
+        "redis",
+        command,
+        lambda: broker_problem(settings) is None,
+        server=True,
+        env={"PATH": os.defpath},
+        cwd=socket.parent,
     )
+
+
+def require_broker(settings: Settings) -> None:
+    if problem := broker_problem(settings):
+        advice = "Check REDIS_URL" if settings.redis_url else "Start it with `backbrief up`, or set REDIS_URL"
+        raise UnavailableError(f"The broker does not answer. {advice}. ({problem})")
 
 
 def broker_problem(settings: Settings) -> str | None:

@@ -57,7 +57,7 @@ def _access(home: Path) -> Iterator[tuple[Program, Path]]:
     """Who runs Postgres's programs, and the path by which they reach their folder."""
     # A bare environment: provider keys are no business of the server's, and PG* variables would redirect it.
     env = {"PATH": os.defpath, "LC_ALL": "C"}
-    base = Program("postgres", [], stop_signal=signal.SIGINT, env=env, cwd=Path("/"))
+    base = Program("postgres", [], stop_signal=signal.SIGINT, server=True, env=env, cwd=Path("/"))
     if os.geteuid() != 0:
         yield base, socket_root(home) / POSTGRES_FOLDER
         return

@@ -15,6 +15,7 @@ class Program:
     command: Sequence[str | Path]
     is_ready: Callable[[], bool] = lambda: True
     stop_signal: int = signal.SIGTERM
+    server: bool = False
     env: Mapping[str, str] = field(default_factory=lambda: dict(os.environ))
     cwd: Path | None = None
     user: tuple[int, int] | None = None

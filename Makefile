@@ -1,0 +1,49 @@
+# Needs only Python 3.11+ and make. ARGS is passed on: `make up ARGS=--demo`, `make test ARGS="-k digest"`.
+PYTHON ?= $(shell for name in python3 python3.14 python3.13 python3.12 python3.11 python; do \
+	$$name -c 'import sys; sys.exit(sys.version_info < (3, 11))' 2>/dev/null && echo $$name && break; done)
+BIN := .venv/bin
+# A virtual environment holds its own path, so a checkout that has moved gets a new one.
+VENV := .venv/made-in-$(firstword $(shell pwd -P | cksum))
+INSTALL := $(BIN)/python -m pip install --quiet --disable-pip-version-check --constraint constraints.txt
+
+.PHONY: up down install install-dev test test-model lint constraints
+
+up: install
+	@$(BIN)/backbrief up $(ARGS)
+
+down: install
+	@$(BIN)/backbrief down $(ARGS)
+
+install: .venv/installed
+	@$(BIN)/python -m compileall -q src/backbrief schemas tasks workers
+
+install-dev: install .venv/installed-dev
+
+test: install-dev
+	$(BIN)/pytest $(ARGS)
+
+test-model: install-dev
+	$(BIN)/pytest -m model $(ARGS)
+
+lint: install-dev
+	$(BIN)/ruff check .
+	$(BIN)/ruff format --check .
+	$(BIN)/mypy
+	$(BIN)/lint-imports
+
+constraints: install-dev
+	{ echo '# The versions that the tests ran on. Written by `make constraints`.'; \
+	  $(BIN)/python -m pip freeze --exclude-editable; } > constraints.txt
+
+$(VENV):
+	@test -n "$(PYTHON)" || { echo "Backbrief needs Python 3.11 or later. Name one with PYTHON=/path/to/python." >&2; exit 1; }
+	$(PYTHON) -m venv $(if $(wildcard .venv/made-in-*),--clear) .venv
+	@touch $@
+
+.venv/installed: $(VENV) pyproject.toml constraints.txt
+	$(INSTALL) --editable .
+	@touch $@
+
+.venv/installed-dev: .venv/installed
+	$(INSTALL) --editable '.[dev]'
+	@touch $@

@@ -1,0 +1,48 @@
+"""The demo: a home of its own inside the user's, whose only source is invented sessions."""
+
+import json
+import os
+from datetime import UTC, datetime
+from pathlib import Path
+
+from backbrief.local.home import prepare_home, write_private
+from backbrief.local.ports import free_port
+from backbrief.local.roles import ROLES
+from backbrief.settings import CONFIG_NAME, Settings, load_settings
+
+_REAL_ARCHIVE_VARIABLES = ("DATABASE_URL", "REDIS_URL", "BACKBRIEF_CONFIG", "BACKBRIEF_URL", "BACKBRIEF_TOKEN")
+
+
+def demo_home(home: Path) -> Path:
+    return home / "demo"
+
+
+def write_demo_home(settings: Settings) -> None:
+    """Written at every start, so that the sessions are recent and the chain is the one the user has now."""
+    from backbrief.core.demo import write_demo
+
+    home = demo_home(settings.home)
+    prepare_home(settings.home)
+    prepare_home(home)
+    write_demo(home / "transcripts", datetime.now(UTC))
+    config = settings.config.model_dump(mode="json", by_alias=True, exclude_unset=True)
+    config["sources"] = [str(home / "transcripts")]
+    if prompts := settings.config.summaries.prompt_files:
+        config["summaries"]["promptFiles"] = {name: str(settings.resolve(path)) for name, path in prompts.items()}
+    for role in (role for role in ROLES if role.listens):
+        config.setdefault(role.name, {})["port"] = free_port(*role.address(settings.config))
+    write_private(home / CONFIG_NAME, json.dumps(config, indent=2))
+
+
+def demo_prefix(settings: Settings) -> list[str]:
+    """The words that, put before a command in this environment, aim it at the demo."""
+    unset = [word for name in _REAL_ARCHIVE_VARIABLES if os.environ.get(name) for word in ("-u", name)]
+    return ["env", *unset, f"BACKBRIEF_HOME={demo_home(settings.home)}"]
+
+
+def enter_demo(settings: Settings) -> Settings:
+    """Turns this process, and every one that it starts, to the demo."""
+    for name in _REAL_ARCHIVE_VARIABLES:
+        os.environ.pop(name, None)
+    os.environ["BACKBRIEF_HOME"] = str(demo_home(settings.home))
+    return load_settings()

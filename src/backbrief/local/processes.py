@@ -1,0 +1,76 @@
+"""Names a process so that no later owner of its pid is mistaken for it, and ends it with all that it started."""
+
+import os
+import signal
+import sys
+import time
+from collections.abc import Callable, Iterable, Sequence
+from contextlib import suppress
+from dataclasses import dataclass
+
+import psutil
+
+MARK_VARIABLE = "BACKBRIEF_PROCESS_MARK"
+_CLOCK_TOLERANCE = 0.005
+
+
+@dataclass(frozen=True)
+class Recorded:
+    name: str
+    pid: int
+    started: float
+    mark: str = ""
+    """In the environment of the process and its children, to know them by once it has gone."""
+    stop_signal: int = signal.SIGTERM
+    server: bool = False
+
+    def find(self) -> psutil.Process | None:
+        with suppress(psutil.Error):
+            process = psutil.Process(self.pid)
+            if abs(start_time(self.pid) - self.started) < _CLOCK_TOLERANCE and _runs(process):
+                return process
+        return None
+
+
+def start_time(pid: int) -> float:
+    # Linux counts from boot, and its idea of when that was moves whenever the clock is set.
+    return psutil.Process(pid).create_time() - (psutil.boot_time() if sys.platform == "linux" else 0)
+
+
+def end(records: Sequence[Recorded], grace: float, hurry: Callable[[], bool] = lambda: False) -> None:
+    """Asks each to stop, and after `grace` seconds kills what is left of it and of its children."""
+    leaders, children = [], []
+    for record in records:
+        if process := record.find():
+            leaders.append(process)
+            with suppress(psutil.NoSuchProcess):
+                children += process.children(recursive=True)
+                process.send_signal(record.stop_signal)
+                process.resume()  # a suspended process would never see the signal
+    _wait(leaders, grace, hurry)
+    rest = [*leaders, *children, *_orphans(records)]
+    for process in rest:
+        with suppress(psutil.NoSuchProcess):
+            process.kill()
+    _wait(rest, 5, lambda: False)
+
+
+def _orphans(records: Sequence[Recorded]) -> Iterable[psutil.Process]:
+    marks = {record.pid: record.mark for record in records if record.mark}
+    for pid in psutil.pids() if marks else []:
+        with suppress(psutil.Error, OSError):
+            if (mark := marks.get(os.getpgid(pid))) and psutil.Process(pid).environ().get(MARK_VARIABLE) == mark:
+                yield psutil.Process(pid)
+
+
+def _wait(processes: Sequence[psutil.Process], seconds: float, hurry: Callable[[], bool]) -> None:
+    deadline = time.monotonic() + seconds
+    while any(map(_runs, processes)) and time.monotonic() < deadline and not hurry():
+        time.sleep(0.05)
+
+
+def _runs(process: psutil.Process) -> bool:
+    try:
+        return process.is_running() and process.status() != psutil.STATUS_ZOMBIE
+    except psutil.NoSuchProcess:
+        return False
