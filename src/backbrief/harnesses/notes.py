@@ -3,11 +3,21 @@
 from typing import TypeVar
 
 from backbrief.core.intake import storable
+from backbrief.harnesses.values import as_record
+from backbrief.schemas.event import Cursor
 
 Value = TypeVar("Value")
+Notes = TypeVar("Notes")
 
 MAX_NOTES = 200
 _MAX_ID_CHARS = 200
+
+
+def restored(kind: type[Notes], cursor: Cursor, name: str) -> Notes:
+    """A dataclass whose fields live in the cursor's state under `name`: to change one is to change the cursor."""
+    notes = kind(**as_record(cursor.state.get(name)))
+    cursor.state[name] = vars(notes)
+    return notes
 
 
 def as_id(value: object) -> str:

@@ -14,7 +14,16 @@ ENTRY_POINT_GROUP = "backbrief.harnesses"
 # Modules of this package, each with a `HARNESS`.
 BUILT_IN: tuple[str, ...] = (
     "claude_code",
+    "codex",
     "atif",
+    "amp",
+    "copilot_cli",
+    "kimi",
+    "opencode",
+    "hermes",
+    "zen_agent",
+    "pi",
+    "gemini_cli",
     # one line a reader
 )
 

@@ -10,7 +10,7 @@ from backbrief.harnesses.claude_code import messages
 from backbrief.harnesses.claude_code.layout import SESSION_NAME, subagent_title
 from backbrief.harnesses.claude_code.tools import Tools
 from backbrief.harnesses.files import Record, Sample, read_records
-from backbrief.harnesses.notes import as_id, note, take
+from backbrief.harnesses.notes import as_id, note, restored, take
 from backbrief.harnesses.values import as_count, as_name, as_record, as_records, as_text, as_time
 from backbrief.schemas.event import Action, Cursor, Event, Item, Kind, Notice, PassedOver, SessionInfo, UsageCall
 
@@ -79,9 +79,7 @@ def _identify(path: Path, first: Record) -> SessionInfo:
 class _Reader:
     def __init__(self, path: Path, cursor: Cursor, session: SessionInfo, summaries: dict[str, str]) -> None:
         self._path, self._cursor, self._session, self._summaries = path, cursor, session, summaries
-        self._notes = _Notes()
-        vars(self._notes).update(cursor.state)
-        cursor.state = vars(self._notes)
+        self._notes = restored(_Notes, cursor, "reader")
         self._tools = Tools(path, self._notes.waiting, self._notes.background)
         self._setting: tuple[object, ...] = ()
 

@@ -1,0 +1,49 @@
+"""Tells what a person typed from all else that Codex writes in the user's role."""
+
+from collections.abc import Iterator
+
+from backbrief.harnesses.files import Record
+from backbrief.harnesses.tags import inside
+from backbrief.harnesses.values import as_record, as_records, as_text, decoded
+from backbrief.schemas.event import Event, Kind, Notice
+
+_CONTEXT = ("<user_instructions>", "# AGENTS.md instructions", "<hook_prompt")
+_INJECTED = (
+    *_CONTEXT,
+    *("<environment_context>", "<skill>", "<turn_aborted>", "<user_shell_command>", "<subagent_notification>"),
+    *("<recommended_plugins>", "<codex_internal_context", "<goal_context>"),
+)
+
+
+def notice(kind: Notice, text: str = "") -> Event:
+    return Event(kind=Kind.NOTICE, notice=kind, text=text)
+
+
+def is_injected(text: str) -> bool:
+    return text.lstrip().startswith(_INJECTED)
+
+
+def request_text(text: str, *, has_image: bool) -> str:
+    if text.startswith("# Context from my IDE setup:"):
+        text = text.partition("## My request for Codex:")[2] or text
+    return text.strip() or ("[image]" if has_image else "")
+
+
+def injected_events(content: object) -> Iterator[Event]:
+    for part in as_records(content):
+        text = as_text(part.get("text")).lstrip()
+        if text.startswith(_CONTEXT):
+            yield notice(Notice.CONTEXT, text)
+        elif text.startswith("<skill>") and (name := inside(text, "name")):
+            yield Event(kind=Kind.NOTICE, notice=Notice.SKILL, text=name, skill=name)
+        elif text.startswith("<user_shell_command>"):
+            yield notice(Notice.USER_SHELL, f"!{inside(text, 'command')}\n{inside(text, 'result')}".strip())
+        elif text.startswith("<subagent_notification>"):
+            yield notice(Notice.OTHER, inside(text, "subagent_notification"))
+
+
+def failure(error: Record) -> Event:
+    message = as_text(error.get("message"))
+    message = as_text(as_record(as_record(decoded(message)).get("error")).get("message")) or message
+    limited = error.get("codex_error_info") == "usage_limit_exceeded" or "usage limit" in message.lower()
+    return notice(Notice.USAGE_LIMIT if limited else Notice.API_ERROR, message)
