@@ -11,8 +11,7 @@ from backbrief.schemas.evidence import Change, Check, Command, Delegation, Deliv
 
 
 class _Model(BaseModel):
-    # `card FILE` must start quickly, and a card holds what a transcript's reader gave it.
-    model_config = ConfigDict(defer_build=True)
+    model_config = ConfigDict(defer_build=True)  # `card FILE` must start quickly
 
 
 class ClaimKind(StrEnum):

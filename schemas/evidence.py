@@ -74,7 +74,7 @@ class Ran(Cited):
 
 @dataclass(slots=True, kw_only=True)
 class Command(Ran):
-    """A whole shell line. Its status is that of the line, which a check inside it need not share."""
+    """A whole shell line. It has failed also when it exits 0 and the output shows that a check in it failed."""
 
     exit_code: int | None = None
 
@@ -87,7 +87,9 @@ class Check(Ran):
     runner: str
     """`pytest`, `go test`, `npm test`, or the name of a script."""
     targets: tuple[str, ...] = ()
-    """The files, test names or filters that it was narrowed to. None means the whole suite."""
+    """The files, test names or filters that it was narrowed to. Empty for the whole suite."""
+    folder: str | None = None
+    """Where the line had moved to with `cd`, as typed."""
     ad_hoc: bool = False
     """A script that only its name marks as a test."""
     passed: int | None = None
@@ -132,11 +134,11 @@ class Ending:
 
 @dataclass(slots=True, kw_only=True)
 class Delegation(Cited):
-    native_id: str | None
-    """None for a delegating call whose subagent's transcript is not at hand."""
+    native_id: str
     title: str | None = None
     tool_calls: int = 0
     ending: EndingKind | None = None
+    """None when the subagent's transcript is not at hand."""
 
 
 @dataclass(slots=True, kw_only=True)
@@ -147,6 +149,8 @@ class Evidence:
     """What was asked, without "yes", "continue" or injected text. Long ones are clipped."""
     replies: list[Said] = field(default_factory=list)
     """The closing reply of each turn, whole. A subagent's are not among them."""
+    last_reply: Said | None = None
+    """The last that says something: a closing reply or, if the last request got none, what was said along the way."""
     commands: list[Command] = field(default_factory=list)
     checks: list[Check] = field(default_factory=list)
     deliveries: list[Delivery] = field(default_factory=list)

@@ -1,9 +1,34 @@
 """Gathers a session's evidence in one pass over its entries."""
 
-from collections.abc import Iterable
+import re
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
+from datetime import datetime
 
-from backbrief.schemas.event import Entry
+from backbrief.core.card.metrics import is_own
+from backbrief.core.card.shell.deliveries import PULL_REQUEST_ADDRESS, tool_delivery
+from backbrief.core.card.shell.exits import LineEnd
+from backbrief.core.card.shell.line import read_line
+from backbrief.core.card.timeline import Moment, Timeline
+from backbrief.core.card.turns import Turns, is_finish
+from backbrief.core.entries import TOOL_CHARS
+from backbrief.core.text import one_line
+from backbrief.schemas.event import Action, Entry, Kind, Notice, Standing, Status
+from backbrief.schemas.evidence import (
+    Change,
+    Check,
+    Cited,
+    Command,
+    Delegated,
+    Delegation,
+    Delivery,
+    DeliveryKind,
+    Evidence,
+    Observed,
+)
+
+_TITLE_CHARS = 100
+_DESCRIPTION = re.compile(r'"(?:description|task_name|goal)": ?"([^"\\]{1,200})')
 
 
 @dataclass(slots=True, frozen=True)
@@ -12,3 +37,168 @@ class Subagent:
     title: str | None
     entries: Iterable[Entry]
     """Read once, after the parent's entries have all been read."""
+
+
+def gather(entries: Iterable[Entry], subagents: Sequence[Subagent] = ()) -> Evidence:
+    session = _Session(entries)
+    for subagent in subagents:
+        session.roll_in(subagent)
+    evidence = session.evidence
+    session.timeline.number()
+    for item in session.timeline.items():
+        match item:
+            case Command():
+                evidence.commands.append(item)
+            case Check():
+                evidence.checks.append(item)
+            case Delivery():
+                evidence.deliveries.append(item)
+            case Change():
+                evidence.changes.append(item)
+            case Delegation():
+                evidence.delegations.append(item)
+    return evidence
+
+
+@dataclass(slots=True)
+class _OpenCall:
+    call: Entry
+    launch: Moment
+    last_heard: Moment
+    end: LineEnd
+    result_ref: str | None = None
+    delegation: Delegation | None = None
+
+
+class _Session:
+    def __init__(self, entries: Iterable[Entry]) -> None:
+        self.timeline, self.evidence = Timeline(), Evidence()
+        self.tool_calls = 0
+        self.ended_at: datetime | None = None
+        self._open: dict[str | None, _OpenCall] = {}
+        self._finishing: set[str | None] = set()
+        self._delegating: dict[str, _OpenCall] = {}
+        self._pull_requests: set[str] = set()
+        turns = Turns(lambda said, entry: self.timeline.mark(entry.at, said))
+        for entry in filter(is_own, entries):
+            self.ended_at = entry.at or self.ended_at
+            turns.add(entry)
+            self._add(entry)
+        for unsettled in list(self._open.values()):
+            self._give_up(unsettled)
+        evidence = self.evidence
+        evidence.ending = turns.finish()
+        evidence.requests, evidence.replies, evidence.last_reply = turns.requests, turns.replies, turns.last_reply
+
+    def roll_in(self, subagent: Subagent) -> None:
+        child, link = _Session(subagent.entries), self._delegating.get(subagent.native_id)
+        if link is None and not child.tool_calls:
+            return  # a warm-up, or a helper that the harness ran for itself
+        delegation = link.delegation if link else None
+        if delegation is None or delegation.native_id != subagent.native_id:  # one call may start several
+            delegation = Delegation(native_id=subagent.native_id, refs=(link.call.ref,) if link else ())
+            child.timeline.mark(child.ended_at, delegation)
+        asked = next((request.text for request in child.evidence.requests), "")
+        delegation.title = one_line(subagent.title or delegation.title or asked, _TITLE_CHARS) or None
+        delegation.tool_calls, delegation.ending = child.tool_calls, child.evidence.ending.kind
+        for item in child.timeline.items():
+            if item is not delegation:
+                item.subagent = Delegated(subagent.native_id, delegation.title, item.refs)
+                item.refs, item.rewound = delegation.refs[:1], item.rewound or delegation.rewound
+        self.timeline.splice(child.timeline, link.last_heard if link else None, child.ended_at)
+
+    def _add(self, entry: Entry) -> None:
+        if entry.kind is Kind.TOOL_CALL:
+            self._add_call(entry)
+        elif entry.kind is Kind.TOOL_RESULT and entry.call_id not in self._finishing:
+            self._add_result(entry)
+        elif entry.notice is Notice.PULL_REQUEST and entry.text not in self._pull_requests:
+            self._pull_requests.add(entry.text)
+            opened = Delivery(
+                kind=DeliveryKind.PULL_REQUEST,
+                command="",
+                status=Observed.PASSED,
+                basis="the harness recorded it",
+                identifier=one_line(entry.text, 300),
+                refs=(entry.ref,),
+            )
+            self.timeline.mark(entry.at, opened)
+
+    def _add_call(self, call: Entry) -> None:
+        self.tool_calls += not call.derived
+        self._finishing.discard(call.call_id)
+        if is_finish(call):
+            self._finishing.add(call.call_id)
+            return
+        if reused := self._open.pop(call.call_id, None):
+            self._give_up(reused)
+        launch = self.timeline.mark(call.at)
+        opened = self._open[call.call_id] = _OpenCall(call, launch, launch, LineEnd(None))
+        self._link_subagent(opened, call)
+
+    def _add_result(self, result: Entry) -> None:
+        if not result.derived:
+            if result.is_error or result.status is Status.FAILED:
+                self.evidence.trailing_failures.append(result.ref)
+            else:
+                self.evidence.trailing_failures.clear()
+        moment = self.timeline.mark(result.at)
+        status = result.status or (Status.FAILED if result.is_error else Status.UNKNOWN)
+        if (opened := self._open.get(result.call_id)) is None:
+            moment.items = [Change(path=e.path, operation=e.operation, refs=(result.ref,)) for e in result.edits]
+            return
+        # A job's output comes in pieces, and its closing line may be in any of them.
+        output = "\n".join(filter(None, (opened.end.output[-TOOL_CHARS:], result.text)))
+        opened.end, opened.last_heard = LineEnd(status, result.exit_code, output), moment
+        opened.result_ref = result.ref
+        self._link_subagent(opened, result)
+        if status is not Status.STARTED:
+            self._settle(self._open.pop(result.call_id), result)
+
+    def _link_subagent(self, opened: _OpenCall, entry: Entry) -> None:
+        call = opened.call
+        if entry.subagent and entry.subagent not in self._delegating:
+            self._delegating[entry.subagent] = opened
+            if opened.delegation is None:
+                described = _DESCRIPTION.search(call.text)
+                opened.delegation = Delegation(native_id=entry.subagent, title=described[1] if described else None)
+
+    def _give_up(self, opened: _OpenCall) -> None:
+        evidence = self.evidence
+        if opened.result_ref is None:
+            evidence.unanswered_calls.append(opened.call.ref)
+        elif opened.delegation is None:
+            evidence.unfinished_jobs.append(opened.call.ref)
+        self._settle(opened, None)
+
+    def _settle(self, opened: _OpenCall, result: Entry | None) -> None:
+        call, end = opened.call, opened.end
+        items: list[Cited] = []
+        if call.action is Action.SHELL:
+            items += read_line(call.text, end)
+        elif kind := tool_delivery(call.tool or ""):
+            items.append(_delivery_by_tool(kind, call, end))
+        observed = result.edits if result else ()
+        status = Observed.PASSED if observed else end.outcome.status
+        items += [Change(path=edit.path, operation=edit.operation, status=status) for edit in observed or call.edits]
+        if opened.delegation:
+            items.append(opened.delegation)
+        refs = (call.ref, opened.result_ref) if opened.result_ref else (call.ref,)
+        for item in items:
+            item.refs, item.rewound = refs, call.standing is Standing.REWOUND
+            if isinstance(item, Delivery) and item.identifier:
+                self._pull_requests.add(item.identifier)
+        opened.last_heard.items += items
+        opened.last_heard.launch = opened.launch
+        opened.end = LineEnd(end.status)  # a delegating call is kept to the end, and its output must not be
+
+
+def _delivery_by_tool(kind: DeliveryKind, call: Entry, end: LineEnd) -> Delivery:
+    address = PULL_REQUEST_ADDRESS.search(end.output) if kind is DeliveryKind.PULL_REQUEST else None
+    return Delivery(
+        kind=kind,
+        command=call.tool or "",
+        status=end.outcome.status,
+        basis=end.outcome.basis,
+        identifier=address[0] if address else None,
+    )

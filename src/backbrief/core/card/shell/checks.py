@@ -1,0 +1,155 @@
+"""Matches the check runs of a line with the closing lines in its output."""
+
+import re
+from collections import defaultdict
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+
+from backbrief.core.card.shell.exits import LineEnd, Outcome
+from backbrief.core.card.shell.formats import FORMATS
+from backbrief.core.card.shell.reports import Report, merge, read_reports
+from backbrief.core.card.shell.runners import Runner, find_runners
+from backbrief.core.card.shell.syntax import Step
+from backbrief.core.card.shell.wrappers import Call
+from backbrief.schemas.event import Status
+from backbrief.schemas.evidence import CheckKind, Observed
+
+_MISSING = re.compile(
+    r"(?:^|[ /])([\w.-]{1,40}): (?:command )?not found|command not found: (\S+)|No module named ([\w.]+)$"
+    r"|Failed to spawn: `(\S+)`|Missing script: \"?([\w:-]+)",
+    re.MULTILINE,
+)
+_NO_OUTPUT = re.compile(r"(?:\(?(?:\w+ completed with )?no (?:output|content)\)?)?", re.IGNORECASE)
+_KEEP_EVERY_LINE = frozenset({"head", "tail", "cat", "tee"})
+
+
+@dataclass(slots=True)
+class Run:
+    call: Call
+    runner: Runner
+    report: Report | None = None
+    shown: Outcome | None = None
+    """What the output says of it."""
+    is_stage: bool = False
+    """Known only by its closing line, among the output of a launcher that was run for something else."""
+
+
+def find_runs(calls: Sequence[Call], end: LineEnd) -> list[Run]:
+    runs = [Run(call, runner) for call in calls for runner in find_runners(call)]
+    if not runs or end.status is Status.REFUSED:
+        return runs
+    heard = _hand_out_reports(runs, end.output)
+    missing = {name for names in _MISSING.findall(end.output) for name in names if name}
+    for run in runs:
+        if run.report is None and not missing.isdisjoint({run.call.program, *run.runner.name.split()[-1:]}):
+            run.report = Report(run.runner.name, ok=False, closing=False, ran_nothing=True)
+            run.shown = Outcome(Observed.FAILED, "the runner was not found")
+        else:
+            run.shown = _shown(run, end)
+    return runs + _stages(runs, end, heard)
+
+
+def _hand_out_reports(runs: list[Run], output: str) -> set[str]:
+    """Returns the formats that some run was expected to print."""
+    listeners: dict[str, list[Run]] = defaultdict(list)
+    for run in runs:
+        for name in _formats(run.runner):
+            listeners[name].append(run)
+    given: dict[int, list[Report]] = defaultdict(list)
+    for name, candidates in listeners.items():
+        for run, reports in _share(name, candidates, output):
+            given[id(run)] += reports
+    for run in runs:
+        run.report = _combined(run.runner, given[id(run)])
+    return set(listeners)
+
+
+def _formats(runner: Runner) -> list[str]:
+    if not runner.launches:
+        return list(runner.formats)
+    stages = {CheckKind.BUILD: ("tsc", "compiler", "rustc"), CheckKind.TESTS: ("rustc",)}.get(runner.kind, ())
+    return [*(name for name, known in FORMATS.items() if known.kind is runner.kind), *stages, *runner.formats]
+
+
+def _share(name: str, runs: list[Run], output: str) -> list[tuple[Run, list[Report]]]:
+    """Which run printed which of a format's closing lines. Where that cannot be told, none gets any."""
+    if not (reports := read_reports(name, output)):
+        return []
+    steps = list(dict.fromkeys(run.call.step for run in runs))
+    adds_up = FORMATS[name].adds_up
+    if len(steps) == 1:
+        if len(runs) > 1 and runs[0].runner.launches and FORMATS[name].kind is None:
+            return []  # `make lint test`: make's own error does not say which
+        repeats = adds_up or steps[0].in_block or runs[0].runner.launches
+        return [(run, reports if repeats else reports[-1:]) for run in runs]
+    in_one_chain = not adds_up and FORMATS[name].kind is not None and all(step.decides for step in steps)
+    if reports[0].closing and (len(reports) == len(steps) or (in_one_chain and len(reports) < len(steps))):
+        by_step = dict(zip(steps, reports, strict=False))
+        return [(run, [by_step[run.call.step]]) for run in runs if run.call.step in by_step]
+    direct = [run for run in runs if not run.runner.launches]
+    return _share(name, direct, output) if 0 < len(direct) < len(runs) else []
+
+
+def _combined(runner: Runner, reports: list[Report]) -> Report | None:
+    """Counts come from the runner itself, and a failure also from whatever launched it."""
+    own = [report for report in reports if FORMATS[report.format].kind is runner.kind]
+    others = [report for report in reports if FORMATS[report.format].kind is not runner.kind]
+    if not (closing := [report for report in own if report.closing]):
+        report = merge(own + others)
+        counts_are_foreign = report is not None and FORMATS[report.format].kind not in (None, runner.kind)
+        return replace(report, failed=None) if report and counts_are_foreign else report
+    # Maven's BUILD FAILURE or make's error after tests that passed is the failure of a later stage.
+    return merge(closing)
+
+
+def _shown(run: Run, end: LineEnd) -> Outcome | None:
+    report, step = run.report, run.call.step
+    if report is None:
+        is_clean = run.runner.silent and end.status is Status.PASSED and _printed_nothing(run.call, end.output)
+        return Outcome(Observed.PASSED, "it printed nothing, as it does when all is well") if is_clean else None
+    if not report.ok:
+        if not report.closing and step.decides and end.status is Status.PASSED:
+            run.report = None  # a passing test may well print a traceback
+            return None
+        return Outcome(Observed.FAILED, "its closing lines" if report.closing else "failures in its output")
+    if report.ran_nothing and step.piped_to and "Doc-tests" in end.output:
+        run.report = Report(report.format, ok=True)  # cargo gets this far only if the tests before passed
+    elif report.ran_nothing:
+        return Outcome(Observed.UNKNOWN, "no tests ran")
+    if FORMATS[report.format].adds_up and _was_cut_short(step, end.output):
+        return None
+    return Outcome(Observed.PASSED, "its closing lines")
+
+
+def _filters(step: Step) -> list[list[str]]:
+    found = []
+    while step.piped_to is not None:
+        step = step.piped_to
+        found.append(step.words or [""])
+    return found
+
+
+def _printed_nothing(call: Call, output: str) -> bool:
+    step = call.step
+    if not step.piped_to or step.writes or step.background or step.in_block or "timeout" in step.words:
+        return False
+    return all(words[0] in _KEEP_EVERY_LINE for words in _filters(step)) and bool(_NO_OUTPUT.fullmatch(output.strip()))
+
+
+def _was_cut_short(step: Step, output: str) -> bool:
+    limits = [re.search(r"\d{1,9}|$", " ".join(words)) for words in _filters(step) if words[0] == "head"]
+    return any(limit and output.count("\n") + 1 >= int(limit[0] or 10) for limit in limits)
+
+
+def _stages(runs: list[Run], end: LineEnd, heard: set[str]) -> list[Run]:
+    """`make test` may run the linter first, and `npm run check` the tests."""
+    launcher = next((run for run in runs if run.runner.launches and not run.runner.ad_hoc), None)
+    if launcher is None:
+        return []
+    stages = []
+    for name, known in FORMATS.items():
+        if known.kind and name not in heard and (report := merge(read_reports(name, end.output))) and report.closing:
+            stage = Run(launcher.call, Runner(known.kind, name), report, is_stage=True)
+            stage.shown = _shown(stage, end)
+            stages.append(stage)
+    return stages

@@ -1,0 +1,172 @@
+"""The lines in which each runner gives its verdict."""
+
+import re
+from dataclasses import dataclass
+from functools import cached_property
+
+from backbrief.schemas.evidence import CheckKind
+
+_TESTS, _LINT, _TYPES, _BUILD = CheckKind.TESTS, CheckKind.LINT, CheckKind.TYPES, CheckKind.BUILD
+
+
+@dataclass(frozen=True)
+class Format:
+    kind: CheckKind | None
+    """None for lines that several kinds of run print, which never show by themselves what ran."""
+    closing: str | None = None
+    """Its groups: `counts` holds the figures, `bad` marks a failure, and `none` a run that found no tests."""
+    signs: str | None = None
+    """Lines that show a failure when the closing line is out of sight."""
+    adds_up: bool = False
+    """One run prints a closing line for each package."""
+
+    @cached_property
+    def closing_lines(self) -> re.Pattern[str]:
+        return _compiled(self.closing)
+
+    @cached_property
+    def failure_signs(self) -> re.Pattern[str]:
+        return _compiled(self.signs)
+
+
+def _compiled(pattern: str | None) -> re.Pattern[str]:
+    return re.compile(f"^ *+(?:{pattern or '(?!)'})", re.MULTILINE)
+
+
+FORMATS = {
+    "pytest": Format(
+        _TESTS,
+        r"(?:=++ )?(?:(?P<counts>(?:\d+ (?:subtests )?(?:x?passed|x?failed|errors?|skipped|deselected|warnings?|rerun)"
+        r"(?:, )?)+)(?: in [\d.]+ ?s| =)|(?P<none>no tests ran))",
+        r"(?:FAILED|ERROR) \S+\.py\b|=++ (?:FAILURES|ERRORS) =|\S+ FAILED +\[|ERROR: (?:usage|(?:file.{13} )?not found)"
+        r"|ImportError while loading conftest|INTERNALERROR>",
+    ),
+    "unittest": Format(
+        _TESTS,
+        r"(?=Ran \d|FAILED \(|OK \()(?P<counts>(?:Ran \d+ tests? in [\d.]+s\s+)?"
+        r"(?:OK|(?P<bad>FAILED)|(?P<none>NO TESTS RAN))(?: \([a-z ]+=.*\))?)$",
+        r"(?:FAIL|ERROR): \w+ \(",
+    ),
+    "jest": Format(
+        _TESTS,
+        r"(?:Test Suites: +(?P<bad>\d+ failed)?.*\n *)?Tests: +(?P<counts>.*\d total)|(?P<none>No tests found)",
+        r"FAIL +\S+\.[cm]?[jt]sx?\b|Test Suites: +\d+ failed",
+    ),
+    "vitest": Format(
+        _TESTS,
+        r"(?:Test Files +(?P<bad>\d+ failed)?.*\n *)?Tests +(?P<counts>(?:\d+ [a-z]+.*|no tests)(?:\n *Errors +\d.*)?)"
+        r"|(?P<none>No test files found)",
+        r"Test Files +\d+ failed|⎯++ (?:Failed (?:Tests|Suites)|Startup Error)",
+    ),
+    "mocha": Format(_TESTS, r"(?P<counts>\d+ passing.*(?:\s+\d+ pending)?(?:\s+\d+ failing)?)", r"\d+ failing$"),
+    "node": Format(
+        _TESTS, r"(?P<counts>[#ℹ] pass \d+(?:\n[#ℹ] (?:fail|cancelled|skipped) \d+)+)", r"not ok \d|[#ℹ] fail [1-9]"
+    ),
+    "bun": Format(_TESTS, r"(?P<counts>\d+ pass(?:\n *\d+ (?:skip|todo|fail|errors?))+)$", r"\(fail\) "),
+    "deno": Format(_TESTS, r"(?:ok|(?P<bad>FAILED)) \| (?P<counts>\d+ passed.*)"),
+    "playwright": Format(
+        _TESTS, r"(?<=  )(?P<counts>\d+ (?:failed$|skipped$|passed(?= \([\d.]+m?s?\)$)))", adds_up=True
+    ),
+    "go": Format(
+        _TESTS,
+        r"(?P<none>\?\s+\S+\s+\[no test files\]|ok\s.*\[no tests to run\])|ok\s+\S+\s+(?:[\d.]+s|\(cached\))"
+        r"|(?P<bad>FAIL(?:$|\s+\S+\s+(?:[\d.]+s|\[\w+ failed\]))|--- FAIL: )",
+        r"panic: ",
+        adds_up=True,
+    ),
+    "cargo": Format(
+        _TESTS,
+        r"test result: (?:ok|(?P<bad>FAILED))\. (?P<counts>.*)",
+        r"error: (?:doc)?test failed|test \S+ \.\.\. FAILED",
+        adds_up=True,
+    ),
+    "nextest": Format(_TESTS, r"Summary \[.{1,12}\] [\d/]+ tests? run: (?P<counts>.*)"),
+    "maven": Format(
+        _TESTS,
+        r"(?:\[\w+\] )?(?:(?P<counts>Tests run: \d+, Failures: \d+, Errors: \d+, Skipped: \d+)(?:, Flakes: \d+)?$)",
+        r".*<<< (?:FAILURE|ERROR)!",
+        adds_up=True,
+    ),
+    "gradle": Format(_TESTS, r"(?P<counts>\d+ tests? completed, \d+ failed.*)", adds_up=True),
+    "rspec": Format(_TESTS, r"(?P<counts>\d+ examples?, \d+ failures?.*)", r"rspec \./\S+:\d"),
+    "minitest": Format(_TESTS, r"(?P<counts>\d+ runs, \d+ assertions, .*)"),
+    "exunit": Format(_TESTS, r"(?:\d+ doctests?, )?(?P<counts>\d+ tests?, \d+ failures?.*)"),
+    "dotnet": Format(
+        _TESTS,
+        r"(?:(?:Passed|Failed)! +- |Test summary: )(?P<counts>.*)|Test Run (?:Successful|(?P<bad>Failed|Aborted))"
+        r"|(?P<none>No test (?:is available|matches))",
+        adds_up=True,
+    ),
+    "phpunit": Format(
+        _TESTS,
+        r"(?:(?P<bad>FAILURES!|ERRORS!)\n)?(?P<counts>OK \(\d+ tests?,|Tests: \d+, Assertions: .*)"
+        r"|(?P<none>No tests executed)",
+    ),
+    "pest": Format(_TESTS, r"Tests: +(?P<counts>\d.*\(\d+ assertions\))"),
+    "ctest": Format(
+        _TESTS, r"\d+% tests passed, (?P<counts>\d+ tests failed out of \d+)|(?P<none>No tests were found)"
+    ),
+    "xctest": Format(_TESTS, r"\s?Executed (?P<counts>\d+ tests?, with .*?\d+ failures?)"),
+    "dart": Format(_TESTS, r"\d\d:\d\d \+\d+.{0,20}: (?:All tests passed|(?P<bad>Some tests failed))"),
+    "script": Format(
+        None,
+        r"(?i:(?:\W{0,6}|\w[\w ]{0,20}: +)(?P<counts>\d+/\d+ (?:tests? )?passed|\d+ (?:tests? )?passed,? +\d+ failed)"
+        r"|\W{0,6}all (?:\d+ )?(?:\w+ )?(?:tests|checks) pass(?:ed)?\b)|(?P<bad>\W{0,4}(?i:some tests failed)"
+        r"|\W{0,4}FAIL(?:ED)?\b(?!: 0)|.{1,100}[:.] FAIL(?:ED)?\W{0,3}$)",
+        r"Traceback \(most recent call last\)|AssertionError\b|Segmentation fault",
+        adds_up=True,
+    ),
+    "ruff": Format(
+        _LINT, r"All checks passed!|Found (?:\d+ errors? \(\d+ fixed, )?(?P<counts>\d+ (?:errors?\.$|remaining\)))"
+    ),
+    "formatter": Format(
+        _LINT,
+        r"(?P<bad>\d+ files? would be reformatted|\[warn\] Code style issues)|\d+ files? (?:already formatted|would be "
+        r"left unchanged)|All matched files use Prettier",
+        r"[Ww]ould reformat|Diff in ",
+    ),
+    "eslint": Format(
+        _LINT,
+        r"[✖x] \d+ problems? \((?P<counts>\d+ errors?), |✔ No ESLint|(?P<bad>ESLint found too many warnings)",
+        r"\d+:\d+ +[Ee]rror:? |Oops! Something went wrong",
+        adds_up=True,
+    ),
+    "flake8": Format(None, signs=r"\S+:\d+:\d+: [A-Z]+\d+ "),
+    "golangci": Format(_LINT, r"(?P<counts>\d+ issues)[.:]$", r"\S+\.go:\d+:\d+: .*\(\w+\)$"),
+    "rubocop": Format(_LINT, r"\d+ files? inspected, (?:no offenses|(?P<counts>\d+ offenses?) detected$)"),
+    "pre-commit": Format(_LINT, r"\w.{0,70}?\.\.\.(?:Passed|(?P<bad>Failed))$", adds_up=True),
+    "mypy": Format(
+        _TYPES,
+        r"Success: no issues found|Found (?P<counts>\d+ errors?) in \d+ files? \(",
+        r"\S+\.pyi?:\d+(?::\d+)?: error: ",
+    ),
+    "pyright": Format(_TYPES, r"(?P<counts>\d+ errors?), \d+ warnings?, \d+ (?:informations?|notes?)"),
+    "tsc": Format(
+        _TYPES,
+        r"(?:\[?\d.{6,12} )?Found (?P<counts>\d+ errors?)(?: in (?!\d+ files? \()|\. Watching)",
+        r"(?:\S.{0,200}?[:-] )?error TS\d+",
+    ),
+    "bundler": Format(
+        _BUILD,
+        r"✓ built in |webpack .*compiled successfully|(?P<bad>Failed to compile|error during build|> Build (?:error|fail)"
+        r"|webpack .*compiled with \d+ error)|○ +\(Static\)",
+        adds_up=True,
+    ),
+    "cargo-build": Format(None, r"Finished .{0,60}target\(s\) in "),
+    "rustc": Format(None, r"(?P<bad>error: could not compile)", r"error\[E\d+\]"),
+    "compiler": Format(
+        None, signs=r"\S+:\d+(?::\d+)?: (?:fatal )?error\b|\S+\.go:\d+:\d+: |collect2: error|ninja: build st"
+    ),
+    "maven-build": Format(None, r"(?:\[\w+\] )?BUILD (?:SUCCESS|(?P<bad>FAILURE))$", r"\[ERROR\] Failed to execute"),
+    "gradle-build": Format(None, r"BUILD (?:SUCCESSFUL|(?P<bad>FAILED))\b", r"FAILURE: Build failed"),
+    "msbuild": Format(None, r"Build (?:succeeded|(?P<bad>FAILED|failed))\b", r".{1,200}: error [A-Z]+\d+:"),
+    "xcodebuild": Format(None, r"\*\* (?:BUILD|TEST) (?:SUCCEEDED|(?P<bad>FAILED)) \*\*"),
+    "make": Format(
+        None, r"(?P<bad>g?make(?:\[\d+\])?: \*\*\* (?!.*\(ignored\))|error: Recipe `.*` failed|rake aborted!)"
+    ),
+    "npm": Format(
+        None,
+        r"(?P<bad>npm (?:ERR!|error) |\s?ELIFECYCLE|\s?ERR_PNPM_|error Command failed with exit|error: script .* exited)",
+    ),
+    "tox": Format(None, r"congratulations :\)|(?P<bad>evaluation failed :\(|nox > Session .* failed)"),
+}

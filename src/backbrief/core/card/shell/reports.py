@@ -1,0 +1,106 @@
+"""Reads a runner's own verdict, and its counts, out of what a line printed."""
+
+import re
+from collections import Counter
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass
+
+from backbrief.core.card.shell.formats import FORMATS
+from backbrief.core.text import without_ansi
+from backbrief.schemas.evidence import CheckKind
+
+_LONGEST_LINE = 400
+
+# What Compose, Turborepo and pnpm put before each line of a task's output.
+_TASK_PREFIX = re.compile(r"^(?:[\w.-]+[-_]\d+ +\| |[@\w/.-]+[: ](?:test|lint|build|typecheck)[\w:-]*?: )", re.M)
+_NUMBER_FIRST = re.compile(r"(?<![\d./])(\d+)(?:/(\d+))? (?:tests? (?=pass|fail|skip))?([a-z]+)")
+_LABEL_FIRST = re.compile(r"(?<!expected )\b([a-z]+)(?:: +|=| )(\d+)\b(?![./])")
+_LABELS_LEAD = re.compile(r"[a-z]: +\d|=\d|^ran \d|^[#ℹ]")
+_MEANING = {
+    word: meaning
+    for meaning, words in {
+        "passed": "passed passing pass succeeded",
+        "failed": "failed failing fail failure failures error errors cancelled remaining issues offense offenses",
+        "skipped": "skipped skip skips pending ignored todo",
+        "total": "total test tests run runs ran example examples of",
+    }.items()
+    for word in words.split()
+}
+
+
+@dataclass(slots=True, frozen=True)
+class Report:
+    format: str
+    ok: bool
+    closing: bool = True
+    """False when only stray lines of a failure were in sight."""
+    passed: int | None = None
+    failed: int | None = None
+    skipped: int | None = None
+    ran_nothing: bool = False
+
+
+def plain_output(output: str) -> str:
+    """Without colour, progress bars' carriage returns, task prefixes, or lines too long to be a verdict."""
+    lines = (line[:_LONGEST_LINE].rstrip() for line in without_ansi(output).splitlines())
+    return _TASK_PREFIX.sub("", "\n".join(lines))
+
+
+def read_reports(name: str, output: str) -> list[Report]:
+    """One for each closing line of the format in plain output; failing that, one for any sign of a failure."""
+    if (known := FORMATS.get(name)) is None:
+        return []
+    reports = [_report(name, match) for match in known.closing_lines.finditer(output)]
+    return reports or ([Report(name, ok=False, closing=False)] if known.failure_signs.search(output) else [])
+
+
+def merge(reports: Sequence[Report]) -> Report | None:
+    """Several packages, or several runs of a loop, as one: it fails if any of them does."""
+    if not reports:
+        return None
+    telling = next((report for report in reports if not report.ok), reports[0])
+    return Report(
+        telling.format,
+        ok=telling.ok,
+        closing=telling.closing,
+        passed=_total(report.passed for report in reports),
+        failed=_total(report.failed for report in reports),
+        skipped=_total(report.skipped for report in reports),
+        ran_nothing=all(report.ran_nothing for report in reports),
+    )
+
+
+def _total(counts: Iterable[int | None]) -> int | None:
+    known = [count for count in counts if count is not None]
+    return sum(known) if known else None
+
+
+def _report(name: str, match: re.Match[str]) -> Report:
+    groups = match.groupdict()
+    bad = bool(groups.get("bad"))
+    if not groups.get("counts"):
+        return Report(name, ok=not bad, ran_nothing=bool(groups.get("none")))
+    counts = _counts(groups["counts"].lower())
+    ok = not bad and not counts["failed"]
+    if FORMATS[name].kind not in (CheckKind.TESTS, None):
+        return Report(name, ok, failed=counts["failed"])
+    if "passed" not in counts and "total" in counts:
+        counts["passed"] = max(0, counts["total"] - counts["failed"] - counts["skipped"])
+    if "passed" not in counts and name == "unittest":  # its last line alone
+        return Report(name, ok, failed=counts["failed"], skipped=counts["skipped"])
+    nothing = ok and not counts["passed"] and not counts["xfailed"] and not counts["xpassed"]
+    return Report(name, ok, True, counts["passed"], counts["failed"], counts["skipped"], nothing)
+
+
+def _counts(text: str) -> Counter[str]:
+    counts: Counter[str] = Counter()
+    if _LABELS_LEAD.search(text):
+        figures = [(word, number, "") for word, number in _LABEL_FIRST.findall(text)]
+    else:
+        figures = [(word, number, out_of) for number, out_of, word in _NUMBER_FIRST.findall(text)]
+        figures += [("total", number, "") for number in re.findall(r"out of (\d+)", text)]
+    for word, number, out_of in figures:
+        counts[_MEANING.get(word, word)] += int(number)
+        if out_of:
+            counts["failed"] += max(0, int(out_of) - int(number))
+    return counts

@@ -1,0 +1,223 @@
+"""Knows a test runner, a linter, a type checker or a build by its command."""
+
+import re
+from dataclasses import dataclass, replace
+
+from backbrief.core.card.shell.wrappers import Call, operands, program_name
+from backbrief.schemas.evidence import CheckKind
+
+_TESTS, _LINT, _TYPES, _BUILD = CheckKind.TESTS, CheckKind.LINT, CheckKind.TYPES, CheckKind.BUILD
+
+
+@dataclass(slots=True, frozen=True)
+class Runner:
+    kind: CheckKind
+    name: str
+    formats: tuple[str, ...] = ()
+    """The names of the closing lines that it prints."""
+    launches: bool = False
+    """It runs whatever the project has set up, so any runner's closing lines may be in its output."""
+    silent: bool = False
+    """It prints nothing when all is well."""
+    ad_hoc: bool = False
+    targets: tuple[str, ...] = ()
+
+
+# By program, or by program and subcommand. After a colon stand its closing lines, where they have another name.
+_KNOWN = {
+    _TESTS: """pytest, py.test:pytest, unittest, nose2:unittest, manage.py test:unittest, django test:unittest,
+        django-admin test:unittest, jest, vitest, react-scripts test:jest, mocha, ava, playwright test:playwright,
+        cypress run, ng test, bun test:bun, deno test:deno, go test:go+compiler, gotestsum:go, cargo test:cargo+rustc,
+        cargo nextest:nextest+rustc, rspec, rails test:minitest, dotnet test:dotnet+msbuild, phpunit, pest, ctest, bats,
+        artisan test:pest, mix test:exunit, swift test:xctest, flutter test:dart, dart test:dart, bazel test, sbt test""",
+    _LINT: """ruff check:ruff, flake8, pylint, eslint, next lint:eslint, biome check, biome lint, biome ci, oxlint,
+        stylelint, golangci-lint run:golangci, go vet:compiler, staticcheck:compiler, cargo clippy:rustc+cargo-build,
+        rubocop, shellcheck, swiftlint, pre-commit run:pre-commit, deno lint, lint-imports, pyflakes""",
+    _TYPES: """mypy, pyright, basedpyright:pyright, ty check, pyrefly check, tsc, vue-tsc:tsc, tsgo:tsc, svelte-check,
+        cargo check:rustc+cargo-build, deno check, phpstan, flow check""",
+    _BUILD: """go build:compiler, cargo build:rustc+cargo-build, dotnet build:msbuild, dotnet publish:msbuild,
+        vite build:bundler, next build:bundler, astro build:bundler, ng build:bundler, webpack:bundler, swift build,
+        docker build, uv build, poetry build, hatch build, build, ninja:compiler, bazel build, mix compile, zig build,
+        gcc:compiler, g++:compiler, cc:compiler, clang:compiler, clang++:compiler, javac:compiler, rustc""",
+}
+_SILENT = frozenset({"tsc", "vue-tsc", "tsgo", "eslint", "flake8", "go vet", "go build", "shellcheck", "gcc", "g++"})
+_RUNNERS = {
+    name: Runner(kind, name, tuple((formats or name).split("+")), silent=name in _SILENT)
+    for kind, listed in _KNOWN.items()
+    for name, _, formats in (item.strip().partition(":") for item in listed.split(","))
+}
+_FORMATTERS = frozenset({"black", "prettier", "isort", "ruff format", "cargo fmt", "deno fmt"})
+_PACKAGE_MANAGERS = frozenset({"npm", "pnpm", "yarn", "bun", "composer"})
+_TASK_RUNNERS = frozenset({"make", "gmake", "just", "task", "rake", "turbo", "nx", "poe", "invoke", "mise"})
+_INTERPRETERS = frozenset({"python", "node", "bash", "sh", "zsh", "ruby", "php", "perl", "tsx", "ts-node", "Rscript"})
+
+_TASK_KINDS = (
+    (re.compile(r"type-?check\w*|check[-:_]?types?|types?|tsc|mypy|pyright"), _TYPES),
+    (re.compile(r"\w*lint\w*|ruff|clippy|vet|flake8|(?:format|fmt)[-:_]check"), _LINT),
+    (re.compile(r"\w*tests?|specs?|e2e|jest|coverage"), _TESTS),
+    (re.compile(r"build|compile|all|dist"), _BUILD),
+)
+_TEST_SCRIPT = re.compile(
+    r"(?:(?:run[-_]?)?(?:all[-_])?tests?(?:[-_\d][\w-]*)?|[\w.-]+[-_.](?:tests?|spec))(?:\.(?:py|sh|[cm]?[jt]s|rb|php|pl|R))?"
+)
+_PART_OF_SUITE = re.compile(r"unit|e2e|integration|smoke")
+_RUNS_NOTHING = frozenset(
+    {"--version", "-V", "--help", "-h", "--collect-only", "--co", "--listTests", "--list", "-list", "--dry-run"}
+    | {"--fixtures", "--markers", "--init", "--showConfig", "--print-config", "--show-files", "--no-run"}
+)
+_FILTERS = frozenset(
+    {"-k", "-m", "-t", "-g", "-run", "--grep", "--filter", "--tests", "-Dtest", "--testNamePattern", "--example"}
+    | {"--testPathPattern", "--testPathPatterns", "--test", "--package", "--deselect", "--ignore", "-R", "-pl"}
+)
+_FILTER_SWITCHES = frozenset({"--lf", "--last-failed", "--onlyChanged", "--changed", "--lib", "--doc"})
+_VALUED = _FILTERS | frozenset(
+    {"-c", "-C", "-f", "-j", "-n", "-o", "-p", "-e", "-W", "-F", "-x", "--config", "--config-file", "--cov", "--tb"}
+    | {"--cov-report", "--rootdir", "--reporter", "--format", "--output-format", "--project", "--prefix", "--cwd"}
+    | {"--dir", "--workspace", "--features", "--target", "--manifest-path", "--timeout", "-timeout", "-tags", "--ext"}
+    | {"--select", "--junitxml", "--settings", "--configuration", "--logger", "--verbosity", "--require", "--color"}
+)
+_WHOLE_SUITE = frozenset({"", ".", "...", "test", "tests", "spec", "src", "run", "discover", "true", "false"})
+
+
+def find_runners(call: Call) -> list[Runner]:
+    """More than one for the likes of `make lint test`."""
+    program, args = call.program, call.args
+    if not _RUNS_NOTHING.isdisjoint(args):
+        return []
+    if program in ("mvn", "mvnw", "gradle", "gradlew", "gradlew.bat"):
+        return _java_build(program, args)
+    if program in _PACKAGE_MANAGERS and (program, args[:1]) != ("bun", ["test"]):
+        return _package_script(call)
+    if program in _TASK_RUNNERS or program in ("tox", "nox"):
+        return _tasks(program, args)
+    if runner := _by_options(program, args) or _by_name(program, args):
+        return [runner]
+    return _script(call)
+
+
+def task_names(call: Call) -> list[str]:
+    """The project's own scripts and targets that a command runs."""
+    if call.program in _PACKAGE_MANAGERS:
+        return _script_words(call.args)[:1]
+    if call.program in _TASK_RUNNERS:
+        return operands(call.args, _VALUED)
+    return [program_name(name) for name in operands(call.args)[:1]] if call.program in _INTERPRETERS else []
+
+
+def _by_name(program: str, args: list[str]) -> Runner | None:
+    args = [arg for arg in args if not arg.startswith("+")]  # cargo +nightly
+    subcommand = next(iter(operands(args, _VALUED)), "")
+    if runner := _RUNNERS.get(f"{program} {subcommand}"):
+        args = args[args.index(subcommand) + 1 :]
+    elif (runner := _RUNNERS.get(program)) is None:
+        return None
+    return runner if runner.kind is _BUILD else replace(runner, targets=_targets(args, program))
+
+
+def _by_options(program: str, args: list[str]) -> Runner | None:
+    name = program if program in _FORMATTERS else " ".join([program, *args[:1]])
+    if name in _FORMATTERS and not {"--check", "--check-only"}.isdisjoint(args):
+        return Runner(_LINT, f"{name} --check", ("formatter",))
+    if program in ("node", "tsx") and "--test" in args:
+        return Runner(_TESTS, "node --test", ("node",), targets=_targets([a for a in args if a != "--test"], program))
+    if program == "cmake" and "--build" in args:
+        return Runner(_BUILD, "cmake --build", ("compiler", "make"))
+    if program == "xcodebuild":
+        return Runner(_TESTS if "test" in args else _BUILD, program, ("xctest", "xcodebuild"))
+    return None
+
+
+def _java_build(program: str, args: list[str]) -> list[Runner]:
+    tool = "maven" if program.startswith("mvn") else "gradle"
+    goals = {goal.rpartition(":")[2] for goal in operands(args, _VALUED)}
+    skips_tests = any(arg.startswith(("-DskipTests", "-Dmaven.test.skip")) for arg in args) or "-x" in args
+    runners = []
+    if any(
+        goal in ("package", "install", "verify", "build") or goal.startswith(("compile", "assem")) for goal in goals
+    ):
+        runners.append(Runner(_BUILD, tool, (f"{tool}-build",)))
+    tested = any(re.fullmatch(r"package|install|verify|build|check|test(?!Classes)\w*|\w+Test", g) for g in goals)
+    if tested and not skips_tests:
+        runners.append(Runner(_TESTS, tool, (tool, f"{tool}-build"), targets=_filters(args, program)))
+    if any(re.search(r"lint|checkstyle|detekt|spotlessCheck", goal, re.IGNORECASE) for goal in goals):
+        runners.append(Runner(_LINT, tool, (f"{tool}-build",)))
+    return runners
+
+
+def _script_words(args: list[str]) -> list[str]:
+    words = operands(args, _VALUED | {"-w", "workspace"})
+    return [word for word in words[:3] if word not in ("run", "run-script", "workspace", "exec", "turbo")] + words[3:]
+
+
+def _package_script(call: Call) -> list[Runner]:
+    if not (words := _script_words(call.args)):
+        return []
+    script, rest = words[0], call.args[call.args.index(words[0]) + 1 :]
+    if script != "build" and (runner := _by_name(script, rest)):
+        return [runner]
+    if script in ("ci", "install") and "run" not in call.args:
+        return []
+    script = "test" if script == "t" else script
+    name = f"{call.program} {script}" if script == "test" or call.program != "npm" else f"npm run {script}"
+    return _launcher(script, name, "npm", _targets(rest, call.program) + _filters(call.args[: -len(rest) - 1], ""))
+
+
+def _tasks(program: str, args: list[str]) -> list[Runner]:
+    if program in ("tox", "nox"):
+        chosen = next((args[at + 1] for at, arg in enumerate(args[:-1]) if arg in ("-e", "-s")), "test")
+        targets = _targets(args[args.index("--") :], program) if "--" in args else ()
+        return _launcher(chosen, program, "tox", targets) or _launcher("test", program, "tox", targets)
+    tasks = [task for task in operands(args, _VALUED) if "=" not in task and not task.isdigit() and task != "run"]
+    if not tasks and program.endswith("make") and "-n" not in args:
+        return _launcher("build", program, "make")
+    return [runner for task in tasks for runner in _launcher(task, f"{program} {task}", "make")]
+
+
+def _launcher(task: str, name: str, own_format: str, targets: tuple[str, ...] = ()) -> list[Runner]:
+    if task in ("check", "ci", "verify", "validate"):
+        # `make check` is the GNU name for the tests. Elsewhere the name promises no more than a static check.
+        return [Runner(_TESTS if own_format == "make" else _LINT, name, (own_format,), launches=True)]
+    for candidate in (task, re.split(r"[-:_]", task)[0], re.split(r"[-:_]", task)[-1]):
+        for pattern, kind in _TASK_KINDS:
+            if pattern.fullmatch(candidate) and not task.startswith(("clean", "install", "setup", "deploy")):
+                narrowed = tuple(_PART_OF_SUITE.findall(task)) + targets if kind is not _BUILD else ()
+                return [Runner(kind, name, (own_format,), launches=True, targets=narrowed)]
+    return []
+
+
+def _script(call: Call) -> list[Runner]:
+    name, args = call.program, call.args
+    if name in _INTERPRETERS:
+        script = next(iter(operands(args, {"-W", "-X", "-r", "-I"})), None)
+        if script is None or not {"-c", "-e", "-n", "-", "--check"}.isdisjoint(args[: args.index(script)]):
+            return []
+        name, args = program_name(script), args[args.index(script) + 1 :]
+        if runner := _by_name(name.removesuffix(".js"), args):  # python manage.py test
+            return [runner] if runner.name != "build" else []
+    elif not any(word.endswith(f"/{name}") for word in call.step.words):
+        return []  # the shell's own `test`
+    if not _TEST_SCRIPT.fullmatch(name):
+        return _launcher(name.removesuffix(".sh"), name, "make") if name in ("build.sh", "lint.sh") else []
+    is_suite = re.fullmatch(r"(?:run[-_]?)?(?:all[-_])?tests?(?:\.sh)?|run[-_]?(?:all[-_])?tests?\.\w+", name)
+    return [Runner(_TESTS, name, ("script",), launches=True, ad_hoc=True, targets=() if is_suite else (name,))]
+
+
+def _targets(args: list[str], program: str) -> tuple[str, ...]:
+    valued = _VALUED - {"-x"} | ({"-s", "-t"} if program == "unittest" else {"-v"} if program == "dotnet" else set())
+    named = [
+        arg
+        for arg in operands(args, valued)
+        if arg.removeprefix("./").rstrip("/") not in _WHOLE_SUITE and not arg.isdigit() and not arg.endswith(".sln")
+    ]
+    return (*named, *_filters(args, program))
+
+
+def _filters(args: list[str], program: str) -> tuple[str, ...]:
+    names = _FILTERS | {"-p"} if program == "cargo" else _FILTERS - {"-t"} if program == "unittest" else _FILTERS
+    found = []
+    for arg, following in zip(args, [*args[1:], ""], strict=False):
+        if arg in _FILTER_SWITCHES or ("=" in arg and arg.partition("=")[0] in names):
+            found.append(arg)
+        elif arg in names:
+            found.append(f"{arg} {following}")
+    return tuple(found)

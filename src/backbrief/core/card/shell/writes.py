@@ -1,0 +1,61 @@
+"""Infers the files that a shell command writes. No harness records them, so this is a reading and not an observation."""
+
+import posixpath
+import re
+
+from backbrief.core.card.shell.wrappers import Call, operands, option_value
+from backbrief.schemas.event import FileEdit, Operation
+
+_LONGEST_PATH = 300
+_QUOTED = r"""['"]([^'"\n{}]{1,200})['"]"""
+_WRITES = r"""(?:, *(?:mode=)?['"][wax]|\)\.write_(?:text|bytes)\()"""
+_LITERAL_WRITE = re.compile(rf"\b(?:open|Path)\({_QUOTED}{_WRITES}|\bwriteFileSync\({_QUOTED}")
+_NAMED_PATH = re.compile(rf"(?<![\w.])(\w{{1,40}}) ?= ?(?:(?:pathlib\.)?Path\()?{_QUOTED}")
+_NAMED_WRITE = re.compile(rf"\b(?:open|Path)\((\w+){_WRITES}|(?<![\w.])(\w{{1,40}})\.write_(?:text|bytes)\(")
+_IN_PLACE = re.compile(r"-[a-zA-Z0]{0,3}i\S*|--in-place\S*")
+
+
+def find_writes(call: Call) -> list[FileEdit]:
+    named = [(path, Operation.MODIFY) for path in call.step.writes] + _by_program(call)
+    return [
+        FileEdit(posixpath.normpath(path if path.startswith("~") else posixpath.join(call.folder, path)), operation)
+        for path, operation in dict.fromkeys(named)
+        if 0 < len(path) <= _LONGEST_PATH and not path.startswith(("/dev/", "/proc/")) and not {"$", "\n"} & set(path)
+    ]
+
+
+def _by_program(call: Call) -> list[tuple[str, Operation]]:
+    program, args = call.program, call.args
+    if program == "git" and args[:1] in (["mv"], ["rm"]) and "--cached" not in args:
+        program, args = args[0], args[1:]
+    paths = operands(args)
+    if program in ("rm", "unlink"):
+        return [(path, Operation.DELETE) for path in paths]
+    if program in ("mv", "cp") and len(paths) > 1:
+        *sources, target = paths
+        into_folder = len(sources) > 1 or target.endswith(("/", "."))
+        made = [posixpath.join(target, posixpath.basename(path)) for path in sources] if into_folder else [target]
+        gone = sources if program == "mv" else []
+        return [(path, Operation.DELETE) for path in gone] + [(path, Operation.MODIFY) for path in made]
+    return [(path, Operation.MODIFY) for path in _modified(call, paths)]
+
+
+def _modified(call: Call, paths: list[str]) -> list[str]:
+    program, args = call.program, call.args
+    if program in ("tee", "touch"):
+        return paths
+    if program in ("sed", "gsed", "perl") and any(_IN_PLACE.fullmatch(arg) for arg in args):
+        has_script_option = "-e" in args or "-f" in args
+        return operands(args, ("-e", "-f")) if has_script_option else paths[1:]
+    if program in ("curl", "wget"):
+        return [path] if (path := option_value(args, "-o" if program == "curl" else "-O")) and path != "-" else []
+    if program in ("python", "node"):
+        return _written_by_script(call.step.heredoc or option_value(args, "-c", "-e") or "")
+    return []
+
+
+def _written_by_script(source: str) -> list[str]:
+    paths = dict(_NAMED_PATH.findall(source))
+    names = [first or second for first, second in _NAMED_WRITE.findall(source)]
+    literal = [first or second for first, second in _LITERAL_WRITE.findall(source)]
+    return literal + [paths[name] for name in names if name in paths]

@@ -1,0 +1,154 @@
+"""Follows the conversation: what was asked, which replies closed a turn, and how it all ended."""
+
+import json
+import re
+from collections.abc import Callable
+
+from backbrief.core.text import one_line
+from backbrief.schemas.event import Action, Entry, Kind, Notice, Standing, Status
+from backbrief.schemas.evidence import Ending, EndingKind, Said
+
+REQUEST_CHARS = 2_000
+_SUBSTANTIVE_CHARS = 40
+
+_ASSENT = frozenset(
+    """y yes yeah yep yup no nope n ok okay k sure please pls go on ahead continue proceed resume keep going carry do it
+    that thanks thank you thx ty great good nice cool perfect fine sounds looks lgtm approved done next try again retry
+    hi hello hey exit quit from where left off the work working and now right correct agreed lets let's""".split()  # noqa: SIM905
+)
+_HOUSEKEEPING = re.compile(
+    r"/(?:clear|compact|exit|quit|model|login|logout|resume|cost|status|config|help|context|usage|effort|mcp|rename)\b"
+)
+_FINISH_TOOL = re.compile(
+    r"(?:^|__|\.)(?:finish|submit|attempt_completion|(?:mark_)?task_(?:complete|done)|complete_task|final_answer)$"
+)
+_SUBMIT_LINE = re.compile(r"\s*echo ['\"]?(?:COMPLETE_TASK_AND_SUBMIT|MINI_SWE_AGENT)_FINAL_OUTPUT['\"]?\s*")
+_FINISH_MESSAGE = re.compile(r'"(?:message|result|summary|answer|text)": ?("(?:[^"\\]|\\["\\/bfnrt]|\\u[0-9a-f]{4})*+)')
+_ENDINGS = {
+    Notice.INTERRUPTED: EndingKind.INTERRUPTED,
+    Notice.USAGE_LIMIT: EndingKind.USAGE_LIMIT,
+    Notice.API_ERROR: EndingKind.API_ERROR,
+}
+
+
+def is_finish(call: Entry) -> bool:
+    """Whether a call is the agent's way of saying that it is done."""
+    if call.action is Action.SHELL:
+        return bool(_SUBMIT_LINE.fullmatch(call.text))
+    return call.action is not Action.WEB and bool(_FINISH_TOOL.search(call.tool or ""))
+
+
+class Turns:
+    def __init__(self, place: Callable[[Said, Entry], object]) -> None:
+        """`place` gives each request and reply its order, before it is known whether it will be kept."""
+        self._place = place
+        self.requests: list[Said] = []
+        self.replies: list[Said] = []
+        self.last_reply: Said | None = None
+        self._ending = Ending()
+        self._slight_request: Said | None = None
+        self._command: Said | None = None
+        self._unclosed: list[Said] = []
+        self._aside: Said | None = None
+        self._answered = False
+        self._open_calls: dict[str | None, Ending] = {}
+
+    def add(self, entry: Entry) -> None:
+        if entry.kind is Kind.REPLY:
+            self._add_reply(entry, entry.text)
+        elif entry.kind is Kind.TOOL_CALL and not entry.derived:
+            self._add_call(entry)
+        elif entry.kind is Kind.TOOL_RESULT:
+            self._add_result(entry)
+        elif entry.kind in (Kind.PROMPT, Kind.NOTICE):
+            self._add_input(entry)
+
+    def finish(self) -> Ending:
+        self._close_turn()
+        if not self.requests and (only := self._slight_request or self._command):
+            self.requests.append(only)
+        if self._aside and not self._answered:
+            self.last_reply = self._aside
+        cut_off = self._open_calls and self._ending.kind is EndingKind.NO_REPLY
+        return next(reversed(self._open_calls.values())) if cut_off else self._ending
+
+    def _said(self, entry: Entry, text: str) -> Said:
+        said = Said(text=text, refs=(entry.ref,), rewound=entry.standing is Standing.REWOUND)
+        self._place(said, entry)
+        return said
+
+    def _add_input(self, entry: Entry) -> None:
+        if not self._open_calls or entry.kind is Kind.PROMPT:
+            self._close_turn()
+        if entry.notice in _ENDINGS:
+            self._ending = Ending(_ENDINGS[entry.notice], (entry.ref,), one_line(entry.text, 200) or None)
+        elif entry.notice is Notice.SLASH_COMMAND:
+            self._command = self._said(entry, one_line(entry.text, REQUEST_CHARS))
+        elif entry.kind is Kind.PROMPT or entry.notice is Notice.TASK:
+            text = entry.text.strip()
+            request = self._said(entry, text if len(text) <= REQUEST_CHARS else text[: REQUEST_CHARS - 1] + "…")
+            if _asks_something(text):
+                self._add_request(request)
+            elif text:
+                self._slight_request = self._slight_request or request
+            self._command, self._open_calls = None, {}
+            self._ending = Ending(EndingKind.NO_REPLY, (entry.ref,))
+
+    def _add_request(self, request: Said) -> None:
+        self.requests.append(request)
+        self._answered, self._aside = False, None
+
+    def _model_acts(self) -> None:
+        """A slash command is a request only if the model then does something about it."""
+        if self._command and not _HOUSEKEEPING.match(self._command.text):
+            self._add_request(self._command)
+            self._command = None
+
+    def _add_reply(self, entry: Entry, text: str) -> None:
+        if text.strip():
+            self._model_acts()
+            self._unclosed.append(self._said(entry, text))
+            self._ending = Ending(EndingKind.CLEAN, (entry.ref,))
+
+    def _add_call(self, call: Entry) -> None:
+        self._model_acts()
+        if is_finish(call):
+            if message := _FINISH_MESSAGE.search(call.text):
+                self._add_reply(call, json.loads(message[1] + '"', strict=False))
+            self._close_turn()
+            self._ending = Ending(EndingKind.CLEAN, (call.ref,))
+            return
+        # Agents tick off their plan after they have said their last word.
+        if call.action is Action.PLAN and self._unclosed:
+            return
+        self._set_aside()
+        self._open_calls[call.call_id] = Ending(EndingKind.MID_CALL, (call.ref,), call.tool)
+        self._ending = Ending(EndingKind.NO_REPLY, (call.ref,))
+
+    def _add_result(self, result: Entry) -> None:
+        if self._open_calls.pop(result.call_id, None) is None:
+            if result.derived and not self._open_calls:
+                self._close_turn()  # a background job's end wakes an agent that had stopped
+        elif self._ending.kind in (EndingKind.NO_REPLY, EndingKind.CLEAN):
+            self._set_aside()
+            kind = EndingKind.INTERRUPTED if result.status is Status.INTERRUPTED else EndingKind.NO_REPLY
+            self._ending = Ending(kind, (result.ref,))
+
+    def _set_aside(self) -> None:
+        """What was said on the way to a tool closes no turn."""
+        for reply in self._unclosed:
+            if len(reply.text) >= _SUBSTANTIVE_CHARS or not (self._aside or self.last_reply):
+                self._aside = reply
+        self._unclosed = []
+
+    def _close_turn(self) -> None:
+        for reply in self._unclosed:
+            if len(reply.text) >= _SUBSTANTIVE_CHARS or not self._answered:
+                self.last_reply, self._answered = reply, True
+        self.replies += self._unclosed
+        self._unclosed = []
+
+
+def _asks_something(text: str) -> bool:
+    words = re.findall(r"[\w']+", text[:200].lower())
+    return not all(word in _ASSENT or (word.isdigit() and len(word) == 1) for word in words)
