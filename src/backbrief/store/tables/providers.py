@@ -11,6 +11,7 @@ provider_health = Table(
     Column("failures", Integer, nullable=False, server_default="0"),
     moment("down_until"),
     Column("reason", Text),
+    Column("result", Text),
 )
 
 model_calls = Table(

@@ -1,0 +1,70 @@
+"""`providers list` and `providers test`. Neither needs the fleet or its database."""
+
+import os
+from dataclasses import asdict
+
+import click
+
+from backbrief.cli.output import json_option, say_json, say_table, settings_with_notice, warn
+from backbrief.llm.describe import describe_chain
+from backbrief.llm.probe import probe
+from backbrief.llm.provider import Provider
+from backbrief.llm.resolve import resolve
+from backbrief.schemas.llm import Attempt, Result
+from backbrief.settings import Config, ProviderEntry
+
+
+@click.group()
+def providers() -> None:
+    """List the model providers, or test that they answer."""
+
+
+@providers.command("list")
+@json_option
+def list_providers(as_json: bool) -> None:
+    """Show each chain in order, and what an entry lacks. Calls nothing."""
+    rows = [
+        {"chain": name, "provider": entry.provider, "model": entry.model, **asdict(status)}
+        for name, chain in _chains(settings_with_notice().config).items()
+        for entry, status in zip(chain, describe_chain(chain, os.environ), strict=True)
+    ]
+    if as_json:
+        say_json(rows)
+        return
+    say_table(
+        ["Chain", "Provider", "Local", "State"],
+        [(row["chain"], row["label"], "yes" if row["local"] else "no", row["reason"] or "usable") for row in rows],
+    )
+
+
+@providers.command("test")
+@json_option
+def test_providers(as_json: bool) -> None:
+    """Ask each usable provider to reply "backbrief okay". Sends no session text.
+
+    Exits 1 when one of them fails, or when none is usable.
+    """
+    config = settings_with_notice().config
+    entries = {entry.model_dump_json(): entry for chain in _chains(config).values() for entry in chain}
+    attempts = []
+    for provider in [resolve(entry, os.environ) for entry in entries.values()]:
+        if isinstance(provider, Provider):
+            warn(f"Calling {provider.label}…")
+        attempts.append(probe(provider, config.summaries.max_input_chars))
+    if as_json:
+        say_json([{"label": each.label, "ok": each.result is Result.OK, **each.as_json()} for each in attempts])
+    else:
+        say_table(["Provider", "Result", "Latency", "Reason"], map(_row, attempts), numeric=["Latency"])
+    results = {attempt.result for attempt in attempts} - {Result.SKIPPED}
+    if not results:
+        warn("No provider is usable. Set a variable named above, or edit summaries.chain in the config file.")
+    if results != {Result.OK}:
+        raise click.exceptions.Exit(1)
+
+
+def _chains(config: Config) -> dict[str, list[ProviderEntry]]:
+    return {"summaries": config.summaries.chain, "judge": config.judge.chain or [], "live": config.live.chain}
+
+
+def _row(attempt: Attempt) -> tuple[object, ...]:
+    return attempt.label, attempt.result, f"{attempt.duration_ms:,} ms" if attempt.tries else "", attempt.reason

@@ -1,0 +1,66 @@
+"""Walks a chain of providers until one gives an answer that fits."""
+
+import time
+from collections.abc import Sequence
+from dataclasses import replace
+
+from backbrief.llm.answers import wire_schema
+from backbrief.llm.gate import Gate
+from backbrief.llm.provider import Call, Provider, Unusable
+from backbrief.llm.turn import Turn
+from backbrief.schemas.llm import Attempt, ChainResult, Question, Result, T
+
+CHAIN_DEADLINE_SECONDS = 1500
+
+_CORRECTION = (
+    "Your answer has these problems:\n{reasons}\n\n"
+    "Answer again with the whole JSON object. Mend those problems and keep what was right."
+)
+
+
+def walk(
+    providers: Sequence[Provider | Unusable], question: Question[T], gate: Gate, *, local_only: bool = False
+) -> ChainResult[T]:
+    deadline = time.monotonic() + CHAIN_DEADLINE_SECONDS
+    schema = wire_schema(question.answer_type)
+    call = Call(
+        question.system, (("user", question.user),), schema, question.max_output_tokens, question.max_input_chars
+    )
+    barred = "not local, and the project is localOnly" if local_only else None
+    attempts: list[Attempt] = []
+    turns: list[Turn[T]] = []
+    for provider in providers:
+        if isinstance(provider, Unusable) or (barred and not provider.local):
+            reason = provider.reason if isinstance(provider, Unusable) and (provider.local or not barred) else barred
+            attempts.append(Attempt(provider.name, provider.model, Result.SKIPPED, reason))
+            continue
+        turns.append(turn := Turn(provider, call, question.answer_type, gate, deadline))
+        attempts.append(turn.take())
+        if turn.answer is not None:
+            return _reviewed(turn, turn.answer, question, attempts)
+        if attempts[-1].result is Result.BUSY:
+            if turn.held_back:  # our own limit is no fault of the provider
+                break
+            barred = barred or "not local, and a local provider is only busy"
+    return _unanswered(turns, attempts)
+
+
+def _reviewed(first: Turn[T], answer: T, question: Question[T], attempts: list[Attempt]) -> ChainResult[T]:
+    provider, final = first.provider, answer
+    if question.review and (reasons := question.review(answer)):
+        said = answer.model_dump_json(by_alias=True)
+        asked = _CORRECTION.format(reasons=reasons)
+        call = replace(first.call, turns=(*first.call.turns, ("assistant", said), ("user", asked)))
+        second = Turn(provider, call, question.answer_type, first.gate, first.deadline)
+        attempts = [*attempts, second.take()]
+        final = second.answer or answer
+    return ChainResult(final, answer, provider.name, provider.model, attempts)
+
+
+def _unanswered(turns: list[Turn[T]], attempts: list[Attempt]) -> ChainResult[T]:
+    waits = [turn.wait_seconds for turn in turns if turn.wait_seconds is not None]
+    returns = [turn.down_seconds for turn in turns if turn.down_seconds is not None]
+    # Capped work need not wait for midnight when a free provider may be back sooner.
+    free_returns = [turn.down_seconds for turn in turns if turn.down_seconds is not None and turn.provider.local]
+    wait = min(waits + free_returns) if waits else None
+    return ChainResult(attempts=attempts, wait_seconds=wait, retry_after_seconds=min(returns, default=None))

@@ -1,0 +1,1 @@
+"""The transport for providers that speak HTTP."""

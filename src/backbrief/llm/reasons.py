@@ -1,0 +1,32 @@
+"""Words a failure for storage. A provider's message helps, but may quote the key or the prompt."""
+
+import re
+
+from backbrief.core.text import one_line, printable
+from backbrief.llm.provider import Call, CallError, Provider
+
+_MOST_CHARS = 240
+_QUOTE_LETTERS = 12
+_ESCAPE = r"\\+[nrt]"
+_LETTER = re.compile(rf"{_ESCAPE}|([^\W_])")
+
+
+def safe_reason(fault: CallError, provider: Provider, call: Call) -> str:
+    detail = fault.detail
+    for secret in sorted(provider.secrets, key=len, reverse=True):
+        detail = detail.replace(secret, "…")
+    detail = one_line(printable(detail[: _MOST_CHARS * 4]), _MOST_CHARS)
+    if detail:
+        detail = _before_quote(detail, "\n".join((call.text, *provider.secrets)))
+    return f"{fault.reason}: {detail}" if detail.strip("…") else fault.reason
+
+
+def _before_quote(message: str, private: str) -> str:
+    """Compares letters and digits alone, so that a quote is found however it was escaped, spaced or clipped."""
+    message = re.sub(r"\\u[0-9a-fA-F]{4}.*|\\x[0-9a-fA-F]{2}.*", "…", message)
+    haystack = "".join(_LETTER.findall(private)).lower()
+    letters = [match for match in _LETTER.finditer(message) if match[1]]
+    for index in range(len(letters) - _QUOTE_LETTERS + 1):
+        if "".join(match[1] for match in letters[index : index + _QUOTE_LETTERS]).lower() in haystack:
+            return message[: letters[index].start()] + "…"
+    return message

@@ -1,0 +1,105 @@
+"""Queries on what the fleet knows of providers. Every time is the database's."""
+
+from dataclasses import dataclass
+from datetime import datetime, timedelta
+from typing import Any
+
+from sqlalchemy import ColumnElement, Connection, Row, and_, delete, func, select, update
+from sqlalchemy.dialects.postgresql import insert
+
+from backbrief.schemas.llm import Result
+from backbrief.store.tables.providers import model_calls, provider_health
+
+_calls, _health = model_calls.c, provider_health.c
+_midnight = func.date_trunc("day", func.now(), "UTC")
+# No call lasts an hour, so the first test only lets the index be used.
+_in_flight = and_(
+    _calls.started_at > func.now() - timedelta(hours=1), _calls.ended_at.is_(None), _calls.deadline_at > func.now()
+)
+
+
+@dataclass(frozen=True)
+class Health:
+    key: str
+    failures: int
+    result: str
+    reason: str
+    down_until: datetime
+    seconds_left: float
+    """Not above zero once the provider may be tried again."""
+
+
+@dataclass(frozen=True)
+class Day:
+    calls: int
+    cost_usd: float
+    unpriced_calls: int
+    reserved_usd: float
+    """The part of the cost that is the worst case of calls in flight."""
+    usual_worst_usd: float
+    """What a call has had to reserve, on average."""
+    seconds_left: float
+
+
+def _from_now(seconds: float) -> ColumnElement[Any]:
+    return func.clock_timestamp() + timedelta(seconds=seconds)
+
+
+def _health_from(row: Row[*tuple[Any, ...]]) -> Health:
+    seconds_left = (row.down_until - row.now).total_seconds()
+    return Health(row.key, row.failures, row.result, row.reason, row.down_until, seconds_left)
+
+
+def failing(connection: Connection, key: str | None = None) -> list[Health]:
+    """Providers that have not answered since they last failed."""
+    query = select(provider_health, func.clock_timestamp().label("now")).order_by(_health.down_until)
+    return [_health_from(row) for row in connection.execute(query.where(_health.key == key) if key else query)]
+
+
+def mark_down(connection: Connection, key: str, failures: int, result: Result, reason: str, seconds: float) -> None:
+    values = {"failures": failures, "result": result.value, "reason": reason, "down_until": _from_now(seconds)}
+    statement = insert(provider_health).values(key=key, **values)
+    connection.execute(statement.on_conflict_do_update(index_elements=[_health.key], set_=values))
+
+
+def mark_up(connection: Connection, key: str | None = None) -> int:
+    """With no key, every provider."""
+    statement = delete(provider_health)
+    return connection.execute(statement.where(_health.key == key) if key else statement).rowcount
+
+
+def keys_in_flight(connection: Connection) -> list[str]:
+    """One for each call. That of a dead worker drops out when its lease ends."""
+    return list(connection.scalars(select(_calls.key).where(_in_flight)))
+
+
+def today(connection: Connection) -> Day:
+    query = select(
+        func.count(),
+        func.coalesce(func.sum(_calls.cost_usd), 0.0),
+        func.count().filter(_calls.cost_usd.is_(None)),
+        func.coalesce(func.sum(_calls.cost_usd).filter(_in_flight), 0.0),
+        func.coalesce(func.avg(_calls.worst_usd), 0.0),
+        func.extract("epoch", _midnight + timedelta(hours=24) - func.now()),
+    ).where(_calls.started_at >= _midnight, ~_calls.local)
+    calls, cost, unpriced, reserved, usual_worst, seconds_left = connection.execute(query).one()
+    return Day(calls, cost, unpriced, reserved, usual_worst, float(seconds_left))
+
+
+def dearest_answer_today(connection: Connection, key: str) -> float | None:
+    query = select(func.max(_calls.cost_usd)).where(_calls.started_at >= _midnight, _calls.key == key)
+    return connection.scalar(query.where(_calls.result == Result.OK.value))
+
+
+def open_call(connection: Connection, lease_seconds: float, **columns: object) -> int:
+    statement = insert(model_calls).values(deadline_at=_from_now(lease_seconds), **columns)
+    call_id: int = connection.execute(statement.returning(_calls.id)).scalar_one()
+    return call_id
+
+
+def renew_call(connection: Connection, call_id: int, lease_seconds: float) -> None:
+    connection.execute(update(model_calls).where(_calls.id == call_id).values(deadline_at=_from_now(lease_seconds)))
+
+
+def close_call(connection: Connection, call_id: int, **columns: object) -> None:
+    connection.execute(update(model_calls).where(_calls.id == call_id).values(ended_at=func.now(), **columns))
