@@ -2,12 +2,14 @@
 
 import json
 import os
+from pathlib import Path
 from unittest.mock import patch
 
 import pytest
 
 from backbrief.local.binaries import Binaries, servers_folder
 from tests.support import guard
+from tests.support.loopback_only import sitecustomize
 
 _OUTER_ENVIRONMENT = dict(os.environ)
 _SERVERS_FOLDER = servers_folder()
@@ -21,6 +23,7 @@ def _scratch_environment(folder, tools):
         "BACKBRIEF_HOME": str(folder / "backbrief"),
         "BACKBRIEF_SERVERS": str(_SERVERS_FOLDER),
         "PATH": str(tools),
+        "PYTHONPATH": str(Path(sitecustomize.__file__).parent),
     }
 
 
@@ -29,8 +32,7 @@ def _guarded_session(tmp_path_factory):
     """Covers fixtures of a wider scope than one test. Yields the folder that is the PATH."""
     tools = guard.link_tools(tmp_path_factory.mktemp("bin"))
     environment = _scratch_environment(tmp_path_factory.mktemp("home"), tools)
-    with patch.dict(os.environ, environment, clear=True), pytest.MonkeyPatch.context() as monkeypatch:
-        guard.refuse_outside_sockets(monkeypatch)
+    with patch.dict(os.environ, environment, clear=True):
         yield tools
 
 
@@ -45,7 +47,7 @@ def _guarded_test(request, tmp_path_factory, _guarded_session):
 
 @pytest.fixture(scope="session")
 def download_variables():
-    """Certificates, proxy and hub settings, for a subprocess that has to download something."""
+    """Certificates, proxy and hub settings, and leave to use the network, for what has to download."""
     return guard.allowed_variables(_OUTER_ENVIRONMENT, downloads=True)
 
 

@@ -38,7 +38,7 @@ def test_keys_and_agent_variables_given_to_pytest_do_not_reach_a_test(tmp_path):
 def test_only_downloads_get_certificates_and_hub_settings_and_never_a_token():
     outer = {"HF_HUB_DISABLE_XET": "1", "SSL_CERT_FILE": "ca.pem", "HF_TOKEN": "secret"}
     assert guard.allowed_variables(outer) == {}
-    assert set(guard.allowed_variables(outer, downloads=True)) == {"HF_HUB_DISABLE_XET", "SSL_CERT_FILE"}
+    assert set(outer) - set(guard.allowed_variables(outer, downloads=True)) == {"HF_TOKEN"}
 
 
 def test_an_address_outside_loopback_is_refused():
@@ -46,10 +46,16 @@ def test_an_address_outside_loopback_is_refused():
     with socket.socket() as closed:
         pass
     for connect in (closed.connect, closed.connect_ex):
-        with pytest.raises(guard.OutsideNetworkError):
+        with pytest.raises(RuntimeError, match="tried to reach"):
             connect(("192.0.2.1", 80))
-    with pytest.raises(guard.OutsideNetworkError):
+    with pytest.raises(RuntimeError, match="tried to reach"):
         socket.getaddrinfo("provider.invalid", 443, flags=socket.AI_NUMERICHOST)
+
+
+def test_a_python_subprocess_is_held_to_loopback_too():
+    code = "import socket; socket.getaddrinfo('provider.invalid', 443, flags=socket.AI_NUMERICHOST)"
+    result = subprocess.run([sys.executable, "-c", code], capture_output=True, text=True, check=False)
+    assert "tried to reach provider.invalid" in result.stderr
 
 
 def test_loopback_is_allowed():

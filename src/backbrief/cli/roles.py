@@ -1,12 +1,12 @@
 """The processes of a fleet one by one, as `up` and the Procfile run them, and `scale`."""
 
 import os
+from importlib import import_module
 from typing import TYPE_CHECKING
 
 import click
 
 from backbrief.cli.output import say
-from backbrief.local.home import prepare_home, run_folder
 from backbrief.local.readiness import announce_ready
 from backbrief.local.roles import parse_queues, slots_for
 from backbrief.schemas.errors import BackbriefError, UnavailableError
@@ -38,10 +38,8 @@ def beat() -> None:
     """Run the scheduler in the foreground. One is enough for an archive."""
     from celery.signals import beat_init
 
-    settings = load_settings()
-    prepare_home(settings.home)
     beat_init.connect(announce_ready)
-    _app(settings).start(["--quiet", "beat", "--loglevel=INFO", f"--schedule={run_folder(settings.home) / 'beat'}"])
+    _app(load_settings()).start(["--quiet", "beat", "--loglevel=INFO"])
 
 
 @click.command()
@@ -95,6 +93,12 @@ def _app(settings: Settings) -> "Celery":
     # Celery would wait for ever. That suits a broker across a network, but no socket appears unless `up` runs.
     if not settings.redis_url:
         require_broker(settings)
+    # Celery prefers these to its own configuration, and they are some other project's.
+    for name in ("CELERY_BROKER_URL", "CELERY_BROKER_READ_URL", "CELERY_BROKER_WRITE_URL", "CELERY_RESULT_BACKEND"):
+        os.environ.pop(name, None)
     from backbrief.workers.app import app
 
+    # Celery would import them with the working folder first on the path, where any file could pose as a library.
+    for module in app.conf.include:
+        import_module(module)
     return app
