@@ -17,6 +17,10 @@ _WAL_FORMAT_OFFSET = 18
 _HARMLESS = {sqlite3.SQLITE_SELECT, sqlite3.SQLITE_FUNCTION, sqlite3.SQLITE_TRANSACTION}
 
 
+class LockedDatabaseError(UnreadableSourceError):
+    """Unlike damage, this passes."""
+
+
 class Database:
     def __init__(self, connection: sqlite3.Connection) -> None:
         self._connection = connection
@@ -110,7 +114,7 @@ def _explained() -> Iterator[None]:
     except (sqlite3.Error, UnicodeDecodeError) as error:
         code = getattr(error, "sqlite_errorcode", 0) & 0xFF
         if code in (sqlite3.SQLITE_BUSY, sqlite3.SQLITE_LOCKED):
-            raise UnreadableSourceError("is locked by another program; import it again later") from error
+            raise LockedDatabaseError("is locked by another program; import it again later") from error
         if code in (sqlite3.SQLITE_CORRUPT, sqlite3.SQLITE_NOTADB):
             raise UnreadableSourceError(f"is a corrupt database: {error}") from error
         raise UnreadableSourceError(f"cannot be read as a database: {error}") from error

@@ -1,0 +1,174 @@
+"""Reads a Gemini CLI chat, always whole. Messages are restated as they grow: an event stands where it first shows."""
+
+import hashlib
+import re
+from collections.abc import Iterable, Iterator
+from itertools import chain
+from pathlib import Path, PurePosixPath
+
+from backbrief.core.intake import MAX_LABEL_CHARS, digest64
+from backbrief.harnesses.files import Record, read_document, read_records
+from backbrief.harnesses.gemini_cli.tools import call_event, result_event
+from backbrief.harnesses.provider_errors import error_notice
+from backbrief.harnesses.values import as_count, as_name, as_record, as_records, as_text, as_time, joined_text
+from backbrief.schemas.event import Cursor, Event, Item, Kind, Notice, PassedOver, SessionInfo, UsageCall
+
+_NOT_TYPED = {
+    "<session_context>": Notice.CONTEXT,
+    "<hook_context>": Notice.CONTEXT,
+    "<state_snapshot>": Notice.COMPACTION,
+    "I ran the following shell command:": Notice.USER_SHELL,
+    "/": Notice.SLASH_COMMAND,
+    "?": Notice.SLASH_COMMAND,
+}
+_MESSAGE_TYPES = ("user", "gemini", "info", "warning", "error")
+_WORKSPACE = re.compile(r"\*\*Workspace Directories:\*\*\n  - (.+)")
+
+
+def companions(path: Path) -> list[Path]:
+    project = (path.parent if path.parent.name == "chats" else path.parent.parent).parent
+    return [project / ".project_root"]
+
+
+def read(path: Path, _cursor: Cursor) -> Iterator[Item]:
+    records: Iterable[Record | PassedOver]
+    if path.suffix.lower() != ".json":
+        records = read_records(path, Cursor())
+    elif path.with_suffix(".jsonl").is_file():
+        return  # resuming carried the chat over to that file
+    else:
+        records = [as_record(read_document(path))]
+    chat: _Chat | None = None
+    for record in records:
+        if isinstance(record, PassedOver):
+            yield record
+            continue
+        if chat is None:
+            chat = _Chat(path, record)
+            yield from chat.opening()
+        yield from chat.take(record)
+
+
+class _Chat:
+    def __init__(self, path: Path, header: Record) -> None:
+        self._path, self._header = path, header
+        self._id = as_name(header.get("sessionId")) or path.stem
+        self._subagent = header.get("kind") == "subagent"
+        self._project_hash = as_name(header.get("projectHash"))
+        self._has_cwd = False
+        self._told: set[str] = set()
+        self._first_events: dict[str, str] = {}
+        self._messages = self._rewinds = 0
+
+    def opening(self) -> Iterator[SessionInfo]:
+        in_parents_folder = self._subagent and self._path.parent.parent.name == "chats"
+        yield SessionInfo(
+            native_id=self._id,
+            subagent=self._subagent,
+            parent_native_id=self._path.parent.name if in_parents_folder else None,
+            opened_at=as_time(self._header.get("startTime")),
+            reports_usage=True,
+        )
+        for marker in filter(Path.is_file, companions(self._path)):
+            yield from self._find_cwd([marker.read_text(encoding="utf-8-sig", errors="replace").strip()])
+
+    def take(self, record: Record) -> Iterator[Item]:
+        if "$rewindTo" in record:
+            self._rewinds += 1
+            first = self._first_events.get(as_text(record["$rewindTo"]))
+            yield Event(kind=Kind.NOTICE, notice=Notice.REWIND, rewinds=first, native_id=f"rewind/{self._rewinds}")
+        elif "$set" in record:
+            update = as_record(record["$set"])
+            yield SessionInfo(native_id=self._id, title=as_name(update.get("summary")))
+            yield from self._replaced_history(as_records(update.get("messages")))
+        elif "sessionId" in record:
+            yield SessionInfo(native_id=self._id, title=as_name(record.get("summary")))
+            for message in as_records(record.get("messages")):
+                yield from self._message_items(message)
+        elif "$patch" not in record:
+            yield from self._message_items(record)
+
+    def _replaced_history(self, messages: list[Record]) -> Iterator[Item]:
+        """These are copies, often under new ids. Only a compaction's summary is news."""
+        for message in messages[:3]:
+            text = _text(message.get("content")) if message.get("type") == "user" else ""
+            if text.startswith("<session_context>"):
+                yield from self._find_cwd(_WORKSPACE.findall(text))
+            elif "<state_snapshot>" in text:
+                yield Event(
+                    kind=Kind.NOTICE, notice=Notice.COMPACTION, text=text, native_id=f"summary/{digest64(text)}"
+                )
+
+    def _message_items(self, message: Record) -> Iterator[Item]:
+        if message.get("type") not in _MESSAGE_TYPES:
+            yield PassedOver("unknown record type")
+            return
+        self._messages += 1
+        message_id = as_name(message.get("id")) or str(self._messages)
+        at, from_model = as_time(message.get("timestamp")), message["type"] == "gemini"
+        spoken = [(f"{digest64(event.kind, event.text):x}", event) for event in self._spoken(message) if event.text]
+        for part, event in chain(spoken, _tool_events(message, message_id)):
+            event.native_id = f"{message_id}/{part}"
+            if event.native_id in self._told:
+                continue
+            self._told.add(event.native_id)
+            self._first_events.setdefault(message_id, event.native_id)
+            event.at = event.at or at
+            event.response_id = message_id if from_model and event.kind is not Kind.TOOL_RESULT else None
+            yield from self._find_cwd([*event.paths, *(edit.path for edit in event.edits)])
+            yield event
+        if tokens := as_record(message.get("tokens")):
+            cached = as_count(tokens.get("cached"))
+            yield UsageCall(
+                call_id=message_id,
+                at=at,
+                model=as_name(message.get("model")),
+                input=max(as_count(tokens.get("input")) - cached, 0) + as_count(tokens.get("tool")),
+                output=as_count(tokens.get("output")) + as_count(tokens.get("thoughts")),
+                cache_read=cached,
+            )
+
+    def _spoken(self, message: Record) -> Iterator[Event]:
+        text = _text(message.get("content"))
+        if message["type"] == "gemini":
+            thoughts = as_records(message.get("thoughts"))
+            lines = (as_text(thought.get(part)) for thought in thoughts for part in ("subject", "description"))
+            yield Event(kind=Kind.REASONING, text="\n".join(filter(None, lines)))
+            yield Event(kind=Kind.REPLY, text=text)
+        elif message["type"] == "user":
+            notice = next((notice for start, notice in _NOT_TYPED.items() if text.startswith(start)), None)
+            notice = notice or (Notice.TASK if self._subagent else None)
+            typed = _text(message.get("displayContent")) or text
+            yield Event(kind=Kind.NOTICE if notice else Kind.PROMPT, notice=notice, text=typed)
+        elif message["type"] == "error":
+            yield Event(kind=Kind.NOTICE, notice=error_notice(text), text=text)
+        else:
+            cancelled = text.startswith(("Request cancelled", "User cancelled"))
+            yield Event(kind=Kind.NOTICE, notice=Notice.INTERRUPTED if cancelled else Notice.OTHER, text=text)
+
+    def _find_cwd(self, paths: list[str]) -> Iterator[SessionInfo]:
+        """The chat holds only a hash of its folder, which picks that folder out of any path at or under it."""
+        for path in paths:
+            if self._has_cwd or len(path) > MAX_LABEL_CHARS:
+                continue
+            for folder in (path, *map(str, PurePosixPath(path).parents)):
+                if hashlib.sha256(folder.encode(errors="replace")).hexdigest() == self._project_hash:
+                    self._has_cwd = True
+                    yield SessionInfo(native_id=self._id, cwd=folder)
+
+
+def _tool_events(message: Record, message_id: str) -> Iterator[tuple[str, Event]]:
+    for number, call in enumerate(as_records(message.get("toolCalls"))):
+        call_id = as_name(call.get("id")) or f"{message_id}/{number}"
+        asked = call_event(call)
+        asked.call_id = call_id
+        yield f"call/{call_id}", asked
+        if result := result_event(call):
+            result.call_id, result.at = call_id, as_time(call.get("timestamp"))
+            yield f"result/{call_id}", result
+
+
+def _text(content: object) -> str:
+    if isinstance(content, list):
+        content = [part for part in as_records(content) if not part.get("thought")]
+    return joined_text(content).strip()

@@ -1,0 +1,166 @@
+"""Turns one Hermes session's messages into events, named by their content so that re-inserted rows keep their ids."""
+
+import re
+from collections import Counter
+from collections.abc import Iterable, Iterator, Mapping
+from itertools import chain, pairwise
+
+from backbrief.core.intake import digest64
+from backbrief.harnesses.files import Record
+from backbrief.harnesses.hermes import tools
+from backbrief.harnesses.hermes.history import History
+from backbrief.harnesses.hermes.messages import Message, call_id_of, parse
+from backbrief.harnesses.provider_errors import error_notice
+from backbrief.harnesses.values import as_int, as_name, as_record, as_text
+from backbrief.schemas.event import Action, Event, Kind, Notice, PassedOver, Status
+
+_MODES = {
+    **dict.fromkeys(("cli", "tui", "desktop", "acp"), "interactive"),
+    **dict.fromkeys(("subagent", "api_server", "batch", "webhook", "tool"), "headless"),
+    **dict.fromkeys(("", "unknown")),
+    "cron": "cron",
+}
+_INJECTED = (
+    "[System:",
+    "[Your active task list",
+    "[IMPORTANT: Background process",
+    "[IMPORTANT: MCP servers",
+    "[ASYNC DELEGATION",
+    "[Continuing toward your standing goal]",
+    "You've reached the maximum number of tool-calling iterations",
+)
+_PREAMBLES = ("[System note:", "[IMPORTANT: You are running as a scheduled cron job")
+_SKILL = re.compile(r'\[IMPORTANT: The user has invoked the "([^"\n]{1,200})"')
+_REQUEST = re.compile(r"alongside the skill invocation: |\nUser instruction: ")
+_PROCESS_ENDED = re.compile(r"\[IMPORTANT: Background process (\S{1,100}) [^\n]{0,200}?\(exit code (-?\d{1,10})")
+
+
+def mode_of(source: object) -> str | None:
+    """Any source that is not one of Hermes's own is a chat platform."""
+    return _MODES.get(as_text(source), "chat")
+
+
+class Conversation:
+    def __init__(self, history: History, *, typed: bool, subagents: Mapping[str, str] | None = None) -> None:
+        """`typed` says whether a person wrote the requests. `subagents` gives the session that took each goal."""
+        self._history, self._typed, self._subagents = history, typed, subagents or {}
+        self._told: set[int] = set()
+        self._occurrences: Counter[int] = Counter()
+        self._tools: dict[str | None, str | None] = {}
+        self._running: dict[str, str | None] = {}
+        self._polled: dict[str | None, str] = {}
+
+    def read(self, rows: Iterable[Record | PassedOver]) -> Iterator[Event | PassedOver]:
+        for message, following in pairwise(chain(_messages(rows), [None])):
+            if isinstance(message, Message):
+                yield from self._take(message, following if isinstance(following, Message) else None)
+            elif message is not None:
+                yield message
+
+    def _take(self, message: Message, following: Message | None) -> Iterator[Event]:
+        if message.summary:
+            name = f"summary/{digest64(message.summary):x}"
+            yield Event(kind=Kind.NOTICE, notice=Notice.COMPACTION, text=message.summary, native_id=name, at=message.at)
+        position = self._history.place(message, following)
+        if position in self._told:
+            return
+        self._told.add(position)
+        self._occurrences[message.signature] += 1
+        name = f"{message.signature:x}.{self._occurrences[message.signature]}"
+        for number, event in enumerate(self._events(message)):
+            event.native_id = event.native_id or f"{name}/{number}"
+            event.at, event.rewound, event.inherited = message.at, message.undone, position < self._history.inherited
+            event.response_id = name if message.role == "assistant" else None
+            yield event
+
+    def _events(self, message: Message) -> Iterator[Event]:
+        if message.role == "tool":
+            yield from self._result_events(message)
+        elif message.role == "user":
+            yield from self._user_events(message.text)
+        else:
+            if message.reasoning.strip():
+                yield Event(kind=Kind.REASONING, text=message.reasoning)
+            if message.text:
+                yield _said(message.text)
+            yield from self._call_events(message.calls)
+
+    def _user_events(self, text: str) -> Iterator[Event]:
+        if skill := _SKILL.match(text):
+            yield Event(kind=Kind.NOTICE, notice=Notice.SKILL, text=skill[1], skill=skill[1])
+            _, *requests = _REQUEST.split(text)
+            request = requests[-1] if requests else f"/{skill[1]}"
+            text = request.partition("\n\n[Runtime note:")[0].partition("\n\n[Loaded as part of")[0]
+        for preamble in _PREAMBLES:
+            if text.startswith(preamble):
+                note, end, text = text.partition("]\n")
+                text = text.strip()
+                yield _notice(Notice.CONTEXT, note + end.strip())
+        if text.startswith(_INJECTED):
+            yield _notice(Notice.CONTEXT, text)
+            if ended := _PROCESS_ENDED.match(text):
+                yield from self._process_end(
+                    ended[1], int(ended[2]), text.partition("\nOutput:\n")[2].removesuffix("]")
+                )
+        elif text:
+            yield Event(kind=Kind.PROMPT, text=text) if self._typed else _notice(Notice.TASK, text)
+
+    def _call_events(self, calls: list[Record]) -> Iterator[Event]:
+        for call in calls:
+            call_id = call_id_of(call)
+            if call_id and call_id in self._tools:
+                continue
+            event = tools.call_event(call)
+            event.call_id, event.native_id = call_id, call_id and f"call/{call_id}"
+            self._tools[call_id] = event.tool
+            if event.action is Action.DELEGATE:
+                event.subagent = next(filter(None, map(self._subagents.get, tools.goals_of(call))), None)
+            elif event.action is Action.POLL:
+                self._polled[call_id] = as_text(as_record(tools.arguments_of(call)).get("session_id"))
+            yield event
+
+    def _result_events(self, message: Message) -> Iterator[Event]:
+        result, fields = tools.result_event(message.text, message.tool or self._tools.get(message.call_id))
+        result.call_id = message.call_id
+        yield result
+        process, code = as_name(fields.get("session_id")), as_int(fields.get("exit_code"))
+        if process and result.status is Status.STARTED:
+            self._running[process] = message.call_id
+        elif result.tool == "process" and code is not None:
+            output = as_text(fields.get("output")) or as_text(fields.get("output_preview"))
+            yield from self._process_end(process or self._polled.get(message.call_id, ""), code, output)
+
+    def _process_end(self, process: str, code: int, output: str) -> Iterator[Event]:
+        if call_id := self._running.pop(process, None):
+            yield Event(
+                kind=Kind.TOOL_RESULT,
+                text=output,
+                call_id=call_id,
+                tool=self._tools.get(call_id),
+                status=Status.FAILED if code else Status.PASSED,
+                exit_code=code,
+                derived=True,
+            )
+
+
+def _messages(rows: Iterable[Record | PassedOver]) -> Iterator[Message | PassedOver]:
+    for row in rows:
+        if isinstance(row, PassedOver):
+            yield row
+        elif row.get("role") in ("user", "assistant", "tool"):
+            yield parse(row)
+        elif row.get("role") not in ("system", "session_meta"):
+            yield PassedOver("unknown record type")
+
+
+def _said(text: str) -> Event:
+    """Hermes writes its own word of a broken-off turn in the model's role."""
+    if text.startswith("Operation interrupted"):
+        return _notice(Notice.INTERRUPTED, text)
+    if text.startswith(("API call failed after", "I apologize, but I encountered repeated errors")):
+        return _notice(error_notice(text), text)
+    return Event(kind=Kind.REPLY, text=text)
+
+
+def _notice(notice: Notice, text: str) -> Event:
+    return Event(kind=Kind.NOTICE, notice=notice, text=text)

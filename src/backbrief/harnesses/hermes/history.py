@@ -1,0 +1,64 @@
+"""Tells new messages from copies.
+
+Hermes inserts the messages that a compaction keeps again, starts a branch or a continuation with copies of its
+parent's, and has appended whole histories twice. A copy has a new row id and often a new time. Text alone cannot tell
+it from a person saying "yes" again, but copies come in runs, and a run keeps the order of its originals.
+"""
+
+from bisect import bisect_right
+from collections import defaultdict
+from collections.abc import Iterable
+from datetime import datetime
+
+from backbrief.harnesses.hermes.messages import Message
+
+_BEFORE_ALL = -1
+
+
+class History:
+    def __init__(self, parents_messages: Iterable[Message] = ()) -> None:
+        self._positions: defaultdict[int, list[int]] = defaultdict(list)
+        self._times: dict[tuple[int, datetime | None], int] = {}
+        self._length = 0
+        self._previous: Message | None = None
+        self._first_compacted = False
+        for message in parents_messages:
+            self._add(message)
+        self.inherited = self._length
+        """Positions below this are the parent's."""
+        self._last_copied: int | None = _BEFORE_ALL if self.inherited else None
+
+    def place(self, message: Message, following: Message | None) -> int:
+        """The position of the message's original: a new one, unless it is a copy."""
+        previous, self._previous = self._previous, message
+        if message.summary or (previous and previous.compacted and not message.compacted):
+            self._last_copied = _BEFORE_ALL
+        if not (message.text or message.tool_id):
+            return self._add(message)
+        self._last_copied = self._original(message, previous, following)
+        return self._add(message) if self._last_copied is None else self._last_copied
+
+    def _original(self, message: Message, previous: Message | None, following: Message | None) -> int | None:
+        if not (positions := self._positions.get(message.signature)):
+            return None
+        if message.tool_id:
+            return positions[0]
+        if self._last_copied is not None and (index := bisect_right(positions, self._last_copied)) < len(positions):
+            return positions[index]
+        # A compaction keeps the opening messages too, and puts them before its summary.
+        if positions[0] == self.inherited and (self._first_compacted or self._repeats_a_call(following)):
+            return positions[0]
+        if message.at and previous and previous.at and message.at < previous.at:
+            return self._times.get((message.signature, message.at))
+        return None
+
+    def _repeats_a_call(self, message: Message | None) -> bool:
+        return message is not None and bool(message.tool_id) and message.signature in self._positions
+
+    def _add(self, message: Message) -> int:
+        position, self._length = self._length, self._length + 1
+        if message is self._previous and position == self.inherited:
+            self._first_compacted = message.compacted
+        self._positions[message.signature].append(position)
+        self._times[message.signature, message.at] = position
+        return position

@@ -1,0 +1,27 @@
+"""The Pi coding agent."""
+
+import os
+from collections.abc import Iterator
+from pathlib import Path
+
+from backbrief.harnesses.base import Harness
+from backbrief.harnesses.files import Sample
+from backbrief.harnesses.pi.entries import read
+from backbrief.harnesses.values import as_record
+
+
+def _usual_places() -> Iterator[Path]:
+    yield Path(os.environ.get("PI_CODING_AGENT_DIR") or "~/.pi/agent").expanduser() / "sessions"
+    if folder := os.environ.get("PI_CODING_AGENT_SESSION_DIR"):
+        yield Path(folder).expanduser()
+
+
+def _recognises(sample: Sample) -> bool:
+    return any(
+        (record.get("type") == "session" and record.keys() >= {"id", "timestamp", "cwd"})
+        or (record.get("type") == "message" and "parentId" in record and "role" in as_record(record.get("message")))
+        for record in sample.records
+    )
+
+
+HARNESS = Harness(name="pi", version=1, usual_places=_usual_places, recognises=_recognises, read=read)
