@@ -1,11 +1,12 @@
-"""Makes events of tool calls, by the names and arguments that many harnesses have in common."""
+"""Makes events from the tool names, arguments and errors that many harnesses have in common."""
 
 import shlex
 
 from backbrief.harnesses.files import Record
 from backbrief.harnesses.patches import patch_edits
+from backbrief.harnesses.provider_errors import error_notice
 from backbrief.harnesses.values import arguments_text, as_name, as_record, as_text, decoded
-from backbrief.schemas.event import Action, Event, FileEdit, Kind, Operation, Status
+from backbrief.schemas.event import Action, Event, FileEdit, Kind, Notice, Operation, Status
 
 # In lower case and without underscores: `read_file` and `ReadFile` are one tool.
 _CREATING = "write writefile create createfile"
@@ -29,7 +30,7 @@ def tool_call(tool: object, arguments: object, call_id: str | None) -> Event:
     arguments = decoded(arguments)
     fields = as_record(arguments)
     name = _plain_name(tool)
-    call = Event(kind=Kind.TOOL_CALL, tool=as_name(tool), call_id=call_id, action=action_of(tool))
+    call = Event(kind=Kind.TOOL_CALL, tool=as_name(tool), call_id=call_id, action=_action(tool))
     call.text = "" if arguments is None else arguments_text(arguments)
     path = _first(fields, "path", "filePath", "file_path", "absolute_path", "notebook_path")
     if call.action is Action.EDIT and fields.get("command") == "view":
@@ -56,7 +57,20 @@ def tool_result(call_id: str | None, text: str, status: Status, exit_code: int |
     )
 
 
-def action_of(tool: object) -> Action:
+def notice(kind: Notice, text: str = "") -> Event:
+    return Event(kind=Kind.NOTICE, notice=kind, text=text)
+
+
+def request(text: str, *, in_subagent: bool) -> Event:
+    """What stands in the user's role in a subagent was written by its parent."""
+    return notice(Notice.TASK, text) if in_subagent else Event(kind=Kind.PROMPT, text=text)
+
+
+def provider_error(text: str, code: str = "") -> Event:
+    return notice(error_notice(f"{code} {text}"), text or code)
+
+
+def _action(tool: object) -> Action:
     return _ACTIONS.get(_plain_name(tool), Action.OTHER)
 
 

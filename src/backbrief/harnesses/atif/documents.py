@@ -32,7 +32,10 @@ def read(path: Path, _cursor: Cursor) -> Iterator[Item]:
     info = SessionInfo(native_id=native_id, scope=scope, subagent=_SUMMARIZATION in path.name)
     for parent in companions(path):
         with suppress(UnreadableSourceError):
-            info.parent_native_id, _ = _identity(as_record(read_document(parent)))
+            info.parent_native_id, parent_scope = _identity(as_record(read_document(parent)))
+            info.scope = parent_scope or info.parent_native_id
+    # Subagents' ids repeat from run to run, so all of a run's share one scope.
+    scope = info.scope or native_id
     waiting, taken = deque([(root, info)]), {native_id}
     while waiting:
         document, info = waiting.popleft()

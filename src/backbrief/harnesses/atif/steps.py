@@ -3,8 +3,9 @@
 from collections.abc import Iterator
 
 from backbrief.harnesses.atif.results import call_result
-from backbrief.harnesses.common_tools import tool_call, tool_result
+from backbrief.harnesses.common_tools import notice, request, tool_call, tool_result
 from backbrief.harnesses.files import Record
+from backbrief.harnesses.notes import as_id
 from backbrief.harnesses.values import as_name, as_record, as_records, as_text, joined_text
 from backbrief.schemas.event import Action, Event, Kind, Notice, Status
 
@@ -40,21 +41,18 @@ def _user_events(message: str, in_subagent: bool) -> Iterator[Event]:
             yield Event(kind=Kind.NOTICE, notice=Notice.CONTEXT, text=message, native_id="instructions")
             message = task.strip()
             break
-    if in_subagent:
-        yield Event(kind=Kind.NOTICE, notice=Notice.TASK, text=message)
-    else:
-        yield Event(kind=Kind.PROMPT, text=message)
+    yield request(message, in_subagent=in_subagent)
 
 
 def _system_events(step: Record, message: str, results: list[Record]) -> Iterator[Event]:
     compacts = as_record(step.get("extra")).get("context_management") or message.startswith("Performed context summ")
     text = "\n".join(filter(None, [message, *(joined_text(result.get("content")) for result in results)]))
-    yield Event(kind=Kind.NOTICE, notice=Notice.COMPACTION if compacts else Notice.CONTEXT, text=text)
+    yield notice(Notice.COMPACTION if compacts else Notice.CONTEXT, text)
 
 
 def _agent_events(step: Record, step_id: str, message: str, results: list[Record]) -> Iterator[Event]:
     requests = as_records(step.get("tool_calls"))
-    calls = [_call(request, step_id, index) for index, request in enumerate(requests)]
+    calls = [_call(asked, step_id, index) for index, asked in enumerate(requests)]
     answers, unplaced = _pair(calls, results)
     reply = [Event(kind=Kind.REPLY, text=message, response_id=step_id)]
     # What is said along with the call that ends the run is the closing message, so it comes last.
@@ -70,19 +68,19 @@ def _agent_events(step: Record, step_id: str, message: str, results: list[Record
         elif call.call_id in answers:
             yield call_result(call, answers[call.call_id], as_record(step.get("extra")) if len(calls) == 1 else {})
     observed = "\n".join(joined_text(result.get("content")) for result in unplaced)
-    yield Event(kind=Kind.NOTICE, notice=Notice.OTHER, text=observed)
+    yield notice(Notice.OTHER, observed)
     yield from reply if only_closes else ()
-    for call, request in zip(calls, requests, strict=True):
-        fields = as_record(request.get("arguments"))
+    for call, asked in zip(calls, requests, strict=True):
+        fields = as_record(asked.get("arguments"))
         said = _closes(call) and next(filter(as_name, map(fields.get, ("message", "summary", "result", "answer"))), "")
         if said and said != message:
             yield Event(kind=Kind.REPLY, text=said, response_id=step_id, native_id=call.call_id)
 
 
-def _call(request: Record, step_id: str, index: int) -> Event:
+def _call(asked: Record, step_id: str, index: int) -> Event:
     # Some converters number the calls of every step from the start.
-    call_id = f"{step_id}.{index}:{as_text(request.get('tool_call_id'))}"
-    call = tool_call(request.get("function_name"), request.get("arguments"), call_id)
+    call_id = f"{step_id}.{index}:{as_id(asked.get('tool_call_id'))}"
+    call = tool_call(asked.get("function_name"), asked.get("arguments"), call_id)
     call.response_id = step_id
     if _closes(call):
         call.action = Action.OTHER
@@ -107,8 +105,8 @@ def _pair(calls: list[Event], results: list[Record]) -> tuple[dict[str | None, R
     answers: dict[str | None, Record] = {}
     unnamed, unplaced = [], []
     for result in results:
-        source = as_name(result.get("source_call_id"))
-        if source is None:
+        source = as_id(result.get("source_call_id"))
+        if not source:
             unnamed.append(result)
         elif call := named.pop(source, None):
             answers[call.call_id] = result

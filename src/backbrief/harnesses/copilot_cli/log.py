@@ -1,0 +1,109 @@
+"""Turns the records of a Copilot CLI log into events."""
+
+from collections.abc import Iterator
+
+from backbrief.harnesses.common_tools import notice, provider_error
+from backbrief.harnesses.copilot_cli.tools import Tools
+from backbrief.harnesses.copilot_cli.usage import compaction_usage, shutdown_usage
+from backbrief.harnesses.files import Record
+from backbrief.harnesses.notes import as_id
+from backbrief.harnesses.values import as_name, as_record, as_text, as_time
+from backbrief.schemas.event import Event, Item, Kind, Notice, PassedOver, SessionInfo, UsageCall
+
+# The log has well over a hundred types, in these families. Those that no method below reads are bookkeeping.
+_FAMILIES = (
+    "assistant auto_mode_switch capabilities command commands elicitation exit_plan_mode external_tool hook mcp "
+    "mcp_app model pending_messages permission sampling session session_limits_exhausted subagent system tool "
+    "tool_search ui user_input workflow"
+)
+_KNOWN_FAMILIES = frozenset(_FAMILIES.split())
+
+
+class Log:
+    def __init__(self, session_id: str, state: Record) -> None:
+        self._session_id, self._state, self._tools = session_id, state, Tools(state)
+
+    def items(self, record: Record) -> Iterator[Item]:
+        kind, data = as_text(record.get("type")), as_record(record.get("data"))
+        record_id, at = as_id(record.get("id")), as_time(record.get("timestamp"))
+        by_subagent = bool(record.get("agentId") or data.get("parentToolCallId"))
+        if kind.startswith("session."):
+            items = self._session_items(kind, data, record_id or str(at))
+        else:
+            items = self._turn_items(kind, data)
+        for index, item in enumerate(items):
+            if isinstance(item, Event):
+                item.native_id = f"{record_id}:{index}" if record_id else None
+                if by_subagent and item.kind in (Kind.PROMPT, Kind.REPLY, Kind.NOTICE):
+                    # A subagent writes into its parent's log, but its words and its troubles are not the parent's.
+                    item.kind, item.notice = Kind.NOTICE, Notice.SKILL if item.skill else Notice.OTHER
+            if isinstance(item, Event | UsageCall):
+                item.at = at
+            if not (by_subagent and isinstance(item, SessionInfo)):
+                yield item
+
+    def _session_items(self, kind: str, data: Record, record_id: str) -> Iterator[Item]:
+        match kind:
+            case "session.start" | "session.resume" | "session.context_changed":
+                yield self._info(data)
+            case "session.title_changed":
+                yield SessionInfo(native_id=self._session_id, title=as_name(data.get("title")))
+            case "session.task_complete" if summary := as_name(data.get("summary")):
+                yield Event(kind=Kind.REPLY, text=summary)
+            case "session.compaction_complete" if data.get("success") is not False:
+                yield notice(Notice.COMPACTION, as_text(data.get("summaryContent")))
+                yield from compaction_usage(data, record_id)
+            case "session.error":
+                yield provider_error(as_text(data.get("message")), as_text(data.get("errorType")))
+            case "session.snapshot_rewind":
+                yield notice(Notice.REWIND)
+            case "session.shutdown":
+                yield from shutdown_usage(data, record_id, self._state)
+
+    def _turn_items(self, kind: str, data: Record) -> Iterator[Item]:
+        match kind:
+            case "user.message":
+                yield from _user_message(data)
+            case "assistant.message":
+                self._tools.note_requests(data)
+                yield from _assistant_message(data)
+            case "tool.execution_start":
+                yield self._tools.call(data)
+            case "tool.user_requested":
+                yield self._tools.user_command(data)
+            case "tool.execution_complete":
+                yield from self._tools.results(data)
+            case "system.notification":
+                yield notice(Notice.CONTEXT, as_text(data.get("content")))
+                yield from self._tools.notified(as_record(data.get("kind")))
+            case "skill.invoked":
+                yield from self._tools.skill(data)
+            case "abort":
+                yield notice(Notice.INTERRUPTED, as_text(data.get("reason")))
+            case _ if kind.partition(".")[0] not in _KNOWN_FAMILIES:
+                yield PassedOver("unknown record type")
+
+    def _info(self, data: Record) -> SessionInfo:
+        context = as_record(data.get("context")) or data
+        repository = as_name(context.get("repository"))
+        host = as_name(context.get("repositoryHost")) or "github.com"
+        return SessionInfo(
+            native_id=self._session_id,
+            cwd=as_name(context.get("cwd")),
+            branch=as_name(context.get("branch")),
+            remote=repository and f"https://{host}/{repository}",
+            harness_version=as_name(data.get("copilotVersion")),
+            opened_at=as_time(data.get("startTime")),
+        )
+
+
+def _user_message(data: Record) -> Iterator[Event]:
+    if (text := as_text(data.get("content"))).strip():
+        is_typed = data.get("source") in (None, "", "user") and not data.get("isAutopilotContinuation")
+        yield Event(kind=Kind.PROMPT, text=text) if is_typed else notice(Notice.CONTEXT, text)
+
+
+def _assistant_message(data: Record) -> Iterator[Event]:
+    for kind, name in ((Kind.REASONING, "reasoningText"), (Kind.REPLY, "content")):
+        if (text := as_text(data.get(name))).strip():
+            yield Event(kind=kind, text=text, response_id=as_name(data.get("messageId")))
