@@ -10,6 +10,7 @@ from backbrief.llm.provider import Call
 Body = dict[str, Any]
 
 _OLLAMA_FIELDS = {"think", "keep_alive", "format", "options"}
+_OLLAMA_FIXED = {"model", "messages", "stream", "truncate", "shift"}
 # Two tokens for three characters holds dense code and most scripts. The rest is for the instructions, the answer
 # and a correction.
 _TOKENS_PER_CHAR = 2 / 3
@@ -53,7 +54,7 @@ def ollama_body(model: str, call: Call, extra: Body, *, cloud: bool) -> Body:
 def _in_ollama_terms(extra: Body) -> Body:
     """Settings written for its OpenAI-style route, which the native one would ignore."""
     native = {name: value for name, value in extra.items() if name in _OLLAMA_FIELDS}
-    options = {name: value for name, value in extra.items() if name not in {*_OLLAMA_FIELDS, "truncate", "shift"}}
+    options = {name: value for name, value in extra.items() if name not in _OLLAMA_FIELDS | _OLLAMA_FIXED}
     if effort := options.pop("reasoning_effort", None):
         native.setdefault("think", False if effort == "none" else effort)
     for name in ("max_tokens", "max_completion_tokens"):

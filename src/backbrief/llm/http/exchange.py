@@ -1,6 +1,7 @@
 """One POST, bounded in time and in size."""
 
 import json
+import logging
 import socket
 import ssl
 import threading
@@ -17,6 +18,9 @@ from backbrief.schemas.llm import Result
 
 _MAX_BODY_BYTES = 4 * 1024 * 1024
 _CONNECT_SECONDS = 10
+
+# At INFO, httpx logs each address whole, with any password or token in it.
+logging.getLogger("httpx").setLevel(logging.WARNING)
 
 
 @dataclass(frozen=True)

@@ -30,7 +30,7 @@ class HttpTransport:
 
     @property
     def url(self) -> httpx.URL:
-        base = self.base_url.path.rstrip("/").removesuffix("/chat/completions")
+        base = self.base_url.raw_path.decode().partition("?")[0].rstrip("/").removesuffix("/chat/completions")
         if self.preset.dialect == "ollama":
             path = base.removesuffix("/chat").removesuffix("/api").removesuffix("/v1") + "/api/chat"
         elif self.preset.dialect == "anthropic":

@@ -1,0 +1,40 @@
+"""A small question, and two ways to ask it."""
+
+import os
+from contextlib import nullcontext
+from dataclasses import replace
+
+from pydantic import BaseModel
+
+from backbrief.llm.chain import walk
+from backbrief.llm.gate import Slip
+from backbrief.llm.resolve import resolve
+from backbrief.schemas.llm import Question
+from backbrief.services.providers import ask
+from backbrief.settings import ProviderEntry
+
+
+class Note(BaseModel):
+    text: str
+
+
+GOOD = {"text": "fine"}
+QUESTION = Question("Summarize it.", "e1 user: rotate the zanzibar ledger\ne2 agent: done", Note, 200, 24000)
+
+
+def entries(chain):
+    return [ProviderEntry.model_validate(entry) for entry in chain]
+
+
+def ask_alone(*chain, **changes):
+    """With no fleet to share outages, slots or caps."""
+    providers = [resolve(entry, os.environ) for entry in entries(chain)]
+    return walk(providers, replace(QUESTION, **changes), lambda _, worst: nullcontext(Slip(worst)))
+
+
+def ask_fleet(archive, *chain, local_only=False, **changes):
+    return ask(archive, entries(chain), replace(QUESTION, **changes), purpose="test", local_only=local_only)
+
+
+def results(outcome):
+    return [attempt.result for attempt in outcome.attempts]
