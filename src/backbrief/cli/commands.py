@@ -16,6 +16,7 @@ COMMANDS: dict[str, dict[str, tuple[str, str]]] = {
         # archive
     },
     "Read": {
+        "card": ("card:card", "Show what a session did, and whether its claims hold."),
         # read
     },
     "Summarize": {

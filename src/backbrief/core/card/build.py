@@ -1,13 +1,29 @@
-"""Builds a session's card."""
+"""Builds a session's card from its metrics, its evidence and the audit of its claims."""
 
-from collections.abc import Iterable, Sequence
+import posixpath
+from collections import Counter
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from dataclasses import replace
+from typing import TypeVar
 
-from backbrief.core.card.evidence import Subagent
+from backbrief.core.card.evidence import Subagent, gather
 from backbrief.core.card.metrics import Tally
-from backbrief.schemas.card import About, Card, Usage
+from backbrief.core.claims.audit import audit
+from backbrief.core.text import counted
+from backbrief.schemas.card import About, AuditedClaim, Card, Gap, Quote, Usage, Verdict
 from backbrief.schemas.event import Entry
+from backbrief.schemas.evidence import Change, Check, Evidence, Observed, Said
 
 CARD_VERSION = 1
+
+Item = TypeVar("Item")
+
+_MOST_COMMANDS = 300
+_MOST_ITEMS = 100
+_MOST_REFS = 20
+_REQUEST_CHARS = 1_000
+_REPLY_CHARS = 2_000
+_GRAVITY = {Verdict.CONTRADICTED: 3, Verdict.STALE: 2, Verdict.UNOBSERVED: 1, Verdict.SUPPORTED: 0}
 
 
 def build_card(
@@ -18,9 +34,106 @@ def build_card(
     subagents: Sequence[Subagent] = (),
     ticket_patterns: Sequence[str] | None = None,
 ) -> Card:
+    """Reads `entries` once, and holds none of them."""
     tally = Tally(ticket_patterns)
-    for entry in entries:
-        tally.add(entry)
+    evidence = gather(map(tally.add, entries), subagents)
+    tally.add_tickets(about.branch or "")
     started, ended = about.started_at or tally.started_at, about.ended_at or tally.ended_at
-    duration = ended - started if started and ended else None
-    return Card(version=CARD_VERSION, about=about, metrics=tally.metrics(usage, duration), touched=tally.touched())
+    card = Card(
+        version=CARD_VERSION,
+        about=about.model_copy(update={"started_at": started, "ended_at": ended}),
+        metrics=tally.metrics(usage, ended - started if started and ended and tally.started_at else None),
+        touched=tally.touched(),
+        request=_quote(evidence.requests[0], _REQUEST_CHARS) if evidence.requests else None,
+        final_reply=_quote(evidence.last_reply, _REPLY_CHARS) if evidence.last_reply else None,
+        ending=evidence.ending,
+        trailing_failures=evidence.trailing_failures[-_MOST_REFS:],
+        work=tally.work(),
+        gaps=list(_gaps(evidence, tally, about)),
+    )
+    _add_lists(card, evidence)
+    _add_claims(card, audit(evidence))
+    return card
+
+
+def keep(items: Sequence[Item], limit: int, weight: Callable[[Item], int] = lambda _item: 0) -> list[Item]:
+    """The weightiest and, of equal weight, the latest; in their own order."""
+    ranked = sorted(range(len(items)), key=lambda at: (-weight(items[at]), -at))
+    return [items[at] for at in sorted(ranked[:limit])]
+
+
+def last_runs(checks: Iterable[Check]) -> list[Check]:
+    """The latest run of each distinct check. A run of the whole suite answers for earlier runs of its parts."""
+    latest: dict[tuple[object, ...], dict[tuple[str, ...], Check]] = {}
+    for check in checks:
+        parts = latest.setdefault((check.kind, check.runner), {})
+        if not check.targets and check.status is not Observed.UNKNOWN:
+            parts.clear()
+        parts[check.targets] = check
+    return sorted((check for parts in latest.values() for check in parts.values()), key=lambda check: check.order)
+
+
+def _add_lists(card: Card, evidence: Evidence) -> None:
+    def bounded(
+        name: str, items: Sequence[Item], weight: Callable[[Item], int], limit: int = _MOST_ITEMS
+    ) -> list[Item]:
+        if len(items) > limit:
+            card.left_out[name] = len(items) - limit
+        return keep(items, limit, weight)
+
+    requests = bounded("requests", evidence.requests, lambda request: request is evidence.requests[0])
+    card.requests = [_quote(request, _REQUEST_CHARS) for request in requests]
+    card.commands = bounded("commands", evidence.commands, lambda c: c.status is not Observed.PASSED, _MOST_COMMANDS)
+    standing = {check.order for check in last_runs(evidence.checks)}
+    card.checks = bounded("checks", evidence.checks, lambda check: check.order in standing)
+    card.deliveries = bounded("deliveries", evidence.deliveries, lambda _delivery: 0)
+    card.subagents = bounded("subagents", evidence.delegations, lambda _delegation: 0)
+    happened = [change for change in evidence.changes if change.status is Observed.PASSED]
+    card.files = bounded("files", _last_changes((c for c in happened if not c.inferred), None), lambda _change: 0)
+    written = _last_changes((change for change in happened if change.inferred), card.about.cwd)
+    card.shell_writes = bounded("shell_writes", written, lambda _change: 0)
+
+
+def _add_claims(card: Card, claims: list[AuditedClaim]) -> None:
+    card.claims = keep(claims, _MOST_ITEMS, lambda claim: _GRAVITY[claim.verdict])
+    lost = Counter(claim.verdict for claim in claims) - Counter(claim.verdict for claim in card.claims)
+    if lost:
+        card.left_out |= {"claims": lost.total(), **{f"claims.{verdict}": count for verdict, count in lost.items()}}
+
+
+def _last_changes(changes: Iterable[Change], cwd: str | None) -> list[Change]:
+    """One for each file. A file that the session created counts as created, however often it was then edited."""
+    last: dict[str, Change] = {}
+    for change in changes:
+        place = posixpath.normpath(posixpath.join(cwd or "", change.path))
+        earlier = last.pop(place, None)
+        was_created = earlier and earlier.operation == "create" and change.operation == "modify"
+        last[place] = replace(change, operation=earlier.operation) if earlier and was_created else change
+    return list(last.values())
+
+
+def _quote(said: Said, limit: int) -> Quote:
+    text = said.text.strip()
+    clipped = len(text) > limit
+    return Quote(
+        text=text[: limit - 1].rstrip() + "…" if clipped else text,
+        refs=list(said.refs),
+        clipped=clipped,
+        rewound=said.rewound,
+    )
+
+
+def _gaps(evidence: Evidence, tally: Tally, about: About) -> Iterator[Gap]:
+    absent = [ref for delegation in evidence.delegations if delegation.ending is None for ref in delegation.refs[:1]]
+    for refs, noun, what in (
+        (evidence.unanswered_calls, "call", "got no result"),
+        (evidence.unfinished_jobs, "background job", "started, with no end seen"),
+        (absent, "subagent", "left no transcript here, so that work is missing"),
+        (tally.rewinds, "rewind", "withdrew work, which ran but may have been undone"),
+    ):
+        if refs:
+            yield Gap(text=f"{counted(len(refs), noun)} {what}", refs=refs[-_MOST_REFS:])
+    if tally.inherited:
+        yield Gap(text=f"{counted(tally.inherited, 'event')} copied from another session, and not counted here")
+    for reason, count in list(about.passed_over.items())[:_MOST_REFS]:
+        yield Gap(text=f"Could not be read: {reason} ({count:,})")

@@ -25,7 +25,7 @@ class Tally:
     def __init__(self, ticket_patterns: Sequence[str] | None = None) -> None:
         self.started_at: datetime | None = None
         self.ended_at: datetime | None = None
-        self.notices: dict[Notice, list[str]] = {Notice.COMPACTION: [], Notice.REWIND: []}
+        self.rewinds: list[str] = []
         self.inherited = 0
         self._find_tickets = ticket_finder(ticket_patterns)
         self._prompts = self._steps = self._failed = 0
@@ -54,8 +54,8 @@ class Tally:
             self._add_result(entry)
         elif entry.kind in (Kind.PROMPT, Kind.REPLY) or entry.notice in _ASKING_NOTICES:
             self.add_tickets(entry.text)
-        elif entry.notice in self.notices:
-            self.notices[entry.notice].append(entry.ref)
+        elif entry.notice is Notice.REWIND:
+            self.rewinds.append(entry.ref)
         return entry
 
     def add_tickets(self, text: str) -> None:

@@ -48,18 +48,20 @@ def read_line(line: str, end: LineEnd) -> list[Cited]:
                 subject=attempt.subject,
             )
         )
-    return [_command(line, calls, end, shown, outcomes), *(item for items in found.values() for item in items)]
+    parts = [item for items in found.values() for item in items]
+    return [_command(line, calls, end, parts), *parts]
 
 
-def _command(
-    line: str, calls: list[Call], end: LineEnd, shown: dict[Step, Outcome], outcomes: dict[Step, Outcome]
-) -> Command:
+def _command(line: str, calls: list[Call], end: LineEnd, parts: list[Cited]) -> Command:
+    """An exit of 0 does not pass a line whose last run of some check failed, or was hidden."""
     status, basis = end.outcome.status, end.outcome.basis
-    failed = next(
-        (call for call in calls if outcomes[call.step].status is Observed.FAILED and call.step in shown), None
-    )
-    if failed and end.status in (Status.PASSED, Status.UNKNOWN):
-        status, basis = Observed.FAILED, f"{basis}, but the output shows that {failed.program} failed"
+    last = {part.runner: part for part in parts if isinstance(part, Check)}
+    statuses = {check.status: runner for runner, check in last.items()}
+    statuses |= {p.status: f"the {p.kind.replace('_', ' ')}" for p in parts if isinstance(p, Delivery)}
+    if Observed.FAILED in statuses and end.status in (Status.PASSED, Status.UNKNOWN):
+        status, basis = Observed.FAILED, f"{basis}, but the output shows that {statuses[Observed.FAILED]} failed"
+    elif Observed.UNKNOWN in statuses and end.status is Status.PASSED:
+        status, basis = Observed.UNKNOWN, f"{basis}, which does not show that {statuses[Observed.UNKNOWN]} passed"
     elif end.status is Status.PASSED and _ends_in_background(calls):
         status, basis = Observed.UNKNOWN, "left running in the background"
     return Command(command=_clipped(line.strip()), status=status, basis=basis, exit_code=end.exit_code)
