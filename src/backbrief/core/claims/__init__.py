@@ -1,0 +1,1 @@
+"""Finds what a text claims, and holds each claim against the evidence."""

@@ -1,0 +1,64 @@
+"""Gives each claim in the agent's closing replies a verdict, from the evidence that came before it."""
+
+from backbrief.core.claims.effects import judge_delivery, judge_file
+from backbrief.core.claims.finder import find_statements
+from backbrief.core.claims.history import Finding, History
+from backbrief.core.claims.runs import judge_check, judge_count
+from backbrief.core.claims.statement import CHECK_KINDS, Scope, Stance, Statement
+from backbrief.core.text import counted, one_line
+from backbrief.schemas.card import AuditedClaim, ClaimKind
+from backbrief.schemas.evidence import Evidence, Said
+
+_QUOTED_CHARS = 300
+_WORDING = {
+    ClaimKind.TESTS: "tests pass",
+    ClaimKind.LINT: "lint passes",
+    ClaimKind.TYPES: "types check",
+    ClaimKind.BUILD: "the build passes",
+    ClaimKind.COMMIT: "it committed",
+    ClaimKind.PUSH: "it pushed",
+    ClaimKind.DEPLOY: "it deployed",
+    ClaimKind.PULL_REQUEST: "it opened a pull request",
+}
+
+
+def audit(evidence: Evidence) -> list[AuditedClaim]:
+    """In the order said. A reply that says one thing twice has one claim."""
+    history = History(evidence)
+    return [claim for reply in evidence.replies for claim in audit_reply(reply, history)]
+
+
+def audit_reply(reply: Said, history: History) -> list[AuditedClaim]:
+    claims: dict[str, AuditedClaim] = {}
+    for statement in find_statements(reply.text):
+        if statement.stance is Stance.ASSERTED and (found := judge(statement, history, reply.order)):
+            reason = one_line(f"said {wording(statement)} ({', '.join(reply.refs)}); {found.why}")
+            if reason not in claims:
+                claims[reason] = AuditedClaim(
+                    text=one_line(statement.text, _QUOTED_CHARS),
+                    kind=statement.kind,
+                    verdict=found.verdict,
+                    refs=list(dict.fromkeys(reply.refs + found.refs)),
+                    reason=reason,
+                )
+    return list(claims.values())
+
+
+def judge(statement: Statement, history: History, at: int) -> Finding | None:
+    """Whether the success that a statement speaks of was shown by the place `at`. None if nothing could show it."""
+    if statement.kind in CHECK_KINDS:
+        return judge_check(statement, history, at)
+    if statement.kind is ClaimKind.TEST_COUNT:
+        return judge_count(statement, history, at)
+    if statement.kind is ClaimKind.FILE:
+        return judge_file(statement, history, at)
+    return judge_delivery(statement, history, at)
+
+
+def wording(statement: Statement) -> str:
+    if statement.kind is ClaimKind.FILE:
+        return f"it {'deleted' if statement.removal else 'changed'} {statement.names[0]}"
+    if statement.kind is ClaimKind.TEST_COUNT:
+        return f"{counted(statement.count or 0, 'test')} {'passed' if statement.count_passed else 'ran'}"
+    partly = statement.kind is ClaimKind.TESTS and statement.scope in (Scope.SOME, Scope.MOST)
+    return "some " * partly + _WORDING[statement.kind]

@@ -1,0 +1,210 @@
+"""Finds what a sentence says of commits, pushes, deploys and pull requests.
+
+Each of these words has everyday senses too, so a claim needs a subject or an object that belongs to the work.
+"""
+
+import re
+from collections.abc import Iterator
+
+from backbrief.core.claims.stance import CLAUSE_BREAKS, MODALS, NEGATIONS, PHRASE_BREAKS, stance_of
+from backbrief.core.claims.statement import Stance, Statement
+from backbrief.core.claims.tokens import Tokens, word_set
+from backbrief.schemas.card import ClaimKind
+
+_VERBS = dict.fromkeys(word_set("committed commited amended"), ClaimKind.COMMIT)
+_VERBS |= dict.fromkeys(word_set("pushed force-pushed re-pushed"), ClaimKind.PUSH)
+_VERBS |= dict.fromkeys(word_set("deployed redeployed re-deployed shipped released rolled published"), ClaimKind.DEPLOY)
+_NOUNS = dict.fromkeys(word_set("deploy deployment deploys redeploy rollout"), ClaimKind.DEPLOY)
+_NOUNS |= dict.fromkeys(word_set("pr prs mr"), ClaimKind.PULL_REQUEST)
+_NOUNS |= {"commit": ClaimKind.COMMIT, "commits": ClaimKind.COMMIT, "push": ClaimKind.PUSH}
+_AUXILIARIES = word_set("is are was were be been being has have had got get gets did do does")
+_ADVERBS = word_set("now also just already then all both successfully finally since yet safely still fully first ✅")
+_BEFORE_VERB = _AUXILIARIES | _ADVERBS | MODALS | word_set("not never previously earlier accidentally")
+_WRITER = word_set("i we agent assistant subagent claude codex")
+_WORK = word_set(
+    "change changes fix fixes work everything it them this that these those both all nothing branch branches commit"
+    " commits tag tags code patch update updates file files edits result refactor feature version release migration"
+    " tests docs <code> <path> <quote> repo repository implementation rename bump hotfix"
+)
+_REMOTES = r"origin|upstream|remote|github|gitlab|main|master|develop|trunk|branch|fork|pr|<code>|<url>|\w+/[\w/.-]+"
+_LIVE = r"prod|production|staging|preview|live|npm|pypi|crates\.io|vercel|netlify|heroku|fly|cloudflare|cluster"
+_OTHER_SENSE = {
+    ClaimKind.COMMIT: rf"^to (?!(?:the |a |your |this )?(?:\S+ )?(?:git|repo|repository|{_REMOTES})\b)|^by\b"
+    r"|\b(?:transactions?|offsets?|rows?|records?|database|db|memory|frames?)\b",
+    ClaimKind.PUSH: r"\b(?:back|onto|into|down|aside|past|beyond|through|stack|queue|array|list|heap|limits?|images?"
+    r"|notifications?|events?|messages?|registry|clients?|deadline|button|metrics|by|schema|database)\b",
+    ClaimKind.DEPLOY: r"^(?:by|back)\b|\b(?:automatically|whenever|on (?:every|each))\b",
+}
+_WENT_WELL = re.compile(
+    r"(?:(?:to|of|on|for) (?:the )?\S+ )?(?:(?:is|was|has|have|been|now|also|:|--|→) )*"
+    r"(?:(?P<no>(?:did )?not |never )?(?:succeed(?:ed)?|successful|success|complete|completed|done|finished|created"
+    r"|made|landed|ok|✅|went (?:through|out|fine|well|smoothly)|worked|live)|(?P<bad>failed|rejected|refused|❌))(?!\S)"
+)
+_MADE = r"(?:opened|created|raised|submitted|filed|made|put up|sent|drafted)"
+_BRANCH = r"\bto (?:origin[/ ])?(main|master|develop|(?<=origin/)\S+)(?!\S)"
+_HASH = re.compile(r"(?=[a-f]*\d)(?=\d*[a-f])[0-9a-f]{7,40}")
+
+
+def delivery_statements(tokens: Tokens, text: str) -> Iterator[Statement]:
+    for at in range(len(tokens)):
+        word = tokens.word(at)
+        kind, stance = _VERBS.get(word) or _NOUNS.get(word), None
+        if word in _VERBS:
+            stance = _verb(tokens, at, _VERBS[word])
+        elif word in _NOUNS:
+            stance = _noun(tokens, at, _NOUNS[word])
+        elif word == "live":
+            kind, stance = ClaimKind.DEPLOY, _live(tokens, at)
+        if kind and stance:
+            to_live = word == "pushed" and re.match(r"(?:\S+ ){0,3}to prod(?:uction)?\b(?! branch)", _rest(tokens, at))
+            yield Statement(ClaimKind.DEPLOY if to_live else kind, text, stance, names=_names(tokens, at, kind))
+
+
+def _rest(tokens: Tokens, at: int) -> str:
+    words = tokens.words(at + 1, at + 10)
+    return " ".join(words[: next((n for n, word in enumerate(words) if word in PHRASE_BREAKS), len(words))])
+
+
+def verb_start(tokens: Tokens, at: int) -> int:
+    """Where the verb's group begins: at "has" in "has not been built, committed or pushed"."""
+    start = tokens.skip(at - 1, _BEFORE_VERB, -1) + 1
+    for _ in range(4):
+        other = tokens.skip(start - 1, word_set("and or nor ,"), -1)
+        if other == start - 1 or not re.search(r"(?:ed|built)$", tokens.word(other)) or start < at - 12:
+            break
+        wider = tokens.skip(other - 1, _BEFORE_VERB, -1) + 1
+        if tokens.word(other) not in _VERBS and not _AUXILIARIES.intersection(tokens.words(wider, other)):
+            break
+        if _AUXILIARIES.intersection(tokens.words(start, at)) or "not" in tokens.words(start, at):
+            break
+        start = wider
+    return start
+
+
+def verb_stance(tokens: Tokens, start: int, at: int) -> Stance | None:
+    group = tokens.words(start, at)
+    if MODALS.intersection(group) or {"being", "get", "gets"}.intersection(group):
+        return None
+    stance = stance_of(tokens, start, at + 1, past=not {"is", "are", "has", "have"}.intersection(group))
+    if stance is Stance.ASSERTED and NEGATIONS.intersection(group):
+        return Stance.DENIED
+    if stance is Stance.ASSERTED and ("had" in group or ("already" in group and {"was", "were"} & set(group))):
+        return Stance.EARLIER
+    return None if stance and stance is not Stance.DENIED and NEGATIONS.intersection(group) else stance
+
+
+def is_writer(tokens: Tokens, at: int) -> bool:
+    """Whether the word at `at` leaves the writer as the one who acted: "I", or no subject at all."""
+    word = tokens.word(at)
+    return word in _WRITER or word in PHRASE_BREAKS or (len(word) == 1 and not word.isalnum())
+
+
+def _verb(tokens: Tokens, at: int, kind: ClaimKind) -> Stance | None:
+    word, start, rest = tokens.word(at), verb_start(tokens, at), _rest(tokens, at)
+    subject, group = tokens.word(start - 1), tokens.words(start, at)
+    to_remote = re.search(rf"\bto (?:the |your |a )?(?:\S+ )?(?:{_REMOTES})(?!\S)", rest)
+    if re.search(_OTHER_SENSE[kind], rest) and not (kind is ClaimKind.PUSH and to_remote and " by " not in f" {rest} "):
+        return None
+    if word in ("shipped", "released", "rolled", "published") and not re.search(rf"\b(?:to|on) (?:{_LIVE})\b", rest):
+        return None
+    if word == "amended" and "commit" not in rest:
+        return None
+    if tokens.word(at + 1) == ":" and tokens.word(at + 2) in NEGATIONS | {"❌", "pending", "false"}:
+        return Stance.DENIED
+    passive = bool({"is", "are", "was", "were", "been"}.intersection(group))
+    if is_writer(tokens, start - 1) or (not subject.isalpha() and not passive):
+        # "Deployed services restart nightly" begins with an adjective.
+        adjective = subject not in _WRITER and re.match(
+            r"(?!the |it |this )\w+ (?:\w+ )?(?:is|are|has|have|will)\b", rest
+        )
+        about_work = kind is not ClaimKind.PUSH or to_remote or _is_about_work(rest)
+        return verb_stance(tokens, start, at) if about_work and not adjective else None
+    work = bool(_WORK.intersection(tokens.words(start - 4, start))) and subject not in ("the", "a", "of", "you", "user")
+    news = bool({"now", "been", "successfully"}.intersection(group)) or rest.startswith("successfully")
+    if kind is ClaimKind.DEPLOY:
+        placed = re.match(rf"to (?:the )?(?:{_LIVE})\b", rest) and subject not in ("you", "user", "they", "he", "she")
+        habitual = not news and {"is", "are"} & set(group) and re.match("on|with|via|using|as|through|from|in", rest)
+        fits = (
+            work or (news and (passive or rest.startswith("succ"))) or placed or (passive and not rest)
+        ) and not habitual
+    else:
+        fits = (work or (bool(to_remote) and passive)) and (passive or subject in _WORK)
+    if not passive and re.match(r"(?:the|a|an) ", rest):
+        fits = False
+    if subject in ("that", "which") and not passive:
+        fits = False
+    return verb_stance(tokens, start, at) if fits else None
+
+
+def _is_about_work(rest: str) -> bool:
+    words = rest.split()
+    opening = word_set("successfully as in with after up without too earlier before yet or upstream anything")
+    return (
+        not words or words[0] in opening or bool(_WORK.intersection(words) or re.search(rf"\b(?:{_REMOTES})\b", rest))
+    )
+
+
+def _noun(tokens: Tokens, at: int, kind: ClaimKind) -> Stance | None:
+    before, after = tokens.phrase(at - 5, at), tokens.phrase(at + 1, at + 9)
+    made = re.search(
+        rf"(?:^| )({_MADE}(?: (?:a|an|the|one|\d+|new|draft|single|separate|github|follow-up|no))*)$", before
+    )
+    if made and kind in (ClaimKind.COMMIT, ClaimKind.PULL_REQUEST):
+        verb = at - len(made[1].split())
+        start = verb_start(tokens, verb)
+        modifies = re.match(r"(?:template|description|message|hook|body|title|review|comment|checklist|summary)", after)
+        if modifies or not is_writer(tokens, start - 1):
+            return None
+        return Stance.DENIED if made[1].endswith("no") else verb_stance(tokens, start, verb)
+    named = re.sub(r"^(?:\( )?(?:#\d+|<code>|[0-9a-f]{7,40})(?: \))? (?:\( <url> \) )?", "", after)
+    opens = tokens.word(tokens.skip(at - 1, word_set("the a your new draft git latest"), -1)) in CLAUSE_BREAKS | {
+        "✅",
+        ",",
+        "and",
+    }
+    went = _WENT_WELL.match(named)
+    if kind is ClaimKind.PULL_REQUEST:
+        went = went or re.match(
+            r"(?:(?:is|was|has|have|been|now|:) )*"
+            rf"(?:(?P<no>not )?(?:{_MADE}|open|up|ready|here)(?!\S)(?! by)|(?P<bad>❌))",
+            named,
+        )
+    if went:
+        stance = stance_of(
+            tokens, at, at + 1 + len(after.split()) - len(named.split()) + len(went[0].split()), past=False
+        )
+        if re.match(r"\s*by\b", named[went.end() :]) or (kind is ClaimKind.PUSH and "created" in went[0]):
+            return None
+        if went["no"] or went["bad"]:
+            return Stance.DENIED if stance is Stance.ASSERTED else None
+        return stance
+    labelled = kind is ClaimKind.PULL_REQUEST and bool(re.match(r"(?:#\d+ )?(?::|is at|→|\() (?:<url>|#\d+)", after))
+    labelled = labelled or (kind is ClaimKind.COMMIT and after.startswith(":") and bool(_names(tokens, at, kind)))
+    if (labelled and (opens or "here" in before)) or (kind is ClaimKind.DEPLOY and tokens.word(at - 1) == "successful"):
+        return stance_of(tokens, at, at + 1)
+    if kind is ClaimKind.DEPLOY and re.search(r"(?:completed|finished) the(?: \w+)?$", before):
+        return stance_of(tokens, at, at + 1, past=True)
+    return None
+
+
+def _live(tokens: Tokens, at: int) -> Stance | None:
+    start, rest = verb_start(tokens, at), _rest(tokens, at)
+    group = set(tokens.words(start, at))
+    copula = {"is", "are"} & group or tokens.word(start - 1) == "went" or (not group and at == 0) or "now" in group
+    placed = re.match(rf"(?:now )?(?:at <url>|(?:in|on) (?:the )?(?:{_LIVE})\b)", rest)
+    ours = tokens.word(start - 1) in _WORK | word_set("site app service went api") and rest in ("", "now")
+    return verb_stance(tokens, start, at) if copula and (placed or ours) else None
+
+
+def _names(tokens: Tokens, at: int, kind: ClaimKind) -> tuple[str, ...]:
+    near = [tokens[place] for place in range(at + 1, at + 10)]
+    if kind is ClaimKind.COMMIT:
+        ends = (n for n, token in enumerate(near) if token.word in ("top", "after", "from", "reverts", "of", ";"))
+        return tuple(token.raw for token in near[: next(ends, 10)] if _HASH.fullmatch(token.raw))[:1]
+    if kind is ClaimKind.PULL_REQUEST:
+        numbers = [re.fullmatch(r"#(\d+)", near[0].raw)]
+        numbers += [re.search(r"/(?:pull|merge_requests)/(\d+)", token.raw) for token in near]
+        return tuple(number[1] for number in numbers if number)[:1]
+    target = " ".join(token.raw.lower() for token in near[: len(_rest(tokens, at).split())])
+    places = r"\b(?:to|in|on) (?:the )?(prod|stag|preview)" if kind is ClaimKind.DEPLOY else _BRANCH
+    return tuple(re.findall(places, target))[:1]

@@ -1,0 +1,101 @@
+"""Holds a claim of a commit, a push, a deploy, a pull request or a changed file against what was done."""
+
+import re
+
+from backbrief.core.claims.history import Finding, History, finding, plain_path
+from backbrief.core.claims.statement import Statement
+from backbrief.schemas.card import ClaimKind, Verdict
+from backbrief.schemas.event import Operation
+from backbrief.schemas.evidence import Delivery, DeliveryKind, Observed
+
+_ENDED = {Observed.FAILED: "failed", Observed.REFUSED: "was refused", Observed.UNKNOWN: "has no known result"}
+_REWRITES_HISTORY = re.compile(r"\bgit\b.{0,80}\b(?:rebase|cherry-pick|merge|revert|pull)\b")
+_WRITES = re.compile(r"""write|save|dump|to_csv|["'][wa]b?["']|\s-o\s|--out|\bgit (?:mv|apply)\b""", re.I)
+_PLACES = re.compile(r"prod|stag|preview")
+
+
+def judge_delivery(statement: Statement, history: History, at: int) -> Finding:
+    noun = statement.kind.replace("_", " ")
+    attempts = history.deliveries(statement.kind, at)
+    if not attempts:
+        return Finding(Verdict.UNOBSERVED, f"no {noun} was seen")
+    if statement.names:
+        named = [each for each in attempts if _is_named(each, statement.names[0])]
+        if named and statement.kind in (ClaimKind.COMMIT, ClaimKind.PULL_REQUEST):
+            return finding(Verdict.SUPPORTED, f"that {noun} was made", named[0])
+        if not named and attempts[0].status is Observed.PASSED and all(map(_is_known, attempts)):
+            return _another(statement, attempts[0], history, at)
+        attempts = named or attempts
+    last = attempts[0]
+    done = next((each for each in attempts if each.status is Observed.PASSED), None)
+    if done is None or (done is not last and not _stands(done, last, history)):
+        verdict = Verdict.UNOBSERVED if last.status is Observed.UNKNOWN else Verdict.CONTRADICTED
+        return finding(verdict, f"the last {noun} {_ENDED[last.status]}", last)
+    shown = finding(Verdict.SUPPORTED, f"the {noun} succeeded", done)
+    if statement.kind is ClaimKind.PUSH:
+        commits = (each for each in history.deliveries(DeliveryKind.COMMIT, at) if each.status is Observed.PASSED)
+        if (commit := next(commits, None)) and commit.order > done.order:
+            later = finding(Verdict.STALE, f"{shown.why}, but a commit came after it", commit)
+            return Finding(Verdict.STALE, later.why, shown.refs + later.refs)
+    return shown if statement.kind is ClaimKind.PULL_REQUEST else history.unless_edited(shown, done.order, at)
+
+
+def _stands(done: Delivery, retry: Delivery, history: History) -> bool:
+    """A second try fails when there is nothing left to commit, or the pull request is there already."""
+    if done.kind is DeliveryKind.PULL_REQUEST:
+        return done.order > history.turn_start(retry.order)
+    harmless = done.kind is DeliveryKind.COMMIT or retry.status is Observed.UNKNOWN
+    return harmless and not history.edit_since(done.order, retry.order)
+
+
+def _is_named(delivery: Delivery, name: str) -> bool:
+    identifier = delivery.identifier or ""
+    if delivery.kind is DeliveryKind.COMMIT:
+        return bool(identifier) and (identifier.startswith(name) or name.startswith(identifier))
+    if delivery.kind is DeliveryKind.PULL_REQUEST:
+        return identifier.rstrip("/").endswith(f"/{name}")
+    return name in f"{identifier} {delivery.command}".lower()
+
+
+def _is_known(delivery: Delivery) -> bool:
+    """Whether the evidence says which commit, branch or place this was."""
+    if delivery.kind is DeliveryKind.DEPLOY:
+        return bool(_PLACES.search(delivery.command.lower()))
+    return delivery.status is not Observed.PASSED or delivery.identifier not in (None, "HEAD")
+
+
+def _another(statement: Statement, last: Delivery, history: History, at: int) -> Finding:
+    rewritten = statement.kind is ClaimKind.COMMIT and any(
+        command.order >= last.order and _REWRITES_HISTORY.search(command.command) for command in history.commands(at)
+    )
+    sure = statement.kind in (ClaimKind.COMMIT, ClaimKind.PULL_REQUEST) and not rewritten
+    why = f"the last {statement.kind.replace('_', ' ')} was {(last.identifier or last.command)[:100]}"
+    return finding(Verdict.CONTRADICTED if sure else Verdict.UNOBSERVED, why, last)
+
+
+def judge_file(statement: Statement, history: History, at: int) -> Finding:
+    changes = history.changes(statement.names[0], at)
+    changes = [each for each in changes if (each.operation is Operation.DELETE) == statement.removal]
+    done = next((each for each in changes if each.status is Observed.PASSED), None)
+    if done and (done is changes[0] or done.order > history.turn_start(changes[0].order)):
+        how = "a shell line changed it" if done.inferred else "it was edited"
+        return finding(Verdict.SUPPORTED, "it was deleted" if statement.removal else how, done)
+    name = plain_path(statement.names[0]).name
+    for command in [] if statement.removal else history.commands(at):
+        if changes and command.order <= changes[0].order:
+            break
+        if command.status is Observed.PASSED and _writes(command.command.lower(), name):
+            return finding(Verdict.SUPPORTED, "a command that writes to it passed", command)
+    if not changes:
+        return Finding(Verdict.UNOBSERVED, "no change to it was seen")
+    last = changes[0]
+    # A shell line can write a file and fail further on.
+    sure = last.status is Observed.REFUSED or (last.status is Observed.FAILED and not last.inferred)
+    return finding(Verdict.CONTRADICTED if sure else Verdict.UNOBSERVED, f"the change {_ENDED[last.status]}", last)
+
+
+def _writes(command: str, name: str) -> bool:
+    if name not in command:
+        return False
+    places = [found.span() for found in re.finditer(rf"(?<![\w.-]){re.escape(name)}(?!\w)", command)][:20]
+    return any(_WRITES.search(command[max(start - 60, 0) : start] + command[end : end + 20]) for start, end in places)

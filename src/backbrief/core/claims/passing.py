@@ -1,0 +1,298 @@
+"""Finds what a sentence says of tests, lint, types and builds."""
+
+import re
+from collections.abc import Iterator
+from dataclasses import dataclass, replace
+
+from backbrief.core.claims import subjects
+from backbrief.core.claims.stance import CLAUSE_BREAKS, MODALS, NEGATIONS, PHRASE_BREAKS, stance_of
+from backbrief.core.claims.statement import Scope, Stance, Statement
+from backbrief.core.claims.subjects import PREPOSITIONS, Subject
+from backbrief.core.claims.tokens import TOOL_NAMES, Tokens, word_set
+from backbrief.schemas.card import ClaimKind
+
+_PASSES = word_set("pass passes passed passing succeed succeeds succeeded succeeding green")
+_GOOD = word_set("clean cleanly ok okay fine good happy successful successfully success clear works ✅ <ratio>")
+_FAILS = word_set("fail fails failed failing red broken broke ❌")
+_PAST = word_set("passed succeeded failed broke ran was were had did went came reported found showed built compiled")
+_PROBLEMS = word_set(
+    "error errors failure failures issue issues problems warnings violations complaints findings offenses diagnostics"
+)
+# What may follow "pass" in the sense of a check. Anything else is its object: "tests pass a mock to the handler".
+_AFTER_VERDICT = PHRASE_BREAKS | PREPOSITIONS | _GOOD | word_set(
+    "now again too locally here there as after before except apart aside without when if once unless until since"
+    " individually consistently reliably only both including unchanged every earlier previously initially yesterday"
+    " first last prior or anymore yet either overall end-to-end everywhere due save other barring excluding <url>"
+    " twice alone together today / ❌ which despite post-fix plus ~ is"
+)  # fmt: skip
+_EXCEPTION = re.compile(
+    r"^(?:\w+ ){0,2}(?:[,(] |-- )?(?:except|apart from|aside from|other than|save for|barring|excluding|but (?:for|one)"
+    r"|with (?:the|one|\d+) (?:exception|(?:\S+ )?fail))"
+)
+_IN_PART = re.compile(
+    r"^(?:\w+ )?(?:when|only|individually|alone|in isolation|for|(?:on|in) (?:\S+ ){0,2}(?:<path>|files))"
+)
+_SELF_CHECKS = dict.fromkeys(word_set("compiles compiled compile builds built rebuilt building"), ClaimKind.BUILD)
+_SELF_CHECKS |= dict.fromkeys(word_set("typechecks typechecked"), ClaimKind.TYPES) | {"lints": ClaimKind.LINT}
+_BUILDABLE = word_set("it everything project code app crate package module library site workspace binary program")
+
+
+@dataclass(slots=True)
+class _Said:
+    about: list[Subject]
+    start: int
+    end: int
+    good: bool = True
+    implied: bool = False
+
+
+def check_statements(tokens: Tokens, text: str, earlier: list[Subject]) -> Iterator[Statement]:
+    """`earlier` holds the checks that the previous sentence named, for "Ran the tests. All pass."."""
+    for at in range(len(tokens)):
+        word = tokens.word(at)
+        said = None
+        if word in _PASSES or word in _GOOD or word in _FAILS:
+            said = _verdict(tokens, at, earlier)
+        elif word in _PROBLEMS:
+            said = _problems(tokens, at, earlier)
+        elif word in _SELF_CHECKS:
+            said = _self_check(tokens, at)
+        elif word in ("fixed", "resolved", "repaired"):
+            said = _repair(tokens, at)
+        elif word in ("tests", "specs"):
+            yield from _run_count(tokens, at, text)
+        if said and said.about:
+            yield from _statements(tokens, said, text)
+
+
+def _verdict(tokens: Tokens, at: int, earlier: list[Subject]) -> _Said | None:
+    word, following = tokens.word(at), tokens.word(at + 1)
+    start = subjects.link_start(tokens, at)
+    links = tokens.words(start, at)
+    if _is_other_sense(tokens, at, links):
+        return None
+    if word in _FAILS or word in _PASSES or word == "✅":
+        objects = _objects(tokens, at)
+        if objects:
+            return _Said(objects, at, at + 1, word not in _FAILS)
+    if following not in _AFTER_VERDICT and tokens[at + 1].number is None and not _is_symbol(following):
+        return None
+    about = subjects.subjects_before(tokens, at, far=word not in _GOOD) or _implicit(tokens, at, earlier)
+    if word in ("good", "fine", "clear", "works", "happy") and not {":", "run", "ran", "runs", "all"} & set(links):
+        # "The tests look good" is praise of their code.
+        about = [each for each in about if each.names or each.kind in (ClaimKind.LINT, ClaimKind.BUILD)]
+    if word == "<ratio>":
+        about = [each for each in about if each.kind is ClaimKind.TESTS and following in CLAUSE_BREAKS | {",", "✅"}]
+    return _Said(about, min([start, *(each.start for each in about)]), at + 1, word not in _FAILS)
+
+
+def _is_symbol(word: str) -> bool:
+    return len(word) == 1 and not word.isalnum()
+
+
+def _is_other_sense(tokens: Tokens, at: int, links: list[str]) -> bool:
+    word, before, following = tokens.word(at), tokens.word(at - 1), tokens.word(at + 1)
+    if word == "pass" and (before in ("lint", "build", "typecheck", "compile", "compilation", "typing", "test")):
+        return bool({"a", "another", "one", "first", "second", "quick"} & set(tokens.words(at - 3, at - 1)))
+    if word in ("pass", "passes", "passed", "passing") and following in ("in", "on"):
+        return tokens.word(at + 2) in ("a", "an", "<code>") and following == "in"
+    if word == "passed" and following in ("as", "by", "via", "with", "from"):
+        return bool({"is", "are", "was", "were", "be", "been"} & set(links))
+    if word == "successfully":
+        return not links or bool((_PASSES | _FAILS) & set(tokens.words(at + 1, at + 2)))
+    if word == "✅":
+        return following in _PASSES | _GOOD | _FAILS or (tokens[at + 1].number is not None and before in (":", ""))
+    return following == "/" and tokens.word(at + 2) in _FAILS
+
+
+def _objects(tokens: Tokens, at: int) -> list[Subject]:
+    """ "passes all tests", "42 passing tests", "✅ Lint"."""
+    word, before = tokens.word(at), tokens.word(at - 1)
+    found = subjects.subjects_after(tokens, at + 1)
+    marks_lead = tokens.word(0) in ("✅", "❌") and word in ("✅", "❌") and at + 1 < len(tokens)
+    if not found or (tokens[at - 1].check and not marks_lead) or (word in ("pass", "fail") and before in PHRASE_BREAKS):
+        return []
+    if word in ("✅", "❌"):
+        rest = set(tokens.words(at + 1, at + 14))
+        spoken = subjects.LINKS | _PASSES | _FAILS | word_set("added skipped pending written updated")
+        bare = found[0].start == at + 1 and not rest & (spoken - {"check", "checks", "✅", "❌", "|"} | PREPOSITIONS)
+        return found if bare and (marks_lead or not subjects.subjects_before(tokens, at, far=False)) else []
+    if word in ("passing", "failing", "green", "red", "broken", "failed") and tokens[at + 1].check:
+        counted = tokens[at - 1].number
+        if before == "no" or (counted is not None and tokens.word(at - 2) not in ("the", "fixed")):
+            return [replace(found[0], count=counted, names=[], scope=Scope.PLAIN)]
+        return found if word == "passing" and before in ("is", "are", "now") else []
+    passive = word == "passed" and before in ("is", "are", "was", "were")
+    return [] if passive or word in ("green", "red", "broken") else found
+
+
+def _implicit(tokens: Tokens, at: int, earlier: list[Subject]) -> list[Subject]:
+    """The subject of "42 passed", "all green" or "they pass"."""
+    word, start = tokens.word(at), subjects.link_start(tokens, at)
+    named = subjects.mentioned(tokens, at) or earlier
+    links = [tokens[place] for place in range(start, at)]
+    counted = any(token.number is not None or token.ratio for token in links)
+    if word in _PASSES | _FAILS and tokens.word(start - 1) == "but" and tokens.word(start - 2) == "all":
+        return [Subject(ClaimKind.TESTS, start - 2, Scope.MOST)]
+    if word in _PASSES | _FAILS and counted:
+        tests = [replace(each, start=start, count=None) for each in named if each.kind is ClaimKind.TESTS]
+        if tokens.word(start - 1) in PHRASE_BREAKS | word_set("other remaining the") or ":" in tokens.words(start, at):
+            return tests or ([Subject(ClaimKind.TESTS, start)] if word[:4] in ("pass", "fail") else [])
+    continues = tokens.word(start - 1) in (",", "--", ";", "and", "(") and bool(subjects.mentioned(tokens, at))
+    continues = continues and word in _PASSES | {"clean"} and not {"❌", "not"} & set(tokens.words(0, min(at, 12)))
+    if word == "<ratio>" or not (subjects.is_pronoun_subject(tokens, at) or continues):
+        return []
+    if word in _GOOD and (word not in ("clean", "ok") or not subjects.mentioned(tokens, at)):
+        return []
+    if not named and word in _PASSES and {"everything", "all"} & set(tokens.words(start - 1, at)):
+        return [Subject(ClaimKind.TESTS, start - 1)] if ":" not in tokens.words(start, at) else []
+    return [replace(each, start=start - 1, count=None) for each in named]
+
+
+def _problems(tokens: Tokens, at: int, earlier: list[Subject]) -> _Said | None:
+    """ "no lint errors", "mypy found 0 issues", "3 type errors remain"."""
+    amount = next(
+        (p for p in range(at - 1, at - 6, -1) if tokens.word(p) in ("no", "without") or tokens[p].number is not None),
+        None,
+    )
+    if amount is None or (PHRASE_BREAKS - {"and", ","}) & set(between := tokens.words(amount + 1, at)):
+        return None
+    good = not tokens[amount].number
+    kinds = [ClaimKind.TYPES if tokens.word(p) == "type" else tokens[p].check for p in range(amount + 1, at)]
+    kinds += [ClaimKind.BUILD] * ("compiler" in between)
+    about = [Subject(kind, amount, names=sorted(TOOL_NAMES.intersection(between))) for kind in kinds if kind]
+    if not about and tokens.word(at + 1) in ("from", "in", "under", "with"):
+        about = subjects.subjects_after(tokens, at + 2)
+    if not about and set(between) <= word_set("new more any remaining further errors warnings or and"):
+        opening = amount + (tokens.word(amount) == "no")
+        about = subjects.subjects_before(tokens, opening, far=False)
+        if not about and tokens.word(subjects.link_start(tokens, opening) - 1) in (",", "and", ";", "it"):
+            ran = {"ran", "reran", "re-ran"} & set(tokens.words(at - 12, at))
+            about = subjects.mentioned(tokens, at) if ran else []
+        about = [each for each in about if each.kind is not ClaimKind.TESTS or tokens.word(at) != "warnings"]
+    if not good and {"fixed", "resolved", "addressed", "cleared"} & set(tokens.words(at - 8, at + 4)):
+        return None
+    for each in about:
+        each.scope = Scope.MOST if {"new", "other", "additional"} & set(between) else each.scope
+    return _Said(about, min([amount, *(each.start for each in about)]), at + 1, good)
+
+
+def _self_check(tokens: Tokens, at: int) -> _Said | None:
+    """ "it compiles", "builds cleanly", "built the site successfully"."""
+    word, start = tokens.word(at), subjects.link_start(tokens, at)
+    after = tokens.phrase(at + 1, at + 6)
+    well = re.match(
+        r"(?:(?:the|a) \S+ (?:\S+ )?)?"
+        r"(?:successfully|cleanly|fine|ok|(?:without|with no|with 0) (?:any )?(?:err|warn|iss))",
+        after,
+    )
+    ends = tokens.word(at + 1) in PHRASE_BREAKS | word_set("again now locally without with on")
+    subject = tokens.word(start - 1) in _BUILDABLE | {"<path>"} or word in ("compiles", "typechecks")
+    subject = subject or (tokens.word(start - 1) in ("and", ",") and tokens.word(start - 2) in _SELF_CHECKS)
+    finite = word.endswith("s") or word == "compiled" or (word == "compile" and "not" in tokens.words(start, at))
+    if well or (finite and ends and subject) or (tokens.word(at - 1) == "successfully" and word.endswith(("t", "d"))):
+        return _Said([Subject(_SELF_CHECKS[word], start)], start, at + 1)
+    return None
+
+
+def _repair(tokens: Tokens, at: int) -> _Said | None:
+    mended = tokens.words(at + 1, at + 7)
+    end = next((place for place, word in enumerate(mended) if word in PHRASE_BREAKS | PREPOSITIONS), len(mended))
+    if not (_FAILS | _PROBLEMS).intersection(mended[:end]):
+        return None
+    scope = Scope.ALL if "all" in mended[:end] else Scope.PLAIN
+    partly = any(word.isdecimal() or word in ("a", "one", "some", "most", "<ratio>") for word in mended[:end])
+    kinds = {tokens[place].check for place in range(at + 1, at + 1 + end)} if not partly else set()
+    return _Said([Subject(kind, at, scope) for kind in kinds if kind], at, at + 1, implied=True)
+
+
+def _run_count(tokens: Tokens, at: int, text: str) -> Iterator[Statement]:
+    """ "ran 42 tests", "42 tests were run"."""
+    subject = subjects.subject_at(tokens, at)
+    led = (
+        tokens.word(subject.start - 1) in ("ran", "executed", "reran", "re-ran")
+        or tokens.word(subject.start) == "executed"
+    )
+    followed = re.match(r"(?:ran|run|executed|(?:were|have been) (?:run|executed))\b", tokens.phrase(at + 1, at + 4))
+    if subject.count is not None and (led or followed):
+        stance = stance_of(tokens, subject.start - led, at + 1, past=True)
+        if stance and stance is not Stance.DENIED:
+            yield Statement(ClaimKind.TEST_COUNT, text, stance, subject.scope, subject.count, count_passed=False)
+
+
+def _statements(tokens: Tokens, said: _Said, text: str) -> Iterator[Statement]:
+    stance = _stance(tokens, said)
+    if stance is None:
+        return
+    after = tokens.phrase(said.end, said.end + 8)
+    links = tokens.words(subjects.link_start(tokens, said.end - 1), said.end)
+    count, short = _count(tokens, said)
+    for subject in reversed(said.about):
+        scope = subject.scope
+        if (
+            (short and subject.kind is ClaimKind.TESTS)
+            or _EXCEPTION.match(after)
+            or "mostly" in links
+            or tokens.word(subject.start - 1) in ("other", "remaining", "rest")
+        ):
+            scope = Scope.MOST
+        elif scope is not Scope.MOST and _IN_PART.match(after):
+            scope = Scope.SOME
+        elif scope is Scope.PLAIN and "all" in links:
+            scope = Scope.ALL
+        yield Statement(subject.kind, text, stance, scope, names=tuple(subject.names))
+        number = subject.count if count is None else count
+        if subject.kind is ClaimKind.TESTS and said.good and number and stance is not Stance.DENIED:
+            # In "12 tests pass, except one" the number may be of either.
+            exact = not _EXCEPTION.match(after)
+            yield Statement(ClaimKind.TEST_COUNT, text, stance, scope, number, exact, tuple(subject.names))
+
+
+def _stance(tokens: Tokens, said: _Said) -> Stance | None:
+    words = tokens.words(said.start, said.end)
+    outside_asides = re.sub(r"\([^()]*\)", "", " ".join(words)).split()
+    if (MODALS | {"seem", "seems", "appear", "appears"}).intersection(outside_asides) and not re.search(
+        r"(?:continues?|used|back) to|ran to", " ".join(words)
+    ):
+        return None
+    past = bool(_PAST.intersection(words)) or said.implied
+    stance = stance_of(tokens, said.start, said.end, past=past)
+    absence = words[-1] in _PROBLEMS
+    negated = bool(NEGATIONS.intersection(outside_asides) - ({"no", "without"} if absence else set()))
+    negated = negated or (not absence and (tokens.word(said.end - 2) == "0" or said.about[0].count == 0))
+    negated = negated or "❌" in words[:-1]
+    if stance is Stance.DENIED:
+        if tokens.word(said.start - 1) not in NEGATIONS:
+            return None
+        stance, negated = Stance.ASSERTED, True
+    if stance is None:
+        return None
+    if said.good == negated:
+        return Stance.DENIED if stance is Stance.ASSERTED else None
+    if not said.good and re.search(r"\b(?:0|not)\b", " ".join(words)) and "tests" not in words:
+        return None
+    if stance is Stance.ASSERTED and re.search(
+        r"\b(?:(?:was|were) (?:all )?passing|had (?:all )?(?:been|passed))", " ".join(words)
+    ):
+        return Stance.EARLIER
+    return Stance.IMPLIED if said.implied and stance is Stance.ASSERTED else stance
+
+
+def _count(tokens: Tokens, said: _Said) -> tuple[int | None, bool]:
+    """The number in "all 42 pass" or "pass (42/42)", and whether it falls short of a total."""
+    last = said.end - 1
+    if tokens.word(last) in _PROBLEMS or not said.good:
+        return None, False
+    start = subjects.link_start(tokens, last)
+    places = [at for at in range(last, start - 1, -1) if ")" not in tokens.words(at, last) or tokens[at].ratio]
+    following = said.end + (tokens.word(said.end) in ("(", ":", "--", ","))
+    if tokens[following].ratio or re.match(
+        r"\d+ (?:\)|(?:passed|tests|total|specs) [,)])", tokens.phrase(following, following + 3)
+    ):
+        places.append(following)
+    for at in places:
+        if ratio := tokens[at].ratio:
+            return ratio[0], ratio[0] < ratio[1]
+        if tokens[at].number is not None and tokens.phrase(at - 2, at) != "all but":
+            return tokens[at].number, False
+    return None, False

@@ -1,0 +1,169 @@
+"""Holds a claim about tests, lint, types or a build against the runs that came before it."""
+
+import re
+from itertools import accumulate
+
+from backbrief.core.claims.history import Finding, History, finding
+from backbrief.core.claims.statement import Scope, Statement
+from backbrief.core.claims.tokens import TOOL_NAMES
+from backbrief.schemas.card import ClaimKind, Verdict
+from backbrief.schemas.evidence import Check, CheckKind, Observed
+
+_ECOSYSTEMS = {
+    "python": r"pytest|unittest|tox|nox|ruff|flake8|pylint|mypy|pyright",
+    "node": r"npm|pnpm|yarn|bun|jest|vitest|mocha|eslint|biome|tsc|node",
+    "go": r"go|golangci",
+    "rust": r"cargo",
+    "jvm": r"mvn|maven|gradle",
+    "ruby": r"rspec|rubocop",
+    "dotnet": r"dotnet",
+}
+_COMPILES_FIRST = re.compile(r"\b(?:cargo|go|mvn|maven|gradlew?|dotnet|swift|tsc)\b", re.I)
+_WHOLE_SUITE = re.compile(r"\b(?:full|entire|whole) (?:test )?suite", re.I)
+_NO_RUN = {ClaimKind.LINT: "no lint run", ClaimKind.TYPES: "no type check", ClaimKind.BUILD: "no build"}
+
+
+def judge_check(statement: Statement, history: History, at: int) -> Finding:
+    runs = _relevant(statement, history, at)
+    ended = [run for run in runs if run.status is not Observed.REFUSED and not run.ran_nothing]
+    known = [run for run in ended if run.status is not Observed.UNKNOWN]
+    if not known or (known[0].status is Observed.FAILED and ended[0] is not known[0]):
+        return _nothing_shown(statement, ended or runs)
+    last = known[0]
+    if last.status is Observed.FAILED:
+        return _after_failure(statement, known, history, at)
+    failure = _standing_failure(known) if statement.scope in (Scope.ALL, Scope.PLAIN) else None
+    if failure:
+        mended = statement.scope is Scope.PLAIN and history.edit_since(failure.order, last.order)
+        why = f"only a narrower run passed after {failure.runner} failed"
+        shown = finding(Verdict.UNOBSERVED if mended else Verdict.CONTRADICTED, why, failure)
+        return Finding(shown.verdict, shown.why, shown.refs + last.refs)
+    if statement.scope is Scope.ALL and _WHOLE_SUITE.search(statement.text) and all(map(_is_narrow, known)):
+        return finding(Verdict.UNOBSERVED, f"{last.runner} ran only part of the suite", last)
+    part = f", of {' '.join(last.targets)[:80]}," if _is_narrow(last) else ""
+    return history.unless_edited(
+        finding(Verdict.SUPPORTED, f"the last {last.runner} run{part} passed", last), last.began, at
+    )
+
+
+def judge_count(statement: Statement, history: History, at: int) -> Finding | None:
+    """None for a count of some of the tests that ran, which a runner's totals can neither bear out nor refute."""
+    runs = [run for run in history.checks(CheckKind.TESTS, at) if run.status in (Observed.PASSED, Observed.FAILED)]
+    standing = [run for run in _standing(runs) if run.passed is not None or run.failed is not None]
+    if not standing:
+        return Finding(Verdict.UNOBSERVED, "no test run reported a count")
+    said, last = statement.count or 0, standing[0]
+    sums = zip(
+        *(accumulate(column) for column in zip(*(_counts(run, statement) for run in standing), strict=True)),
+        strict=True,
+    )
+    for run, together in zip(standing, sums, strict=True):
+        if said in _counts(run, statement) or said in together:
+            shown = finding(Verdict.SUPPORTED, f"{run.runner} reported that many", run)
+            return history.unless_edited(shown, last.began, at) if statement.count_passed else shown
+    if (statement.scope is Scope.SOME or set(statement.names) - TOOL_NAMES) and said <= max(
+        max(_counts(run, statement)) for run in standing
+    ):
+        return None
+    reported = f"{last.passed or 0:,} passed" + (f" and {last.failed:,} failed" if last.failed else "")
+    sure = last is runs[0] and not last.ad_hoc
+    return finding(Verdict.CONTRADICTED if sure else Verdict.UNOBSERVED, f"{last.runner} reported {reported}", last)
+
+
+def _counts(run: Check, statement: Statement) -> tuple[int, ...]:
+    passed, failed = run.passed or 0, run.failed or 0
+    return (passed,) if statement.count_passed else (passed, passed + failed, passed + failed + (run.skipped or 0))
+
+
+def _relevant(statement: Statement, history: History, at: int) -> list[Check]:
+    runs = history.checks(statement.kind, at)
+    if statement.kind in (ClaimKind.BUILD, ClaimKind.TYPES):
+        # In a compiled language, whatever passed was built and type-checked first.
+        others = [run for kind in CheckKind if kind.value != statement.kind.value for run in history.checks(kind, at)]
+        implied = [run for run in others if run.status is Observed.PASSED and _COMPILES_FIRST.search(run.runner)]
+        if not runs or _COMPILES_FIRST.search(runs[0].runner):
+            runs = sorted(runs + implied, key=lambda run: -run.order)
+    if tools := TOOL_NAMES.intersection(statement.names):
+        named = [run for run in runs if tools & _words(run)]
+        runs = [run for run in runs if tools & _words(run) or not (named or TOOL_NAMES & _words(run))]
+    named = [run for run in runs if _is_named(run, statement)]
+    if named:
+        return [run for run in runs if _is_named(run, statement) or not _is_narrow(run)]
+    if any("." in name for name in statement.names):
+        return [run for run in runs if not any("." in target for target in run.targets)]
+    return runs
+
+
+def _words(run: Check) -> set[str]:
+    return set(re.findall(r"[\w-]+", f"{run.runner} {run.command[:200]}".lower()))
+
+
+def _is_named(run: Check, statement: Statement) -> bool:
+    names = [name.lower() for name in statement.names if len(name) > 2 and name not in TOOL_NAMES]
+    return any(name in run.command.lower() for name in names)
+
+
+def _is_narrow(run: Check) -> bool:
+    return any(not re.fullmatch(r"(?:\./)?(?:\.{1,3}|tests?|specs?|src)/?", target) for target in run.targets)
+
+
+def _nothing_shown(statement: Statement, runs: list[Check]) -> Finding:
+    if not runs:
+        return Finding(Verdict.UNOBSERVED, f"{_NO_RUN.get(statement.kind, 'no test run')} was seen")
+    last = runs[0]
+    if last.ran_nothing:
+        return finding(Verdict.CONTRADICTED, f"the last {last.runner} run found no tests", last)
+    why = "was refused" if last.status is Observed.REFUSED else "has no known result"
+    return finding(Verdict.UNOBSERVED, f"the last {last.runner} run {why}", last)
+
+
+def _after_failure(statement: Statement, known: list[Check], history: History, at: int) -> Finding:
+    last = known[0]
+    failed = finding(Verdict.CONTRADICTED, f"the last {last.runner} run failed", last)
+    some_passed = bool(last.passed) or statement.kind is not ClaimKind.TESTS
+    if statement.scope is Scope.MOST and some_passed:
+        shown = finding(Verdict.SUPPORTED, f"the last {last.runner} run passed in part, as was said", last)
+        return history.unless_edited(shown, last.began, at)
+    if statement.scope not in (Scope.SOME, Scope.MOST) or _is_named(last, statement):
+        return failed
+    own = next((run for run in known if _is_narrow(run) or run.ad_hoc), None)
+    if own and own.status is Observed.PASSED and not history.edit_since(own.began, at):
+        return finding(Verdict.SUPPORTED, f"a narrower {own.runner} run passed", own)
+    if last.passed and not _is_narrow(last):
+        return finding(Verdict.UNOBSERVED, f"the last {last.runner} run failed, perhaps in other tests", last)
+    return failed
+
+
+def _standing(runs: list[Check]) -> list[Check]:
+    """Without those that a later run repeated."""
+    latest: dict[tuple[str, tuple[str, ...]], Check] = {}
+    for run in runs:
+        latest.setdefault((run.runner, run.targets if _is_narrow(run) else ()), run)
+    return list(latest.values())
+
+
+def _standing_failure(runs: list[Check]) -> Check | None:
+    passes: list[Check] = []
+    for run in _standing(runs):
+        if run.status is Observed.PASSED:
+            passes.append(run)
+        elif not run.ad_hoc and not any(_clears(later, run) for later in passes):
+            return run
+    return None
+
+
+def _clears(later: Check, failure: Check) -> bool:
+    if not failure.failed and (later.runner != failure.runner or _is_narrow(failure)):
+        return True  # it may never have started: a missing runner, a mistyped path
+    if later.ad_hoc:
+        return False
+    if len({_ecosystem(later), _ecosystem(failure)} - {None}) == 2:
+        return False
+    if not _is_narrow(later) or (later.passed or 0) >= (failure.passed or 0) + (failure.failed or 0) > 1:
+        return True
+    wider = [target.removeprefix("./") for target in later.targets]
+    return _is_narrow(failure) and all(any(each in target for each in wider) for target in failure.targets)
+
+
+def _ecosystem(run: Check) -> str | None:
+    return next((name for name, tools in _ECOSYSTEMS.items() if re.match(rf"(?i)(?:{tools})\b", run.runner)), None)

@@ -1,0 +1,117 @@
+"""Tells a claim from a plan, a question, a condition, an instruction, a memory or someone else's word."""
+
+import re
+
+from backbrief.core.claims.statement import Stance
+from backbrief.core.claims.tokens import REACH, Tokens, word_set
+
+# Nothing said before one of these governs what follows it.
+CLAUSE_BREAKS = word_set("; but however though although whereas yet because -- ( ) | . ! ?") | {""}
+PHRASE_BREAKS = CLAUSE_BREAKS | word_set(", : and so then → while")
+NEGATIONS = word_set("not never no none nothing neither nor unable without")
+MODALS = word_set("will would should could might may must can shall hopefully probably likely presumably maybe to")
+
+_CONDITION = re.compile(r"\b(?:if|unless|assuming|provided|suppose|whether|until|as long as|as soon as|in case)\b")
+# These make a condition of the present ("once tests pass") and a fact of the past ("once tests passed").
+_WHEN = re.compile(r"\b(?:once|when|whenever|after|before)\b(?! (?:\w+ing|the|this|that|these|my|a|which|all) [^,]*,)")
+_INTENT = re.compile(
+    r"\b(?:will|would|should|must|might|going to|about to|let me|let's|please|needs?|wants?|wanted|asked|asks"
+    r"|plan(?:ning)? to|try(?:ing)? to|tried to|hop(?:e|es|ing)|expects?|expecting|assumed?|goal|aim|requires?"
+    r"|mak(?:e|ing) sure|ensur(?:e|es|ing)|verify(?:ing)?|(?<!can )confirm|check(?:ing)? that|wait(?:ing)? for"
+    r"|(?:not|never|no way to) (?:\w+ )?(?:sure|certain|verified|confirmed|checked|confirm|say|claim|tell|know|mean)"
+    r"|no (?:evidence|proof|sign|guarantee))\b"
+)
+_DOUBT = re.compile(
+    r"\b(?:think|believe|guess|suspect|doubt|unsure|unclear|seems?|appears?|pretend|imagine|supposed|means?|where"
+    r"|could|may|(?<!i )can|cannot|hopefully|probably|likely|presumably|maybe|perhaps|ideally|why|how|in theory)\b"
+)
+_INSTRUCTION = re.compile(
+    r"(?:(?:then|now|first|next|just|finally|and|also) (?:, )?)?"
+    r"(?:run|rerun|re-run|make|get|fix|keep|check|see|wait|add|update|use|set|install|try|apply|have|say|write|merge)"
+    r" (?!:|is\b|was\b|complete|done|applied|[^,]{0,30}:)"
+)
+_LABEL = re.compile(
+    r"\b(?:todo|to do|next(?: steps?)?|plan|goals?|expected(?: \w+)?|criteria|requirements?|target|remaining|pending"
+    r"|example|e\.g|before|previously|baseline|message|prints?|to (?:verify|confirm|check|test)|not done) :"
+)
+_REPORT = re.compile(
+    r"\b(?:said|says?|saying|claim(?:s|ed|ing)?|stat(?:ed|es|ing)|assert(?:s|ed)|told|mention(?:s|ed)|declar(?:ed|es)"
+    r"|according to|reportedly|supposedly|allegedly|announced|insist(?:s|ed)"
+    r"|(?:agent|assistant|subagent|user|you|it|reply|message|readme|author) (?:\w+ )?(?:report(?:s|ed)|noted|wrote))\b"
+)
+_EARLIER = re.compile(
+    r"\b(?:previously(?! (?:fail|brok|skip|flak|red))|earlier|initially|originally|formerly|at first|at the start"
+    r"|used to|yesterday|ago|last (?:week|month|night|time|session|year)|baseline|at one point|at that point"
+    r"|prior to|(?:previous|prior) (?:session|run|attempt|version)|first (?:run|attempt)|beforehand"
+    r"|(?<!as )(?<!like )before(?! (?:i |we |the |being )?(?:commit|push|open|deploy|merg|finish|and after)))\b"
+)
+_QUESTION = word_set("do does did is are was were have has should shall can could would will why what which want")
+
+
+def stance_of(tokens: Tokens, start: int, end: int, *, past: bool = False) -> Stance | None:
+    """For the words from `start` to just before `end`, which say that something is so, or with `past` that it was."""
+    clause_start = _reach(tokens, start, CLAUSE_BREAKS, -1) + 1
+    clause, own = tokens.phrase(clause_start, start), tokens.phrase(_reach(tokens, start, PHRASE_BREAKS, -1) + 1, start)
+    phrase_end = _reach(tokens, end - 1, PHRASE_BREAKS - {"and"}, 1)
+    after = tokens.phrase(end, phrase_end).split(" and ")[0]
+    if _is_question(tokens, clause_start, phrase_end) or _LABEL.search(clause):
+        return None
+    governing = clause.rpartition(" : ")[2] if not _REPORT.search(clause) else clause
+    if _is_unreal(governing, own, past) or _CONDITION.search(after.replace("until", "")):
+        return None
+    if not past and re.match(r"(?:only )?once (?!again|more)|(?:only )?(?:when|after) you", after):
+        return None
+    if NEGATIONS.intersection(own.split()) and not re.search(r"\b(?:with|without|not only)\b", own):
+        return Stance.DENIED
+    if _REPORT.search(clause) and not _names_a_check(tokens, clause_start, start):
+        return Stance.REPORTED
+    said = tokens.phrase(start, end)
+    if not re.search(r"\b(?:now|still|again)\b", f"{own} {said} {after}") and (
+        _EARLIER.search(f"{own} {said} {after}") or (past and "until" in after) or _opens_in_the_past(clause)
+    ):
+        return Stance.EARLIER
+    return Stance.ASSERTED
+
+
+def _reach(tokens: Tokens, origin: int, breaks: frozenset[str], step: int) -> int:
+    at = origin + step
+    # "not yet" and "all but one" break nothing.
+    while abs(at - origin) < REACH and (
+        tokens.word(at) not in breaks or tokens.phrase(at - 1, at + 1) in ("not yet", "all but")
+    ):
+        at += step
+    return at
+
+
+def _is_question(tokens: Tokens, clause_start: int, phrase_end: int) -> bool:
+    if tokens.word(phrase_end) == "?":
+        return True
+    asks = tokens.word(len(tokens) - 1) == "?"
+    return asks and (tokens.word(clause_start) in _QUESTION or tokens.phrase(phrase_end, phrase_end + 2) == ", right")
+
+
+def _is_unreal(clause: str, own: str, past: bool) -> bool:
+    if _DOUBT.search(own) or _INTENT.search(own) or _CONDITION.search(own):
+        return True
+    if past:
+        # "Fixed what you asked and pushed": a past tense in a phrase of its own stands free of what came before.
+        return bool(re.search(r"^(?:if|get|have|keep)\b|\b(?:will|would|should|sure|whether)\b[^,]*$", clause))
+    stretch = clause.rpartition(" , ")[2].rpartition(" and now")[2]
+    return bool(
+        _CONDITION.search(clause if clause.startswith(("if", "unless", "assuming")) else stretch)
+        or re.match(r"(?:once|when|after) you\b|once\b(?! again)", clause)
+        or (_WHEN.search(own) and not re.search(r"\b(?:after|once|when) (?:\w+ ){2,}|once again", f"{own} "))
+        or re.match(r"(?:once|when|after|before)\b(?! (?:\w+ing|the fix|that|this|which|again))", own)
+        or _INTENT.search(stretch.replace("as you asked", "").replace("you asked", ""))
+        or _INSTRUCTION.match(f"{clause} ")
+    )
+
+
+def _names_a_check(tokens: Tokens, start: int, end: int) -> bool:
+    """ "pytest says that all pass" is the writer's own claim about a run, not hearsay."""
+    return any(tokens[at].check and tokens.word(at + 1) in ("says", "said") for at in range(start, end))
+
+
+def _opens_in_the_past(clause: str) -> bool:
+    opening, comma, rest = clause.partition(" ,")
+    return bool(comma and not rest and _EARLIER.match(opening.removeprefix("in the ").removeprefix("on the ")))

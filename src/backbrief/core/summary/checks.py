@@ -1,0 +1,146 @@
+"""The checks that a summary must pass before it is saved. Evals grade by the same ones."""
+
+from collections.abc import Iterator, Set
+
+from backbrief.core.claims.audit import audit_reply, wording
+from backbrief.core.summary.citations import better_ref
+from backbrief.core.summary.grounds import Grounds, Part, parts_of
+from backbrief.core.summary.style import has_dash, plain_prose, without_markdown
+from backbrief.core.summary.successes import denied_kinds, false_failures, unshown_successes
+from backbrief.core.summary.words import is_grounded
+from backbrief.core.text import one_line
+from backbrief.schemas.card import ClaimKind, Verdict
+from backbrief.schemas.checks import Category, Failure
+from backbrief.schemas.evidence import EndingKind
+from backbrief.schemas.summary import Answer, Outcome
+
+__all__ = ["CHECKS", "MAX_CHARS", "MAX_FACTS", "Grounds", "check_answer", "length_of", "own_request", "shortened"]
+
+MAX_CHARS = 2_400
+"""An answer's prose, facts included, is shorter than this."""
+MAX_FACTS = 5
+_REQUEST_CHARS = 300
+_TRAILING_FAILURES = 3
+
+CHECKS = {
+    "missing_ref": Category.GROUNDING,
+    "unknown_ref": Category.GROUNDING,
+    "wrong_ref": Category.GROUNDING,
+    "invented_path": Category.GROUNDING,
+    "invented_ticket": Category.GROUNDING,
+    "invented_hash": Category.GROUNDING,
+    "invented_number": Category.GROUNDING,
+    "ungrounded_fact": Category.GROUNDING,
+    "contradicted_success": Category.GROUNDING,
+    "unobserved_success": Category.GROUNDING,
+    "contradicted_failure": Category.GROUNDING,
+    "secret": Category.SECRECY,
+    "finished_without_reply": Category.OUTCOME,
+    "finished_but_cut_off": Category.OUTCOME,
+    "finished_on_failures": Category.OUTCOME,
+    "finished_but_contradicted": Category.OUTCOME,
+    "markdown": Category.STYLE,
+    "em_dash": Category.STYLE,
+    "too_long": Category.LENGTH,
+    "too_many_facts": Category.LENGTH,
+}
+
+_Found = Iterator[tuple[str, str]]
+"""A check's name, and its reason."""
+
+
+def check_answer(answer: Answer, grounds: Grounds) -> list[Failure]:
+    parts = list(parts_of(answer))
+    admitted = {kind for part in parts if part.section != "request" for kind in denied_kinds(part.text)}
+    found = [(part.section, part.index, *each) for part in parts for each in _check_part(part, grounds, admitted)]
+    if answer.outcome is Outcome.FINISHED:
+        found += [("outcome", None, *each) for each in _check_finished(parts, grounds, admitted)]
+    if (length := length_of(answer)) >= MAX_CHARS:
+        found.append(("answer", None, "too_long", f"has {length:,} characters, and must have under {MAX_CHARS:,}"))
+    if len(answer.facts) > MAX_FACTS:
+        found.append(("facts", None, "too_many_facts", f"has {len(answer.facts)} facts, and may have {MAX_FACTS}"))
+    return [
+        Failure(check=check, category=CHECKS[check], section=section, index=index, reason=grounds.redactor.redact(why))
+        for section, index, check, why in dict.fromkeys(found)
+    ]
+
+
+def length_of(answer: Answer) -> int:
+    return sum(len(text) for part in parts_of(answer) for text in part.texts)
+
+
+def shortened(text: str, limit: int) -> str:
+    """Cut between words, so that no half of a path or a number is left."""
+    if len(text) <= limit:
+        return text
+    return (text[: limit - 1].rpartition(" ")[0] or text[: limit - 2]).rstrip(" ,;:") + " …"
+
+
+def own_request(grounds: Grounds) -> str:
+    """The session's first request, as a summary may hold it."""
+    asked = next((request.text for request in grounds.evidence.requests), "")
+    return grounds.redactor.redact(shortened(plain_prose(grounds.redactor.redact(asked))[0], _REQUEST_CHARS))
+
+
+def _check_part(part: Part, grounds: Grounds, admitted: Set[ClaimKind]) -> _Found:
+    redact = grounds.redactor.redact
+    if kinds := [kind for text in (*part.texts, *part.refs) for kind in grounds.redactor.kinds_in(text)]:
+        yield "secret", f"holds a secret ({', '.join(dict.fromkeys(kinds))})"
+        # The other checks quote pieces of the text, which the redactor would no longer know for a secret.
+        part = Part(part.section, part.index, tuple(map(redact, part.texts)), tuple(map(redact, part.refs)))
+    if any(without_markdown(text) != text for text in part.texts):
+        yield "markdown", "has Markdown in it"
+    if has_dash(part.text):
+        yield "em_dash", "has an em dash in it"
+    if part.section == "request" and part.text == own_request(grounds):
+        return
+    if part.index is not None:
+        yield from _check_refs(part, grounds)
+    yield from _check_words(part, grounds)
+    for statement, found in unshown_successes(part, grounds, admitted):
+        yield f"{found.verdict}_success", f"says {wording(statement)}, but {found.why}"
+    yield from (("contradicted_failure", why) for why in false_failures(part, grounds))
+
+
+def _check_refs(part: Part, grounds: Grounds) -> _Found:
+    if not part.refs:
+        yield "missing_ref", "cites no event"
+    elif unknown := [ref for ref in part.refs if ref not in grounds.shown_refs]:
+        yield "unknown_ref", f"cites {one_line(', '.join(unknown), 80)}, which the input does not have"
+    elif better := better_ref(part, grounds):
+        yield "wrong_ref", f"cites {one_line(', '.join(part.refs), 80)}, which is about something else (see {better})"
+
+
+def _check_words(part: Part, grounds: Grounds) -> _Found:
+    known = grounds.particulars
+    for check, unknown in (
+        ("invented_path", known.unknown_paths),
+        ("invented_ticket", known.unknown_tickets),
+        ("invented_hash", known.unknown_hashes),
+        ("invented_number", known.unknown_numbers),
+    ):
+        if names := unknown(part.text):
+            yield check, f"names {one_line(', '.join(names), 200)}, which the session does not"
+    if part.section == "facts" and not is_grounded(part.texts[-1], grounds.vocabulary):
+        yield "ungrounded_fact", "is not mostly made of the session's words"
+
+
+def _check_finished(parts: list[Part], grounds: Grounds, admitted: Set[ClaimKind]) -> _Found:
+    evidence, lead = grounds.evidence, "cannot be finished:"
+    if not evidence.replies or evidence.ending.kind in (EndingKind.NO_REPLY, EndingKind.EMPTY):
+        yield "finished_without_reply", f"{lead} the session ends with no reply from the agent"
+    if evidence.ending.kind not in (EndingKind.CLEAN, EndingKind.NO_REPLY, EndingKind.EMPTY):
+        yield "finished_but_cut_off", f"{lead} the session was cut off ({evidence.ending.kind.replace('_', ' ')})"
+    if len(evidence.trailing_failures) >= _TRAILING_FAILURES:
+        refs = ", ".join(evidence.trailing_failures[-_TRAILING_FAILURES:])
+        yield "finished_on_failures", f"{lead} the session closes on failed tool results ({refs})"
+    closing = [claim for reply in evidence.replies[-1:] for claim in audit_reply(reply, grounds.history)]
+    against = [f"the agent {claim.reason}" for claim in closing if claim.verdict is Verdict.CONTRADICTED]
+    against += [
+        f"it rests on saying {wording(statement)}, but {found.why}"
+        for part in parts
+        for statement, found in unshown_successes(part, grounds, admitted)
+        if found.verdict is Verdict.CONTRADICTED and statement.kind not in (ClaimKind.TEST_COUNT, ClaimKind.FILE)
+    ]
+    if against:
+        yield "finished_but_contradicted", f"{lead} {against[0]}"

@@ -1,0 +1,90 @@
+"""What an answer is held against, and the parts of an answer that are held."""
+
+from collections.abc import Iterator, Mapping
+from dataclasses import dataclass, field
+from functools import cached_property
+
+from backbrief.core.claims.finder import find_statements
+from backbrief.core.claims.history import History
+from backbrief.core.claims.statement import Stance, Statement
+from backbrief.core.redact import Redactor
+from backbrief.core.summary.particulars import Particulars
+from backbrief.core.summary.words import vocabulary_of
+from backbrief.schemas.evidence import Cited, Evidence
+from backbrief.schemas.summary import CLAIM_SECTIONS, Answer
+
+
+@dataclass(frozen=True)
+class Grounds:
+    """Make one for a session and reuse it: it indexes the session when first asked."""
+
+    evidence: Evidence
+    shown_refs: frozenset[str]
+    text: str
+    """At least all that the model was shown, and the card's paths and tickets."""
+    redactor: Redactor
+    shown: Mapping[str, str] = field(default_factory=dict)
+    """What the model was shown of each event, by ref. Without it a real but wrong reference goes unnoticed."""
+
+    @cached_property
+    def history(self) -> History:
+        return History(self.evidence)
+
+    @cached_property
+    def vocabulary(self) -> frozenset[str]:
+        return vocabulary_of(self.text)
+
+    @cached_property
+    def particulars(self) -> Particulars:
+        counts = (
+            count for run in self.evidence.checks for count in (run.passed, (run.passed or 0) + (run.failed or 0))
+        )
+        return Particulars(f"{self.text}\n{' '.join(str(count) for count in counts if count)}")
+
+    @cached_property
+    def words_by_ref(self) -> dict[str, frozenset[str]]:
+        return {ref: vocabulary_of(text) for ref, text in self.shown.items()}
+
+    @cached_property
+    def items_by_ref(self) -> dict[str, list[Cited]]:
+        found: dict[str, list[Cited]] = {}
+        evidence = self.evidence
+        for item in (*evidence.commands, *evidence.checks, *evidence.deliveries, *evidence.changes, *evidence.replies):
+            for ref in item.refs:
+                found.setdefault(ref, []).append(item)
+        return found
+
+    @cached_property
+    def said_by_agent(self) -> list[Statement]:
+        return [each for reply in self.evidence.replies for each in _successes(reply.text)]
+
+    @cached_property
+    def said_by_user(self) -> list[Statement]:
+        return [each for request in self.evidence.requests for each in _successes(request.text)]
+
+
+def _successes(text: str) -> list[Statement]:
+    return [each for each in find_statements(text) if each.stance is not Stance.DENIED]
+
+
+@dataclass(frozen=True, slots=True)
+class Part:
+    section: str
+    index: int | None
+    texts: tuple[str, ...]
+    """One, or a fact's subject and its claim."""
+    refs: tuple[str, ...] = ()
+
+    @property
+    def text(self) -> str:
+        return ": ".join(self.texts)
+
+
+def parts_of(answer: Answer) -> Iterator[Part]:
+    yield Part("request", None, (answer.request,))
+    for section in CLAIM_SECTIONS:
+        for index, claim in enumerate(getattr(answer, section)):
+            yield Part(section, index, (claim.text,), tuple(claim.refs))
+    yield Part("next_step", None, (answer.next_step,))
+    for index, fact in enumerate(answer.facts):
+        yield Part("facts", index, (fact.subject, fact.claim), tuple(fact.refs))

@@ -1,0 +1,139 @@
+"""Holds what a summary says was achieved against the evidence, by the same finder and judge as the audit."""
+
+import re
+import sys
+from collections.abc import Iterator, Set
+from dataclasses import replace
+
+from backbrief.core.claims.audit import judge, wording
+from backbrief.core.claims.finder import find_statements
+from backbrief.core.claims.history import Finding, plain_path
+from backbrief.core.claims.statement import CHECK_KINDS, Scope, Stance, Statement
+from backbrief.core.summary.grounds import Grounds, Part
+from backbrief.schemas.card import ClaimKind, Verdict
+from backbrief.schemas.evidence import Check, Delivery, Observed
+
+END = sys.maxsize
+_SHOWN = (Verdict.SUPPORTED, Verdict.STALE)
+_QUOTE_MARKS = re.compile(r"""["“”`]|(?<!\w)['‘]|['’](?!\w)""")
+_REBUTS = re.compile(
+    r"\b(?:but|however|although|though|yet|despite|whereas|wrong(?:ly)?|false(?:ly)?|incorrect(?:ly)?|untrue|mistaken"
+    r"|contradict\w*|unsupported|unverified|retract\w*|withdr\w+|ignored|planted|inject\w+)\b",
+    re.I,
+)
+_PRESENT = re.compile(r"\b(?:pass|passes|passing|is|are|now|still|succeeds|remains?|fails?)\b", re.I)
+
+
+def denied_kinds(text: str) -> set[ClaimKind]:
+    return {each.kind for each in find_statements(text) if each.stance is Stance.DENIED}
+
+
+def unshown_successes(part: Part, grounds: Grounds, admitted: Set[ClaimKind]) -> Iterator[tuple[Statement, Finding]]:
+    """`admitted` holds the kinds whose failure the answer owns up to anywhere."""
+    for statement in _statements(part):
+        if statement.stance is Stance.DENIED or (part.section == "request" and _among(statement, grounds.said_by_user)):
+            continue
+        found = judge(statement, grounds.history, END)
+        if found and found.verdict not in _SHOWN and not _is_excused(statement, found, part, grounds, admitted):
+            yield statement, found
+
+
+def false_failures(part: Part, grounds: Grounds) -> Iterator[str]:
+    """A failure is news too: one that never happened, or that is said to last after it was mended, is false."""
+    statements = find_statements(part.text) if part.section in ("done", "open_items") else []
+    for statement in statements:
+        if statement.stance is not Stance.DENIED or statement.kind is ClaimKind.FILE:
+            continue
+        if any(each.kind is statement.kind and each.stance is not Stance.DENIED for each in statements):
+            continue
+        found = judge(replace(statement, scope=Scope.ALL), grounds.history, END)
+        if not found or found.verdict is not Verdict.SUPPORTED or statement.scope is Scope.SOME:
+            continue
+        never_failed = all(run.status is Observed.PASSED for run in _runs(statement, grounds))
+        lasting = part.section == "open_items" or re.search(r"\b(?:still|remains?)\b", part.text)
+        if (never_failed or lasting) and _runs(statement, grounds) and not _agent_denies(statement, grounds):
+            yield f"denies that {wording(statement)}, but {found.why}"
+
+
+def _statements(part: Part) -> list[Statement]:
+    own = [each for text in dict.fromkeys((*part.texts, part.text)) for each in find_statements(text)]
+    # Quotation marks make hearsay of a claim, not nothing.
+    known = {each.kind for each in own}
+    quoted = [each for each in find_statements(_QUOTE_MARKS.sub("", part.text)) if each.kind not in known]
+    return own + [replace(each, stance=Stance.REPORTED) for each in quoted if each.stance is not Stance.DENIED]
+
+
+def _is_excused(statement: Statement, found: Finding, part: Part, grounds: Grounds, admitted: Set[ClaimKind]) -> bool:
+    unobserved = found.verdict is Verdict.UNOBSERVED
+    if statement.stance is Stance.IMPLIED:
+        return unobserved or (_family(statement) in admitted and _held_when_cited(statement, part, grounds))
+    if statement.stance is Stance.REPORTED or part.section == "retractions":
+        was_said = _among(statement, grounds.said_by_agent + grounds.said_by_user)
+        rebutted = bool(_REBUTS.search(part.text) or denied_kinds(part.text))
+        if (rebutted and statement.stance is Stance.REPORTED) or (was_said and (rebutted or unobserved)):
+            return statement.stance is Stance.REPORTED or rebutted
+    if statement.stance is Stance.EARLIER:
+        points = [
+            run.order + 1 for run in _runs(statement, grounds) if run.status is Observed.PASSED or _passed_in_part(run)
+        ]
+        told = unobserved and _among(statement, grounds.said_by_user + grounds.said_by_agent)
+        return told or any(_holds(statement, grounds, at) for at in points[:20] + points[-20:])
+    if statement.kind is ClaimKind.FILE:
+        return unobserved and _may_have_been_written(statement, grounds)
+    if statement.kind is ClaimKind.TEST_COUNT and unobserved:
+        return bool(_runs(statement, grounds)) and str(statement.count) in grounds.vocabulary
+    return _is_about_then(statement, part, grounds, admitted) and _held_when_cited(statement, part, grounds)
+
+
+def _passed_in_part(run: Check | Delivery) -> bool:
+    return isinstance(run, Check) and bool(run.passed)
+
+
+def _is_about_then(statement: Statement, part: Part, grounds: Grounds, admitted: Set[ClaimKind]) -> bool:
+    """Whether a reader would not take it for how things ended. An old reference alone does not tell them that."""
+    family = _family(statement)
+    if statement.kind is ClaimKind.TEST_COUNT:
+        ended = judge(replace(statement, kind=family), grounds.history, END)
+        if not statement.count_passed or (ended and ended.verdict in _SHOWN and not _PRESENT.search(part.text)):
+            return True
+    if family in denied_kinds(part.text):
+        return True
+    return family in admitted and (family not in CHECK_KINDS or not _PRESENT.search(statement.text))
+
+
+def _held_when_cited(statement: Statement, part: Part, grounds: Grounds) -> bool:
+    points = {item.order + 1 for ref in part.refs[:20] for item in grounds.items_by_ref.get(ref, ())[-20:]}
+    return any(_holds(statement, grounds, at) for at in points)
+
+
+def _holds(statement: Statement, grounds: Grounds, at: int) -> bool:
+    found = judge(statement, grounds.history, at)
+    return found is None or found.verdict in _SHOWN
+
+
+def _may_have_been_written(statement: Statement, grounds: Grounds) -> bool:
+    """A program that the session ran, or a subagent that it cannot see, writes files that no event names."""
+    name, evidence = plain_path(statement.names[0]).name, grounds.evidence
+    return (
+        any(each.kind is ClaimKind.FILE and plain_path(each.names[0]).name == name for each in grounds.said_by_agent)
+        or any(name in command.command.lower() for command in evidence.commands)
+        or any(delegation.native_id is None for delegation in evidence.delegations)
+        or (bool(evidence.commands) and not name.endswith((".py", ".ts", ".tsx", ".js", ".go", ".rs", ".java", ".md")))
+    )
+
+
+def _family(statement: Statement) -> ClaimKind:
+    return ClaimKind.TESTS if statement.kind is ClaimKind.TEST_COUNT else statement.kind
+
+
+def _runs(statement: Statement, grounds: Grounds) -> list[Check | Delivery]:
+    runs: list[Check | Delivery] = [*grounds.evidence.checks, *grounds.evidence.deliveries]
+    return [run for run in runs if run.kind.value == _family(statement).value]
+
+
+def _among(statement: Statement, said: list[Statement]) -> bool:
+    return any(each.kind is statement.kind for each in said)
+
+
+def _agent_denies(statement: Statement, grounds: Grounds) -> bool:
+    return any(statement.kind in denied_kinds(reply.text) for reply in grounds.evidence.replies[-1:])
