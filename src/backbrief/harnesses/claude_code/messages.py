@@ -15,7 +15,7 @@ _BOILERPLATE = ("<local-command-", "Caveat: The messages below")
 _BACKGROUND = ("<task-notification>", "<agent-notification>", "<teammate-message")
 _SKILL_BODY = "Base directory for this skill:"
 _HOOK_FEEDBACK = re.compile(r"\w{1,40} hook (feedback|additional context)")
-_USAGE_LIMIT = re.compile(r"usage limit|limit reached|hit your .{0,20}limit|out of extra usage|credit balance", re.I)
+_USAGE_LIMIT = re.compile(r"(usage|hour|weekly|session) limit|hit your .{0,20}limit|extra usage|credit balance", re.I)
 # The output of other hooks is shown to the person only.
 _HOOKS_THAT_ADD_CONTEXT = ("SessionStart", "UserPromptSubmit")
 

@@ -43,7 +43,8 @@ class _Notes:
 
 
 def recognises(sample: Sample) -> bool:
-    return any(
+    # The log of side requests, `calls.jsonl.record`, has a subagent's form and is no session.
+    return sample.path.suffix != ".record" and any(
         (_is_message(record) and ("sessionId" in record or "parentUuid" in record))
         or _SIGNS.get(as_text(record.get("type"))) in record
         for record in sample.records

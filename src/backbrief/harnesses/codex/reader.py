@@ -52,7 +52,7 @@ def _is_conversation(item: Item) -> bool:
     return isinstance(item, UsageCall) or (isinstance(item, Event) and item.notice is not Notice.CONTEXT)
 
 
-def _session(path: Path, header: Record, *, bare: bool) -> SessionInfo:
+def _session(path: Path, header: Record) -> SessionInfo:
     native_id = as_id(header.get("id")) or ids_in_name(path)[0] or path.name.partition(".")[0]
     git, source = as_record(header.get("git")), header.get("source")
     spawn = as_record(as_record(as_record(source).get("subagent")).get("thread_spawn"))
@@ -69,7 +69,6 @@ def _session(path: Path, header: Record, *, bare: bool) -> SessionInfo:
         harness_version=as_name(header.get("cli_version")),
         mode="headless" if headless else "interactive" if header.get("originator") or source else None,
         opened_at=as_time(header.get("timestamp")),
-        reports_usage=not bare,
     )
 
 
@@ -78,7 +77,7 @@ class _Reader:
         self._rollout, self._cursor = Rollout(path), cursor
         first = next((line for line in self._rollout.lines(Cursor()) if isinstance(line, Line)), Line(0, "", {}, {}))
         self._header = {**first.envelope, **first.payload} if first.layer == "session_meta" else {}
-        self._session = _session(path, self._header, bare=not first.envelope)
+        self._session = _session(path, self._header)
         # A later file of a thread numbers its events from 1 again.
         self._continues = as_record(self._header.get("history_base")).get("thread_id") == self._session.native_id
         rollout_id = ids_in_name(path)[1] or (as_id(first.envelope.get("timestamp")) if self._continues else "")
@@ -88,8 +87,7 @@ class _Reader:
         self._inheritance = restored(Inheritance, cursor, "inheritance")
         self._spending = restored(Spending, cursor, "spending")
         self._conversation = restored(Conversation, cursor, "conversation")
-        paginated = self._header.get("history_mode") == "paginated"
-        self._tools = Tools(self._rollout, restored(ToolNotes, cursor, "tools"), reports_everything=paginated)
+        self._tools = Tools(self._rollout, restored(ToolNotes, cursor, "tools"))
         self._cwd, self._model = self._session.cwd or "", as_name(self._header.get("model"))
         self._take_context(self._rollout.recall(self._notes.context))
 
@@ -159,14 +157,16 @@ class _Reader:
         self._take_context(line.payload)
         if self._cwd and not self._session.cwd:
             self._session = replace(self._session, cwd=self._cwd)
-            yield self._session
+            yield replace(self._session, title=None)
 
     def _take_context(self, payload: Record) -> None:
         self._cwd = as_text(payload.get("cwd")) or inside(joined_text(payload.get("content")), "cwd") or self._cwd
         self._model = as_name(payload.get("model")) or self._model
 
-    def _usage(self, call: UsageCall | None, line: Line) -> Iterator[UsageCall]:
+    def _usage(self, call: UsageCall | None, line: Line) -> Iterator[UsageCall | SessionInfo]:
         if call is not None:
+            # Usage is written only when the provider sends it, so a rollout without any has an unknown cost.
+            yield replace(self._session, title=None, reports_usage=True)
             call.call_id, call.at = self._prefix + call.call_id, as_time(line.envelope.get("timestamp"))
             call.model = as_name(line.payload.get("model")) or self._model
             call.provider = as_name(self._header.get("model_provider")) or "openai"

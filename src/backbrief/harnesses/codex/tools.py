@@ -37,8 +37,8 @@ class ToolNotes:
 
 
 class Tools:
-    def __init__(self, rollout: Rollout, notes: ToolNotes, *, reports_everything: bool) -> None:
-        self._rollout, self._notes, self._reports_everything = rollout, notes, reports_everything
+    def __init__(self, rollout: Rollout, notes: ToolNotes) -> None:
+        self._rollout, self._notes = rollout, notes
 
     def call(self, line: Line, cwd: str) -> Iterator[Event]:
         event = call_event(line.payload, cwd)
@@ -104,15 +104,17 @@ class Tools:
             yield end
 
     def _unreported(self, script: int | None, result: Event, cwd: str) -> Iterator[Event]:
-        """What a finished script spells out and no report tells of. Its status is unknown."""
-        source = as_text(self._rollout.recall(script).get("input"))
-        if not source or (self._reports_everything and result.status is Status.PASSED):
+        """What a finished script spells out and no report tells of. Only a lone refusal has a known status."""
+        if script is None:
             return
-        calls = list(calls_in_script(source, cwd))
+        calls = list(calls_in_script(as_text(self._rollout.recall(script).get("input")), cwd))
+        text = result.text if len(calls) == 1 else ""
+        error = text.partition("Script error:\n")[2] if result.is_error else ""
+        status = Status.REFUSED if outcome_of(error).status is Status.REFUSED else Status.UNKNOWN
         for index, call in enumerate(calls):
             if call.action not in self._notes.reported_in_script:
                 call.call_id = f"{result.call_id}:{index}"
-                end = tool_result(call.call_id, result.text if len(calls) == 1 else "", Status.UNKNOWN)
+                end = tool_result(call.call_id, text, status)
                 call.derived = end.derived = True
                 yield from (call, end)
 
