@@ -58,7 +58,8 @@ def _read(path: Path, cursor: Cursor) -> Iterator[Item]:
     if not opening:
         return
     folder, agent = _place(path)
-    session_id = folder.name if folder else hashlib.sha256(json.dumps(opening[0]).encode()).hexdigest()[:32]
+    first = json.dumps(opening[0], sort_keys=True)
+    session_id = folder.name if folder else hashlib.sha256(first.encode()).hexdigest()[:32]
     state: Record = {}
     for companion in _companions(path):
         with suppress(UnreadableSourceError):
