@@ -77,6 +77,8 @@ ANY_VALUE = {
         "'password' => '§',",
         'os.environ["DB_PASSWORD"] = "§"',
         'monkeypatch.setenv("DB_PASSWORD", "§")',
+        "**Password:** `§`",
+        "curl --user 'deploy:§' example.com",
         "<password>§</password>",
         "Server=db;Password=§;Database=shop",
         "host=db password=§ dbname=shop",
@@ -97,13 +99,13 @@ ANY_VALUE = {
     ],
     "secret": ["client_secret=§&grant_type=code", "JWT_SECRET=§"],
     "token": ["TOKEN=§", "vault --token §", "//registry.example/:_authToken=§", "https://example.com/?token=§"],
-    "api_key": ['curl -H "X-Api-Key: §" example.com', "> x-goog-api-key: §\r\n", "SECRET_KEY_BASE=§"],
+    "api_key": ['curl -H "X-Api-Key: §" example.com', "> x-goog-api-key: §\r\n", "SECRET_KEY_BASE=§", "API Key: §"],
     "aws_secret": ["aws_secret_access_key = §", "aws configure set aws_secret_access_key §"],
     "authorization": ["Authorization: Bearer §", '{"authorization": "Basic §"}', "-H 'Proxy-Authorization: token §'"],
 }
 RANDOM_VALUE = {
     "token": ['token = "§"', "token: §", "https://§@example.com/a.git", "https://example.com/f?sv=1&sig=§"],
-    "secret": ["STRIPE_KEY=§", "API_KEY_BACKUP=§", '{"auth": "§"}'],
+    "secret": ["STRIPE_KEY=§", "API_KEY_BACKUP=§", "openai_key = '§'", '{"auth": "§"}'],
     "authorization": ["Authorization: §", "sent Bearer § upstream"],
     "aws_secret": ['"SecretAccessKey": "§"'],
     "slack_webhook": ["https://hooks.slack" + ".com/services/§"],
@@ -143,12 +145,17 @@ def test_a_name_with_other_uses_loses_only_a_random_value(kind, frame):
         ("PASSWORD='§'", "correct horse battery staple"),
         ("PASSWORD=§\nNEXT=1", "p@$$w0rd!#(x"),
         ("password: §", "пароль"),
+        ("password: §", "summer.time9"),
+        ("s3://id:§@bucket", "ab/" + noise(37)),
+        ("PASSWORD=§", "/abc/" + noise(35)),
+        ("DB_\x1b[01;31m\x1b[KPASSWORD\x1b[m\x1b[K=§", "swordfish"),
+        ("password: \x1b[32m§\x1b[0m", "hunter2"),
         ("amqp://app:§@queue.example/", "p@ss:w%2Frd"),
         ('{"password": "§', "cut-off-he"),
         ("PASSWORD=§ run", noise(20_000)),
         ('password="§" run', noise(20_000)),
     ],
-    ids=range(8),
+    ids=lambda text: ascii(text[:20]),
 )
 def test_an_awkward_password_goes_whole(frame, value):
     assert REDACTOR.redact(frame.replace("§", value)) == frame.replace("§", "[REDACTED:password]")
@@ -236,6 +243,10 @@ def test_a_private_key_goes_however_it_is_printed(prefix, newline, lines):
     assert result.endswith(f"\nsee commit {COMMIT}")
 
 
+def test_a_key_cut_off_in_its_first_line_goes():
+    assert REDACTOR.redact(f"{BEGIN}\nMIIEowIBAAKC") == "[REDACTED:private_key]"
+
+
 def test_code_that_only_names_a_keys_markers_stays():
     code = f'if text.startswith("{BEGIN}") and text.endswith("{END}"):'
     assert REDACTOR.redact(code) == code
@@ -284,6 +295,10 @@ def test_each_of_very_many_secrets_goes():
     assert REDACTOR.redact("PASSWORD=abc1&" * 5_000) == "PASSWORD=[REDACTED:password]&" * 4_999 + (
         "PASSWORD=[REDACTED:password]"
     )
+
+
+def test_tokens_joined_by_hyphens_all_go():
+    assert REDACTOR.redact(("gh" + "p_" + noise(36) + "-") * 40) == "[REDACTED:github_token]-" * 40
 
 
 PIECES = [

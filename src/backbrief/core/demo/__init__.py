@@ -8,13 +8,11 @@ from backbrief.core.demo import claude_code, codex
 from backbrief.core.demo.script import load_scripts
 
 _WRITERS = {"claude-code": claude_code.transcripts, "codex": codex.transcripts}
-_NOTE = (
-    "Backbrief's demo. A model wrote these sessions: the projects, commands, results and token counts are invented.\n"
-)
+_NOTE = "Backbrief's demo. A model wrote these sessions: the projects, results and token counts are invented.\n"
 
 
 def write_demo(folder: Path, now: datetime) -> None:
-    """Every session ends 1 to 20 hours before `now`. Another call writes the same ones, with the same ids, over them."""
+    """Every session ends 1 to 20 hours before `now`. Another call replaces them, and keeps their ids."""
     folder.mkdir(parents=True, exist_ok=True)
     (folder / "README.txt").write_text(_NOTE, encoding="utf-8")
     for script in load_scripts():

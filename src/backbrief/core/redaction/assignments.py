@@ -9,9 +9,12 @@ from backbrief.core.redaction.names import NAME_ENDING, secret_name
 from backbrief.core.redaction.rule import Rule, Span, compiled
 
 _QUOTE = r"""\\*["']"""
+_COLOUR = r"\x1b\[[0-9;]*[mK]"
+_STYLE = rf"(?:\*\*|{_COLOUR})*"
+_YAML_BLOCK = r"[|>][+-]?(?:\r?\n|\\+n) +"
 _TYPE = r": ?&?(?:str|[sS]tring|SecretStr|Final)(?: \| None)? | string "
 _SEPARATORS = (
-    rf"(?:{_QUOTE}\]?)?(?:{_TYPE})?[ \t]*(?:=>|[:?]?=|:)[ \t]*(?:[|>][+-]?(?:\r?\n|\\+n) +)?",
+    rf"(?:{_QUOTE}\]?)?(?:{_TYPE})?{_STYLE}[ \t]*(?:=>|[:?]?=|:(?:\*\* )?)[ \t]*(?:{_COLOUR})*(?:{_YAML_BLOCK})?",
     rf"(?:{_QUOTE})?,?(?:\s|\\+[nr])+(?:{_QUOTE})?value(?:{_QUOTE})?[:=] ?",  # a name and value pair, as in Kubernetes
     rf"{_QUOTE}, ?",  # arguments in a list
     ">",  # XML
@@ -19,8 +22,9 @@ _SEPARATORS = (
 _ASSIGNED = rf"{NAME_ENDING}({'|'.join(_SEPARATORS)})"
 _SPACED = rf"(?:(?:^|\s)--[\w-]*|ENV \w*|config(?:ure)? set [\w./:-]*){NAME_ENDING}( +)"
 
-# Read from its end, a name stops at an escaped newline or a colour code.
-_NAME_BACKWARDS = re.compile(rb"(?:(?![nrt]\\|m[0-9;]{1,12}\[\x1b)[\w-])*+")
+# Read from its end, a name stops at an escaped newline or a colour code, and runs over the space in "API key".
+_NAME_BACKWARDS = re.compile(rb"(?i:yek (?:ipa|terces|ssecca))?(?:(?![nrt]\\|(?:m[0-9;]{1,12}|K)\[\x1b)[\w-])*+")
+_COLOURS = re.compile(_COLOUR.encode())
 _OPENING = re.compile(rb"""[bru]?(\\{0,7})("{3}|["'`])""")
 _NEXT_FIELD = rb"[&;,][\w -]{1,40}[=:]|&&|</"
 _BARE = re.compile(rb"""(?:[^\s"'`\\\x1b&;,<]++|\\(?![\\nrt"'\s])|(?!%s)[&;,<])*+""" % _NEXT_FIELD)
@@ -48,7 +52,7 @@ def _rule(pattern: str) -> Rule:
 def _assignment(before: bytes, separator: bytes) -> Assignment | None:
     name_start = len(before) - _end_of(_NAME_BACKWARDS, before[::-1], 0, len(before))
     lead, name = before[:name_start], before[name_start:]
-    meaning = secret_name(name.decode())
+    meaning, separator = secret_name(name.decode()), _COLOURS.sub(b"", separator)
     if meaning and _assigns(lead, name, separator.strip()):
         return Assignment(lead, name, separator, meaning)
     return None

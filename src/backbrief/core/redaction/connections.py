@@ -13,9 +13,10 @@ _COOKIE = r"""[\w.-]+=(?:"[^\s";]+"|[^\s"'`\\;]*)"""
 # The rest of one command, over continued lines.
 _ARGUMENTS = r"(?:[^\n|;&]|\\\r?\n)*?[ \t]"
 
+_CURL_USER = rf"curl\b{_ARGUMENTS}(?:-[a-zA-Z]*[uU] ?|--(?:proxy-)?user[ =])"
 _PROSE = (b"token", b"tokens", b"auth", b"authentication", b"header", b"scheme", b"credentials")
 
-URL_PASSWORD = r"""://[^\s/:@"'`\\\[]*:([^\s/"'`\\]+)@[\w\[${/]"""
+URL_PASSWORD = r"""://[^\s/:@"'`\\\[]*:([^\s/"'`\\]+|[A-Za-z][\w+/=]+)@[\w\[${/]"""
 
 
 def _is_argument(value: bytes) -> bool:
@@ -54,7 +55,8 @@ RULES = (
     *(
         pattern_rule("password", rf"{WORD_START}{command}", _is_argument)
         for command in (
-            rf"""curl\b{_ARGUMENTS}(?:-[a-zA-Z]*[uU] ?|--(?:proxy-)?user[ =]){_QUOTE}?[^\s:"']*:({_WORD}+)""",
+            rf"""{_CURL_USER}(?:\\*")?[^\s:"']*:({_WORD}+)""",
+            rf"""{_CURL_USER}'[^\s:"']*:([^'\n]+)'""",
             rf"(?:mysql|mariadb)(?:-?dump|-?admin|sh)?\b{_ARGUMENTS}-p{_ARGUMENT}",
             rf"sshpass +-p ?{_ARGUMENT}",
             rf"(?:(?:docker|podman|az|oc|registry) login|mongo(?:sh|dump|restore))\b{_ARGUMENTS}-p +{_ARGUMENT}",

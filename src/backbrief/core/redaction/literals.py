@@ -20,14 +20,15 @@ _STAND_IN = re.compile(
     """
 )
 _PATH = re.compile(rb"(?:~|\.{1,2}|\$\w+)/|[A-Z]:\\|https?://|/(?:Users/|[a-z._-]{3,}(?:/[\w ./-]*)?\Z)")
+_BASE64 = re.compile(rb"(?=.*[A-Z])[A-Za-z0-9/]{40}")  # as long as an AWS secret
 _DIGIT_BEFORE_LETTER = re.compile(rb"\d[A-Za-z]")
 _CASE_CHANGE = re.compile(rb"[a-z][A-Z]")
 _UNLIKE_A_WORD = re.compile(rb"(?=\S*[A-Za-z])(?=\S{8})\S*\d{3}\S*\Z|[A-Za-z0-9]{20,}=*\Z")
-_SENTENCE = re.compile(rb"[A-Z][a-z]* \S+ |(?=.* ).*(?i:password|secret|token|key)\b|(?i:bearer|basic) ")
+_SENTENCE = re.compile(rb"[A-Z][a-z]* \S+ |(?=[A-Z].* ).*(?i:password|secret|token|key)\b|(?i:bearer|basic) ")
 # In `input("Password: ").strip()` the quote after the name closes a string.
 _AFTER_A_STRING = re.compile(rb"[\s),;\]}]|[+.%] ?[$\w.]+ ?(?:[+.(),;]|\Z)")
 _CALL = re.compile(rb"[&*!@:-]*[A-Za-z_$][A-Za-z_$.]*\d{0,2}(?:[(\[<]|!\(|::|->)")
-_ATTRIBUTE = re.compile(rb"[&*!@]*[A-Za-z_$][\w$]*[?!]?\.[A-Za-z_]")
+_ATTRIBUTE = re.compile(rb"[&*!@]*[A-Za-z_$][\w$]*[?!]?\.[A-Za-z_](?![a-z]*\d+\Z)|:\w+:")
 _IDENTIFIER = re.compile(rb"[&*@:]?[A-Za-z_]+[?!]?")
 _TYPE_NAME = re.compile(
     rb"&?(?:str|bytes|int|bool|boolean|number|any|unknown|object|text|read|write"
@@ -54,7 +55,7 @@ def is_literal(value: bytes) -> bool:
 
 
 def is_path(value: bytes) -> bool:
-    return bool(_PATH.match(value[:200]))
+    return bool(_PATH.match(value[:200])) and not (_BASE64.fullmatch(value) and looks_random(value))
 
 
 def looks_random(value: bytes) -> bool:

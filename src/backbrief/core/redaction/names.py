@@ -17,6 +17,7 @@ _SUFFIXED = re.compile(_WITH_SUFFIX)
 _ABOUT_A_SECRET = re.compile(r"_(?:ID|UUID|URL|URI|FILE|PATH|DIR|NAME|ARN|HASH|SHA\d*|RE|REGEX|PATTERN|CHARS)\Z")
 _SECRET_KEY = re.compile(r"(?:api|secret|access|private|signing|encryption|master|license|account|subscription)\Z")
 _SECRET_TOKEN = re.compile(r"(?:api|access|auth|refresh|bearer|secret|private|bot|session|security)\Z")
+_PROVIDER = re.compile(r"(?:open_?ai|anthropic|open_?router|together|gemini|google|azure|aws|stripe|app|client)\Z")
 _FORGE = re.compile(r"(?:git_?hub|gh|git_?lab|azure|devops|ado)\Z")
 _HARMLESS = re.compile(
     r"(?:^|_)(?:public|pub|publishable|cache|idempotency|primary|foreign|sort|partition|gpg|page|next"
@@ -50,4 +51,5 @@ def secret_name(name: str) -> SecretName | None:
         return SecretName("password", is_variable and bool(qualifier))
     if ending == "pat":
         return SecretName("token", is_sure=True) if _FORGE.search(qualifier) else None
-    return None if ending == "key" and not (is_variable and qualifier) else SecretName("secret", is_sure=False)
+    is_any_key = ending == "key" and not ((is_variable and qualifier) or _PROVIDER.search(qualifier))
+    return None if is_any_key else SecretName("secret", is_sure=False)

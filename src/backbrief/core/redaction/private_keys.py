@@ -14,7 +14,7 @@ _BASE64 = rb"[A-Za-z0-9+/=]"
 _HASH = rb"[0-9a-f]{40,64}(?!%s)" % _BASE64
 _LINES = re.compile(rb"(?s:.{0,%d}?(?<!%s)(?!%s)%s{40,}+)++" % (_MAX_GAP, _BASE64, _HASH, _BASE64))
 _PREFIX = rb"(?:[^\n\\]{0,80}(?:[\t:|+-]|\xe2\x86\x92) *+)?"
-_LAST_PIECE = re.compile(rb"(?:\s|\\++[nr])++%s(?![A-Z]?[a-z]*+\b)%s{4,}+(?![ :(_-]\w| =|:)" % (_PREFIX, _BASE64))
+_LAST_PIECE = re.compile(rb"(?:\s|\\++[nr])++%s(?![A-Z]?[a-z]++\b)%s{4,}+(?![ :(_-]\w| =|:)" % (_PREFIX, _BASE64))
 _SHORT_BODY = re.compile(rb"(?:[\sA-Za-z0-9+/=.:,-]|\\+[nr]|\xe2\x86\x92)*+")
 _KEY_MATERIAL = re.compile(rb"[A-Za-z0-9+/]{6}")
 
@@ -30,7 +30,7 @@ def _find(data: bytes) -> Iterator[Span]:
                 yield Span(opening, closing, "private_key")
                 continue
             if last := _LAST_PIECE.match(body, length):
-                length = last.end() if length or len(last[0]) > 12 else 0
+                length = last.end() if length or len(last[0]) > 8 else 0
             if length:
                 yield Span(opening, start + length, "private_key")
         if is_closed and (length := _length_of_lines(data[start:end][::-1])):

@@ -74,11 +74,15 @@ _ENCODED_DATA = re.compile(rb"[\w-]{63}-")
 
 
 def _token_rule(kind: str, shape: str, is_secret: Callable[[bytes], bool] = bool) -> Rule:
-    rule = pattern_rule(kind, f"{WORD_START}({shape})", is_secret)
+    rule = pattern_rule(kind, f"{WORD_START}((?:{shape}){_ALNUM}*)", is_secret)
 
     def find(data: bytes) -> Iterator[Span]:
-        # Any short prefix turns up by chance after a hyphen in a long run of URL-safe base64.
-        return (span for span in rule.find(data) if not _ENCODED_DATA.match(data, max(0, span.start - 64), span.start))
+        previous_end = 0
+        for span in rule.find(data):
+            # Any short prefix turns up by chance after a hyphen in a long run of URL-safe base64.
+            if not _ENCODED_DATA.match(data, max(previous_end, span.start - 64), span.start):
+                previous_end = span.end
+                yield span
 
     return Rule(rule.trigger, find)
 
