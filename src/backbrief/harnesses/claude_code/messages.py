@@ -4,6 +4,7 @@ import re
 from collections.abc import Iterator
 
 from backbrief.harnesses.files import Record
+from backbrief.harnesses.notices import notice
 from backbrief.harnesses.tags import inside, without
 from backbrief.harnesses.values import as_record, as_records, as_text, joined_text
 from backbrief.schemas.event import Event, Kind, Notice
@@ -18,10 +19,6 @@ _HOOK_FEEDBACK = re.compile(r"\w{1,40} hook (feedback|additional context)")
 _USAGE_LIMIT = re.compile(r"(usage|hour|weekly|session) limit|hit your .{0,20}limit|extra usage|credit balance", re.I)
 # The output of other hooks is shown to the person only.
 _HOOKS_THAT_ADD_CONTEXT = ("SessionStart", "UserPromptSubmit")
-
-
-def notice(kind: Notice, text: str = "") -> Event:
-    return Event(kind=Kind.NOTICE, notice=kind, text=text)
 
 
 def content_text(content: object) -> str:

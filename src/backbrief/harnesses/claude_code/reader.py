@@ -11,6 +11,7 @@ from backbrief.harnesses.claude_code.layout import SESSION_NAME, subagent_title
 from backbrief.harnesses.claude_code.tools import Tools
 from backbrief.harnesses.files import Record, Sample, read_records
 from backbrief.harnesses.notes import as_id, note, restored, take
+from backbrief.harnesses.notices import notice
 from backbrief.harnesses.values import as_count, as_name, as_record, as_records, as_text, as_time
 from backbrief.schemas.event import Action, Cursor, Event, Item, Kind, Notice, PassedOver, SessionInfo, UsageCall
 
@@ -124,7 +125,7 @@ class _Reader:
         key = format(digest64(address), "x")
         if address and [key] not in self._notes.pull_requests:
             note(self._notes.pull_requests, key)
-            event = messages.notice(Notice.PULL_REQUEST, address)
+            event = notice(Notice.PULL_REQUEST, address)
             event.native_id, event.at = f"pull-request:{key}", as_time(record.get("timestamp"))
             yield event
 
@@ -192,10 +193,10 @@ class _Reader:
             if attachment.get("type") == "queued_command":
                 yield from self._user(attachment, attachment.get("prompt"))
             elif text := messages.context_text(attachment):
-                yield messages.notice(Notice.CONTEXT, text)
+                yield notice(Notice.CONTEXT, text)
         elif record.get("subtype") == "away_summary":
             text = as_text(record.get("content")).removesuffix(" (disable recaps in /config)")
-            yield messages.notice(Notice.RECAP, text)
+            yield notice(Notice.RECAP, text)
         elif command := messages.slash_command(as_text(record.get("content"))):
             yield command
 
@@ -205,7 +206,7 @@ class _Reader:
             for block in results:
                 yield from self._tools.results(block, record)
             if (text := as_text(blocks[-1].get("text"))).startswith(messages.INTERRUPTION):
-                yield messages.notice(Notice.INTERRUPTED, text)
+                yield notice(Notice.INTERRUPTED, text)
             return
         text = messages.content_text(content)
         if text.startswith("<task-notification>") and (ends := list(self._tools.notified(text))):

@@ -7,6 +7,7 @@ from backbrief.core.intake import digest64
 from backbrief.harnesses.codex import messages
 from backbrief.harnesses.codex.rollout import Line
 from backbrief.harnesses.files import Record
+from backbrief.harnesses.notices import notice
 from backbrief.harnesses.values import as_record, as_records, as_text, joined_text
 from backbrief.schemas.event import Event, Kind, Notice
 
@@ -27,7 +28,7 @@ class Conversation:
         text = joined_text(payload.get("content"))
         if line.kind == "agent_message":
             from_above = as_text(payload.get("recipient")).startswith(f"{as_text(payload.get('author'))}/")
-            yield messages.notice(Notice.TASK if from_above else Notice.OTHER, text)
+            yield notice(Notice.TASK if from_above else Notice.OTHER, text)
         elif payload.get("role") == "user":
             yield from messages.injected_events(payload.get("content"))
             if not line.envelope and not messages.is_injected(text):
@@ -53,7 +54,7 @@ class Conversation:
                 self.prompt_source = ""
                 self.turn_failed = False
             case "turn_aborted" if payload.get("reason") != "replaced":
-                yield messages.notice(Notice.INTERRUPTED, as_text(payload.get("reason")))
+                yield notice(Notice.INTERRUPTED, as_text(payload.get("reason")))
             case "task_complete" | "error" if not self.turn_failed:
                 if error := payload if kind == "error" else as_record(payload.get("error")):
                     self.turn_failed = True

@@ -3,6 +3,7 @@
 from collections.abc import Iterator
 
 from backbrief.harnesses.files import Record
+from backbrief.harnesses.notices import notice
 from backbrief.harnesses.tags import inside
 from backbrief.harnesses.values import as_record, as_records, as_text, decoded
 from backbrief.schemas.event import Event, Kind, Notice
@@ -13,10 +14,6 @@ _INJECTED = (
     *("<environment_context>", "<skill>", "<turn_aborted>", "<user_shell_command>", "<subagent_notification>"),
     *("<recommended_plugins>", "<codex_internal_context", "<goal_context>"),
 )
-
-
-def notice(kind: Notice, text: str = "") -> Event:
-    return Event(kind=Kind.NOTICE, notice=kind, text=text)
 
 
 def is_injected(text: str) -> bool:

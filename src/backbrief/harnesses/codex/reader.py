@@ -7,11 +7,11 @@ from pathlib import Path
 from backbrief.harnesses.codex.conversation import Conversation
 from backbrief.harnesses.codex.history import Inheritance, Spending
 from backbrief.harnesses.codex.layout import ids_in_name, indexed_title
-from backbrief.harnesses.codex.messages import notice
 from backbrief.harnesses.codex.rollout import Line, Rollout, is_bare_header
 from backbrief.harnesses.codex.tools import REPORTS, ToolNotes, Tools
 from backbrief.harnesses.files import Record, Sample
 from backbrief.harnesses.notes import as_id, note, restored
+from backbrief.harnesses.notices import notice
 from backbrief.harnesses.tags import inside
 from backbrief.harnesses.values import as_count, as_name, as_record, as_text, as_time, joined_text
 from backbrief.schemas.event import Cursor, Event, Item, Kind, Notice, PassedOver, SessionInfo, UsageCall
