@@ -23,7 +23,7 @@ class History:
         self._previous: Message | None = None
         self._first_compacted = False
         for message in parents_messages:
-            self._add(message)
+            self._add(message, copyable=True)
         self.inherited = self._length
         """Positions below this are the parent's."""
         self._last_copied: int | None = _BEFORE_ALL if self.inherited else None
@@ -31,12 +31,17 @@ class History:
     def place(self, message: Message, following: Message | None) -> int:
         """The position of the message's original: a new one, unless it is a copy."""
         previous, self._previous = self._previous, message
-        if message.summary or (previous and previous.compacted and not message.compacted):
+        if message.summary or (previous and previous.compacted and not (message.compacted or message.undone)):
             self._last_copied = _BEFORE_ALL
+        if previous is None:
+            self._first_compacted = message.compacted
         if not (message.text or message.tool_id):
-            return self._add(message)
+            return self._add(message, copyable=False)
         self._last_copied = self._original(message, previous, following)
-        return self._add(message) if self._last_copied is None else self._last_copied
+        if self._last_copied is not None:
+            return self._last_copied
+        # A compaction never keeps what was undone.
+        return self._add(message, copyable=bool(message.tool_id) or not message.undone)
 
     def _original(self, message: Message, previous: Message | None, following: Message | None) -> int | None:
         if not (positions := self._positions.get(message.signature)):
@@ -46,19 +51,21 @@ class History:
         if self._last_copied is not None and (index := bisect_right(positions, self._last_copied)) < len(positions):
             return positions[index]
         # A compaction keeps the opening messages too, and puts them before its summary.
-        if positions[0] == self.inherited and (self._first_compacted or self._repeats_a_call(following)):
+        if positions[0] == self.inherited and following and self._goes_on_copying(following):
             return positions[0]
         if message.at and previous and previous.at and message.at < previous.at:
             return self._times.get((message.signature, message.at))
         return None
 
-    def _repeats_a_call(self, message: Message | None) -> bool:
-        return message is not None and bool(message.tool_id) and message.signature in self._positions
+    def _goes_on_copying(self, following: Message) -> bool:
+        repeats = following.signature in self._positions
+        if following.tool_id and repeats:
+            return True
+        return self._first_compacted and (repeats or bool(following.summary))
 
-    def _add(self, message: Message) -> int:
+    def _add(self, message: Message, *, copyable: bool) -> int:
         position, self._length = self._length, self._length + 1
-        if message is self._previous and position == self.inherited:
-            self._first_compacted = message.compacted
-        self._positions[message.signature].append(position)
-        self._times[message.signature, message.at] = position
+        if copyable:
+            self._positions[message.signature].append(position)
+            self._times[message.signature, message.at] = position
         return position
