@@ -15,7 +15,7 @@ import psutil
 import psycopg
 import pytest
 
-from backbrief.local.addresses import database_url, flower_url
+from backbrief.local.addresses import database_url, flower_url, socket_root
 from backbrief.local.flower import flower_password, password_path
 from backbrief.local.roles import ROLES
 from backbrief.local.state import running_fleet
@@ -74,6 +74,8 @@ def test_a_fleet_starts_heals_scales_and_stops_in_a_long_path_with_spaces(fleet,
     _check_privacy(settings, process_tree(home))
     assert stat.S_IMODE(tmp_path.stat().st_mode) == 0o700
 
+    socket_root(home).unlink()
+    wait_until(socket_root(home).exists)
     assert "already running" in backbrief("up").stdout
     assert "now runs up to 7" in backbrief("scale", "summaries", "7").stdout
     workers = flower_api("/api/workers?refresh=1")

@@ -12,6 +12,7 @@ from psycopg import ProgrammingError
 from psycopg.conninfo import conninfo_to_dict
 
 from backbrief.cli.output import say, settings_with_notice, warn
+from backbrief.llm.describe import describe_chain
 from backbrief.local.addresses import database_url, flower_url
 from backbrief.local.demo import demo_home, demo_prefix, enter_demo, write_demo_home
 from backbrief.local.fleet import detach_fleet, run_fleet, stop_fleet
@@ -37,6 +38,8 @@ def up(detach: bool, demo: bool, background: bool) -> int:
         if not running_fleet(demo_home(settings.home)):
             write_demo_home(settings)
         settings = enter_demo(settings)
+    elif not background and running_fleet(demo_home(settings.home)):
+        warn(f"Notice: the demo is running, and may hold the ports. To stop it: {shlex.join([*stop, '--demo'])}")
 
     def report() -> None:
         if not background:
@@ -80,8 +83,6 @@ def _report(settings: Settings) -> None:
 
 
 def _report_providers(settings: Settings) -> None:
-    from backbrief.llm.describe import describe_chain
-
     lines = [
         f"{status.label}: usable{' (local)' if status.local else ''}"
         if status.usable

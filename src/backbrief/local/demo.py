@@ -5,6 +5,7 @@ import os
 from datetime import UTC, datetime
 from pathlib import Path
 
+from backbrief.core.demo import write_demo
 from backbrief.local.home import prepare_home, write_private
 from backbrief.local.ports import free_port
 from backbrief.local.roles import ROLES
@@ -19,8 +20,6 @@ def demo_home(home: Path) -> Path:
 
 def write_demo_home(settings: Settings) -> None:
     """Written at every start, so that the sessions are recent and the chain is the one the user has now."""
-    from backbrief.core.demo import write_demo
-
     home = demo_home(settings.home)
     prepare_home(settings.home)
     prepare_home(home)

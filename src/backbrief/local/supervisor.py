@@ -10,7 +10,7 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 
 from backbrief.local import logs
-from backbrief.local.home import log_folder, log_path, run_folder
+from backbrief.local.home import link_sockets, log_folder, log_path, run_folder
 from backbrief.local.processes import MARK_VARIABLE, Recorded, end, start_time
 from backbrief.local.program import Program
 from backbrief.local.state import FleetState, remove_state, write_state
@@ -93,6 +93,8 @@ class Supervisor:
             for log in log_folder(self._home).glob("*.log"):
                 with suppress(OSError):
                     logs.rotate(log)
+            with suppress(OSError):
+                link_sockets(self._home)  # systems clear old files out of /tmp
             self._pause(0.25)
         raise BackbriefError(f"{self._home} was moved or deleted, so Backbrief has stopped.")
 
