@@ -3,6 +3,7 @@
 import re
 from dataclasses import dataclass
 from datetime import datetime
+from functools import cached_property
 
 from backbrief.core.intake import digest64
 from backbrief.harnesses.files import Record
@@ -15,7 +16,7 @@ _PRIOR_CONTEXT_END = re.compile(r"\[END OF PRIOR CONTEXT.*")
 _INLINE_DATA = re.compile(r"data:[\w.+/-]{1,100};base64,[A-Za-z0-9+/=]*")
 
 
-@dataclass(slots=True, kw_only=True)
+@dataclass(frozen=True, kw_only=True)
 class Message:
     role: str
     text: str
@@ -34,7 +35,7 @@ class Message:
         """The id of the call that it answers, or of the first that it makes."""
         return self.call_id or (call_id_of(self.calls[0]) if self.calls else None)
 
-    @property
+    @cached_property
     def signature(self) -> int:
         """The same for a message and its copies, whose arguments and output may have been cut short."""
         return digest64(self.role, self.tool_id or self.text)
