@@ -16,8 +16,9 @@ def probe(provider: Provider | Unusable, max_input_chars: int) -> Attempt:
     """`max_input_chars` is that of the summaries, so that a local model loads as it will for them."""
     if isinstance(provider, Unusable):
         return Attempt(provider.name, provider.model, Result.SKIPPED, provider.reason)
-    asked = f"Reply with exactly these two words: {_WANTED}"
-    call = Call("Do as you are asked.", (("user", asked),), None, _OUTPUT_TOKENS, max_input_chars)
+    # Said twice, because a very small model does not follow it once.
+    system = f'This is a connection test. Reply with exactly "{_WANTED}".'
+    call = Call(system, (("user", f"Say: {_WANTED}"),), None, _OUTPUT_TOKENS, max_input_chars)
     started = time.monotonic()
     try:
         text = without_thoughts(provider.send(call, provider.timeout_seconds).text)
