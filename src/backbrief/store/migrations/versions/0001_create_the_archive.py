@@ -109,6 +109,7 @@ def upgrade() -> None:
         sa.Column("failures", sa.Integer(), server_default="0", nullable=False),
         sa.Column("down_until", sa.DateTime(timezone=True), nullable=True),
         sa.Column("reason", sa.Text(), nullable=True),
+        sa.Column("result", sa.Text(), nullable=True),
         sa.PrimaryKeyConstraint("key", name=op.f("provider_health_pkey")),
     )
     op.create_table(
@@ -158,7 +159,9 @@ def upgrade() -> None:
         sa.Column("last_seq", sa.Integer(), server_default="0", nullable=False),
         sa.Column("revision", sa.Integer(), server_default="0", nullable=False),
         sa.Column("imported_at", sa.DateTime(timezone=True), server_default=sa.text("now()"), nullable=False),
-        sa.Column("active_at", sa.DateTime(timezone=True), sa.Computed("COALESCE(ended_at, imported_at)", persisted=True)),
+        sa.Column(
+            "active_at", sa.DateTime(timezone=True), sa.Computed("COALESCE(ended_at, imported_at)", persisted=True)
+        ),
         sa.ForeignKeyConstraint(["project_id"], ["projects.id"], name=op.f("archive_sessions_project_id_fkey")),
         sa.PrimaryKeyConstraint("id", name=op.f("archive_sessions_pkey")),
     )
