@@ -76,7 +76,7 @@ def test_a_fleet_starts_heals_scales_and_stops_in_a_long_path_with_spaces(fleet,
 
     socket_root(home).unlink()
     wait_until(socket_root(home).exists)
-    assert "already running" in backbrief("up").stdout
+    assert "already running" in backbrief("up", "--detach").stdout
     assert "now runs up to 7" in backbrief("scale", "summaries", "7").stdout
     workers = flower_api("/api/workers?refresh=1")
     limits = {name.partition(".")[0]: worker["stats"]["autoscaler"]["max"] for name, worker in workers.items()}

@@ -26,7 +26,7 @@ from backbrief.settings import Settings, load_settings
 @click.option("--detach", "-d", is_flag=True, help="Run in the background, and return once all is ready.")
 @click.option("--demo", is_flag=True, help="Use a separate archive of invented sessions.")
 @click.option("--background", is_flag=True, hidden=True, help="This is the process that --detach leaves running.")
-def up(detach: bool, demo: bool, background: bool) -> int:
+def up(detach: bool, demo: bool, background: bool) -> None:
     """Start Postgres, the broker, beat, the workers and Flower, and restart any that dies.
 
     DATABASE_URL and REDIS_URL each replace an embedded server. With SUMMARIES=on, finished sessions are summarized.
@@ -47,14 +47,12 @@ def up(detach: bool, demo: bool, background: bool) -> int:
             _line("Try", shlex.join([*command, "sessions"]))
             _line("Stop", shlex.join(stop) if detach else "Ctrl-C")
 
-    if detach and not running_fleet(settings.home):
-        if (code := detach_fleet(settings, ["up", "--background"], warn)) is not None:
-            # It ends well only when another `up` won the race, or a `down` came first.
-            return 0 if code == 0 and running_fleet(settings.home) else 1
+    if not detach:
+        started = run_fleet(settings, _tell, report)
+    elif started := detach_fleet(settings, ["up", "--background"], warn):
         report()
-    elif detach or not run_fleet(settings, _tell, report):
+    if not started and not background:
         say(f"Backbrief is already running in {settings.home}. To start it anew, first run: {shlex.join(stop)}")
-    return 0
 
 
 @click.command()

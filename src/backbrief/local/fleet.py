@@ -50,8 +50,8 @@ def run_fleet(settings: Settings, tell: Tell, on_ready: Callable[[], None]) -> b
     return True
 
 
-def detach_fleet(settings: Settings, arguments: list[str], tell: Tell) -> int | None:
-    """Runs `backbrief ARGUMENTS` in the background until its fleet is ready, or returns the code it ended with."""
+def detach_fleet(settings: Settings, arguments: list[str], tell: Tell) -> bool:
+    """Leaves `backbrief ARGUMENTS` running, and returns once the fleet is ready. False if another `up` started it."""
     prepare_home(settings.home)
     log = log_path(settings.home, "up")
     with log.open("ab") as output, log.open(encoding="utf-8", errors="replace") as progress:
@@ -62,8 +62,11 @@ def detach_fleet(settings: Settings, arguments: list[str], tell: Tell) -> int | 
                 code, state = process.poll(), running_fleet(settings.home)
                 for line in progress.read().splitlines():
                     tell(line)
-                if code is not None or (state and state.ready and state.supervisor.pid == process.pid):
-                    return code
+                if state and state.ready and (code == 0 or state.supervisor.pid == process.pid):
+                    return code is None
+                # It ends with 0 when another `up` has the home, and that one may still be starting.
+                if code or (code == 0 and not state and _is_free(settings.home)):
+                    raise BackbriefError("Backbrief did not start.")
                 time.sleep(0.1)
         except KeyboardInterrupt:
             process.terminate()
@@ -145,6 +148,11 @@ def _sole_use(home: Path) -> Iterator[bool]:
         else:
             held = True
         yield held
+
+
+def _is_free(home: Path) -> bool:
+    with _sole_use(home) as held:
+        return held
 
 
 def _clear_leftovers(home: Path) -> bool:
