@@ -11,6 +11,7 @@ class Repository:
     """Where a session worked: the root of its repository, or else its folder."""
 
     root: str
+    """Empty when only the remote is known."""
     remote: str | None = None
     """Host and path alone, such as `github.com/acme/shop`."""
 
@@ -40,3 +41,9 @@ class Batch:
     @property
     def session_id(self) -> UUID:
         return session_uuid(self.harness, self.info.native_id, self.info.scope)
+
+    @property
+    def parent_id(self) -> UUID | None:
+        """A parent shares its child's scope, unless it is that scope."""
+        parent, scope = self.info.parent_native_id, self.info.scope
+        return session_uuid(self.harness, parent, "" if scope == parent else scope) if parent else None

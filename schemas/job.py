@@ -4,9 +4,12 @@ from dataclasses import dataclass
 from enum import IntEnum, StrEnum
 
 QUEUES = ("control", "ingest", "metrics", "summaries", "facts", "judge", "live")
+TURN = "turn"
 
 
 class JobKind(StrEnum):
+    SCAN = "scan"  # this and the next are beat's turns, and have the one subject `TURN`
+    PLAN = "plan"
     INGEST = "ingest"  # the subject is a source file's id
     CARD = "card"  # a session's id
     SUMMARIZE = "summarize"  # a session's id
@@ -30,6 +33,8 @@ class Route:
 
 
 ROUTES = {
+    JobKind.SCAN: Route("control", "backbrief.scan"),
+    JobKind.PLAN: Route("control", "backbrief.find_finished"),
     JobKind.INGEST: Route("ingest", "backbrief.ingest", batch=20),
     JobKind.CARD: Route("metrics", "backbrief.build_cards", batch=25),
     JobKind.SUMMARIZE: Route("summaries", "backbrief.summarize"),

@@ -2,20 +2,11 @@
 
 from celery import shared_task
 
-from backbrief.core.text import counted
 from backbrief.schemas.job import ROUTES, JobKind
-from backbrief.services import broker, cards, ingest
+from backbrief.services import cards, ingest
 from backbrief.services.archive import open_archive
 from backbrief.services.work import run_jobs
 from backbrief.tasks.results import describe
-
-
-@shared_task(name="backbrief.scan")
-def scan() -> str:
-    archive = open_archive()
-    changed, stale = ingest.scan(archive), cards.want_stale_cards(archive)
-    broker.publish(archive)
-    return f"{counted(changed, 'changed file')}, {counted(stale, 'stale card')}"
 
 
 @shared_task(name=ROUTES[JobKind.INGEST].task)

@@ -1,9 +1,24 @@
-"""The task that finds work whose message or worker was lost."""
+"""Beat's turns. Beat sends them with no argument; one that was put off comes back with its subject."""
 
 from celery import shared_task
 
-from backbrief.services import work
+from backbrief.schemas.job import ROUTES, JobKind
+from backbrief.services import ingest, planning, work
 from backbrief.services.archive import open_archive
+from backbrief.tasks.results import describe
+
+
+@shared_task(name=ROUTES[JobKind.SCAN].task)
+def scan(subject: str | None = None) -> str:
+    return describe(work.take_turn(open_archive(), JobKind.SCAN, ingest.scan_job, is_new=not subject), "scan")
+
+
+@shared_task(name=ROUTES[JobKind.PLAN].task)
+def find_finished(subject: str | None = None) -> str:
+    archive = open_archive()
+    if not subject:
+        work.take_turn(archive, JobKind.SCAN, ingest.scan_job, is_new=True)
+    return describe(work.take_turn(archive, JobKind.PLAN, planning.plan_job, is_new=not subject), "turn")
 
 
 @shared_task(name="backbrief.sweep")

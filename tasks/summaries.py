@@ -1,18 +1,12 @@
-"""Tasks that choose sessions, summarize them, and propose facts from the answers."""
+"""Tasks that summarize sessions and propose facts from the answers."""
 
 from celery import shared_task
 
-from backbrief.core.text import counted
 from backbrief.schemas.job import ROUTES, JobKind
 from backbrief.services import facts, planning, summarizing
 from backbrief.services.archive import open_archive
 from backbrief.services.work import run_jobs
 from backbrief.tasks.results import describe
-
-
-@shared_task(name="backbrief.find_finished")
-def find_finished() -> str:
-    return f"enqueued {counted(planning.tick(open_archive()), 'session')}"
 
 
 @shared_task(name=ROUTES[JobKind.SUMMARIZE].task)

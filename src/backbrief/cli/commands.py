@@ -10,16 +10,19 @@ COMMANDS: dict[str, dict[str, tuple[str, str]]] = {
         "flower": ("roles:flower", "Run Flower, the view of the queues."),
         "migrate": ("roles:migrate", "Bring the database to this version's schema."),
         "providers": ("providers:providers", "List the model providers, or test that they answer."),
-        # run
+        "status": ("status:status", "Show whether the fleet is getting its work done."),
     },
     "Archive": {
-        # archive
+        "import": ("importing:import_", "Read transcripts into the archive."),
     },
     "Read": {
+        "sessions": ("sessions:sessions", "List archived sessions."),
+        "digest": ("digest:digest", "Print a stand-up: what needs you, then what got done."),
         "card": ("card:card", "Show what a session did, and whether its claims hold."),
-        # read
     },
     "Summarize": {
-        # summarize
+        "summarize": ("summarize:summarize", "Have a model summarize finished sessions."),
+        "why": ("sessions:why", "Say why a session has a summary, or lacks one."),
+        "retry": ("summarize:retry", "Put failed and parked jobs back now."),
     },
 }

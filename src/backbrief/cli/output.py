@@ -1,7 +1,7 @@
 """Data goes to stdout and everything else to stderr. Transcript text never reaches a terminal as control codes."""
 
 import json
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from datetime import datetime
 from typing import Literal
 
@@ -53,6 +53,10 @@ def say_table(headings: Sequence[str], rows: Iterable[Sequence[object]], *, nume
 
 def local_time(moment: datetime | None) -> str:
     return moment.astimezone().strftime("%Y-%m-%d %H:%M") if moment else ""
+
+
+def passed_over_text(counts: Mapping[str, int]) -> str:
+    return ", ".join(f"{reason} ({count:,})" for reason, count in sorted(counts.items()))
 
 
 def explain(error: Exception) -> BackbriefError | None:

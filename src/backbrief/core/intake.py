@@ -4,7 +4,7 @@ import hashlib
 from collections import Counter
 from collections.abc import Callable, Iterable, Iterator
 from dataclasses import fields, replace
-from typing import TypeVar
+from typing import Any, TypeVar
 
 from backbrief.schemas.batch import Batch, KeyedEvent
 from backbrief.schemas.event import Cursor, Event, FileEdit, Item, PassedOver, SessionInfo, UsageCall
@@ -57,6 +57,14 @@ def storable(text: str) -> str:
     return (text if text.isascii() else text.encode("utf-16", "surrogatepass").decode("utf-16", "replace")).replace(
         "\0", "\ufffd"
     )
+
+
+def storable_json(value: Any, redact: Redact = str) -> Any:
+    if isinstance(value, dict):
+        return {storable_json(key): storable_json(item, redact) for key, item in value.items()}
+    if isinstance(value, list | tuple):
+        return [storable_json(item, redact) for item in value]
+    return redact(storable(value)) if isinstance(value, str) else value
 
 
 def clean_event(event: Event, redact: Redact) -> None:

@@ -76,7 +76,9 @@ class SourceReader:
         try:
             harness = recognise(path) or all_harnesses().get(last.harness or "" if last else "")
             if harness is None:
-                state.passed_over = {NO_TRANSCRIPT if Sample(path).head.strip(b"\xef\xbb\xbf \t\r\n") else EMPTY_FILE: 1}
+                state.passed_over = {
+                    NO_TRANSCRIPT if Sample(path).head.strip(b"\xef\xbb\xbf \t\r\n") else EMPTY_FILE: 1
+                }
                 return
             state.harness, state.stamp = harness.name, self._stamper.stamp(path, harness.name)
             cursor = starting_point(path, harness, last.cursor if last and last.harness == harness.name else None)

@@ -29,7 +29,9 @@ def as_name(value: object) -> str | None:
 
 
 def as_int(value: object) -> int | None:
-    return value if isinstance(value, int) and not isinstance(value, bool) and abs(value) < _MAX_COUNT else None
+    """A whole number, also where another program has rewritten it as `42.0` or `"42"`."""
+    number = decoded(value)
+    return int(number) if type(number) in (int, float) and abs(number) < _MAX_COUNT and number % 1 == 0 else None
 
 
 def as_count(value: object) -> int:

@@ -1,9 +1,8 @@
 """Builds cards from the ledger alone, and keeps them current."""
 
-from typing import Any
 from uuid import UUID
 
-from sqlalchemy import Connection, Row, Text, cast, func, or_, select
+from sqlalchemy import Connection, Text, cast, or_, select
 from sqlalchemy.dialects.postgresql import insert
 
 from backbrief.core.card.build import CARD_VERSION, build_card
@@ -19,6 +18,7 @@ from backbrief.settings import Config
 from backbrief.store import jobs, sessions, summaries
 from backbrief.store.copies import settle_copies
 from backbrief.store.events import read_entries
+from backbrief.store.rows import AnyRow
 from backbrief.store.sessions import session
 from backbrief.store.tables.derived import cards
 from backbrief.store.usage import own_totals
@@ -46,14 +46,14 @@ def build_job(archive: Archive, lease: Lease) -> Verdict:
     )
 
 
-def settled_session(connection: Connection, session_id: UUID, priority: Priority) -> Row[Any] | None:
+def settled_session(connection: Connection, session_id: UUID, priority: Priority) -> AnyRow | None:
     """The session, once any history that it shares with a fork has been given to its owner."""
     others = [changed for changed in settle_copies(connection, session_id) if changed != session_id]
     jobs.want(connection, JobKind.CARD, others, priority)
     return sessions.get(connection, session_id)
 
 
-def current_card(connection: Connection, config: Config, row: Row[Any]) -> Card:
+def current_card(connection: Connection, config: Config, row: AnyRow) -> Card:
     """The stored card or, while that is stale, one built on the spot."""
     fresh = (cards.c.session_id == row.id, cards.c.revision == row.revision, cards.c.built_with == _built_with(config))
     stored = connection.execute(select(cards.c.card, cards.c.metrics, cards.c.touched).where(*fresh)).first()
@@ -70,9 +70,7 @@ def subagent_entries(connection: Connection, session_id: UUID) -> list[Subagent]
 def want_stale_cards(archive: Archive) -> int:
     """Cards that were deleted, or built by an older version or under other settings: a bounded batch each time."""
     owed = select(jobs.job.subject).where(jobs.job.kind == JobKind.CARD, jobs.is_owed)
-    stale = or_(
-        cards.c.revision.is_distinct_from(session.revision), cards.c.built_with != _built_with(archive.config)
-    )
+    stale = or_(cards.c.revision.is_distinct_from(session.revision), cards.c.built_with != _built_with(archive.config))
     query = (
         select(session.id)
         .outerjoin(cards)
@@ -86,13 +84,7 @@ def want_stale_cards(archive: Archive) -> int:
     return len(found)
 
 
-def count_owed_cards(archive: Archive, session_ids: list[UUID]) -> int:
-    owed = (jobs.named(JobKind.CARD, session_ids), jobs.is_owed)
-    with archive.engine.connect() as connection:
-        return connection.scalar(select(func.count()).where(*owed)) or 0
-
-
-def _build(connection: Connection, config: Config, row: Row[Any]) -> Card:
+def _build(connection: Connection, config: Config, row: AnyRow) -> Card:
     return build_card(
         read_entries(connection, row.id),
         about=About(**{name: getattr(row, name) for name in About.model_fields}),
@@ -102,7 +94,7 @@ def _build(connection: Connection, config: Config, row: Row[Any]) -> Card:
     )
 
 
-def _usage(connection: Connection, row: Row[Any]) -> Usage:
+def _usage(connection: Connection, row: AnyRow) -> Usage:
     totals = own_totals(connection, row.id)
     if not totals.calls and not row.reports_usage:
         return Usage()
@@ -111,7 +103,7 @@ def _usage(connection: Connection, row: Row[Any]) -> Usage:
     return Usage(tokens, None if totals.unpriced else totals.cost_usd)
 
 
-def _save(connection: Connection, config: Config, row: Row[Any], card: Card) -> None:
+def _save(connection: Connection, config: Config, row: AnyRow, card: Card) -> None:
     document = card.model_dump(mode="json")
     values = {
         "session_id": row.id,

@@ -5,13 +5,12 @@ from collections.abc import Sequence
 from dataclasses import asdict, dataclass, field
 from datetime import UTC, datetime, timedelta
 from pathlib import Path
-from typing import Any
 from urllib.parse import quote_from_bytes, unquote_to_bytes
 from uuid import UUID
 
-from sqlalchemy import Connection, Row, select
+from sqlalchemy import Connection, select
 
-from backbrief.core.intake import storable
+from backbrief.core.intake import storable, storable_json
 from backbrief.core.text import counted
 from backbrief.harnesses.discovery import Stamper, find_files, watched_places
 from backbrief.harnesses.sources import SourceReader, SourceState
@@ -19,9 +18,11 @@ from backbrief.schemas.batch import Batch
 from backbrief.schemas.event import Cursor
 from backbrief.schemas.job import JobKind, Lease, Priority
 from backbrief.services.archive import Archive
+from backbrief.services.cards import want_stale_cards
 from backbrief.services.ledger import LedgerWriter, Stored, priority_at, source_uuid
 from backbrief.services.work import Verdict, run_jobs
 from backbrief.store import jobs, sources
+from backbrief.store.rows import AnyRow
 
 # A locked database opens later without its file changing.
 _RETRY_UNREADABLE = timedelta(minutes=5)
@@ -55,7 +56,7 @@ class Ingester:
 
         state = self._reader.read(path, last, deliver)
         reading = asdict(state)
-        reading["cursor"] = _storable_json(reading["cursor"])
+        reading["cursor"] = storable_json(reading["cursor"])
         with self._archive.engine.begin() as connection:
             sources.save(connection, source_id, self._host, name, reading)
         return FileReport(path, state.passed_over, state.error, stored)
@@ -72,23 +73,25 @@ def survey(archive: Archive, places: Sequence[Path], *, retry_now: bool) -> tupl
     changed, unchanged = [], []
     for path in find_files(places):
         row = known.get(_stored_path(path))
-        if row is None or row.stamp != stamper.stamp(path, row.harness):
-            changed.append(path)
-        elif row.error and (retry_now or now - row.read_at > _RETRY_UNREADABLE):
+        if (
+            row is None
+            or row.stamp != stamper.stamp(path, row.harness)
+            or (row.error and (retry_now or now - row.read_at > _RETRY_UNREADABLE))
+        ):
             changed.append(path)
         else:
             unchanged.append(FileReport(path, row.passed_over, row.error))
     return changed, unchanged
 
 
-def scan(archive: Archive) -> int:
-    """Asks for each watched file that has changed to be read. Returns how many."""
+def scan_job(archive: Archive, _lease: Lease) -> Verdict:
+    """Asks for each watched file that has changed to be read, and for stale cards to be rebuilt."""
     changed, _ = survey(archive, watched_places(archive.settings), retry_now=False)
-    with archive.engine.begin() as connection:
-        return want_files(archive, connection, changed)
+    note = f"{counted(len(changed), 'changed file')}, {counted(want_stale_cards(archive), 'stale card')}"
+    return Verdict(result="scanned", note=note, write=lambda connection: _want_files(archive, connection, changed))
 
 
-def want_files(archive: Archive, connection: Connection, paths: Sequence[Path]) -> int:
+def _want_files(archive: Archive, connection: Connection, paths: Sequence[Path]) -> None:
     host = archive.settings.host
     ids = {source_uuid(host, _stored_path(path)): path for path in paths}
     owed = set(connection.scalars(select(jobs.job.subject).where(jobs.job.kind == JobKind.INGEST, jobs.is_owed)))
@@ -98,7 +101,6 @@ def want_files(archive: Archive, connection: Connection, paths: Sequence[Path]) 
     for priority in (Priority.NORMAL, Priority.BACKFILL):
         subjects = (source_id for source_id in newest_first if priority_at(archive, fresh[source_id]) == priority)
         jobs.want(connection, JobKind.INGEST, subjects, priority)
-    return len(fresh)
 
 
 def run_ingest_jobs(archive: Archive, source_ids: Sequence[str]) -> list[Verdict]:
@@ -116,16 +118,8 @@ def run_ingest_jobs(archive: Archive, source_ids: Sequence[str]) -> list[Verdict
     return run_jobs(archive, JobKind.INGEST, source_ids, work)
 
 
-def _state(row: Row[Any] | None) -> SourceState | None:
+def _state(row: AnyRow | None) -> SourceState | None:
     return SourceState(row.harness, row.stamp, row.cursor and Cursor(**row.cursor)) if row else None
-
-
-def _storable_json(value: Any) -> Any:
-    if isinstance(value, dict):
-        return {_storable_json(key): _storable_json(item) for key, item in value.items()}
-    if isinstance(value, list | tuple):
-        return [_storable_json(item) for item in value]
-    return storable(value) if isinstance(value, str) else value
 
 
 def _modified(path: Path) -> datetime:

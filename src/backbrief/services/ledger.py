@@ -7,18 +7,19 @@ from typing import Any
 from uuid import UUID, uuid5
 
 import psycopg
-from sqlalchemy import Connection, Row, bindparam, select, update
+from sqlalchemy import Connection, bindparam, select, update
 from sqlalchemy.dialects.postgresql import insert
 from tenacity import retry, retry_if_exception, stop_after_attempt, wait_random
 
 from backbrief.harnesses.repository import project_name
 from backbrief.llm.prices import price
 from backbrief.schemas.batch import Batch, Repository
-from backbrief.schemas.event import ID_NAMESPACE, UsageCall, session_uuid
+from backbrief.schemas.event import ID_NAMESPACE, UsageCall
 from backbrief.schemas.job import JobKind, Priority
 from backbrief.services.archive import Archive
 from backbrief.store import jobs, projects
 from backbrief.store.events import write_events
+from backbrief.store.rows import AnyRow
 from backbrief.store.tables.ledger import forgotten_sessions, sessions
 from backbrief.store.usage import write_usage
 
@@ -35,6 +36,10 @@ class Stored:
     result: str
     """`new`, `changed`, `unchanged`, `excluded` or `forgotten`."""
     events: int = 0
+
+    @property
+    def is_change(self) -> bool:
+        return self.result in ("new", "changed")
 
 
 def source_uuid(host: str, path: str) -> UUID:
@@ -104,7 +109,7 @@ class LedgerWriter:
         jobs.want(connection, JobKind.CARD, touched, priority_at(self._archive, header.get("ended_at", row.ended_at)))
         return Stored(session_id, "new" if is_new else "changed", written.added)
 
-    def _open(self, connection: Connection, batch: Batch) -> tuple[Row[Any], bool]:
+    def _open(self, connection: Connection, batch: Batch) -> tuple[AnyRow, bool]:
         identity = {"id": batch.session_id, "harness": batch.harness, "native_id": batch.info.native_id}
         while True:
             if row := connection.execute(
@@ -128,14 +133,13 @@ def usage_cost(call: UsageCall) -> float | None:
     return price(call.model, call.provider, **tokens, at=call.at, is_total=call.is_total)
 
 
-def _header(row: Row[Any], batch: Batch, project_id: UUID | None, *, grew: bool) -> dict[str, Any]:
+def _header(row: AnyRow, batch: Batch, project_id: UUID | None, *, grew: bool) -> dict[str, Any]:
     info = batch.info
-    parent = info.parent_native_id
     header: dict[str, Any] = {
         **{name: getattr(info, name) or getattr(row, name) for name in ("title", "branch", "mode", "harness_version")},
         "subagent": info.subagent or row.subagent,
         "reports_usage": info.reports_usage or row.reports_usage,
-        "parent_id": session_uuid(batch.harness, parent) if parent else row.parent_id,
+        "parent_id": batch.parent_id or row.parent_id,
         "cwd": row.cwd or info.cwd,
         "project_id": row.project_id or project_id,
         "opened_at": min(filter(None, (row.opened_at, info.opened_at)), default=None),

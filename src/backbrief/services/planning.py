@@ -2,26 +2,27 @@
 
 from dataclasses import dataclass
 from datetime import timedelta
-from typing import Any
 from uuid import UUID
 
-from sqlalchemy import ColumnElement, Connection, Select, Text, and_, cast, func, or_, select
+from sqlalchemy import ColumnElement, Connection, Text, and_, cast, func, or_, select
 
+from backbrief.core.text import counted
 from backbrief.schemas.errors import BackbriefError
-from backbrief.schemas.job import JobKind, Priority
+from backbrief.schemas.job import JobKind, Lease, Priority
 from backbrief.services import broker
 from backbrief.services.archive import Archive
 from backbrief.services.ledger import priority_at
 from backbrief.services.prompts import load_prompt
+from backbrief.services.work import Verdict
 from backbrief.store import jobs, sessions, summaries
 from backbrief.store.jobs import job
-from backbrief.store.locks import lock
+from backbrief.store.rows import AnySelect, hours_ago, seconds_since
 from backbrief.store.sessions import session
 from backbrief.store.tables import derived, ledger
 from backbrief.store.tables.jobs import jobs as job_table
 
-# Longer than any transcript is old, and short enough for Postgres to subtract from today.
-_MAX_HOURS = 24 * 365 * 200
+_READING_PATIENCE = timedelta(minutes=2)
+_SCAN_PATIENCE = timedelta(seconds=5)
 
 
 @dataclass(frozen=True)
@@ -36,24 +37,28 @@ class Backlog:
     oldest_hours: float
 
 
-def hours_ago(hours: float) -> ColumnElement[Any]:
-    return func.now() - timedelta(hours=min(hours, _MAX_HOURS))
-
-
-def tick(archive: Archive) -> int:
-    """Beat's turn. It leaves alone what is already owed, and what failed too recently."""
+def plan_job(archive: Archive, _lease: Lease) -> Verdict:
+    """Beat's turn. It leaves alone what is already owed, and what is sitting out a failure."""
     rules = archive.config.summaries
-    untried = or_(job.subject.is_(None), and_(~jobs.is_owed, or_(job.failures == 0, job.due_at <= func.now())))
+    untried = or_(job.subject.is_(None), and_(~jobs.is_owed, job.due_at <= func.now()))
     due = _lacking(archive).where(_is_quiet(archive), _is_in_reach(rules.since_hours), untried)
-    with archive.engine.begin() as connection:
-        # Two beats then ask for a session once between them.
-        lock(connection, "tick")
-        # Sessions that keep failing must not use up every turn.
-        order = (func.coalesce(job.failures, 0), session.active_at.desc())
+    # Sessions that keep failing must not use up every turn.
+    order = (func.coalesce(job.failures, 0), session.active_at.desc())
+    with archive.engine.connect() as connection:
+        if _is_still_reading(connection):
+            return Verdict(result="waiting", note="recent transcripts are still being read", done=False, delay=0.5)
         chosen = list(connection.scalars(due.order_by(*order).limit(rules.max_per_run)))
-        _want(archive, connection, chosen)
-    broker.publish(archive)
-    return len(chosen)
+    note = counted(len(chosen), "session")
+    return Verdict(result="enqueued", note=note, write=lambda connection: _want(archive, connection, chosen))
+
+
+def _is_still_reading(connection: Connection) -> bool:
+    """On a first start the turn comes before any session is in, and the next is a whole interval away."""
+    turn = job_table.alias("turn")
+    began = select(turn.c.owed_since).where(turn.c.kind == JobKind.PLAN).scalar_subquery()
+    reading = (job.kind.in_([JobKind.SCAN, JobKind.INGEST]), jobs.is_owed, job.priority <= Priority.NORMAL)
+    patient = (job.owed_since <= began + _SCAN_PATIENCE, func.now() < began + _READING_PATIENCE)
+    return connection.execute(select(job.kind).where(*reading, *patient).limit(1)).first() is not None
 
 
 def backlog(archive: Archive, since_hours: float, limit: int) -> Backlog:
@@ -63,12 +68,12 @@ def backlog(archive: Archive, since_hours: float, limit: int) -> Backlog:
         func.count().filter(quiet, in_reach),
         func.count().filter(~quiet),
         func.count().filter(quiet, ~in_reach),
-        func.now() - func.min(session.active_at),
+        seconds_since(func.min(session.active_at)),
     )
     with archive.engine.connect() as connection:
         due = list(connection.scalars(lacking.where(quiet, in_reach).order_by(session.active_at.desc()).limit(limit)))
         total, active, older, age = connection.execute(counts).one()
-    return Backlog(due, total - len(due), active, older, age / timedelta(hours=1) if age else 0)
+    return Backlog(due, total - len(due), active, older, (age or 0) / 3600)
 
 
 def enqueue(archive: Archive, session_ids: list[UUID], *, force: bool = False, urgent: bool = False) -> None:
@@ -100,7 +105,7 @@ def _want(archive: Archive, connection: Connection, session_ids: list[UUID], *, 
         jobs.want(connection, JobKind.SUMMARIZE, chosen, priority, force=force)
 
 
-def _lacking(archive: Archive) -> Select[Any]:
+def _lacking(archive: Archive) -> AnySelect:
     prompt = load_prompt(archive.settings)
     tables = ledger.sessions.outerjoin(derived.summaries, summaries.of_version(prompt.version)).outerjoin(
         job_table, and_(job.kind == JobKind.SUMMARIZE, job.subject == cast(session.id, Text))

@@ -13,7 +13,7 @@ from tenacity import retry, retry_if_exception_type, stop_after_delay, wait_expo
 from backbrief.core.intake import storable
 from backbrief.core.text import one_line
 from backbrief.schemas.errors import ConfigError
-from backbrief.schemas.job import ROUTES, JobKind, Lease
+from backbrief.schemas.job import ROUTES, TURN, JobKind, Lease, Priority
 from backbrief.services import broker
 from backbrief.services.archive import Archive
 from backbrief.store import jobs
@@ -51,6 +51,15 @@ def run_jobs(archive: Archive, kind: JobKind, subjects: Sequence[str], work: Wor
         verdicts = [_run_one(archive, lease, work) for lease in leases]
     broker.publish(archive)
     return verdicts
+
+
+def take_turn(archive: Archive, kind: JobKind, work: Work, *, is_new: bool) -> list[Verdict]:
+    """Runs a turn of beat as a job, so that two never overlap and one that has to wait is taken up again."""
+    if is_new:
+        with archive.engine.begin() as connection:
+            if not jobs.hurry(connection, jobs.named(kind, [TURN])):
+                jobs.want(connection, kind, [TURN], Priority.URGENT)
+    return run_jobs(archive, kind, [TURN], work)
 
 
 def sweep(archive: Archive) -> tuple[int, int]:

@@ -1,18 +1,19 @@
 """Writes and reads a session's events."""
 
 import json
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from typing import Any
 from uuid import UUID
 
-from sqlalchemy import Connection, Row, bindparam, func, select, text, update
+from sqlalchemy import Connection, bindparam, func, select, text, update
 
 from backbrief.core.entries import excerpt
 from backbrief.core.intake import digest64
 from backbrief.core.reconcile import Placed, reconcile
 from backbrief.schemas.batch import Batch, KeyedEvent
 from backbrief.schemas.event import Action, Entry, Event, FileEdit, Kind, Notice, Operation, Standing, Status
+from backbrief.store.rows import AnyRow
 from backbrief.store.tables.ledger import messages
 
 message = messages.c
@@ -23,8 +24,8 @@ _DETAILS = (
     *("skill", "subagent", "derived", "status", "is_error"),
 )
 _COPY = (
-    "COPY archive_messages (session_id, seq, key, ordinal, standing, source_id, native_id, origin, inherited, kind, at, "
-    "text, artifact, detail) FROM STDIN"
+    "COPY archive_messages (session_id, seq, key, ordinal, standing, source_id, native_id, origin, inherited, kind, "
+    "at, text, artifact, detail) FROM STDIN"
 )
 # In one order for every writer, so that two which hold the same artifacts cannot deadlock.
 _ADD_ARTIFACTS = (
@@ -79,7 +80,7 @@ def read_entries(connection: Connection, session_id: UUID, seqs: Sequence[int] |
         yield from map(_entry, connection.execute(_READ_PAGE, page).all())
 
 
-def _known(connection: Connection, session_id: UUID, events: Sequence[KeyedEvent]) -> dict[int, Row[Any]]:
+def _known(connection: Connection, session_id: UUID, events: Sequence[KeyedEvent]) -> dict[int, AnyRow]:
     rows = connection.execute(
         select(message.key, message.seq, message.standing, message.source_id, message.inherited, message.detail).where(
             message.session_id == session_id, message.key == func.any([keyed.key for keyed in events])
@@ -109,7 +110,7 @@ def _append(connection: Connection, batch: Batch, new: Sequence[KeyedEvent], sou
             cursor.execute(_ADD_ARTIFACTS, (list(artifacts), list(artifacts.values())))
 
 
-def _mend(connection: Connection, batch: Batch, row: Row[Any], event: Event) -> bool:
+def _mend(connection: Connection, batch: Batch, row: AnyRow, event: Event) -> bool:
     """Brings a known event up to date: it may have come back to the transcript, or been undone since."""
     detail = _detail(event)
     if row.standing in (Standing.LIVE, Standing.REWOUND) and (row.detail, row.inherited) == (detail, event.inherited):
@@ -123,7 +124,7 @@ def _mend(connection: Connection, batch: Batch, row: Row[Any], event: Event) -> 
 
 
 def _place(connection: Connection, batch: Batch, source_id: UUID, new_reader: bool) -> bool:
-    rows = connection.execute(
+    rows: Iterable[AnyRow] = connection.execute(
         select(
             *(message.seq, message.key, message.standing, message.source_id == source_id, message.native_id),
             *(message.kind, message.at, message.detail.has_key("rewound"), message.detail["rewinds"].astext),
@@ -163,7 +164,7 @@ def _detail(event: Event) -> dict[str, Any]:
     return detail
 
 
-def _entry(row: Row[Any]) -> Entry:
+def _entry(row: AnyRow) -> Entry:
     seq, _ordinal, standing, native_id, inherited, copy_of, kind, at, inline, artifact, detail = row
     for name, enum in (("notice", Notice), ("action", Action), ("status", Status)):
         if name in detail:

@@ -4,10 +4,11 @@ from collections.abc import Iterable, Sequence
 from datetime import timedelta
 from typing import Any
 
-from sqlalchemy import ColumnElement, Connection, Row, and_, case, func, null, or_, select, tuple_, update
+from sqlalchemy import ColumnElement, Connection, and_, case, func, null, or_, select, tuple_, update
 from sqlalchemy.dialects.postgresql import insert
 
 from backbrief.schemas.job import JobKind, Lease, Priority
+from backbrief.store.rows import AnyRow
 from backbrief.store.tables.jobs import jobs
 
 MAX_CRASHES = 3
@@ -120,7 +121,7 @@ def release(
     return connection.execute(update(jobs).where(held, job.lease_until.is_not(None)).values(changes)).rowcount == 1
 
 
-def take_unpublished(connection: Connection, limit: int) -> Sequence[Row[Any]]:
+def take_unpublished(connection: Connection, limit: int) -> Sequence[AnyRow]:
     """Marks ready jobs as published. Send their messages before the commit, so that a failure to send undoes it."""
     rows = connection.execute(
         select(job.kind, job.subject, job.priority, job.crashes)

@@ -1,18 +1,18 @@
 """Finds the project that a repository or a folder belongs to."""
 
-from typing import Any
 from uuid import UUID, uuid5
 
-from sqlalchemy import Connection, Row, func, select, update
+from sqlalchemy import Connection, func, select, update
 from sqlalchemy.dialects.postgresql import insert
 
 from backbrief.schemas.batch import Repository
 from backbrief.schemas.event import ID_NAMESPACE
 from backbrief.store.locks import lock
+from backbrief.store.rows import AnyRow
 from backbrief.store.tables.ledger import project_roots, projects
 
 
-def find_project(connection: Connection, repository: Repository) -> Row[Any] | None:
+def find_project(connection: Connection, repository: Repository) -> AnyRow | None:
     """By its remote, else by its root. A folder that is gone is also known by a repository that was seen above it."""
     if repository.remote:
         by_remote = connection.execute(select(projects).where(projects.c.remote == repository.remote)).first()
@@ -36,8 +36,9 @@ def ensure_project(connection: Connection, repository: Repository, name: str) ->
         connection.execute(insert(projects).values(values).on_conflict_do_nothing())
     elif repository.remote and found.remote is None:
         connection.execute(update(projects).where(projects.c.id == project_id).values(remote=repository.remote))
-    root = {"root": repository.root, "project_id": project_id}
-    connection.execute(insert(project_roots).values(root).on_conflict_do_nothing())
+    if repository.root:
+        root = {"root": repository.root, "project_id": project_id}
+        connection.execute(insert(project_roots).values(root).on_conflict_do_nothing())
     return project_id
 
 

@@ -1,12 +1,12 @@
 """Finds sessions."""
 
-from typing import Any
 from uuid import UUID
 
-from sqlalchemy import ColumnElement, Connection, Row, Select, Text, bindparam, cast, func, or_, select
+from sqlalchemy import ColumnElement, Connection, Text, bindparam, cast, func, or_, select
 
 from backbrief.core.intake import storable
 from backbrief.schemas.errors import BackbriefError, NotFoundError
+from backbrief.store.rows import AnyRow, AnySelect
 from backbrief.store.tables.ledger import projects, sessions
 
 session = sessions.c
@@ -22,15 +22,15 @@ _SUBAGENTS = (
 _CANDIDATES_SHOWN = 5
 
 
-def get(connection: Connection, session_id: UUID) -> Row[Any] | None:
+def get(connection: Connection, session_id: UUID) -> AnyRow | None:
     return connection.execute(_BY_ID, {"session_id": session_id}).first()
 
 
-def subagents_of(connection: Connection, session_id: UUID) -> list[Row[Any]]:
+def subagents_of(connection: Connection, session_id: UUID) -> list[AnyRow]:
     return list(connection.execute(_SUBAGENTS, {"session_id": session_id}))
 
 
-def find(connection: Connection, name: str) -> Row[Any]:
+def find(connection: Connection, name: str) -> AnyRow:
     """By its id, its native id, or a prefix of either that only one session has."""
     name = storable(name.strip())
     if not name:
@@ -53,5 +53,5 @@ def in_project(name: str) -> ColumnElement[bool]:
     return or_(func.lower(projects.c.name) == name, projects.c.remote == name, cast(projects.c.id, Text) == name)
 
 
-def _some(connection: Connection, query: Select[Any]) -> list[Row[Any]]:
+def _some(connection: Connection, query: AnySelect) -> list[AnyRow]:
     return list(connection.execute(query.order_by(session.active_at.desc()).limit(_CANDIDATES_SHOWN)))

@@ -4,9 +4,10 @@ from collections.abc import Iterable, Sequence
 from typing import Any
 from uuid import UUID
 
-from sqlalchemy import Connection, Row, func, select
+from sqlalchemy import Connection, func, select
 from sqlalchemy.dialects.postgresql import insert
 
+from backbrief.store.rows import AnyRow
 from backbrief.store.tables.ledger import hosts, sources
 
 source = sources.c
@@ -16,13 +17,13 @@ _new = insert(sources).values(read_at=func.now())
 _SAVE = _new.on_conflict_do_update(index_elements=[source.id], set_={name: _new.excluded[name] for name in _READING})
 
 
-def stamps(connection: Connection, host: str) -> dict[str, Row[Any]]:
+def stamps(connection: Connection, host: str) -> dict[str, AnyRow]:
     """By path, and without the cursors, which are large and needed only for a file that has changed."""
     columns = (source.id, source.path, source.harness, source.stamp, source.passed_over, source.error, source.read_at)
     return {row.path: row for row in connection.execute(select(*columns).where(source.host == host))}
 
 
-def get(connection: Connection, source_id: UUID) -> Row[Any] | None:
+def get(connection: Connection, source_id: UUID) -> AnyRow | None:
     return connection.execute(select(sources).where(source.id == source_id)).first()
 
 

@@ -4,12 +4,13 @@ from collections.abc import Mapping
 from typing import Any
 from uuid import UUID
 
-from sqlalchemy import ColumnElement, Connection, Row, and_, bindparam, func, or_, select, update
+from sqlalchemy import ColumnElement, Connection, and_, bindparam, func, or_, select, update
 from sqlalchemy.dialects.postgresql import insert
 
 from backbrief.core.summary.prompt import Prompt
 from backbrief.schemas.summary import CODING_SESSION, Answer, SummaryStatus, summary_uuid
 from backbrief.store.locks import lock
+from backbrief.store.rows import AnyRow
 from backbrief.store.tables.derived import cards, summaries, summary_segments
 from backbrief.store.tables.ledger import sessions
 
@@ -35,7 +36,7 @@ def is_current(prompt: Prompt, min_steps: int) -> ColumnElement[bool]:
     return func.coalesce(and_(summary.revision >= sessions.c.revision, or_(written, too_short)), False)
 
 
-def get(connection: Connection, session_id: UUID, version: str) -> Row[Any] | None:
+def get(connection: Connection, session_id: UUID, version: str) -> AnyRow | None:
     wanted = summary.id == summary_uuid(session_id, CODING_SESSION, version)
     return connection.execute(select(summaries).where(wanted)).first()
 
@@ -47,7 +48,7 @@ def save(connection: Connection, session_id: UUID, version: str, values: Mapping
     follow_card(connection, session_id, statement.on_conflict_do_update(index_elements=[summary.id], set_=changes))
 
 
-def amend(connection: Connection, row: Row[Any], values: Mapping[str, Any]) -> None:
+def amend(connection: Connection, row: AnyRow, values: Mapping[str, Any]) -> None:
     follow_card(connection, row.session_id, update(summaries).where(summary.id == row.id).values(**values))
 
 

@@ -1,14 +1,14 @@
 """Writes and totals the tokens that sessions spent."""
 
 from collections.abc import Sequence
-from typing import Any
 from uuid import UUID
 
-from sqlalchemy import Connection, Row, bindparam, func, select, text
+from sqlalchemy import Connection, bindparam, func, select, text
 from sqlalchemy.dialects.postgresql import JSONB
 
 from backbrief.schemas.batch import Batch
 from backbrief.store.events import origin_key
+from backbrief.store.rows import AnyRow
 from backbrief.store.tables.ledger import usage_calls
 
 call = usage_calls.c
@@ -21,7 +21,8 @@ _UPSERT = text("""
         (excluded.at, excluded.model, excluded.provider, excluded.input, excluded.output, excluded.cache_read,
          excluded.cache_write, excluded.cost_usd)
     WHERE excluded.output >= held.output
-      AND (excluded.model, excluded.provider, excluded.input, excluded.output, excluded.cache_read, excluded.cache_write)
+      AND (excluded.model, excluded.provider, excluded.input, excluded.output, excluded.cache_read,
+           excluded.cache_write)
           IS DISTINCT FROM (held.model, held.provider, held.input, held.output, held.cache_read, held.cache_write)
 """).bindparams(bindparam("calls", type_=JSONB))
 
@@ -49,5 +50,5 @@ def write_usage(connection: Connection, batch: Batch, costs: Sequence[float | No
     return bool(rows) and connection.execute(_UPSERT, {"calls": list(rows.values())}).rowcount > 0
 
 
-def own_totals(connection: Connection, session_id: UUID) -> Row[Any]:
+def own_totals(connection: Connection, session_id: UUID) -> AnyRow:
     return connection.execute(_TOTALS, {"session_id": session_id}).one()

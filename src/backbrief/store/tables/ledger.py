@@ -1,6 +1,20 @@
 """The ledger: what cannot be rebuilt once the harness has deleted its files."""
 
-from sqlalchemy import BigInteger, Boolean, Column, Computed, DateTime, Float, ForeignKey, Index, Integer, Table, Text, Uuid, text
+from sqlalchemy import (
+    BigInteger,
+    Boolean,
+    Column,
+    Computed,
+    DateTime,
+    Float,
+    ForeignKey,
+    Index,
+    Integer,
+    Table,
+    Text,
+    Uuid,
+    text,
+)
 from sqlalchemy.dialects.postgresql import JSONB
 
 from backbrief.store.tables.base import json_object, metadata, moment, owning_session, stamp
@@ -47,7 +61,9 @@ sessions = Table(
     Column("revision", Integer, nullable=False, server_default="0"),
     stamp("imported_at"),
     # Some formats keep no times, and every session needs a place in a list.
-    Column("active_at", DateTime(timezone=True), Computed("COALESCE(ended_at, imported_at)", persisted=True), index=True),
+    Column(
+        "active_at", DateTime(timezone=True), Computed("COALESCE(ended_at, imported_at)", persisted=True), index=True
+    ),
 )
 
 messages = Table(

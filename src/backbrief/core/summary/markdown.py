@@ -1,0 +1,47 @@
+"""Prints a stored summary, always under a label that says a model wrote it."""
+
+from collections.abc import Mapping, Sequence
+from typing import Any
+
+from backbrief.core.text import markdown_text
+from backbrief.schemas.summary import CLAIM_SECTIONS, Coverage
+
+
+def render_summary(summary: Mapping[str, Any] | None) -> str:
+    if summary is None:
+        return ""
+    if summary["status"] != "ok":
+        return f"## Summary\n\nNone ({summary['status']}): {markdown_text(summary['reason'] or '')}\n"
+    lines = [
+        "## Summary: a model's interpretation",
+        "",
+        f"Written by {markdown_text(summary['model'] or summary['provider'])} ({markdown_text(summary['provider'])}), "
+        f"prompt {markdown_text(summary['prompt_version'])}. {_coverage(Coverage(**summary['coverage']))}"
+        + ("" if summary["current"] else " The session has changed since."),
+        "",
+        f"- Request: {markdown_text(summary['request'])}",
+        f"- Outcome: {summary['outcome']}",
+    ]
+    if summary["next_step"]:
+        lines.append(f"- Next step: {markdown_text(summary['next_step'])}")
+    for section in CLAIM_SECTIONS:
+        lines += _section(section.replace("_", " ").capitalize(), [cited(claim) for claim in summary[section]])
+    dropped = [f"{markdown_text(item['text'], 200)} ({markdown_text(item['reason'])})" for item in summary["dropped"]]
+    return "\n".join([*lines, *_section("Dropped by the checks", dropped)]) + "\n"
+
+
+def cited(claim: Mapping[str, Any], limit: int | None = None) -> str:
+    refs = f" ({markdown_text(', '.join(claim['refs']))})" if claim["refs"] else ""
+    return markdown_text(claim["text"], limit) + refs
+
+
+def _section(title: str, items: Sequence[str]) -> list[str]:
+    return ["", f"### {title}", "", *(f"- {item}" for item in items)] if items else []
+
+
+def _coverage(coverage: Coverage) -> str:
+    whole = coverage.steps_shown == coverage.steps
+    seen = "It saw every step" if whole else f"It saw {coverage.steps_shown:,} of {coverage.steps:,} steps"
+    parts = f", in {coverage.segments} parts" if coverage.segments > 1 else ""
+    unread = f"; {coverage.segments_left_out} more parts were not read" if coverage.segments_left_out else ""
+    return f"{seen}{parts}{unread}."

@@ -1,0 +1,126 @@
+"""Whether the fleet is getting its work done."""
+
+from collections import Counter
+from dataclasses import asdict
+from typing import Any
+
+from sqlalchemy import Connection, case, func, make_url, select
+from sqlalchemy.exc import OperationalError, ProgrammingError
+
+from backbrief.core.text import counted
+from backbrief.local.addresses import database_url, flower_url
+from backbrief.local.state import running_processes
+from backbrief.schemas.errors import UnavailableError
+from backbrief.schemas.job import QUEUES, ROUTES, JobKind
+from backbrief.services import broker, providers
+from backbrief.services.archive import Archive
+from backbrief.store import jobs
+from backbrief.store.jobs import job
+from backbrief.store.rows import seconds_since
+from backbrief.store.tables.ledger import hosts, sessions, sources
+
+Status = dict[str, Any]
+
+_SHOWN = 10
+
+
+def status(archive: Archive) -> Status:
+    """In the shape of `status --json`. It reports what it can even when the database or the broker is down."""
+    processes = running_processes(archive.settings)
+    report: Status = {
+        "healthy": False,
+        "problems": [f"{process.name} is not running." for process in processes if not process.alive],
+        "database_url": _without_password(database_url(archive.settings)),
+        "urls": {"web": None, "flower": flower_url(archive.settings)},
+        "processes": [asdict(process) for process in processes],
+        "queues": {name: {"waiting": 0, "running": 0, "parked": 0, "oldest_s": None} for name in QUEUES},
+    }
+    try:
+        with archive.engine.connect() as connection:
+            _add_queues(archive, connection, report)
+            _add_failures(archive, connection, report)
+            _add_sources(connection, report)
+        report["spend"] = asdict(providers.spend_today(archive))
+        report["providers_down"] = [asdict(outage) for outage in providers.down_providers(archive)]
+    except OperationalError:
+        report["problems"].append("The database does not answer. Start the fleet with `backbrief up`.")
+    except ProgrammingError:
+        report["problems"].append("The archive's tables are missing or out of date. Run `backbrief migrate`.")
+    report["problems"] += _worker_problems(archive, supervised=bool(processes))
+    return report | {"healthy": not report["problems"]}
+
+
+def _without_password(url: str) -> str:
+    parsed = make_url(url)
+    hidden = parsed.password or "password" in parsed.query
+    return parsed.difference_update_query(["password"]).render_as_string(hide_password=True) if hidden else url
+
+
+def _worker_problems(archive: Archive, *, supervised: bool) -> list[str]:
+    needed = tuple({route.queue: None for route in ROUTES.values()})
+    try:
+        broker.queue_depths(archive)
+        missing = [] if supervised else sorted(set(needed) - broker.served_queues(archive, needed, patience=2))
+    except UnavailableError as error:
+        return [str(error)]
+    return [f"No worker listens to {', '.join(missing)}. Start the fleet with `backbrief up`."] if missing else []
+
+
+def _add_queues(archive: Archive, connection: Connection, report: Status) -> None:
+    waiting = ~jobs.is_leased & ~jobs.is_parked
+    # Work that a cap holds back is not late until the cap lifts.
+    due_since = case((job.result == "capped", job.due_at), else_=job.owed_since)
+    rows = connection.execute(
+        select(
+            job.kind,
+            func.count().filter(waiting),
+            func.count().filter(jobs.is_leased),
+            func.count().filter(jobs.is_parked),
+            seconds_since(func.min(job.owed_since).filter(waiting)),
+            seconds_since(func.min(due_since).filter(waiting)),
+        )
+        .where(jobs.is_owed)
+        .group_by(job.kind)
+    )
+    for kind, waits, runs, parked, oldest, late in rows:
+        name = ROUTES[JobKind(kind)].queue
+        queue = report["queues"][name]
+        for key, count in (("waiting", waits), ("running", runs), ("parked", parked)):
+            queue[key] += count
+        if oldest is not None:
+            queue["oldest_s"] = max(round(oldest), queue["oldest_s"] or 0)
+        if late is not None and late > archive.config.fleet.overdue_minutes * 60:
+            report["problems"].append(f"Work on the {name} queue has been due for {late / 60:,.0f} min.")
+
+
+def _add_failures(archive: Archive, connection: Connection, report: Status) -> None:
+    problems = report["problems"]
+    troubled = select(job.kind, job.subject, job.note).where(jobs.is_owed).order_by(job.owed_since).limit(_SHOWN)
+    report["parked"] = [row._asdict() for row in connection.execute(troubled.where(jobs.is_parked))]
+    if count := sum(queue["parked"] for queue in report["queues"].values()):
+        problems.append(f"{counted(count, 'job is', 'jobs are')} parked. Mend the cause, then run `backbrief retry`.")
+    if error := connection.execute(troubled.where(job.result == "error", ~jobs.is_parked)).first():
+        problems.append(f"A {error.kind} job fails: {error.note}")
+    last = connection.execute(
+        select(job.failures, job.note)
+        .where(job.kind == JobKind.SUMMARIZE, (job.result == "ok") | (job.failures > 0))
+        .order_by(job.finished_at.desc())
+        .limit(1)
+    ).first()
+    if last and last.failures:
+        problems.append(f"The whole provider chain is failing: {last.note}")
+    silence = connection.scalar(select(seconds_since(func.max(job.finished_at))).where(job.kind == JobKind.SCAN))
+    if silence and silence > 3 * archive.config.fleet.scan_seconds + 120:
+        problems.append(f"No scan has run for {silence / 60:,.0f} min. Is beat running?")
+
+
+def _add_sources(connection: Connection, report: Status) -> None:
+    counts = select(sessions.c.host, func.count()).where(~sessions.c.subagent).group_by(sessions.c.host)
+    by_host = dict(connection.execute(counts).tuples().all())
+    report["sessions"] = sum(by_host.values())
+    seen = connection.execute(select(hosts).order_by(hosts.c.name))
+    report["hosts"] = [{**row._asdict(), "sessions": by_host.get(row.name, 0)} for row in seen]
+    passed_over = connection.scalars(select(sources.c.passed_over).where(sources.c.passed_over != {}))
+    report["passed_over"] = dict(sum(map(Counter, passed_over), Counter[str]()))
+    unreadable = select(sources.c.host, sources.c.path, sources.c.error).where(sources.c.error.is_not(None))
+    report["unreadable"] = [row._asdict() for row in connection.execute(unreadable.order_by(sources.c.path))]

@@ -1,0 +1,129 @@
+"""What the read commands show: sessions, cards and the digest."""
+
+from dataclasses import dataclass
+from typing import Any
+
+from sqlalchemy import Connection, func, select
+
+from backbrief.core.digest import DigestSession
+from backbrief.schemas.card import Card
+from backbrief.schemas.errors import NotFoundError
+from backbrief.schemas.summary import CLAIM_SECTIONS
+from backbrief.services.archive import Archive
+from backbrief.services.cards import current_card
+from backbrief.store import sessions, summaries
+from backbrief.store.rows import AnyRow, AnySelect, hours_ago, seconds_since
+from backbrief.store.sessions import session
+from backbrief.store.tables import derived, ledger
+
+_SUMMARY_FIELDS = (
+    *("id", "status", "reason", "prompt_version", "provider", "model", "attempts", "cost_usd", "updated_at"),
+    *("request", *CLAIM_SECTIONS, "next_step", "outcome", "facts", "dropped", "coverage"),
+)
+_SESSION_FIELDS = (
+    *("id", "harness", "native_id", "subagent", "parent_id", "project_id", "host", "branch", "cwd", "title", "mode"),
+    *("started_at", "ended_at", "passed_over"),
+)
+card = derived.cards.c
+
+
+@dataclass(frozen=True, kw_only=True)
+class Filters:
+    project: str | None = None
+    harness: str | None = None
+    host: str | None = None
+    since_hours: float | None = None
+    unverified: bool = False
+    subagents: bool = False
+
+
+@dataclass(frozen=True)
+class CardView:
+    card: Card
+    summary: dict[str, Any] | None
+
+
+def list_sessions(archive: Archive, filters: Filters, limit: int | None) -> list[dict[str, Any]]:
+    """Newest first, in the shape of `sessions --json`."""
+    columns = (card.metrics, card.touched, card.card["request"]["text"].astext.label("first_request"))
+    with archive.engine.connect() as connection:
+        query = _listing(archive, connection, filters).add_columns(*columns, card.card["claims"].label("claims"))
+        return [
+            {
+                **{name: getattr(row, name) for name in (*_SESSION_FIELDS, "project", "metrics", "touched")},
+                "request": row.first_request,
+                "unverified": [claim for claim in row.claims or () if claim["verdict"] != "supported"],
+                "summary": _summary(row),
+            }
+            for row in connection.execute(query.limit(limit))
+        ]
+
+
+def card_view(archive: Archive, name: str) -> CardView:
+    with archive.engine.connect() as connection:
+        row = sessions.find(connection, name)
+        listed = connection.execute(_listing(archive, connection, Filters(subagents=True)).where(session.id == row.id))
+        return CardView(current_card(connection, archive.config, row), _summary(listed.one()))
+
+
+def digest_sessions(archive: Archive, filters: Filters) -> list[DigestSession]:
+    parts = ("request", "final_reply", "ending", "claims", "left_out")
+    columns = (card.steps, *(card.card[name].label(f"card_{name}") for name in parts))
+    found = []
+    with archive.engine.connect() as connection:
+        for row in connection.execute(_listing(archive, connection, filters).add_columns(*columns)).all():
+            steps, account = row.steps, {name: getattr(row, f"card_{name}") for name in parts}
+            if steps is None and (whole := sessions.get(connection, row.id)):
+                built = current_card(connection, archive.config, whole)
+                steps, account = built.metrics.steps, built.model_dump(mode="json", include=set(parts))
+            if steps:
+                about = {name: getattr(row, name) for name in ("id", "project", "harness", "host", "title")}
+                found.append(DigestSession(**about, **account, summary=_summary(row)))
+    return found
+
+
+def hours_since_newest(archive: Archive) -> float | None:
+    with archive.engine.connect() as connection:
+        age = connection.scalar(select(seconds_since(func.max(session.active_at))).where(~session.subagent))
+    return age / 3600 if age else None
+
+
+def filter_conditions(connection: Connection, filters: Filters) -> list[Any]:
+    """For a query over sessions that joins their projects and, for `unverified`, their cards."""
+    conditions: list[Any] = [] if filters.subagents else [~session.subagent]
+    if filters.project:
+        if not connection.scalar(select(func.count()).where(sessions.in_project(filters.project))):
+            raise NotFoundError(f"Project not found: {filters.project}. `backbrief sessions` shows their names.")
+        conditions.append(sessions.in_project(filters.project))
+    for column, value in ((session.harness, filters.harness), (session.host, filters.host)):
+        if value:
+            conditions.append(func.lower(column) == value.lower())
+    if filters.since_hours is not None:
+        conditions.append(session.active_at >= hours_ago(filters.since_hours))
+    if filters.unverified:
+        conditions.append(card.unverified > 0)
+    return conditions
+
+
+def _listing(archive: Archive, connection: Connection, filters: Filters) -> AnySelect:
+    summary = derived.summaries.c
+    tables = sessions.with_project.outerjoin(derived.cards).outerjoin(
+        derived.summaries, summaries.of_version(archive.config.summaries.prompt_version)
+    )
+    return (
+        select(
+            *(session[name] for name in _SESSION_FIELDS),
+            ledger.projects.c.name.label("project"),
+            *(summary[name].label(f"summary_{name}") for name in _SUMMARY_FIELDS),
+            (summary.revision >= session.revision).label("summary_current"),
+        )
+        .select_from(tables)
+        .where(*filter_conditions(connection, filters))
+        .order_by(session.active_at.desc(), session.id)
+    )
+
+
+def _summary(row: AnyRow) -> dict[str, Any] | None:
+    if row.summary_id is None:
+        return None
+    return {name: getattr(row, f"summary_{name}") for name in (*_SUMMARY_FIELDS, "current")}

@@ -1,0 +1,177 @@
+"""The summarize job: from one session in the ledger to its row in `agent_summaries`."""
+
+from dataclasses import dataclass
+from functools import partial
+from typing import Any
+from uuid import UUID
+
+from sqlalchemy import Connection
+
+from backbrief.core.card.evidence import gather
+from backbrief.core.intake import storable_json
+from backbrief.core.summary.compact import Briefing, compact, input_hash
+from backbrief.core.summary.prompt import Prompt
+from backbrief.core.text import counted
+from backbrief.schemas.card import Card
+from backbrief.schemas.job import JobKind, Lease, Priority
+from backbrief.schemas.llm import Result
+from backbrief.schemas.summary import CODING_SESSION, Answer, SummaryStatus, summary_uuid
+from backbrief.services.archive import Archive
+from backbrief.services.cards import current_card, settled_session, subagent_entries
+from backbrief.services.prompts import load_prompt
+from backbrief.services.work import Verdict
+from backbrief.services.writer import Writer, Written
+from backbrief.settings import ProjectRule
+from backbrief.store import jobs, projects, sessions, summaries
+from backbrief.store.events import read_entries
+from backbrief.store.rows import AnyRow
+
+_MAX_BACKOFF_INTERVALS = 8
+
+
+@dataclass(frozen=True)
+class Subject:
+    """A session, with all that a summary of it needs from the database."""
+
+    row: AnyRow
+    card: Card
+    rule: ProjectRule
+    prompt: Prompt
+    existing: AnyRow | None
+    briefing: Briefing
+
+    @property
+    def input_hash(self) -> str:
+        return input_hash(self.prompt.system, self.briefing.text)
+
+    @property
+    def written_before(self) -> AnyRow | None:
+        return self.existing if self.existing and self.existing.status == SummaryStatus.OK else None
+
+    @property
+    def is_unchanged(self) -> bool:
+        return self.written_before is not None and self.written_before.input_hash == self.input_hash
+
+    def why_skipped(self, min_steps: int, *, forced: bool) -> str | None:
+        steps = self.card.metrics.steps
+        if self.rule.exclude:
+            return "its project is excluded"
+        if steps < (1 if forced or self.written_before else max(min_steps, 1)):
+            return f"{counted(steps, 'step')}, under minSteps ({min_steps})"
+        return None
+
+
+def load_subject(archive: Archive, session_id: UUID, prompt: Prompt | None = None) -> Subject | None:
+    prompt = prompt or load_prompt(archive.settings)
+    limits = archive.config.summaries
+    with archive.engine.begin() as connection:
+        row = settled_session(connection, session_id, Priority.NORMAL)
+    if row is None:
+        return None
+    with archive.engine.connect() as connection:
+        card = current_card(connection, archive.config, row)
+        briefing = compact(
+            read_entries(connection, session_id),
+            gather(read_entries(connection, session_id), subagent_entries(connection, session_id)),
+            card.claims,
+            max_chars=limits.max_input_chars,
+            max_segments=limits.max_segments,
+            redact=archive.redactor.redact,
+        )
+        existing = summaries.get(connection, session_id, prompt.version)
+        return Subject(row, card, rule_for(archive, connection, row), prompt, existing, briefing)
+
+
+def rule_for(archive: Archive, connection: Connection, row: AnyRow) -> ProjectRule:
+    """A subagent's work goes to the model with its parent's, so the folders of both count."""
+    names: list[str | None] = []
+    for each in (row, *(sessions.get(connection, child.id) for child in sessions.subagents_of(connection, row.id))):
+        if each is not None:
+            names += (each.project, each.remote, each.cwd, *projects.roots_of(connection, each.project_id))
+    return archive.config.rule_for(*names)
+
+
+def summarize_job(archive: Archive, lease: Lease) -> Verdict:
+    subject = load_subject(archive, UUID(lease.subject))
+    if subject is None:
+        return Verdict(result="gone")
+    if reason := subject.why_skipped(archive.config.summaries.min_steps, forced=lease.forced):
+        values = {"status": SummaryStatus.SKIPPED, "reason": reason}
+        return Verdict(result="skipped", note=reason, write=partial(_save_without_prose, subject, values))
+    if (row := subject.written_before) and subject.is_unchanged and not lease.forced:
+        keep = partial(summaries.amend, row=row, values=_basis(subject))
+        return Verdict(result="unchanged", note="no model call", write=keep)
+    written = write_summary(archive, subject, reuse=not lease.forced, keep=True)
+    if written.repaired is None:
+        return _without_answer(archive, lease, subject, written)
+    dropped = f", {len(written.repaired.dropped)} dropped by the checks" if written.repaired.dropped else ""
+    note = f"{written.repaired.answer.outcome}, by {written.last_call.provider}/{written.last_call.model}{dropped}"
+    return Verdict(result="ok", note=note, write=partial(_save, subject, summary_values(subject, written)))
+
+
+def write_summary(archive: Archive, subject: Subject, *, reuse: bool, keep: bool) -> Written:
+    """`reuse` takes segments that were summarized before; `keep` stores new ones as soon as they are paid for."""
+    session_id = subject.row.id
+
+    def keep_segment(key: str, answer: Answer) -> None:
+        if keep:
+            with archive.engine.begin() as connection:
+                summaries.save_segment(connection, session_id, key, answer)
+
+    with archive.engine.connect() as connection:
+        known = summaries.segment_answers(connection, session_id) if reuse and subject.briefing.segments else {}
+    chain, local_only = archive.config.summaries.chain, subject.rule.local_only
+    writer = Writer(archive, chain, subject.prompt, local_only, known_segments=known, keep_segment=keep_segment)
+    return writer.write(subject.briefing)
+
+
+def summary_values(subject: Subject, written: Written) -> dict[str, Any]:
+    """The columns of a summary that a model wrote."""
+    assert written.repaired is not None
+    return {
+        **storable_json(written.repaired.answer.model_dump(mode="json")),
+        "dropped": storable_json([item.model_dump() for item in written.repaired.dropped]),
+        "status": SummaryStatus.OK,
+        "reason": None,
+        "input_hash": subject.input_hash,
+        "provider": written.last_call.provider,
+        "model": written.last_call.model,
+        "attempts": [attempt.as_json() for attempt in written.attempts],
+        "cost_usd": written.cost_usd,
+        "coverage": subject.briefing.coverage.model_dump(),
+    }
+
+
+def _without_answer(archive: Archive, lease: Lease, subject: Subject, written: Written) -> Verdict:
+    call, interval = written.last_call, archive.config.summaries.interval_minutes * 60
+    if call.wait_seconds is not None:
+        result = "capped" if any(attempt.result is Result.CAPPED for attempt in call.attempts) else "waiting"
+        # No longer than a turn of beat, so that a cap which has been raised takes effect.
+        return Verdict(result=result, note=call.why_not(), done=False, delay=min(call.wait_seconds, interval))
+    attempts = [attempt.as_json() for attempt in written.attempts]
+    values = {"status": SummaryStatus.FAILED, "reason": call.why_not(), "attempts": attempts}
+    # Only a call that was answered can have cost anything, so only that is a reason to sit out some turns.
+    answered = any(attempt.output_tokens for attempt in written.attempts)
+    delay = interval * min(lease.failures, _MAX_BACKOFF_INTERVALS) if answered else 0
+    write = partial(_save_without_prose, subject, values)
+    return Verdict(result="failed", note=call.why_not(), failed=True, delay=delay, write=write)
+
+
+def _basis(subject: Subject) -> dict[str, Any]:
+    return {
+        "revision": subject.row.revision,
+        "prompt_hash": subject.prompt.digest,
+        "metrics": subject.card.metrics.model_dump(mode="json"),
+        "touched": subject.card.touched.model_dump(mode="json"),
+    }
+
+
+def _save(subject: Subject, values: dict[str, Any], connection: Connection) -> None:
+    summaries.save(connection, subject.row.id, subject.prompt.version, _basis(subject) | values)
+    jobs.want(connection, JobKind.FACTS, [summary_uuid(subject.row.id, CODING_SESSION, subject.prompt.version)])
+
+
+def _save_without_prose(subject: Subject, values: dict[str, Any], connection: Connection) -> None:
+    """An older summary is better than none, so it stays. The job's row tells why it was not rewritten."""
+    if subject.written_before is None:
+        summaries.save(connection, subject.row.id, subject.prompt.version, _basis(subject) | values)
