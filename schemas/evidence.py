@@ -90,6 +90,8 @@ class Check(Ran):
     """The files, test names or filters that it was narrowed to. Empty for the whole suite."""
     folder: str | None = None
     """Where the line had moved to with `cd`, as typed."""
+    log: str | None = None
+    """The file that its output was sent to."""
     ad_hoc: bool = False
     """A script that only its name marks as a test."""
     passed: int | None = None

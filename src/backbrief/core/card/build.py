@@ -11,7 +11,7 @@ from backbrief.core.card.metrics import Tally
 from backbrief.core.claims.audit import audit
 from backbrief.core.text import counted
 from backbrief.schemas.card import About, AuditedClaim, Card, Gap, Quote, Usage, Verdict
-from backbrief.schemas.event import Entry
+from backbrief.schemas.event import Entry, Operation
 from backbrief.schemas.evidence import Change, Check, Evidence, Observed, Said
 
 CARD_VERSION = 1
@@ -107,8 +107,8 @@ def _last_changes(changes: Iterable[Change], cwd: str | None) -> list[Change]:
     for change in changes:
         place = posixpath.normpath(posixpath.join(cwd or "", change.path))
         earlier = last.pop(place, None)
-        was_created = earlier and earlier.operation == "create" and change.operation == "modify"
-        last[place] = replace(change, operation=earlier.operation) if earlier and was_created else change
+        was_created = earlier and earlier.operation is Operation.CREATE and change.operation is Operation.MODIFY
+        last[place] = replace(change, operation=Operation.CREATE) if was_created else change
     return list(last.values())
 
 

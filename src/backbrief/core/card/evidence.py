@@ -8,7 +8,7 @@ from datetime import datetime
 from backbrief.core.card.metrics import is_own
 from backbrief.core.card.shell.deliveries import PULL_REQUEST_ADDRESS, tool_delivery
 from backbrief.core.card.shell.exits import LineEnd
-from backbrief.core.card.shell.line import read_line
+from backbrief.core.card.shell.line import read_line, read_log
 from backbrief.core.card.timeline import Moment, Timeline
 from backbrief.core.card.turns import Turns, is_finish
 from backbrief.core.entries import TOOL_CHARS
@@ -28,7 +28,8 @@ from backbrief.schemas.evidence import (
 )
 
 _TITLE_CHARS = 100
-_DESCRIPTION = re.compile(r'"(?:description|task_name|goal)": ?"([^"\\]{1,200})')
+_MOST_AWAITED_LOGS = 20
+_DESCRIPTION = re.compile(r"^(?:description|task_name|goal): (.{1,200})", re.MULTILINE)
 
 
 @dataclass(slots=True, frozen=True)
@@ -79,6 +80,7 @@ class _Session:
         self._finishing: set[str | None] = set()
         self._delegating: dict[str, _OpenCall] = {}
         self._pull_requests: set[str] = set()
+        self._awaited: dict[str, tuple[Check, Moment]] = {}
         turns = Turns(lambda said, entry: self.timeline.mark(entry.at, said))
         for entry in filter(is_own, entries):
             self.ended_at = entry.at or self.ended_at
@@ -190,7 +192,21 @@ class _Session:
                 self._pull_requests.add(item.identifier)
         opened.last_heard.items += items
         opened.last_heard.launch = opened.launch
+        if call.action is Action.SHELL and result:
+            self._follow_logs(opened, items, result)
         opened.end = LineEnd(end.status)  # a delegating call is kept to the end, and its output must not be
+
+    def _follow_logs(self, opened: _OpenCall, items: list[Cited], result: Entry) -> None:
+        """`pytest > run.log &` tells its end only to a later `tail run.log`."""
+        for log, (check, launch) in list(self._awaited.items()):
+            if log in opened.call.text and (ended := read_log(check, opened.call.text, opened.end.output)):
+                ended.refs, ended.rewound = (check.refs[0], result.ref), check.rewound
+                self.timeline.mark(result.at, ended).launch = launch
+                del self._awaited[log]
+        for item in items:
+            if isinstance(item, Check) and item.log and item.status is Observed.UNKNOWN:
+                self._awaited[item.log] = (item, opened.last_heard)
+        self._awaited = dict(list(self._awaited.items())[-_MOST_AWAITED_LOGS:])
 
 
 def _delivery_by_tool(kind: DeliveryKind, call: Entry, end: LineEnd) -> Delivery:

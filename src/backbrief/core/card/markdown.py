@@ -1,5 +1,6 @@
 """Writes a card as Markdown that reads as well unrendered, with what matters most at the top."""
 
+import re
 import textwrap
 from collections import Counter
 from collections.abc import Iterator, Sequence
@@ -7,6 +8,7 @@ from datetime import UTC
 
 from backbrief.core.card import wording
 from backbrief.core.card.build import keep, last_runs
+from backbrief.core.card.shell.checks import CLOSING_LINES
 from backbrief.core.card.wording import cite, cite_item, prose
 from backbrief.core.text import counted, markdown_code, markdown_text, one_line, printable
 from backbrief.schemas.card import AuditedClaim, Card, Quote, Verdict
@@ -30,6 +32,11 @@ _ENDINGS = {
     EndingKind.NO_REPLY: "Stops with no closing reply",
     EndingKind.EMPTY: "Nothing was asked of the agent",
 }
+_OBSERVED = "**Known from tool-use hooks alone.** With no transcript, how it ended and what it claimed are unknown."
+_LOOKING = re.compile(
+    r"(?:cd \S+ && )?(?:ls|pwd|rg|grep|find|head|tail|nl|wc|which|sleep|tree|sed -n|cat(?! ?[<>])"
+    r"|git (?:status|log|diff|show))\b"
+)
 _WORK = {"plan": "planning", "delegate": "delegation", "poll": "polling"}
 
 
@@ -43,7 +50,7 @@ def render(card: Card) -> str:
         ("Commits, pushes and deploys", _deliveries(card)),
         ("Files edited", _files(card, card.files, "files")),
         ("Files written from the shell (inferred)", _files(card, card.shell_writes, "shell_writes")),
-        ("Commands", _commands(card, 0 if observed else _MOST_COMMANDS)),
+        ("Commands", _commands(card, with_passed=not observed)),
         ("Subagents", _subagents(card)),
         (f"Last reply{cite(card.final_reply.refs) if card.final_reply else ''}", _reply(card.final_reply)),
         ("Gaps", [f"- {markdown_text(gap.text)}{cite(gap.refs)}" for gap in card.gaps]),
@@ -53,12 +60,9 @@ def render(card: Card) -> str:
     return printable("\n\n".join(blocks))
 
 
-_OBSERVED = "**Known from tool-use hooks alone:** there is no transcript, so no replies, claims or ending."
-
-
 def _title(card: Card) -> str:
     asked = card.request.text if card.request else ""
-    return prose(card.about.title or asked, 80) or f"Session {markdown_text(card.about.native_id, 60)}"
+    return wording.headline(card.about.title or asked, 80) or f"Session {markdown_text(card.about.native_id, 60)}"
 
 
 def _ending(card: Card) -> str:
@@ -73,8 +77,8 @@ def _ending(card: Card) -> str:
 
 def _overview(card: Card) -> Iterator[str]:
     about, metrics = card.about, card.metrics
-    place = [about.harness, about.project or about.cwd, about.branch and f"branch {about.branch}", about.host]
-    yield f"- **Session:** {' · '.join(markdown_text(part, 60) for part in (*place, about.native_id) if part)}"
+    place = [about.harness, about.project or about.cwd, about.branch and f"branch {about.branch}", about.native_id]
+    yield f"- **Session:** {markdown_text(' · '.join(one_line(part, 60) for part in place if part))}"
     if about.started_at:
         took = f", for {wording.span(metrics.duration_s)}" if metrics.duration_s else ""
         if metrics.active_s is not None and metrics.active_s < 0.9 * (metrics.duration_s or 0):
@@ -134,15 +138,15 @@ def _requests(card: Card) -> list[str]:
 def _checks(card: Card) -> list[str]:
     standing = {check.order for check in last_runs(card.checks) if not check.ad_hoc}
     shown = keep(card.checks, _MOST_LINES, lambda check: check.order in standing)
-    return _more(_hidden(card, "checks", shown), "earlier run") + [_check(check, card.about.cwd) for check in shown]
+    return _more(_hidden(card, "checks", shown), "other run") + [_check(check, card.about.cwd) for check in shown]
 
 
 def _check(check: Check, cwd: str | None) -> str:
     figures = wording.counts(check)
-    basis = f"{figures}, by {check.basis}" if figures and "closing" in check.basis else check.basis
-    basis = f"{figures}; {basis}" if figures and figures not in basis else basis
+    basis = "" if figures and check.basis == CLOSING_LINES else check.basis
+    told = "; ".join(filter(None, (figures, basis)))
     what = wording.command(check.command, cwd)
-    return f"- {check.kind.title()} {_status(check)}: {what} · {markdown_text(basis)}{cite_item(check)}"
+    return f"- {check.kind.title()} {_status(check)}: {what} · {markdown_text(told)}{cite_item(check)}"
 
 
 def _deliveries(card: Card) -> list[str]:
@@ -163,20 +167,23 @@ def _delivery(delivery: Delivery, cwd: str | None) -> str:
 
 
 def _files(card: Card, changes: Sequence[Change], name: str) -> list[str]:
-    inside = card.about.cwd or "/"
-    limit = _MOST_FILES if name == "files" else _MOST_FILES // 2
-    shown = keep(changes, limit, lambda change: change.path.startswith(inside) + (not change.path.startswith("/tmp/")))
+    def relevance(change: Change) -> int:
+        is_inside = change.path.startswith(card.about.cwd or "/") or not change.path.startswith("/")
+        is_kept = change.operation is not Operation.DELETE
+        return is_inside + 2 * (not change.path.startswith("/tmp/")) + is_kept
+
+    shown = keep(changes, _MOST_FILES if name == "files" else _MOST_FILES // 2, relevance)
     notes = {Operation.CREATE: " created", Operation.DELETE: " deleted", Operation.MODIFY: ""}
     lines = [f"- {wording.path(c.path, card.about.cwd)}{notes[c.operation]}{cite_item(c)}" for c in shown]
     return sorted(lines) + _more(_hidden(card, name, shown), "file")
 
 
-def _commands(card: Card, most_passed: int) -> list[str]:
-    """Those that did not pass come first when there is no room for all."""
-    if not card.commands:
-        return []
-    listed = [c for c in card.commands if most_passed or c.status is not Observed.PASSED]
-    shown = keep(listed, _MOST_COMMANDS, lambda c: (c.status is not Observed.PASSED) + (c is listed[-1]))
+def _commands(card: Card, *, with_passed: bool) -> list[str]:
+    """With no room for all, those that did not pass come first, and mere looking around comes last."""
+    listed = [command for command in card.commands if with_passed or command.status is not Observed.PASSED]
+    shown = keep(
+        listed, _MOST_COMMANDS, lambda c: (c.status is not Observed.PASSED) - 2 * bool(_LOOKING.match(c.command))
+    )
     lines = []
     for command in shown:
         basis = "" if command.status is Observed.PASSED else f" · {markdown_text(command.basis)}"
@@ -184,6 +191,7 @@ def _commands(card: Card, most_passed: int) -> list[str]:
         lines.append(f"- {_status(command)}: {what}{basis}{cite_item(command)}")
     statuses = Counter(command.status for command in card.commands) - Counter(command.status for command in shown)
     rest = "" if "commands" in card.left_out else ", ".join(f"{n:,} {status}" for status, n in statuses.most_common())
+    rest = "all passed" if rest and set(statuses) == {Observed.PASSED} else rest
     return lines + _more(_hidden(card, "commands", shown), "command", rest)
 
 
@@ -192,7 +200,8 @@ def _subagents(card: Card) -> list[str]:
     lines = []
     for each in shown:
         work = "no transcript here" if each.ending is None else counted(each.tool_calls, "tool call")
-        ending = "" if each.ending in (None, EndingKind.CLEAN) else f"; {_ENDINGS[each.ending].lower()}"  # type: ignore[index]
+        cut_short = each.ending and each.ending is not EndingKind.CLEAN and _ENDINGS[each.ending]
+        ending = f" · {cut_short}" if cut_short else ""
         lines.append(f"- {prose(each.title or each.native_id, 80)} · {work}{ending}{cite(each.refs[:1])}")
     return lines + _more(_hidden(card, "subagents", shown), "subagent")
 

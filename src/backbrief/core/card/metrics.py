@@ -8,8 +8,8 @@ from backbrief.core.card.tickets import ticket_finder
 from backbrief.schemas.card import Metrics, Touched, Usage, Work
 from backbrief.schemas.event import Action, Entry, FileEdit, Kind, Notice, Standing, Status
 
-IDLE_GAP = timedelta(minutes=5)
-LONGEST_CALL = timedelta(hours=1)
+_IDLE_GAP = timedelta(minutes=5)
+_LONGEST_CALL = timedelta(hours=1)
 
 _MODEL_KINDS = (Kind.REPLY, Kind.REASONING, Kind.TOOL_CALL)
 _ASKING_NOTICES = (Notice.TASK, Notice.SLASH_COMMAND)
@@ -28,7 +28,7 @@ class Tally:
         self.rewinds: list[str] = []
         self.inherited = 0
         self._find_tickets = ticket_finder(ticket_patterns)
-        self._prompts = self._steps = self._failed = 0
+        self._prompts = self._steps = self._failed = self._timed_majority = 0
         self._active = timedelta()
         self._responses: set[str] = set()
         self._in_model_turn = False
@@ -68,7 +68,7 @@ class Tally:
             tool_calls=self._tools.total(),
             failed_tool_results=self._failed,
             duration_s=None if duration is None else round(duration.total_seconds()),
-            active_s=None if self.started_at is None else round(self._active.total_seconds()),
+            active_s=round(self._active.total_seconds()) if self._timed_majority > 0 else None,
             cost_usd=usage.cost_usd,
             tokens=usage.tokens,
         )
@@ -86,11 +86,14 @@ class Tally:
 
     def _add_time(self, entry: Entry) -> None:
         # A recap is written because the person has gone away.
-        if entry.at is None or entry.notice is Notice.RECAP:
+        if entry.notice is Notice.RECAP:
+            return
+        self._timed_majority += 1 if entry.at else -1
+        if entry.at is None:
             return
         if self.ended_at is not None and entry.at > self.ended_at:
             gap = entry.at - self.ended_at
-            if gap <= (LONGEST_CALL if entry.kind is Kind.TOOL_RESULT else IDLE_GAP):
+            if gap <= (_LONGEST_CALL if entry.kind is Kind.TOOL_RESULT else _IDLE_GAP):
                 self._active += gap
         self.started_at = min(self.started_at or entry.at, entry.at)
         self.ended_at = max(self.ended_at or entry.at, entry.at)

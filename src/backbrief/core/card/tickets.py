@@ -10,11 +10,12 @@ _KEYED = re.compile(r"(?<![\w.+=\[-])([A-Z][A-Z0-9]{1,9})-([1-9]\d{0,6})(?![A-Za
 _NUMBERED = re.compile(r"(?<![&#/=\\])#([1-9]\d{0,6})(?![\w-]|\.\d)")
 
 _NOT_PROJECTS = frozenset(
-    """UTF UCS SHA SHA2 SHA3 MD CRC AES DES RSA DSA ECDSA HMAC PBKDF2 FIPS PKCS TLS SSL HTTP OAUTH BASE ISO IEC IEEE RFC
-    PEP BIP EIP ERC JSR JEP CVE CWE CAPEC GHSA ECMA ES ANSI ASCII LATIN CP WINDOWS KOI8 EUC GB JIS GPT GLM CLAUDE OPUS
-    SONNET HAIKU GEMINI GEMMA LLAMA QWEN GROK PHI BERT RESNET VGG CIFAR MNIST COVID SARS GPL LGPL AGPL BSD APACHE MPL EPL
-    CC MIT UTC GMT X86 ARM AVX SSE INT FP BF RS EPSG WGS NAD USB DDR LTS JDK JAVA PYTHON NODE WCAG SOC NIST TOP STEP PHASE
-    LEVEL TIER LAYER STAGE ROUND DAY WEEK PART ABC123 MPEG PAL NTSC RTX GTX CUDA RAID RISC ROUGE BLEU""".split()  # noqa: SIM905
+    """UTF UCS SHA SHA2 SHA3 MD CRC AES DES RSA DSA ECDSA HMAC PBKDF2 FIPS PKCS TLS SSL HTTP OAUTH BASE ISO IEC IEEE
+    RFC PEP BIP EIP ERC JSR JEP CVE CWE CAPEC GHSA ECMA ES ANSI ASCII LATIN CP WINDOWS KOI8 EUC GB JIS GPT GLM CLAUDE
+    OPUS SONNET HAIKU GEMINI GEMMA LLAMA QWEN GROK PHI BERT RESNET VGG CIFAR MNIST COVID SARS GPL LGPL AGPL BSD APACHE
+    MPL EPL CC MIT UTC GMT X86 ARM AVX SSE FP BF RS EPSG WGS NAD USB DDR LTS JDK JAVA PYTHON NODE WCAG NIST TOP STEP
+    PHASE LEVEL TIER LAYER STAGE ROUND DAY WEEK PART MPEG NTSC RTX GTX CUDA RAID RISC ROUGE BLEU LEN SIZE COUNT MAX
+    WIDTH HEIGHT ADR""".split()  # noqa: SIM905
 )
 _NAMES_A_TICKET = re.compile(
     r"\b(?:issues?|prs?|pulls?|requests?|mrs?|tickets?|bugs?|cards?|gh|github|fix(?:e[sd])?|close[sd]?|resolve[sd]?"
@@ -67,5 +68,6 @@ def _is_ticket_number(match: re.Match[str]) -> bool:
     if _NUMBERS_SOMETHING_ELSE.search(before) or int(match[1]) < _SMALLEST_BARE_NUMBER:
         return False
     after = match.string[match.end() : match.end() + _CONTEXT_CHARS // 2].partition("\n")[0]
-    could_be_colour = len(match[1]) in (3, 6)
-    return not (could_be_colour and (_SPEAKS_OF_COLOUR.search(before + after) or after.startswith(";")))
+    if len(match[1]) == 3:
+        return not (_SPEAKS_OF_COLOUR.search(before + after) or after.startswith(";"))
+    return len(match[1]) < 6  # six digits with no "issue" before them are a colour

@@ -44,13 +44,12 @@ class Timeline:
         order, previous = 0, None
         for moment in self._in_order():
             moment.order = order = order + 1
+            # With nothing between a call and its result, each part of the line began when its turn came.
+            launch = moment.launch if moment.launch is not previous else None
             for item in moment.items:
                 item.order = order = order + 1
                 if isinstance(item, Ran):
-                    # With nothing between a call and its result, each part of the line began when its turn came.
-                    item.began = (
-                        moment.launch.order if moment.launch not in (None, previous) and moment.launch else order
-                    )
+                    item.began = launch.order if launch else order
             previous = moment
 
     def _in_order(self) -> Iterator[Moment]:

@@ -1,6 +1,5 @@
 """Follows the conversation: what was asked, which replies closed a turn, and how it all ended."""
 
-import json
 import re
 from collections.abc import Callable
 
@@ -14,16 +13,18 @@ _SUBSTANTIVE_CHARS = 40
 _ASSENT = frozenset(
     """y yes yeah yep yup no nope n ok okay k sure please pls go on ahead continue proceed resume keep going carry do it
     that thanks thank you thx ty great good nice cool perfect fine sounds looks lgtm approved done next try again retry
-    hi hello hey exit quit from where left off the work working and now right correct agreed lets let's""".split()  # noqa: SIM905
+    hi hello hey exit quit from where left off the work working and now right correct agreed lets let's
+    excellent awesome amazing job well very much all a lot""".split()  # noqa: SIM905
 )
 _HOUSEKEEPING = re.compile(
     r"/(?:clear|compact|exit|quit|model|login|logout|resume|cost|status|config|help|context|usage|effort|mcp|rename)\b"
 )
 _FINISH_TOOL = re.compile(
-    r"(?:^|__|\.)(?:finish|submit|attempt_completion|(?:mark_)?task_(?:complete|done)|complete_task|final_answer)$"
+    r"(?:^|__|\.)(?:finish|^submit|attempt_completion|(?:mark_)?task_(?:complete|done)|complete_task|final_answer)$"
 )
-_SUBMIT_LINE = re.compile(r"\s*echo ['\"]?(?:COMPLETE_TASK_AND_SUBMIT|MINI_SWE_AGENT)_FINAL_OUTPUT['\"]?\s*")
-_FINISH_MESSAGE = re.compile(r'"(?:message|result|summary|answer|text)": ?("(?:[^"\\]|\\["\\/bfnrt]|\\u[0-9a-f]{4})*+)')
+_SUBMIT_LINE = re.compile(r"(?:command: )?echo ['\"]?(?:COMPLETE_TASK_AND_SUBMIT|MINI_SWE_AGENT)_FINAL_OUTPUT['\"]?\s*")
+_FINISH_MESSAGE = re.compile(r"^(?:message|result|summary|answer|text): (.*)", re.MULTILINE | re.DOTALL)
+_BARE_COMMAND = re.compile(r"/[a-z][\w:-]*")
 _ENDINGS = {
     Notice.INTERRUPTED: EndingKind.INTERRUPTED,
     Notice.USAGE_LIMIT: EndingKind.USAGE_LIMIT,
@@ -33,9 +34,7 @@ _ENDINGS = {
 
 def is_finish(call: Entry) -> bool:
     """Whether a call is the agent's way of saying that it is done."""
-    if call.action is Action.SHELL:
-        return bool(_SUBMIT_LINE.fullmatch(call.text))
-    return call.action is not Action.WEB and bool(_FINISH_TOOL.search(call.tool or ""))
+    return bool(_SUBMIT_LINE.fullmatch(call.text) or _FINISH_TOOL.search(call.tool or ""))
 
 
 class Turns:
@@ -82,7 +81,9 @@ class Turns:
             self._close_turn()
         if entry.notice in _ENDINGS:
             self._ending = Ending(_ENDINGS[entry.notice], (entry.ref,), one_line(entry.text, 200) or None)
-        elif entry.notice is Notice.SLASH_COMMAND:
+        elif entry.notice is Notice.SLASH_COMMAND or (
+            entry.kind is Kind.PROMPT and _BARE_COMMAND.fullmatch(entry.text)
+        ):
             self._command = self._said(entry, one_line(entry.text, REQUEST_CHARS))
         elif entry.kind is Kind.PROMPT or entry.notice is Notice.TASK:
             text = entry.text.strip()
@@ -114,7 +115,7 @@ class Turns:
         self._model_acts()
         if is_finish(call):
             if message := _FINISH_MESSAGE.search(call.text):
-                self._add_reply(call, json.loads(message[1] + '"', strict=False))
+                self._add_reply(call, message[1])
             self._close_turn()
             self._ending = Ending(EndingKind.CLEAN, (call.ref,))
             return
@@ -132,7 +133,8 @@ class Turns:
         elif self._ending.kind in (EndingKind.NO_REPLY, EndingKind.CLEAN):
             self._set_aside()
             kind = EndingKind.INTERRUPTED if result.status is Status.INTERRUPTED else EndingKind.NO_REPLY
-            self._ending = Ending(kind, (result.ref,))
+            refused = "its last call was refused" if result.status is Status.REFUSED else None
+            self._ending = Ending(kind, (result.ref,), refused)
 
     def _set_aside(self) -> None:
         """What was said on the way to a tool closes no turn."""

@@ -3,12 +3,15 @@
 import re
 from collections.abc import Sequence
 
+from backbrief.core.card.shell.syntax import without_heredocs
 from backbrief.core.text import counted, markdown_code, markdown_text, one_line
 from backbrief.schemas.evidence import Check, CheckKind, Cited
 
 _MOST_REFS = 5
-_COMMAND_CHARS = 80
+_COMMAND_CHARS = 90
 _PATH_CHARS = 100
+_ELIDED_HEREDOC = re.compile(r"<<-? ?\S+?((?: [^;]{0,100})?); …; \w+")
+_SENTENCE = re.compile(r".{25,}?[.?!](?= [A-Z])")
 _CODE_SPAN = re.compile(r"(?<!`)`([^`]{1,200})`(?!`)")
 
 
@@ -27,11 +30,18 @@ def cite_item(item: Cited) -> str:
 
 def prose(text: str, limit: int) -> str:
     """One line of someone's words. Their code spans stay code spans: escaped, they are hard to read in a terminal."""
-    pieces = _CODE_SPAN.split(one_line(text, limit))
+    pieces = _CODE_SPAN.split(_shortened(text, limit))
     return "".join(
         markdown_code(piece) if at % 2 else " " * piece.startswith(" ") + markdown_text(piece) + _trailing_space(piece)
         for at, piece in enumerate(pieces)
     )
+
+
+def headline(text: str, limit: int) -> str:
+    """The first sentence, if that is short enough."""
+    line = one_line(text.strip().partition("\n\n")[0].lstrip("# "), 2 * limit)
+    sentence = _SENTENCE.match(line)
+    return prose(sentence[0].removesuffix(".") if sentence else line, limit)
 
 
 def path(text: str, cwd: str | None) -> str:
@@ -44,8 +54,9 @@ def command(line: str, cwd: str | None) -> str:
     if cwd and len(cwd) > 1:
         line = re.sub(rf"^cd ['\"]?{re.escape(cwd)}/?['\"]?\s*(?:&&|;)", "", line)
         line = re.sub(rf"(?<![\w/.]){re.escape(cwd)}/(?=[\w.])", "", line)
-    first, *rest = [part for part in line.splitlines() if part.strip() and not part.lstrip().startswith("#")] or [line]
-    return markdown_code(f"{first} …" if rest else first, _COMMAND_CHARS)
+    rows = [row.strip() for row in without_heredocs(line).replace("\\\n", " ").splitlines()]
+    shown = "; ".join(row for row in rows if row and not row.startswith("#"))
+    return markdown_code(_ELIDED_HEREDOC.sub(r"<<…\1", shown) or line, _COMMAND_CHARS)
 
 
 def counts(check: Check) -> str:
@@ -66,6 +77,16 @@ def span(seconds: int) -> str:
 
 def rounded(count: int) -> str:
     return f"{count / 1e6:.1f}M" if count >= 999_500 else f"{count / 1e3:.0f}k" if count >= 10_000 else f"{count:,}"
+
+
+def _shortened(text: str, limit: int) -> str:
+    """Cut between words, with a code span that the cut opened closed again."""
+    line = one_line(text, limit + 1)
+    if len(line) <= limit:
+        return line
+    head = line[: limit - 1]
+    head = head.rpartition(" ")[0].rstrip(",;:") if " " in head[-20:] else head
+    return f"{head}…`" if head.count("`") % 2 and "``" not in head else f"{head}…"
 
 
 def _trailing_space(piece: str) -> str:

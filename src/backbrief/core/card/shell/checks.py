@@ -14,6 +14,8 @@ from backbrief.core.card.shell.wrappers import Call
 from backbrief.schemas.event import Status
 from backbrief.schemas.evidence import CheckKind, Observed
 
+CLOSING_LINES = "its closing lines"
+
 _MISSING = re.compile(
     r"(?:^|[ /])([\w.-]{1,40}): (?:command )?not found|command not found: (\S+)|No module named ([\w.]+)$"
     r"|Failed to spawn: `(\S+)`|Missing script: \"?([\w:-]+)",
@@ -108,17 +110,19 @@ def _shown(run: Run, end: LineEnd) -> Outcome | None:
         is_clean = run.runner.silent and end.status is Status.PASSED and _printed_nothing(run.call, end.output)
         return Outcome(Observed.PASSED, "it printed nothing, as it does when all is well") if is_clean else None
     if not report.ok:
-        if not report.closing and step.decides and end.status is Status.PASSED:
-            run.report = None  # a passing test may well print a traceback
+        # A passing test may well print a traceback, and so may another command of the line.
+        is_anothers = run.runner.ad_hoc and not step.piped_to and run.runner.name not in end.output
+        if not report.closing and (is_anothers or (step.decides and end.status is Status.PASSED)):
+            run.report = None
             return None
-        return Outcome(Observed.FAILED, "its closing lines" if report.closing else "failures in its output")
+        return Outcome(Observed.FAILED, CLOSING_LINES if report.closing else "failures in its output")
     if report.ran_nothing and step.piped_to and "Doc-tests" in end.output:
         run.report = Report(report.format, ok=True)  # cargo gets this far only if the tests before passed
     elif report.ran_nothing:
         return Outcome(Observed.UNKNOWN, "no tests ran")
     if FORMATS[report.format].adds_up and _was_cut_short(step, end.output):
         return None
-    return Outcome(Observed.PASSED, "its closing lines")
+    return Outcome(Observed.PASSED, CLOSING_LINES)
 
 
 def _filters(step: Step) -> list[list[str]]:
@@ -131,7 +135,9 @@ def _filters(step: Step) -> list[list[str]]:
 
 def _printed_nothing(call: Call, output: str) -> bool:
     step = call.step
-    if not step.piped_to or step.writes or step.background or step.in_block or "timeout" in step.words:
+    if step.decides or (step.joiner != ";" and not (step.needs and step.needs.is_cd)):
+        return False
+    if step.writes or step.background or step.in_block or "timeout" in step.words:
         return False
     return all(words[0] in _KEEP_EVERY_LINE for words in _filters(step)) and bool(_NO_OUTPUT.fullmatch(output.strip()))
 
@@ -148,7 +154,8 @@ def _stages(runs: list[Run], end: LineEnd, heard: set[str]) -> list[Run]:
         return []
     stages = []
     for name, known in FORMATS.items():
-        if known.kind and name not in heard and (report := merge(read_reports(name, end.output))) and report.closing:
+        report = merge(read_reports(name, end.output)) if known.kind and name not in heard else None
+        if known.kind and report and (report.closing or name == "tsc"):  # in a pipe, tsc prints no closing line
             stage = Run(launcher.call, Runner(known.kind, name), report, is_stage=True)
             stage.shown = _shown(stage, end)
             stages.append(stage)

@@ -137,29 +137,34 @@ def _echoed_exits(calls: Sequence[Call], output: str) -> dict[Step, Outcome]:
     found: dict[Step, Outcome] = {}
     echoes = [call for call in calls if call.program == "echo" and not call.step.in_block][:_MOST_ECHOES]
     texts = [" ".join(arg for arg in echo.args if arg not in ("-e", "-n")).strip() for echo in echoes]
+    lines = output.split("\n") if echoes else []
     feeders = {call.step.piped_to: call.step for call in calls if call.step.piped_to}
     for at, (echo, text) in enumerate(zip(echoes, texts, strict=True)):
         subject = echo.step.follows
         if subject is None or not text or subject.background or echo.step.writes:
             continue
         parts = _EXIT_VARIABLE.split(text)
-        printed = re.findall(rf"(?m)^{r'([0-9]{1,3})'.join(map(re.escape, parts[:2]))}$", output)
+        if len(parts) == 1 and echo.step.joiner not in ("&&", "||"):
+            continue
+        printed = _codes_between(parts[0], parts[-1], lines) if len(parts) == 2 else [0] * lines.count(text)
         if len(printed) != texts.count(text):
             continue
         if len(parts) == 2:
             while "PIPESTATUS" in text and subject in feeders:
                 subject = feeders[subject]
-            code = int(printed[texts[:at].count(text)])
-            if code == 0 or subject.needs is None or _is_cd(subject.needs):
+            code = printed[texts[:at].count(text)]
+            if code == 0 or subject.needs is None or subject.needs.is_cd:
                 found[subject] = Outcome(Observed.FAILED if code else Observed.PASSED, f"exit {code}, as echoed")
         elif echo.step.joiner == "&&":
             found[echo.step] = Outcome(Observed.PASSED, "its output")
         elif echo.step.joiner == "||":
             subject = subject.needs if subject.words[:1] == ["echo"] and subject.needs else subject
-            if subject.needs is None or _is_cd(subject.needs):
+            if subject.needs is None or subject.needs.is_cd:
                 found[subject] = Outcome(Observed.FAILED, "the command after its || ran")
     return found
 
 
-def _is_cd(step: Step) -> bool:
-    return step.words[:1] == ["cd"]
+def _codes_between(before: str, after: str, lines: list[str]) -> list[int]:
+    fitting = (line for line in lines if line.startswith(before) and line.endswith(after))
+    middles = (line.removeprefix(before).removesuffix(after) for line in fitting)
+    return [int(middle) for middle in middles if middle.isdecimal() and len(middle) <= 3]

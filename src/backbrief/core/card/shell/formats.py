@@ -36,8 +36,8 @@ def _compiled(pattern: str | None) -> re.Pattern[str]:
 FORMATS = {
     "pytest": Format(
         _TESTS,
-        r"(?:=++ )?(?:(?P<counts>(?:\d+ (?:subtests )?(?:x?passed|x?failed|errors?|skipped|deselected|warnings?|rerun)"
-        r"(?:, )?)+)(?: in [\d.]+ ?s| =)|(?P<none>no tests ran))",
+        r"(?<! )(?:=++ )?(?:(?P<counts>(?:\d+ (?:subtests )?(?:x?passed|x?failed|errors?|skipped|deselected|warnings?"
+        r"|rerun)(?:, )?)+)(?: in [\d.]+ ?s| =|(?<=passed|failed)$)|(?P<none>no tests ran))",
         r"(?:FAILED|ERROR) \S+\.py\b|=++ (?:FAILURES|ERRORS) =|\S+ FAILED +\[|ERROR: (?:usage|(?:file.{13} )?not found)"
         r"|ImportError while loading conftest|INTERNALERROR>",
     ),
@@ -111,9 +111,10 @@ FORMATS = {
     "script": Format(
         None,
         r"(?i:(?:\W{0,6}|\w[\w ]{0,20}: +)(?P<counts>\d+/\d+ (?:tests? )?passed|\d+ (?:tests? )?passed,? +\d+ failed)"
-        r"|\W{0,6}all (?:\d+ )?(?:\w+ )?(?:tests|checks) pass(?:ed)?\b)|(?P<bad>\W{0,4}(?i:some tests failed)"
+        r"|(?:\W{0,6}|\w+: )all (?:\d+ )?(?:\w+ ){0,2}pass(?:ed)?\W{0,5}$)"
+        r"|(?P<bad>(?:\W{0,6}|\w+: )(?i:some (?:tests )?failed)"
         r"|\W{0,4}FAIL(?:ED)?\b(?!: 0)|.{1,100}[:.] FAIL(?:ED)?\W{0,3}$)",
-        r"Traceback \(most recent call last\)|AssertionError\b|Segmentation fault",
+        r"(?:\[\w+\]: )?(?:Traceback \(most recent call last\)|[\w.]{1,60}Error(?::|$| \[))|Segmentation fault",
         adds_up=True,
     ),
     "ruff": Format(
@@ -148,14 +149,17 @@ FORMATS = {
     ),
     "bundler": Format(
         _BUILD,
-        r"✓ built in |webpack .*compiled successfully|(?P<bad>Failed to compile|error during build|> Build (?:error|fail)"
-        r"|webpack .*compiled with \d+ error)|○ +\(Static\)",
+        r"✓ built in |webpack .*compiled successfully|(?P<bad>Failed to compile|error during build"
+        r"|> Build (?:error|fail)|webpack .*compiled with \d+ error)|○ +\(Static\)",
         adds_up=True,
     ),
+    "swift": Format(None, r"Build complete!"),
     "cargo-build": Format(None, r"Finished .{0,60}target\(s\) in "),
     "rustc": Format(None, r"(?P<bad>error: could not compile)", r"error\[E\d+\]"),
     "compiler": Format(
-        None, signs=r"\S+:\d+(?::\d+)?: (?:fatal )?error\b|\S+\.go:\d+:\d+: |collect2: error|ninja: build st"
+        None,
+        signs=r"\S+:\d+(?::\d+)?: (?:fatal )?error\b|\S+\.go:\d+:\d+: "
+        r"|collect2: error|ninja: build stopped",
     ),
     "maven-build": Format(None, r"(?:\[\w+\] )?BUILD (?:SUCCESS|(?P<bad>FAILURE))$", r"\[ERROR\] Failed to execute"),
     "gradle-build": Format(None, r"BUILD (?:SUCCESSFUL|(?P<bad>FAILED))\b", r"FAILURE: Build failed"),
@@ -166,7 +170,8 @@ FORMATS = {
     ),
     "npm": Format(
         None,
-        r"(?P<bad>npm (?:ERR!|error) |\s?ELIFECYCLE|\s?ERR_PNPM_|error Command failed with exit|error: script .* exited)",
+        r"(?P<bad>npm (?:ERR!|error) |\s?ELIFECYCLE|\s?ERR_PNPM_|error Command failed with exit"
+        r"|error: script .* exited)",
     ),
     "tox": Format(None, r"congratulations :\)|(?P<bad>evaluation failed :\(|nox > Session .* failed)"),
 }

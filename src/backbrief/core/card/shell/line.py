@@ -5,18 +5,20 @@ from collections import defaultdict
 from dataclasses import replace
 
 from backbrief.core.card.shell.checks import Run, find_runs
-from backbrief.core.card.shell.deliveries import find_attempts
+from backbrief.core.card.shell.deliveries import Attempt, find_attempts
 from backbrief.core.card.shell.exits import LineEnd, Outcome, settle
+from backbrief.core.card.shell.formats import FORMATS
 from backbrief.core.card.shell.reports import plain_output
-from backbrief.core.card.shell.syntax import Step
+from backbrief.core.card.shell.syntax import Step, without_heredocs
 from backbrief.core.card.shell.wrappers import Call, read_calls
 from backbrief.core.card.shell.writes import find_writes
 from backbrief.schemas.event import Status
 from backbrief.schemas.evidence import Change, Check, Cited, Command, Delivery, Observed
 
-COMMAND_CHARS = 300
+_COMMAND_CHARS = 500
 _MOST_CALLS = 200
 _MOST_TARGETS = 20
+_SHOW_FILES = ("cat", "tail", "grep", "rg")
 
 
 def read_line(line: str, end: LineEnd) -> list[Cited]:
@@ -35,36 +37,41 @@ def read_line(line: str, end: LineEnd) -> list[Cited]:
         found[call.step] += _changes(call, outcomes[call.step], end)
     for run in runs:
         siblings = [other for other in runs if other.call is run.call and other is not run]
-        found[run.call.step].append(_check(run, _own_outcome(run, siblings, outcomes[run.call.step], end)))
+        outcome = outcomes[run.call.step]
+        found[run.call.step].append(_check(run, _among(siblings, run, outcome, end) if siblings else outcome))
     for attempt in attempts:
-        outcome = outcomes[attempt.call.step]
-        found[attempt.call.step].append(
-            Delivery(
-                kind=attempt.kind,
-                command=_spelled(attempt.call),
-                status=outcome.status,
-                basis=outcome.basis,
-                identifier=attempt.identifier,
-                subject=attempt.subject,
-            )
-        )
+        found[attempt.call.step].append(_delivery(attempt, outcomes[attempt.call.step]))
     parts = [item for items in found.values() for item in items]
     return [_command(line, calls, end, parts), *parts]
 
 
+def read_log(check: Check, line: str, output: str) -> Check | None:
+    """The end of an earlier run, if this line shows the file that its output was sent to."""
+    if not any(call.program in _SHOW_FILES and check.log in call.args for call in read_calls(line)):
+        return None
+    for run in find_runs(read_calls(check.command), LineEnd(Status.UNKNOWN, output=plain_output(output))):
+        if run.runner.kind is check.kind and run.shown and run.report and run.report.closing:
+            # One package's "ok" in a log that is still growing is not the end.
+            if run.report.ok and FORMATS[run.report.format].adds_up and "background" in check.basis:
+                return None
+            return replace(_check(run, replace(run.shown, basis="its log, read later")), folder=check.folder)
+    return None
+
+
 def _command(line: str, calls: list[Call], end: LineEnd, parts: list[Cited]) -> Command:
-    """An exit of 0 does not pass a line whose last run of some check failed, or was hidden."""
+    """An exit of 0 does not pass a line in which the last run of some check failed, or was hidden."""
     status, basis = end.outcome.status, end.outcome.basis
-    last = {part.runner: part for part in parts if isinstance(part, Check)}
-    statuses = {check.status: runner for runner, check in last.items()}
-    statuses |= {p.status: f"the {p.kind.replace('_', ' ')}" for p in parts if isinstance(p, Delivery)}
-    if Observed.FAILED in statuses and end.status in (Status.PASSED, Status.UNKNOWN):
-        status, basis = Observed.FAILED, f"{basis}, but the output shows that {statuses[Observed.FAILED]} failed"
-    elif Observed.UNKNOWN in statuses and end.status is Status.PASSED:
-        status, basis = Observed.UNKNOWN, f"{basis}, which does not show that {statuses[Observed.UNKNOWN]} passed"
+    last = {(part.runner, part.targets): part for part in parts if isinstance(part, Check)}
+    named = {check.status: check.runner for check in last.values()}
+    named |= {part.status: f"the {part.kind.replace('_', ' ')}" for part in parts if isinstance(part, Delivery)}
+    if Observed.FAILED in named and end.status in (Status.PASSED, Status.UNKNOWN):
+        status, basis = Observed.FAILED, f"{basis}, but the output shows that {named[Observed.FAILED]} failed"
+    elif Observed.UNKNOWN in named and end.status is Status.PASSED:
+        status, basis = Observed.UNKNOWN, f"{basis}, which does not show that {named[Observed.UNKNOWN]} passed"
     elif end.status is Status.PASSED and _ends_in_background(calls):
         status, basis = Observed.UNKNOWN, "left running in the background"
-    return Command(command=_clipped(line.strip()), status=status, basis=basis, exit_code=end.exit_code)
+    text = without_heredocs(line) if len(line) > _COMMAND_CHARS else line
+    return Command(command=_clipped(text.strip()), status=status, basis=basis, exit_code=end.exit_code)
 
 
 def _ends_in_background(calls: list[Call]) -> bool:
@@ -72,28 +79,17 @@ def _ends_in_background(calls: list[Call]) -> bool:
     return bool(working) and working[-1].step.background
 
 
-def _own_outcome(run: Run, siblings: list[Run], of_command: Outcome, end: LineEnd) -> Outcome:
-    """One command may hold several runs, and its failure is not then each one's."""
-    if not siblings and not run.is_stage:
-        return of_command
+def _among(siblings: list[Run], run: Run, of_command: Outcome, end: LineEnd) -> Outcome:
+    """One command may hold several runs, and what one of them printed says nothing of another."""
     if run.shown and (end.is_over or run.shown.status is Observed.FAILED):
         return run.shown
-    if of_command.status is not Observed.FAILED:
-        return of_command if of_command.basis != "its closing lines" or _passed(run, end) else _NOT_SHOWN
-    explained = any(other.shown and other.shown.status is Observed.FAILED for other in siblings)
-    ambiguous = any(other.shown is None for other in siblings)
-    return (
-        Outcome(Observed.UNKNOWN, "its command failed, perhaps at another stage")
-        if explained or ambiguous
-        else of_command
-    )
-
-
-_NOT_SHOWN = Outcome(Observed.UNKNOWN, "its exit was hidden, and it printed no closing line")
-
-
-def _passed(run: Run, end: LineEnd) -> bool:
-    return run.call.step.decides and end.status is Status.PASSED
+    if of_command.status is Observed.FAILED:
+        if any(other.shown is None or other.shown.status is Observed.FAILED for other in siblings):
+            return Outcome(Observed.UNKNOWN, "its command failed, perhaps at another stage")
+    elif end.is_over and any(other.shown is of_command for other in siblings):
+        vouched_for = run.call.step.decides and end.status is Status.PASSED
+        return end.outcome if vouched_for else Outcome(Observed.UNKNOWN, "it printed no closing line")
+    return of_command
 
 
 def _check(run: Run, outcome: Outcome) -> Check:
@@ -106,6 +102,7 @@ def _check(run: Run, outcome: Outcome) -> Check:
         basis=outcome.basis,
         targets=tuple(_clipped(target) for target in runner.targets[:_MOST_TARGETS]),
         folder=run.call.folder or None,
+        log=next((_clipped(path) for path in run.call.step.writes if path != "/dev/null"), None),
         ad_hoc=runner.ad_hoc,
     )
     if report is not None:
@@ -114,14 +111,25 @@ def _check(run: Run, outcome: Outcome) -> Check:
     return check
 
 
+def _delivery(attempt: Attempt, outcome: Outcome) -> Delivery:
+    return Delivery(
+        kind=attempt.kind,
+        command=_spelled(attempt.call),
+        status=outcome.status,
+        basis=outcome.basis,
+        identifier=attempt.identifier and _clipped(attempt.identifier),
+        subject=attempt.subject and _clipped(attempt.subject),
+    )
+
+
 def _changes(call: Call, outcome: Outcome, end: LineEnd) -> list[Change]:
-    # A redirection writes its file whatever becomes of the command.
     if not outcome.started or not end.is_over:
         status = Observed.REFUSED if outcome.status is Observed.REFUSED else Observed.UNKNOWN
     else:
+        # A redirection writes its file whatever becomes of the command.
         status = Observed.FAILED if outcome.status is Observed.FAILED and not call.step.writes else Observed.PASSED
     return [
-        Change(path=edit.path, operation=edit.operation, status=status, inferred=True) for edit in find_writes(call)
+        Change(path=each.path, operation=each.operation, status=status, inferred=True) for each in find_writes(call)
     ]
 
 
@@ -130,4 +138,4 @@ def _spelled(call: Call) -> str:
 
 
 def _clipped(text: str) -> str:
-    return text if len(text) <= COMMAND_CHARS else text[: COMMAND_CHARS - 1] + "…"
+    return text if len(text) <= _COMMAND_CHARS else text[: _COMMAND_CHARS - 1] + "…"

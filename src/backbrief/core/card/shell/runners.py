@@ -27,18 +27,20 @@ class Runner:
 _KNOWN = {
     _TESTS: """pytest, py.test:pytest, unittest, nose2:unittest, manage.py test:unittest, django test:unittest,
         django-admin test:unittest, jest, vitest, react-scripts test:jest, mocha, ava, playwright test:playwright,
-        cypress run, ng test, bun test:bun, deno test:deno, go test:go+compiler, gotestsum:go, cargo test:cargo+rustc,
-        cargo nextest:nextest+rustc, rspec, rails test:minitest, dotnet test:dotnet+msbuild, phpunit, pest, ctest, bats,
-        artisan test:pest, mix test:exunit, swift test:xctest, flutter test:dart, dart test:dart, bazel test, sbt test""",
+        cypress run, ng test, bun test:bun, deno test:deno, go test:go, gotestsum:go, cargo test:cargo+rustc,
+        cargo nextest:nextest+rustc, rspec, rails test:minitest, dotnet test:dotnet+msbuild, phpunit, pest, ctest,
+        artisan test:pest, mix test:exunit, swift test:xctest, flutter test:dart, dart test:dart, bazel test,
+        sbt test, bats""",
     _LINT: """ruff check:ruff, flake8, pylint, eslint, next lint:eslint, biome check, biome lint, biome ci, oxlint,
         stylelint, golangci-lint run:golangci, go vet:compiler, staticcheck:compiler, cargo clippy:rustc+cargo-build,
         rubocop, shellcheck, swiftlint, pre-commit run:pre-commit, deno lint, lint-imports, pyflakes""",
     _TYPES: """mypy, pyright, basedpyright:pyright, ty check, pyrefly check, tsc, vue-tsc:tsc, tsgo:tsc, svelte-check,
         cargo check:rustc+cargo-build, deno check, phpstan, flow check""",
     _BUILD: """go build:compiler, cargo build:rustc+cargo-build, dotnet build:msbuild, dotnet publish:msbuild,
-        vite build:bundler, next build:bundler, astro build:bundler, ng build:bundler, webpack:bundler, swift build,
-        docker build, uv build, poetry build, hatch build, build, ninja:compiler, bazel build, mix compile, zig build,
-        gcc:compiler, g++:compiler, cc:compiler, clang:compiler, clang++:compiler, javac:compiler, rustc""",
+        vite build:bundler, next build:bundler, astro build:bundler, ng build:bundler, webpack:bundler,
+        swift build:swift+compiler, docker build, uv build, poetry build, hatch build, build, ninja:compiler,
+        bazel build, mix compile, zig build, gcc:compiler, g++:compiler, cc:compiler, clang:compiler,
+        clang++:compiler, javac:compiler, rustc""",
 }
 _SILENT = frozenset({"tsc", "vue-tsc", "tsgo", "eslint", "flake8", "go vet", "go build", "shellcheck", "gcc", "g++"})
 _RUNNERS = {

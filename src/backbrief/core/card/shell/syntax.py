@@ -14,6 +14,7 @@ _OPERATOR = re.compile(r"&&|\|\||\|&?|;;?|[&\n()]")
 _BARE = re.compile(r"[^\s;&|()<>'\"\\$`]+")
 _IN_QUOTES = re.compile(r'[^"\\$]+')
 _LITERAL = re.compile(r"'([^']*)'?|\$'((?:[^'\\]|\\.)*+)'?|(`[^`]*`?|\$\(\([^)]*\)*)", re.DOTALL)
+_HEREDOC = re.compile(r"(?<!<)<<-? ?['\"\\]?([A-Za-z_]\w*)")
 _OPENS_BLOCK = frozenset({"if", "for", "while", "until", "case", "select"})
 _CLOSES_BLOCK = frozenset({"fi", "done", "esac"})
 _INSIDE_BLOCK = frozenset({"then", "else", "elif", "do"})
@@ -40,10 +41,28 @@ class Step:
     """Inside a loop or a condition, so it may have run any number of times."""
     background: bool = False
 
+    @property
+    def is_cd(self) -> bool:
+        return self.words[:1] == ["cd"]
+
 
 def split_line(line: str) -> list[Step]:
     """In the order in which they run."""
     return _Parser(line).commands(depth=0)
+
+
+def without_heredocs(line: str) -> str:
+    """The commands alone, for showing."""
+    kept, delimiter = [], None
+    for row in line.splitlines():
+        if delimiter is None:
+            kept.append(row)
+            opening = _HEREDOC.search(row)
+            delimiter = opening[1] if opening else None
+        elif row.strip() == delimiter:
+            kept += ["…", delimiter]
+            delimiter = None
+    return "\n".join(kept)
 
 
 class _Parser:
@@ -85,7 +104,7 @@ class _Parser:
                     for step in pipeline:
                         step.needs = step.needs or before
                 exits = joiner == "||" and pipeline[-1].words[:1] == ["exit"] and pipeline[-1].words[1:] != ["0"]
-                exits = exits or (self._errexit and not steps)
+                exits = exits or (self._errexit and joiner != "||" and all(each.is_cd for each in steps))
                 steps += pipeline
                 if joiner == "||":
                     _undecide(pipeline if exits else steps[settled:])

@@ -1,4 +1,4 @@
-"""Infers the files that a shell command writes. No harness records them, so this is a reading and not an observation."""
+"""Infers the files that a shell command writes. No harness records them."""
 
 import posixpath
 import re

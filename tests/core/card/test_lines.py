@@ -1,0 +1,136 @@
+"""One exit code, several commands: each gets the status that can be known."""
+
+import pytest
+from hypothesis import given, settings
+from hypothesis import strategies as st
+
+from backbrief.core.card.evidence import gather
+from backbrief.schemas.event import Status
+from tests.support.entries import Transcript
+
+PASSED, FAILED = "3 passed in 0.1s", "1 failed, 2 passed in 0.1s"
+
+
+def evidence_of(command, output="", exit_code=0, **fields):
+    return gather(Transcript().shell(command, output, exit_code, **fields).entries)
+
+
+@pytest.mark.parametrize(
+    ("command", "output", "exit_code", "statuses"),
+    [
+        ("ruff check . && mypy && pytest", "", 0, "passed passed passed"),
+        ("ruff check . && pytest", "Found 1 error.", 1, "failed unknown"),
+        ("ruff check . && pytest", FAILED, 1, "passed failed"),
+        ("npm run build && npm test", "something broke", 1, "unknown unknown"),
+        ("npm run lint; npm test", "", 0, "unknown passed"),
+        ("npm run lint; npm test", "", 1, "unknown failed"),
+        ("ruff check . && mypy; pytest | tail", f"Found 2 errors.\n{PASSED}", 0, "failed unknown passed"),
+        ("cd api && npm test", "", 1, "failed"),
+        ("cd api && npm test", "bash: line 1: cd: api: No such file or directory", 1, "unknown"),
+        ("pytest && ./smoke", PASSED, 1, "passed"),
+        ("pytest --cov-fail-under=90", PASSED, 1, "failed"),
+        ("pytest || true", FAILED, 0, "failed"),
+        ("npm test || true", "", 0, "unknown"),
+        ("npm test || exit 1\necho done", "done", 0, "passed"),
+        ("npm test | tail", "", 0, "unknown"),
+        ("set -o pipefail; npm test | tail", "", 0, "passed"),
+        ("set -euo pipefail\ncd web && npm test\necho done", "done", 0, "passed"),
+        ("npm test; echo $?", "boom\n1", 0, "failed"),
+        ('npm test; echo "exit=$?"; npm run lint; echo "exit=$?"', "exit=0\nexit=2", 0, "passed failed"),
+        ("npm test | tail; echo rc=$?", "rc=0", 0, "unknown"),
+        ("npm test | tail; echo rc=${PIPESTATUS[0]}", "rc=1", 0, "failed"),
+        ("npm test && echo OK || echo BROKEN", "BROKEN", 0, "failed"),
+        ("npm test && echo OK || echo BROKEN", "OK", 0, "passed"),
+        ("npm test &", "", 0, "unknown"),
+        ("! npm test", "", 0, "unknown"),
+        ("git stash; pytest -q; git stash pop; pytest -q", f"{FAILED}\n{PASSED}", 0, "failed passed"),
+        ("for f in a b; do pytest $f; done", f"{FAILED}\n{PASSED}", 0, "failed"),
+        ("pytest | tail", "bash: pytest: command not found", 0, "failed"),
+        ("go test ./... | head -2", "ok  \ta\t0.1s\nok  \tb\t0.1s", 0, "unknown"),
+        ("make lint test", f"All checks passed!\n{FAILED}\nmake: *** [test] Error 1", 2, "passed failed"),
+        ("make test", f"All checks passed!\n{PASSED}", 0, "passed passed"),
+        ("mvn package", "Tests run: 2, Failures: 0, Errors: 0, Skipped: 0\nBUILD FAILURE", 1, "failed passed"),
+        ("./gradlew build", "> Task :compileJava FAILED\nBUILD FAILED in 1s", 1, "failed failed"),
+        ("python test_a.py", "Traceback (most recent call last):\n  test_a.py, as expected", 0, "passed"),
+    ],
+)
+def test_each_check_of_a_line_has_its_own_status(command, output, exit_code, statuses):
+    assert [check.status for check in evidence_of(command, output, exit_code).checks] == statuses.split()
+
+
+def test_a_line_that_exits_zero_has_failed_when_its_runner_says_so():
+    (command,) = evidence_of("pytest | tail -1", FAILED).commands
+    assert (command.status, command.exit_code, command.refs) == ("failed", 0, ("e1", "e2"))
+    assert command.basis == "exit 0, but the output shows that pytest failed"
+
+
+@pytest.mark.parametrize(
+    ("status", "observed"),
+    [(Status.REFUSED, "refused"), (Status.INTERRUPTED, "unknown"), (Status.STARTED, "unknown")],
+)
+def test_a_line_that_did_not_end_passes_nothing(status, observed):
+    evidence = evidence_of("pytest > out.txt && git push", PASSED, status=status)
+    items = [*evidence.commands, *evidence.checks, *evidence.deliveries, *evidence.changes]
+    assert [item.status for item in items] == [observed] * 4
+
+
+def test_a_commit_stands_when_the_push_after_it_is_rejected():
+    line = 'git add -A && git commit -m "$(cat <<\'EOF\'\nMend the cart (it\'s "off")\n\nBody\nEOF\n)" && git push'
+    output = '[main 3f9a1c2] Mend the cart (it\'s "off")\n ! [rejected] main -> main\nerror: failed to push some refs'
+    commit, push = evidence_of(line, output, 1).deliveries
+    assert (commit.status, commit.identifier, commit.subject) == ("passed", "3f9a1c2", 'Mend the cart (it\'s "off")')
+    assert (push.kind, push.status) == ("push", "failed")
+
+
+@pytest.mark.parametrize(
+    ("command", "output", "expected"),
+    [
+        ("git commit -m Fix | tail", "nothing to commit, working tree clean", ("commit", "failed", None)),
+        ("git commit -qm Fix; git log --oneline -1", "abc1234 Fix", ("commit", "passed", "abc1234")),
+        ("git -C api push 2>&1 | tail", "To host:a.git\n   a1b..c3d  main -> main", ("push", "passed", "main")),
+        ("git pull; git push | tail", "From host:a\n   a1b..c3d  main -> origin/main", ("push", "unknown", None)),
+        ("gh pr create --fill", "https://h.test/a/b/pull/7", ("pull_request", "passed", "https://h.test/a/b/pull/7")),
+        ("npx wrangler deploy | tail", "✘ [ERROR] Not logged in", ("deploy", "failed", None)),
+        ("npm run deploy:prod", "", ("deploy", "passed", None)),
+        ("bash scripts/deploy.sh staging", "", ("deploy", "passed", None)),
+        ("kubectl -n shop apply -f app.yml", "", ("deploy", "passed", None)),
+    ],
+)
+def test_deliveries_are_read_from_the_command_and_its_output(command, output, expected):
+    assert [(d.kind, d.status, d.identifier) for d in evidence_of(command, output).deliveries] == [expected]
+
+
+@pytest.mark.parametrize("command", ["git push --dry-run", "git stash push", "cat deploy.sh", "gh pr view 7"])
+def test_looking_is_no_delivery(command):
+    assert evidence_of(command).deliveries == []
+
+
+@pytest.mark.parametrize(
+    ("command", "paths"),
+    [
+        ("cd src && cat > cart.py <<EOF\nprint(1 > 2)\nEOF", ["src/cart.py"]),
+        ("echo 'a > b' >> notes.md 2>/dev/null", ["notes.md"]),
+        ("sed -i.bak -e 's/a/b/' a.py b.py; sed -n 1p c.py", ["a.py", "b.py"]),
+        ("make 2>&1 | tee build.log", ["build.log"]),
+        ("git mv a.py b.py", ["a.py", "b.py"]),
+        ("python - <<'E'\np = 'cart.py'\ns = open('other.py').read()\nopen(p, 'w').write(s)\nE", ["cart.py"]),
+        ('ls > "$OUT"', []),
+    ],
+)
+def test_shell_writes_are_inferred(command, paths):
+    assert [(change.path, change.inferred) for change in evidence_of(command).changes] == [(p, True) for p in paths]
+
+
+def test_a_write_and_a_check_keep_their_order_within_a_line():
+    evidence = evidence_of("sed -i s/a/b/ a.py && pytest && sed -i s/a/b/ b.py", PASSED)
+    assert evidence.changes[0].order < evidence.checks[0].began < evidence.changes[1].order
+
+
+PIECES = [*"'\"\\`(){}|&;<>#$\n =!", "$(", "<<E", "E", "pytest", "git commit -m", "bash -c", "echo $?", "if", "cd", "²"]
+
+
+@settings(derandomize=True, max_examples=300, deadline=None)
+@given(st.lists(st.sampled_from(PIECES), max_size=40), st.sampled_from(["", " "]), st.integers(0, 1))
+def test_any_line_at_all_is_one_command(pieces, between, exit_code):
+    line = between.join(pieces)
+    assert len(evidence_of(line, line, exit_code).commands) == 1
