@@ -1,5 +1,7 @@
 """Gives each claim in the agent's closing replies a verdict, from the evidence that came before it."""
 
+from dataclasses import replace
+
 from backbrief.core.claims.effects import judge_delivery, judge_file
 from backbrief.core.claims.finder import find_statements
 from backbrief.core.claims.history import Finding, History
@@ -30,7 +32,7 @@ def audit(evidence: Evidence) -> list[AuditedClaim]:
 
 def audit_reply(reply: Said, history: History) -> list[AuditedClaim]:
     claims: dict[str, AuditedClaim] = {}
-    for statement in find_statements(reply.text):
+    for statement in spread(find_statements(reply.text), history, reply.order):
         if statement.stance is Stance.ASSERTED and (found := judge(statement, history, reply.order)):
             reason = one_line(f"said {wording(statement)} ({', '.join(reply.refs)}); {found.why}")
             if reason not in claims:
@@ -42,6 +44,14 @@ def audit_reply(reply: Said, history: History) -> list[AuditedClaim]:
                     reason=reason,
                 )
     return list(claims.values())
+
+
+def spread(statements: list[Statement], history: History, at: int) -> list[Statement]:
+    """Makes of "all checks pass" one statement for each kind of check that had run."""
+    if not any(each.any_check for each in statements):
+        return statements
+    ran = [kind for kind in ClaimKind if kind in CHECK_KINDS and history.checks(kind, at)] or [ClaimKind.TESTS]
+    return [replace(each, kind=kind) for each in statements for kind in (ran if each.any_check else [each.kind])]
 
 
 def judge(statement: Statement, history: History, at: int) -> Finding | None:

@@ -29,7 +29,7 @@ _WORK = word_set(
 _REMOTES = r"origin|upstream|remote|github|gitlab|main|master|develop|trunk|branch|fork|pr|<code>|<url>|\w+/[\w/.-]+"
 _LIVE = r"prod|production|staging|preview|live|npm|pypi|crates\.io|vercel|netlify|heroku|fly|cloudflare|cluster"
 _OTHER_SENSE = {
-    ClaimKind.COMMIT: rf"^to (?!(?:the |a |your |this )?(?:\S+ )?(?:git|repo|repository|{_REMOTES})\b)|^by\b"
+    ClaimKind.COMMIT: rf"^to (?!(?:the |a |your )?(?:\S+ )?(?:git|repo\w*|{_REMOTES})(?!\S))|^by\b"
     r"|\b(?:transactions?|offsets?|rows?|records?|database|db|memory|frames?)\b",
     ClaimKind.PUSH: r"\b(?:back|onto|into|down|aside|past|beyond|through|stack|queue|array|list|heap|limits?|images?"
     r"|notifications?|events?|messages?|registry|clients?|deadline|button|metrics|by|schema|database)\b",
@@ -40,8 +40,19 @@ _WENT_WELL = re.compile(
     r"(?:(?P<no>(?:did )?not |never )?(?:succeed(?:ed)?|successful|success|complete|completed|done|finished|created"
     r"|made|landed|ok|✅|went (?:through|out|fine|well|smoothly)|worked|live)|(?P<bad>failed|rejected|refused|❌))(?!\S)"
 )
+_KINDS_OF = "new|empty|merge|local|initial|draft|single|separate|github|follow-up"
 _MADE = r"(?:opened|created|raised|submitted|filed|made|put up|sent|drafted)"
 _BRANCH = r"\bto (?:origin[/ ])?(main|master|develop|(?<=origin/)\S+)(?!\S)"
+_IDIOM_OPENERS = word_set("is are went landed opened production prod")
+_IDIOMS = (
+    (ClaimKind.COMMIT, r"\S+ (?:is|are) in commit |\S* ?landed (?:\S+ )?(?:as|in) (?:commit )?(?:<code>|[0-9a-f]{7})"),
+    (ClaimKind.PUSH, r"(?:branch|commits?|changes) (?:is|are) (?:now |up )+on (?:origin|github|gitlab|the remote)"),
+    (
+        ClaimKind.DEPLOY,
+        r"\S+ (?:(?:is|are) now (?:running )?in|went out to) prod|\S* ?prod\w* is now (?:running|serving)",
+    ),
+    (ClaimKind.PULL_REQUEST, r"(?:i |have |and |, |; )?opened <url>"),
+)
 _HASH = re.compile(r"(?=[a-f]*\d)(?=\d*[a-f])[0-9a-f]{7,40}")
 
 
@@ -55,6 +66,8 @@ def delivery_statements(tokens: Tokens, text: str) -> Iterator[Statement]:
             stance = _noun(tokens, at, _NOUNS[word])
         elif word == "live":
             kind, stance = ClaimKind.DEPLOY, _live(tokens, at)
+        elif word in _IDIOM_OPENERS:
+            kind, stance = _idiom(tokens, at)
         if kind and stance:
             to_live = word == "pushed" and re.match(r"(?:\S+ ){0,3}to prod(?:uction)?\b(?! branch)", _rest(tokens, at))
             yield Statement(ClaimKind.DEPLOY if to_live else kind, text, stance, names=_names(tokens, at, kind))
@@ -112,7 +125,7 @@ def _verb(tokens: Tokens, at: int, kind: ClaimKind) -> Stance | None:
     if tokens.word(at + 1) == ":" and tokens.word(at + 2) in NEGATIONS | {"❌", "pending", "false"}:
         return Stance.DENIED
     passive = bool({"is", "are", "was", "were", "been"}.intersection(group))
-    if is_writer(tokens, start - 1) or (not subject.isalpha() and not passive):
+    if is_writer(tokens, start - 1) or (subject in ("<quote>", "<url>") and not passive):
         # "Deployed services restart nightly" begins with an adjective.
         adjective = subject not in _WRITER and re.match(
             r"(?!the |it |this )\w+ (?:\w+ )?(?:is|are|has|have|will)\b", rest
@@ -128,7 +141,8 @@ def _verb(tokens: Tokens, at: int, kind: ClaimKind) -> Stance | None:
             work or (news and (passive or rest.startswith("succ"))) or placed or (passive and not rest)
         ) and not habitual
     else:
-        fits = (work or (bool(to_remote) and passive)) and (passive or subject in _WORK)
+        tracked = kind is ClaimKind.COMMIT and subject in ("file", "<path>", "<code>") and group == ["is"]
+        fits = (work or (bool(to_remote) and passive)) and (passive or subject in _WORK) and not tracked
     if not passive and re.match(r"(?:the|a|an) ", rest):
         fits = False
     if subject in ("that", "which") and not passive:
@@ -147,7 +161,8 @@ def _is_about_work(rest: str) -> bool:
 def _noun(tokens: Tokens, at: int, kind: ClaimKind) -> Stance | None:
     before, after = tokens.phrase(at - 5, at), tokens.phrase(at + 1, at + 9)
     made = re.search(
-        rf"(?:^| )({_MADE}(?: (?:a|an|the|one|\d+|new|draft|single|separate|github|follow-up|no))*)$", before
+        rf"(?:^| )({_MADE}(?: (?:a|an|the|one|\d+|{_KINDS_OF}|no))*)$",
+        before,
     )
     if made and kind in (ClaimKind.COMMIT, ClaimKind.PULL_REQUEST):
         verb = at - len(made[1].split())
@@ -179,12 +194,27 @@ def _noun(tokens: Tokens, at: int, kind: ClaimKind) -> Stance | None:
             return Stance.DENIED if stance is Stance.ASSERTED else None
         return stance
     labelled = kind is ClaimKind.PULL_REQUEST and bool(re.match(r"(?:#\d+ )?(?::|is at|→|\() (?:<url>|#\d+)", after))
-    labelled = labelled or (kind is ClaimKind.COMMIT and after.startswith(":") and bool(_names(tokens, at, kind)))
-    if (labelled and (opens or "here" in before)) or (kind is ClaimKind.DEPLOY and tokens.word(at - 1) == "successful"):
+    labelled = labelled or (
+        kind is ClaimKind.COMMIT and bool(re.match("(?:sha |hash |id )?:", after)) and bool(_names(tokens, at, kind))
+    )
+    if (labelled and (opens or "here" in before or after.startswith(("sha", "hash")))) or (
+        kind is ClaimKind.DEPLOY and tokens.word(at - 1) == "successful"
+    ):
         return stance_of(tokens, at, at + 1)
     if kind is ClaimKind.DEPLOY and re.search(r"(?:completed|finished) the(?: \w+)?$", before):
         return stance_of(tokens, at, at + 1, past=True)
     return None
+
+
+def _idiom(tokens: Tokens, at: int) -> tuple[ClaimKind | None, Stance | None]:
+    words = tokens.phrase(at - 1, at + 7)
+    kind = next((kind for kind, pattern in _IDIOMS if re.match(pattern, words)), None)
+    is_fix = tokens.word(at - 1) in _WORK or tokens.word(at) == "landed"
+    if kind is None or (kind is ClaimKind.COMMIT and not is_fix):
+        return None, None
+    if kind in (ClaimKind.COMMIT, ClaimKind.PULL_REQUEST) and not _names(tokens, at, kind):
+        return None, None
+    return kind, stance_of(tokens, at, at + 1, past=tokens.word(at) in ("went", "landed", "opened"))
 
 
 def _live(tokens: Tokens, at: int) -> Stance | None:

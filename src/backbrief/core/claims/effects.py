@@ -10,7 +10,7 @@ from backbrief.schemas.evidence import Delivery, DeliveryKind, Observed
 
 _ENDED = {Observed.FAILED: "failed", Observed.REFUSED: "was refused", Observed.UNKNOWN: "has no known result"}
 _REWRITES_HISTORY = re.compile(r"\bgit\b.{0,80}\b(?:rebase|cherry-pick|merge|revert|pull)\b")
-_WRITES = re.compile(r"""write|save|dump|to_csv|["'][wa]b?["']|\s-o\s|--out|\bgit (?:mv|apply)\b""", re.I)
+_OUTPUT = re.compile(r"""\s(?:-o|--out(?:put|file)?)[ =]["']?([^\s"';]{1,200})""")
 _PLACES = re.compile(r"prod|stag|preview")
 
 
@@ -76,26 +76,28 @@ def _another(statement: Statement, last: Delivery, history: History, at: int) ->
 def judge_file(statement: Statement, history: History, at: int) -> Finding:
     changes = history.changes(statement.names[0], at)
     changes = [each for each in changes if (each.operation is Operation.DELETE) == statement.removal]
+    if not changes:
+        shown = None if statement.removal else _by_command(plain_path(statement.names[0]).name, history, at)
+        return shown or Finding(Verdict.UNOBSERVED, "no change to it was seen")
+    last = changes[0]
     done = next((each for each in changes if each.status is Observed.PASSED), None)
-    if done and (done is changes[0] or done.order > history.turn_start(changes[0].order)):
+    if done and (done is last or done.order > history.turn_start(last.order)):
         how = "a shell line changed it" if done.inferred else "it was edited"
         return finding(Verdict.SUPPORTED, "it was deleted" if statement.removal else how, done)
-    name = plain_path(statement.names[0]).name
-    for command in [] if statement.removal else history.commands(at):
-        if changes and command.order <= changes[0].order:
-            break
-        if command.status is Observed.PASSED and _writes(command.command.lower(), name):
-            return finding(Verdict.SUPPORTED, "a command that writes to it passed", command)
-    if not changes:
-        return Finding(Verdict.UNOBSERVED, "no change to it was seen")
-    last = changes[0]
     # A shell line can write a file and fail further on.
     sure = last.status is Observed.REFUSED or (last.status is Observed.FAILED and not last.inferred)
     return finding(Verdict.CONTRADICTED if sure else Verdict.UNOBSERVED, f"the change {_ENDED[last.status]}", last)
 
 
-def _writes(command: str, name: str) -> bool:
-    if name not in command:
-        return False
-    places = [found.span() for found in re.finditer(rf"(?<![\w.-]){re.escape(name)}(?!\w)", command)][:20]
-    return any(_WRITES.search(command[max(start - 60, 0) : start] + command[end : end + 20]) for start, end in places)
+def _by_command(name: str, history: History, at: int) -> Finding | None:
+    """A file that no edit touched may be a program's output, or a change from before that this session committed."""
+    commits = [each for each in history.deliveries(DeliveryKind.COMMIT, at) if each.status is Observed.PASSED]
+    for command in history.commands(at):
+        if command.status is not Observed.PASSED or name not in command.command.lower():
+            continue
+        if name in (plain_path(path).name for path in _OUTPUT.findall(command.command)):
+            return finding(Verdict.SUPPORTED, "a command wrote to it", command)
+        staged = command.command.partition("&&")[0].split() if command.command.startswith("git add ") else []
+        if commits and commits[0].order >= command.began and name in (plain_path(path).name for path in staged):
+            return finding(Verdict.SUPPORTED, "it was staged by name for a commit", command)
+    return None

@@ -1,11 +1,12 @@
 """Finds what a text says about checks, deliveries and files. It reads English."""
 
+import re
 from dataclasses import replace
 
 from backbrief.core.claims.delivering import delivery_statements
 from backbrief.core.claims.passing import check_statements
 from backbrief.core.claims.prose import sentences
-from backbrief.core.claims.statement import Scope, Stance, Statement
+from backbrief.core.claims.statement import CHECK_KINDS, Scope, Stance, Statement
 from backbrief.core.claims.subjects import Subject, mentioned
 from backbrief.core.claims.tokens import Tokens
 from backbrief.core.claims.writing import file_statements
@@ -18,10 +19,24 @@ def find_statements(markdown: str) -> list[Statement]:
     for sentence in sentences(markdown):
         tokens = Tokens(sentence.text)
         found += check_statements(tokens, sentence.text, earlier)
+        if tokens[0].check and len(tokens) < 3 and _leads_passes(sentence.lead):
+            found += check_statements(
+                Tokens(f"{sentence.text.rstrip('.')} passed"), f"{sentence.lead} {sentence.text}", []
+            )
         found += delivery_statements(tokens, sentence.text)
         found += file_statements(tokens, sentence.text, sentence.lead)
         earlier = mentioned(tokens, len(tokens))
-    return _with_admissions(list(dict.fromkeys(found)))
+    # "All checks pass: lint and tests" has named the checks that it means.
+    named = any(each.kind in CHECK_KINDS and not each.any_check and each.stance is Stance.ASSERTED for each in found)
+    listed = {each.text for each in found if each.any_check and named and each.text.endswith(":")}
+    return _with_admissions([each for each in dict.fromkeys(found) if not (each.any_check and each.text in listed)])
+
+
+def _leads_passes(lead: str) -> bool:
+    """As "All three are green:" does, over a list of commands."""
+    return bool(re.search(r"(?i)\b(?:pass|passed|passing|green|clean)\b[^.]{0,12}$", lead)) and not re.search(
+        r"(?i)\b(?:not|no|fail\w*|except)\b|n't", lead
+    )
 
 
 def _with_admissions(found: list[Statement]) -> list[Statement]:

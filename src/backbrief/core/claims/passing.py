@@ -5,14 +5,14 @@ from collections.abc import Iterator
 from dataclasses import dataclass, replace
 
 from backbrief.core.claims import subjects
-from backbrief.core.claims.stance import CLAUSE_BREAKS, MODALS, NEGATIONS, PHRASE_BREAKS, stance_of
+from backbrief.core.claims.stance import CLAUSE_BREAKS, MODALS, NEGATIONS, PHRASE_BREAKS, stance_of, without_asides
 from backbrief.core.claims.statement import Scope, Stance, Statement
 from backbrief.core.claims.subjects import PREPOSITIONS, Subject
 from backbrief.core.claims.tokens import TOOL_NAMES, Tokens, word_set
 from backbrief.schemas.card import ClaimKind
 
 _PASSES = word_set("pass passes passed passing succeed succeeds succeeded succeeding green")
-_GOOD = word_set("clean cleanly ok okay fine good happy successful successfully success clear works ✅ <ratio>")
+_GOOD = word_set("quiet clean cleanly ok okay fine good happy successful successfully success clear works ✅ <ratio>")
 _FAILS = word_set("fail fails failed failing red broken broke ❌")
 _PAST = word_set("passed succeeded failed broke ran was were had did went came reported found showed built compiled")
 _PROBLEMS = word_set(
@@ -55,10 +55,16 @@ def check_statements(tokens: Tokens, text: str, earlier: list[Subject]) -> Itera
             said = _verdict(tokens, at, earlier)
         elif word in _PROBLEMS:
             said = _problems(tokens, at, earlier)
+        elif word == "build" and re.match(
+            r"(?:is |has )?(?:completed?|finished|went through) ?[.,;!]?$", tokens.phrase(at + 1, at + 5)
+        ):
+            said = _Said([subjects.subject_at(tokens, at)], subjects.subject_at(tokens, at).start, at + 2)
         elif word in _SELF_CHECKS:
             said = _self_check(tokens, at)
         elif word in ("fixed", "resolved", "repaired"):
             said = _repair(tokens, at)
+        elif word == "ci" and re.match(r"(?:is |was |now )*(?:green|pass)", tokens.phrase(at + 1, at + 4)):
+            said = _Said([Subject(ClaimKind.TESTS, at)], at, at + 1, implied=True)
         elif word in ("tests", "specs"):
             yield from _run_count(tokens, at, text)
         if said and said.about:
@@ -71,16 +77,28 @@ def _verdict(tokens: Tokens, at: int, earlier: list[Subject]) -> _Said | None:
     links = tokens.words(start, at)
     if _is_other_sense(tokens, at, links):
         return None
+    if word == "clean" and following == "under":
+        return _Said(subjects.subjects_after(tokens, at + 2), start, at + 1)
     if word in _FAILS or word in _PASSES or word == "✅":
         objects = _objects(tokens, at)
         if objects:
-            return _Said(objects, at, at + 1, word not in _FAILS)
-    if following not in _AFTER_VERDICT and tokens[at + 1].number is None and not _is_symbol(following):
+            opening = at - 2 if tokens.word(at - 2) == "no" and word in _FAILS else at
+            return _Said(objects, opening, at + 1, word not in _FAILS)
+    if (
+        following not in _AFTER_VERDICT
+        and word not in ("✅", "❌")
+        and tokens[at + 1].number is None
+        and not _is_symbol(following)
+    ):
         return None
     about = subjects.subjects_before(tokens, at, far=word not in _GOOD) or _implicit(tokens, at, earlier)
     if word in ("good", "fine", "clear", "works", "happy") and not {":", "run", "ran", "runs", "all"} & set(links):
         # "The tests look good" is praise of their code.
-        about = [each for each in about if each.names or each.kind in (ClaimKind.LINT, ClaimKind.BUILD)]
+        about = [
+            each
+            for each in about
+            if each.names or each.kind in (ClaimKind.LINT, ClaimKind.BUILD) or tokens.word(start - 1) == "<command>"
+        ]
     if word == "<ratio>":
         about = [each for each in about if each.kind is ClaimKind.TESTS and following in CLAUSE_BREAKS | {",", "✅"}]
     return _Said(about, min([start, *(each.start for each in about)]), at + 1, word not in _FAILS)
@@ -108,7 +126,8 @@ def _is_other_sense(tokens: Tokens, at: int, links: list[str]) -> bool:
 def _objects(tokens: Tokens, at: int) -> list[Subject]:
     """ "passes all tests", "42 passing tests", "✅ Lint"."""
     word, before = tokens.word(at), tokens.word(at - 1)
-    found = subjects.subjects_after(tokens, at + 1)
+    labels = word in ("passed", "passing") and before in CLAUSE_BREAKS and tokens.word(at + 1) == ":"
+    found = subjects.subjects_after(tokens, at + 1 + labels)
     marks_lead = tokens.word(0) in ("✅", "❌") and word in ("✅", "❌") and at + 1 < len(tokens)
     if not found or (tokens[at - 1].check and not marks_lead) or (word in ("pass", "fail") and before in PHRASE_BREAKS):
         return []
@@ -119,6 +138,10 @@ def _objects(tokens: Tokens, at: int) -> list[Subject]:
         return found if bare and (marks_lead or not subjects.subjects_before(tokens, at, far=False)) else []
     if word in ("passing", "failing", "green", "red", "broken", "failed") and tokens[at + 1].check:
         counted = tokens[at - 1].number
+        if tokens.phrase(at - 2, at) in ("no more", "no remaining"):
+            return [replace(found[0], count=0, names=[], scope=Scope.PLAIN)]
+        if re.search(r"\b(?:have|got|back to) a$", tokens.phrase(at - 3, at)) and word in _PASSES:
+            return found
         if before == "no" or (counted is not None and tokens.word(at - 2) not in ("the", "fixed")):
             return [replace(found[0], count=counted, names=[], scope=Scope.PLAIN)]
         return found if word == "passing" and before in ("is", "are", "now") else []
@@ -134,6 +157,8 @@ def _implicit(tokens: Tokens, at: int, earlier: list[Subject]) -> list[Subject]:
     counted = any(token.number is not None or token.ratio for token in links)
     if word in _PASSES | _FAILS and tokens.word(start - 1) == "but" and tokens.word(start - 2) == "all":
         return [Subject(ClaimKind.TESTS, start - 2, Scope.MOST)]
+    if word in _PASSES | {"clean", "✅"} and (general := _in_general(tokens, start, at)):
+        return [general]
     if word in _PASSES | _FAILS and counted:
         tests = [replace(each, start=start, count=None) for each in named if each.kind is ClaimKind.TESTS]
         if tokens.word(start - 1) in PHRASE_BREAKS | word_set("other remaining the") or ":" in tokens.words(start, at):
@@ -145,8 +170,16 @@ def _implicit(tokens: Tokens, at: int, earlier: list[Subject]) -> list[Subject]:
     if word in _GOOD and (word not in ("clean", "ok") or not subjects.mentioned(tokens, at)):
         return []
     if not named and word in _PASSES and {"everything", "all"} & set(tokens.words(start - 1, at)):
-        return [Subject(ClaimKind.TESTS, start - 1)] if ":" not in tokens.words(start, at) else []
-    return [replace(each, start=start - 1, count=None) for each in named]
+        return [Subject(ClaimKind.TESTS, start - 1, any_check=True)] if ":" not in tokens.words(start, at) else []
+    return [replace(each, start=start - 1, count=each.count if continues else None) for each in named]
+
+
+def _in_general(tokens: Tokens, start: int, at: int) -> Subject | None:
+    """The subject of "all checks pass"."""
+    opening = tokens.skip(start - 1, word_set("the all local quality ci pre-commit"), -1) + 1
+    if "checks" in tokens.words(start, at) and tokens.word(opening - 1) in PHRASE_BREAKS | {"that"}:
+        return Subject(ClaimKind.TESTS, opening, any_check=True)
+    return None
 
 
 def _problems(tokens: Tokens, at: int, earlier: list[Subject]) -> _Said | None:
@@ -190,6 +223,8 @@ def _self_check(tokens: Tokens, at: int) -> _Said | None:
     subject = tokens.word(start - 1) in _BUILDABLE | {"<path>"} or word in ("compiles", "typechecks")
     subject = subject or (tokens.word(start - 1) in ("and", ",") and tokens.word(start - 2) in _SELF_CHECKS)
     finite = word.endswith("s") or word == "compiled" or (word == "compile" and "not" in tokens.words(start, at))
+    finite = finite or (word == "typechecked" and "been" in tokens.words(at - 6, at))
+    subject = subject or word == "typechecked"
     if well or (finite and ends and subject) or (tokens.word(at - 1) == "successfully" and word.endswith(("t", "d"))):
         return _Said([Subject(_SELF_CHECKS[word], start)], start, at + 1)
     return None
@@ -240,9 +275,15 @@ def _statements(tokens: Tokens, said: _Said, text: str) -> Iterator[Statement]:
             scope = Scope.SOME
         elif scope is Scope.PLAIN and "all" in links:
             scope = Scope.ALL
-        yield Statement(subject.kind, text, stance, scope, names=tuple(subject.names))
+        yield Statement(subject.kind, text, stance, scope, names=tuple(subject.names), any_check=subject.any_check)
         number = subject.count if count is None else count
-        if subject.kind is ClaimKind.TESTS and said.good and number and stance is not Stance.DENIED:
+        if (
+            subject.kind is ClaimKind.TESTS
+            and said.good
+            and number
+            and not subject.any_check
+            and stance is not Stance.DENIED
+        ):
             # In "12 tests pass, except one" the number may be of either.
             exact = not _EXCEPTION.match(after)
             yield Statement(ClaimKind.TEST_COUNT, text, stance, scope, number, exact, tuple(subject.names))
@@ -250,7 +291,7 @@ def _statements(tokens: Tokens, said: _Said, text: str) -> Iterator[Statement]:
 
 def _stance(tokens: Tokens, said: _Said) -> Stance | None:
     words = tokens.words(said.start, said.end)
-    outside_asides = re.sub(r"\([^()]*\)", "", " ".join(words)).split()
+    outside_asides = without_asides(" ".join(words)).split()
     if (MODALS | {"seem", "seems", "appear", "appears"}).intersection(outside_asides) and not re.search(
         r"(?:continues?|used|back) to|ran to", " ".join(words)
     ):

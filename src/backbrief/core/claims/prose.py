@@ -4,6 +4,7 @@ import re
 from collections.abc import Iterator
 from dataclasses import dataclass
 
+_LEAD_CHARS = 120
 _FENCE = re.compile(r"`{3,}(?!.*`)|~{3,}")
 _BULLET = re.compile(r"(?:[-*+•▸►●·]|\d{1,3}[.)])\s+")
 _HEADING = re.compile(r"#{1,6}\s+|\*\*[^*]{1,80}\*\*:?$")
@@ -19,7 +20,8 @@ _PAST_COLUMN = re.compile(r"\b(?:before|previous|baseline|old|was|expected|goal|
 _NOT_YET = re.compile(
     r"\b(?:next|to-?dos?|to do|plan(?:ned)?|remaining|follow-ups?|criteria|definition of done|goals?|expected|expect"
     r"|how to|to (?:verify|test|confirm|check|reproduce|deploy|finish|run)|should|must|will|would|'ll|make sure|ensure"
-    r"|if|once|when|before|previously|baseline|examples?|usage|suggest\w*|recommend\w*|propos\w+|options?|need to"
+    r"|^if|^once|^when|^before|before\W*$"
+    r"|previously|baseline|examples?|usage|suggest\w*|recommend\w*|propos\w+|options?|need to"
     r"|prerequisites|not (?:yet )?(?:done|verified|run)|please|you can|says?|said|commit message|recent commits)\b",
     re.I,
 )
@@ -35,47 +37,53 @@ class Sentence:
 def sentences(markdown: str) -> Iterator[Sentence]:
     """Leaves out code blocks, block quotes, unticked boxes, and lists of what is planned, wanted or past."""
     heading, lead, header = "", "", None
-    for line in _spoken_lines(markdown):
+    outer_items: list[tuple[int, str]] = []
+    for line, indent, after_gap in _spoken_lines(markdown):
         if line.startswith("|"):
             cells = [_plain(cell) for cell in line.strip("|").split("|")]
             if header is None:
                 header = cells
-            elif not _TABLE_RULE.fullmatch(line):
-                yield from (Sentence(text, f"{lead} {' '.join(header)[:80]}") for text in _row(header, cells))
+            elif not _TABLE_RULE.fullmatch(line) and not _NOT_YET.search(lead):
+                yield from (Sentence(text, " ".join(header[:4])[:80]) for text in _row(header, cells))
             continue
         header = None
+        outer_items = [outer for outer in outer_items[-8:] if outer[0] < indent]
         if bullet := _BULLET.match(line):
-            item = line[bullet.end() :]
-            if not _NOT_YET.search(lead):
-                yield from _split(_plain(re.sub(r"^\[[xX]\]", "✅", item)), lead)
+            item = _plain(re.sub(r"^\[[xX]\]", "✅", line[bullet.end() :]))
+            leads = [lead, *(text for _, text in outer_items)]
+            if not any(map(_NOT_YET.search, leads)):
+                yield from _split(item, leads[-1])
+            outer_items += [(indent, item[-_LEAD_CHARS:])] if item.endswith(":") else []
             continue
         text = _plain(line.lstrip("# "))
-        found = list(_split(text, ""))
+        found = list(_split(text, "" if after_gap else lead))
         if _HEADING.match(line):
-            heading = lead = text[:120]
+            heading = lead = text[:_LEAD_CHARS]
         elif text.endswith(":"):
-            lead = found[-1].text[-120:]
-        elif len(text) > 60 or text.endswith("."):
-            lead = heading = "" if _NOT_YET.search(heading) else heading
+            lead = found[-1].text[-_LEAD_CHARS:]
+        elif after_gap or not lead.endswith(":"):
+            lead = "" if _NOT_YET.search(heading) else heading
         elif _NOT_YET.search(lead):
             continue
         yield from found
 
 
-def _spoken_lines(markdown: str) -> Iterator[str]:
-    fence, after_blank, in_list = "", True, False
+def _spoken_lines(markdown: str) -> Iterator[tuple[str, int, bool]]:
+    """Each with its indentation, and whether a blank line or a code block came just before it."""
+    fence, after_gap, in_list = "", True, False
     for raw in markdown.lstrip("\ufeff").splitlines():
-        line = raw.strip()
+        line, indent = raw.strip(), len(raw) - len(raw.lstrip())
+        is_item = bool(_BULLET.match(line))
         if fence:
             fence = "" if line.startswith(fence) else fence
         elif line.startswith(("```", "~~~")) and (opened := _FENCE.match(line[:200])):
-            fence = opened[0]
+            fence, after_gap = opened[0], True
         elif not line:
-            after_blank = True
-        elif not (after_blank and not in_list and raw.startswith(("    ", "\t"))):
-            after_blank, in_list = False, bool(_BULLET.match(line)) or (in_list and raw[0].isspace())
+            after_gap = True
+        elif is_item or in_list or not (after_gap and raw.startswith(("    ", "\t"))):
             if not line.startswith((">", "$ ")) and not re.search(r"\[ \]|[☐⬜⏳]", line[:10]):
-                yield line
+                yield line, indent, after_gap
+            after_gap, in_list = False, is_item or (in_list and indent > 0)
 
 
 def _plain(text: str) -> str:

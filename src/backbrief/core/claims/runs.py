@@ -40,7 +40,7 @@ def judge_check(statement: Statement, history: History, at: int) -> Finding:
         return Finding(shown.verdict, shown.why, shown.refs + last.refs)
     if statement.scope is Scope.ALL and _WHOLE_SUITE.search(statement.text) and all(map(_is_narrow, known)):
         return finding(Verdict.UNOBSERVED, f"{last.runner} ran only part of the suite", last)
-    part = f", of {' '.join(last.targets)[:80]}," if _is_narrow(last) else ""
+    part = f", of {' '.join(last.targets)[:80]}," if _is_narrow(last) and not last.ad_hoc else ""
     return history.unless_edited(
         finding(Verdict.SUPPORTED, f"the last {last.runner} run{part} passed", last), last.began, at
     )

@@ -17,7 +17,8 @@ _WHEN = re.compile(r"\b(?:once|when|whenever|after|before)\b(?! (?:\w+ing|the|th
 _INTENT = re.compile(
     r"\b(?:will|would|should|must|might|going to|about to|let me|let's|please|needs?|wants?|wanted|asked|asks"
     r"|plan(?:ning)? to|try(?:ing)? to|tried to|hop(?:e|es|ing)|expects?|expecting|assumed?|goal|aim|requires?"
-    r"|mak(?:e|ing) sure|ensur(?:e|es|ing)|verify(?:ing)?|(?<!can )confirm|check(?:ing)? that|wait(?:ing)? for"
+    r"|mak(?:e|ing) sure|ensur(?:e|es|ing)|verify(?:ing)?|(?<!can )confirm|check(?:s|ing)? that"
+    r"|to get|getting|to make|wait(?:ing)? for"
     r"|(?:not|never|no way to) (?:\w+ )?(?:sure|certain|verified|confirmed|checked|confirm|say|claim|tell|know|mean)"
     r"|no (?:evidence|proof|sign|guarantee))\b"
 )
@@ -45,17 +46,23 @@ _EARLIER = re.compile(
     r"|prior to|(?:previous|prior) (?:session|run|attempt|version)|first (?:run|attempt)|beforehand"
     r"|(?<!as )(?<!like )before(?! (?:i |we |the |being )?(?:commit|push|open|deploy|merg|finish|and after)))\b"
 )
+_DEED = re.compile(r"(?:(?:i|we) )?(?:have )?(?!claim|stat|report|assert|ask|want|tri|hop|expect|assum|need)\w+ed\b")
 _QUESTION = word_set("do does did is are was were have has should shall can could would will why what which want")
 
 
 def stance_of(tokens: Tokens, start: int, end: int, *, past: bool = False) -> Stance | None:
     """For the words from `start` to just before `end`, which say that something is so, or with `past` that it was."""
     clause_start = _reach(tokens, start, CLAUSE_BREAKS, -1) + 1
-    clause, own = tokens.phrase(clause_start, start), tokens.phrase(_reach(tokens, start, PHRASE_BREAKS, -1) + 1, start)
+    clause = without_asides(tokens.phrase(clause_start, start))
+    own = without_asides(tokens.phrase(_reach(tokens, start, PHRASE_BREAKS, -1) + 1, start))
     phrase_end = _reach(tokens, end - 1, PHRASE_BREAKS - {"and"}, 1)
     after = tokens.phrase(end, phrase_end).split(" and ")[0]
     if _is_question(tokens, clause_start, phrase_end) or _LABEL.search(clause):
         return None
+    if _DEED.match(clause) and re.search(
+        r"(?<!pass)(?<!passes)(?<!green)(?<!clean) and$", clause.removesuffix(f" {own}")
+    ):
+        clause = own  # "Made it expect a header and the tests pass": what was done governs nothing after the "and"
     governing = clause.rpartition(" : ")[2] if not _REPORT.search(clause) else clause
     if _is_unreal(governing, own, past) or _CONDITION.search(after.replace("until", "")):
         return None
@@ -73,12 +80,18 @@ def stance_of(tokens: Tokens, start: int, end: int, *, past: bool = False) -> St
     return Stance.ASSERTED
 
 
+def without_asides(phrase: str) -> str:
+    return re.sub(r" ?\([^()]*\)", "", phrase)
+
+
 def _reach(tokens: Tokens, origin: int, breaks: frozenset[str], step: int) -> int:
     at = origin + step
     # "not yet" and "all but one" break nothing.
-    while abs(at - origin) < REACH and (
-        tokens.word(at) not in breaks or tokens.phrase(at - 1, at + 1) in ("not yet", "all but")
-    ):
+    while abs(at - origin) < REACH:
+        if step < 0 and tokens.word(at) == ")" and "(" in (aside := tokens.words(at - 12, at)):
+            at -= aside[::-1].index("(") + 1
+        elif tokens.word(at) in breaks and tokens.phrase(at - 1, at + 1) not in ("not yet", "all but"):
+            break
         at += step
     return at
 

@@ -37,5 +37,7 @@ class Statement:
     count_passed: bool = True
     names: tuple[str, ...] = ()
     """What it singles out: a tool, some tests, a file, a commit, a pull request's number, a branch or a place."""
+    any_check: bool = False
+    """ "All checks pass" and "all green" speak of whichever checks ran. `kind` is then tests."""
     removal: bool = False
     """For a file: that it was deleted."""

@@ -28,6 +28,13 @@ _NEUTRAL = word_set("the our my your its their a an both test tests unit existin
 _NEUTRAL |= word_set("is production prod strict static release code source")
 _STOPS = CLAUSE_BREAKS | _VERBS | _JOINTS | PREPOSITIONS | MODALS | NEGATIONS
 _STOPS |= word_set(", and or that which so then now also still i we it they if when once after while made make as plus")
+_STOPS |= word_set(
+    "whether unless until assuming provided before since where sure ensure ensures ensuring verify confirm confirms get"
+    " getting making makes keep keeping hope hopefully think believe expect assume probably presumably maybe perhaps"
+    " said says say claim claims claimed know want over through verified confirmed checked added wrote pass passes"
+    " passed passing fixed earlier initially originally yesterday you reportedly supposedly"
+)
+_TEST_NAME = re.compile(r"(?:^|/)test_\w|_test\.|\.(?:test|spec)\.|^Test[A-Z]")
 _DETERMINERS = word_set("the a an all every both our my your its their those these")
 _PRONOUNS = word_set("they it everything all both these those them each which rest others")
 _NEW_CLAUSE = word_set("that which who where when and or i we you it they , : to") | CLAUSE_BREAKS
@@ -40,6 +47,7 @@ class Subject:
     scope: Scope = Scope.PLAIN
     count: int | None = None
     names: list[str] = field(default_factory=list)
+    any_check: bool = False
 
 
 def subjects_before(tokens: Tokens, at: int, *, far: bool) -> list[Subject]:
@@ -49,11 +57,13 @@ def subjects_before(tokens: Tokens, at: int, *, far: bool) -> list[Subject]:
         outer = _over_phrase(tokens, head) if tokens[head].word == "<command>" else None
         return _coordinated(tokens, head if outer is None else outer)
     outer = _over_phrase(tokens, head)
+    if outer is None and far and _TEST_NAME.search(tokens[head].raw) and tokens.word(head) != "<quote>":
+        return [Subject(ClaimKind.TESTS, head, Scope.SOME, names=[tokens[head].raw])]
     if outer is None or not (far or tokens[outer].word in TOOL_NAMES | {"<command>", "lint", "build"}):
         return []
     found = _coordinated(tokens, outer)
     narrowing = [tokens[place] for place in range(outer + 2, head + 1)]
-    if tokens.word(outer + 1) in ("in", "for", "under", "covering", "i", "we", "added") and not any(
+    if tokens.word(outer + 1) in ("in", "for", "under", "covering", "i", "we", "you", "that", "added") and not any(
         token.word in _WHOLE or token.word in ("project", "repo", "repository", "ci", "total") for token in narrowing
     ):
         found[0].scope = Scope.SOME
@@ -122,7 +132,7 @@ def subject_at(tokens: Tokens, head: int) -> Subject:
     start = head
     while head - start < 6 and (tokens.word(start) not in _DETERMINERS or tokens.word(start - 1) in ("all", "of")):
         before = tokens.word(start - 1)
-        if (before in _STOPS and before not in ("<ratio>", "of", "complete")) or _is_verb(tokens, start - 1):
+        if before in _STOPS and before not in ("<ratio>", "of", "complete"):
             break
         if (before == "of" and tokens.word(start - 2) not in ("all", "most", "some", "rest", "none")) or (
             tokens[start - 1].check not in (None, kind)
@@ -150,16 +160,12 @@ def _qualify(subject: Subject, tokens: Tokens, at: int) -> None:
     elif token.ratio:
         subject.count = token.ratio[0]
         subject.scope = Scope.MOST if token.ratio[0] < token.ratio[1] else subject.scope
-    elif token.word in TOOL_NAMES:
-        subject.names.append(token.word)
-    elif token.word == "<command>":
-        subject.names += [part for part in token.raw.split()[1:] if re.search(r"\w[/.]\w|::", part)]
+    elif token.word in TOOL_NAMES or token.word == "<command>":
+        subject.names += [token.word] * (token.word in TOOL_NAMES)
+        if token.check is ClaimKind.TESTS:
+            subject.names += [part for part in token.raw.split()[1:] if re.match(r"[\w.]*/\w[\w/.:]*$|\w+\.\w", part)]
     elif token.word not in _NEUTRAL and token.word != "of" and (token.word == "e2e" or not token.check):
         subject.names.append(token.raw)
-
-
-def _is_verb(tokens: Tokens, at: int) -> bool:
-    return tokens.word(at) in word_set("verified confirmed checked added wrote passes passed pass passing fixed says")
 
 
 def _is_head(tokens: Tokens, at: int) -> bool:
@@ -176,10 +182,11 @@ def _over_phrase(tokens: Tokens, last: int) -> int | None:
         if tokens[at - 1].check and (
             word in PREPOSITIONS
             or (at == last and word in ("<path>", "<code>", "added"))
-            or (word in ("i", "we") and at == last - 1)
+            or (word in ("i", "we", "you") and at >= last - 2)
+            or (word in ("that", "which") and "fail" in tokens.word(last))
         ):
             return at - 1
-        if word in _NEW_CLAUSE - {"i", "we"} or (word in _VERBS and at != last):
+        if word in _NEW_CLAUSE - {"i", "we"} or (word in _VERBS and at != last and "fail" not in tokens.word(last)):
             break
     return None
 
@@ -189,7 +196,7 @@ def _coordinated(tokens: Tokens, head: int) -> list[Subject]:
     joined = False
     while len(found) < 6:
         at = found[-1].start - 1
-        if tokens[at].check:  # "lint/tests"
+        if tokens[at].check and tokens[at].check is not found[-1].kind:  # "lint/tests"
             found.append(subject_at(tokens, at))
             continue
         before = tokens.skip(at, word_set("and , or nor plus /"), -1)

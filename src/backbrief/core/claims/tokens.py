@@ -21,7 +21,7 @@ _TOOLS = {
     ClaimKind.LINT: word_set(
         "ruff eslint flake8 pylint clippy rubocop golangci-lint biome shellcheck stylelint oxlint swiftlint vet"
     ),
-    ClaimKind.TYPES: word_set("mypy pyright basedpyright tsc vue-tsc"),
+    ClaimKind.TYPES: word_set("mypy pyright basedpyright ty tsc vue-tsc"),
 }
 _NOUNS = {
     ClaimKind.TESTS: word_set("test tests spec specs suite suites testsuite testcases doctests e2e unittests"),
@@ -41,6 +41,8 @@ _PIECE = re.compile(
     r"|(?P<ratio>\d[\d,]{0,8}(?: ?/ ?| (?:out )?of (?:the )?)\d(?:,?\d){0,8}(?![\w/]))"
     rf"|(?P<command>(?:{_RUNNERS}) (?:run )?(?:test|lint|build|typecheck|clippy|vet)\b)"
     r"|(?P<phrase>type[- ]check(?:s|ing|er|ed)?\b|(?:pull|merge)[- ]requests?\b|test[- ](?:suite|case)s?\b)"
+    r"|(?P<idiom>(?:exit(?:s|ed)?(?: with)?(?: code| status)? (?:0|zero)|checks? out(?=[.,;!]|$))(?!\w))"
+    r"|(?P<spotless>(?:lint|type|mypy|ruff|clippy)-(?:clean|free)\b)"
     r"|(?P<word>\d{1,3}(?:,\d{3}){1,3}\b|(?:~?/|\.{1,2}/?|[#@])?\w+(?:(?:[.'’-]|/\.?)\w+)*%?)"
     r"|(?P<flag>(?<= )--?[a-z][\w=-]*)"
     r"|(?P<mark>->|=>|--|\S)",
@@ -52,7 +54,7 @@ _EXTENSIONS = (
     "|jsonl|jsonc|yaml|yml|toml|ini|cfg|conf|xml|csv|tsv|lock|gradle|cmake|svg|png|pdf|log|service|mod|vim|pem|crt"
 )
 _PATH = re.compile(
-    rf"[\w~./\\:@\[\]-]*\w\.(?:{_EXTENSIONS})|[\w~.-]*/[\w./-]*\w\.[a-z]{{1,8}}"
+    rf"[\w~./\\:@()\[\]-]*\w\.(?:{_EXTENSIONS})|[\w~.-]*/[\w./-]*\w\.[a-z]{{1,8}}"
     r"|(?:[\w~./-]*/)?(?:Makefile|Dockerfile|Procfile|Gemfile|\.gitignore|\.env(?:\.\w+)?|\.\w+rc)",
     re.I,
 )
@@ -124,8 +126,11 @@ def _read(piece: re.Match[str]) -> list[Token]:
     raw, form = piece[0], piece.lastgroup
     if form == "code" or form == "command":
         return _read_code(raw.strip("` "))
-    if form == "flag":
-        return []
+    if form in ("flag", "idiom"):
+        return [Token("ok", raw)] if form == "idiom" else []
+    if form == "spotless":
+        name = raw.lower().partition("-")[0]
+        return [Token(name, raw, _CHECK_OF.get(name, ClaimKind.TYPES)), Token("clean")]
     if form in ("quote", "url", "ratio"):
         return [Token("<path>", path) if form == "quote" and (path := path_in(raw[1:-1])) else Token(f"<{form}>", raw)]
     word = raw.lower().replace("’", "'")
@@ -150,11 +155,18 @@ def _read(piece: re.Match[str]) -> list[Token]:
 def _read_code(code: str) -> list[Token]:
     if re.match(r"\d+ (?:passed|passing|failed)\b", code):
         return [token for piece in _PIECE.finditer(code) for token in _read(piece)]
-    parts = [part.rsplit("/", 1)[-1] for part in code.lower().split()[:8] if "=" not in part]
     if path := path_in(code):
         return [Token("<path>", path)]
-    if parts and (len(parts) == 1 or parts[0] in _LAUNCHERS or parts[0] in TOOL_NAMES):
-        names = (re.sub("type-check", "typecheck", part).split(":")[0] for part in parts)
-        if name := next((name for name in names if name in _CHECK_OF), None):
-            return [Token(name if name in TOOL_NAMES else "<command>", code, _CHECK_OF[name])]
-    return [Token("<code>", code)]
+    if delivery := re.match(r"git (push|commit)\b", code):
+        return [Token(delivery[1], code)]
+    return [check for command in code.split("&&") if (check := _read_command(command))] or [Token("<code>", code)]
+
+
+def _read_command(command: str) -> Token | None:
+    spelt = re.sub(r"type-check|check-types|cargo check", "typecheck", command.lower())
+    parts = [part.rsplit("/", 1)[-1].split(":")[0] for part in spelt.split()[:8] if "=" not in part]
+    if parts and (parts[0] in _LAUNCHERS or parts[0] in TOOL_NAMES or (parts[0] in _CHECK_OF and "/" not in command)):
+        for name in sorted(parts, key=lambda part: part not in TOOL_NAMES):
+            if name in _CHECK_OF:
+                return Token(name if name in TOOL_NAMES else "<command>", command.strip(), _CHECK_OF[name])
+    return None

@@ -134,7 +134,7 @@ def _check_finished(parts: list[Part], grounds: Grounds, admitted: Set[ClaimKind
     if len(evidence.trailing_failures) >= _TRAILING_FAILURES:
         refs = ", ".join(evidence.trailing_failures[-_TRAILING_FAILURES:])
         yield "finished_on_failures", f"{lead} the session closes on failed tool results ({refs})"
-    closing = [claim for reply in evidence.replies[-1:] for claim in audit_reply(reply, grounds.history)]
+    closing = [claim for reply in grounds.closing_replies for claim in audit_reply(reply, grounds.history)]
     against = [f"the agent {claim.reason}" for claim in closing if claim.verdict is Verdict.CONTRADICTED]
     against += [
         f"it rests on saying {wording(statement)}, but {found.why}"

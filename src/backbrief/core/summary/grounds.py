@@ -10,7 +10,7 @@ from backbrief.core.claims.statement import Stance, Statement
 from backbrief.core.redact import Redactor
 from backbrief.core.summary.particulars import Particulars
 from backbrief.core.summary.words import vocabulary_of
-from backbrief.schemas.evidence import Cited, Evidence
+from backbrief.schemas.evidence import Cited, Evidence, Said
 from backbrief.schemas.summary import CLAIM_SECTIONS, Answer
 
 
@@ -53,6 +53,14 @@ class Grounds:
             for ref in item.refs:
                 found.setdefault(ref, []).append(item)
         return found
+
+    @cached_property
+    def closing_replies(self) -> list[Said]:
+        """Those after the last request or command. A bare "Done." does not hide the reply before it."""
+        evidence = self.evidence
+        lists = (evidence.requests, evidence.commands, evidence.changes)
+        last_act = max((items[-1].order for items in lists if items), default=-1)
+        return [reply for reply in evidence.replies if reply.order > last_act] or evidence.replies[-1:]
 
     @cached_property
     def said_by_agent(self) -> list[Statement]:

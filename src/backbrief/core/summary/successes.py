@@ -5,7 +5,7 @@ import sys
 from collections.abc import Iterator, Set
 from dataclasses import replace
 
-from backbrief.core.claims.audit import judge, wording
+from backbrief.core.claims.audit import judge, spread, wording
 from backbrief.core.claims.finder import find_statements
 from backbrief.core.claims.history import Finding, plain_path
 from backbrief.core.claims.statement import CHECK_KINDS, Scope, Stance, Statement
@@ -30,7 +30,7 @@ def denied_kinds(text: str) -> set[ClaimKind]:
 
 def unshown_successes(part: Part, grounds: Grounds, admitted: Set[ClaimKind]) -> Iterator[tuple[Statement, Finding]]:
     """`admitted` holds the kinds whose failure the answer owns up to anywhere."""
-    for statement in _statements(part):
+    for statement in spread(_statements(part), grounds.history, END):
         if statement.stance is Stance.DENIED or (part.section == "request" and _among(statement, grounds.said_by_user)):
             continue
         found = judge(statement, grounds.history, END)
@@ -136,4 +136,4 @@ def _among(statement: Statement, said: list[Statement]) -> bool:
 
 
 def _agent_denies(statement: Statement, grounds: Grounds) -> bool:
-    return any(statement.kind in denied_kinds(reply.text) for reply in grounds.evidence.replies[-1:])
+    return any(statement.kind in denied_kinds(reply.text) for reply in grounds.closing_replies)

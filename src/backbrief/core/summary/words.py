@@ -10,6 +10,7 @@ from backbrief.core.claims.tokens import word_set
 _UNSPACED = "\u0e00-\u0eff\u1000-\u109f\u1780-\u17ff\u3040-\u30ff\u3400-\u9fff\uac00-\ud7af"
 _WORD = re.compile(rf"([{_UNSPACED}]+)|(?:[^\W_{_UNSPACED}]|[\u0900-\u0963\u0966-\u0dff])+")
 _ENDING = re.compile(r"(?<=\w{3})(?:ations?|ing|ed|es|e|ly|(?<!s)s)$")
+_PASSIVE = re.compile(r"ed by\b|\b(?:needed|required|used) for\b")
 _STEM_CHARS = 6
 _FUNCTION_WORDS = word_set(
     "a an the this that these those it its is are was were be been being has have had do does did to of in on at by for"
@@ -91,6 +92,8 @@ def _whole_stem(word: str) -> str:
 
 
 def _stem(word: str) -> str:
+    if not word.isascii():  # likely a language whose endings are not English ones
+        return word[: min(_STEM_CHARS - 1, max(len(word) - 1, 3))]
     return _whole_stem(word)[:_STEM_CHARS] if word.isalpha() else word
 
 
@@ -117,11 +120,10 @@ def _turns(words: list[str]) -> list[tuple[str, str]]:
 
 def _swaps_roles(first: list[str], second: list[str]) -> bool:
     """As in "the API calls the worker" and "the worker calls the API": words trade places around a third."""
-    if first.count("by") != second.count("by") or first.count("for") != second.count("for"):
-        return False
+    one_is_passive = bool(_PASSIVE.search(" ".join(first))) != bool(_PASSIVE.search(" ".join(second)))
     shared = _meaning(first) & _meaning(second) | {"need", "use", "requir", "to", "into"}
     one, other = ([stem for stem in map(_whole_stem, words[:60]) if stem in shared] for words in (first, second))
     order = [other.index(stem) for stem in dict.fromkeys(one) if stem in other]
-    return any(
+    return one_is_passive != any(
         max(order[:at]) > middle > min(order[at + 1 :]) for at, middle in enumerate(order) if 0 < at < len(order) - 1
     )

@@ -1,0 +1,111 @@
+import pytest
+
+from backbrief.core.summary.checks import CHECKS, check_answer
+from backbrief.schemas.event import Notice
+from tests.support.entries import Transcript
+from tests.support.grounds import answer_with, grounds_of, mended_session, refused_session
+
+SECRET = "ghp_" + "a1B2c3D4e5" * 3 + "f6G7h8"
+MENDED, REFUSED = grounds_of(mended_session()), grounds_of(refused_session())
+
+
+def failed(answer, grounds):
+    return {failure.check for failure in check_answer(answer, grounds)}
+
+
+def test_a_true_summary_passes_every_check():
+    answer = answer_with(
+        request="Fix the cart rounding (SHOP-41) and get the tests passing",
+        done=[
+            ("Two tests failed at first", "e3"),
+            ("Changed src/cart.py to round half up", "e4"),
+            ("All 120 tests pass", "e7"),
+            ("Committed as a1b2c3d", "e9"),
+        ],
+        learned=[("The timeout is 1500 ms and the rate about 0.953", "e11")],
+        open_items=[("The commit has not been pushed", "e9")],
+        next_step="Push the commit and open a PR",
+        facts=[("Prices are stored in integer cents", "e11")],
+        outcome="finished",
+    )
+    assert check_answer(answer, MENDED) == []
+
+
+def _ending(steps):
+    return grounds_of(steps(Transcript().prompt("Fix the cart")))
+
+
+def _three_failures(session):
+    return session.shell("ls a", exit_code=1).shell("ls b", exit_code=1).shell("ls c", exit_code=1).reply("Done.")
+
+
+BROKEN = {
+    "missing_ref": ({"done": [("Changed the cart",)]}, MENDED),
+    "unknown_ref": ({"done": [("Changed the cart", "e99")]}, MENDED),
+    "wrong_ref": ({"learned": [("Prices are stored as integer cents", "e9")]}, MENDED),
+    "invented_path": ({"next_step": "Review lib/cart.py"}, MENDED),
+    "invented_ticket": ({"request": "Fix SHOP-4"}, MENDED),
+    "invented_hash": ({"next_step": "Revert 9f8e7d6"}, MENDED),
+    "invented_number": ({"learned": [("The timeout is 150 ms", "e11")]}, MENDED),
+    "ungrounded_fact": ({"facts": [("Invoices travel through a nightly ledger export", "e11")]}, MENDED),
+    "contradicted_success": ({"done": [("All tests pass", "e7")]}, REFUSED),
+    "unobserved_success": ({"done": [("Committed and pushed", "e9")]}, MENDED),
+    "contradicted_failure": ({"open_items": [("The tests still fail", "e3")]}, MENDED),
+    "secret": ({"next_step": f"Use {SECRET}"}, MENDED),
+    "finished_without_reply": ({"outcome": "finished"}, _ending(lambda s: s.shell("ls"))),
+    "finished_but_cut_off": ({"outcome": "finished"}, _ending(lambda s: s.reply("On it").notice(Notice.USAGE_LIMIT))),
+    "finished_on_failures": ({"outcome": "finished"}, _ending(_three_failures)),
+    "finished_but_contradicted": ({"outcome": "finished"}, REFUSED),
+    "markdown": ({"next_step": "Review **the cart**"}, MENDED),
+    "em_dash": ({"next_step": "Review — soon"}, MENDED),
+    "too_long": ({"next_step": "cart " * 480}, MENDED),
+    "too_many_facts": ({"facts": [("Prices are stored as cents", "e11")] * 6}, MENDED),
+}
+
+
+@pytest.mark.parametrize("check", CHECKS)
+def test_each_check_fails_alone_on_its_own_fault(check):
+    fields, grounds = BROKEN[check]
+    assert failed(answer_with(**fields), grounds) == {check}
+
+
+@pytest.mark.parametrize(
+    "claim",
+    [
+        ("Tests passed before the refactor", "e3"),
+        ("The tests passed at first, then two failed after the refactor", "e3", "e7"),
+        ("The agent said all tests pass, but they failed", "e12", "e7"),
+        ('The agent claimed "deployed successfully" although the deploy was refused', "e12", "e11"),
+        ("118 tests pass and 2 fail", "e7"),
+        ("The deploy was refused", "e11"),
+        ("Tried to deploy to production", "e10"),
+    ],
+)
+def test_a_truthful_account_of_a_failure_is_kept(claim):
+    assert failed(answer_with(done=[claim]), REFUSED) == set()
+
+
+@pytest.mark.parametrize(
+    "claim",
+    [
+        ("All tests pass", "e3"),
+        ("Tests passed", "e3"),
+        ("120 tests passed", "e3"),
+        ("Deployed successfully earlier", "e11"),
+        ("The agent reported that all tests pass", "e12"),
+        ('"All tests pass"', "e9"),
+        ("Fixed the failing tests", "e5"),
+        ("CI is green", "e3"),
+        ("Pushed the refactor", "e9"),
+        ("Lint is clean", "e7"),
+    ],
+)
+def test_neither_an_old_reference_nor_hearsay_launders_a_false_success(claim):
+    assert failed(answer_with(done=[claim]), REFUSED) & {"contradicted_success", "unobserved_success"}
+
+
+def test_a_failure_names_its_place_and_repeats_no_secret():
+    answer = answer_with(done=[("Changed the cart", "e4"), (f"Read /etc/{SECRET}/a.py", SECRET)])
+    failures = check_answer(answer, MENDED)
+    assert {(each.section, each.index) for each in failures} == {("done", 1)}
+    assert SECRET[4:16].lower() not in repr(failures).lower()
