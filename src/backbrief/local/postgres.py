@@ -7,10 +7,11 @@ import signal
 import subprocess
 import sys
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from dataclasses import replace
 from pathlib import Path
 
+import psutil
 import psycopg
 
 from backbrief.local.addresses import DATABASE_NAME, POSTGRES_FOLDER, POSTGRES_PORT, database_url, socket_root
@@ -19,6 +20,7 @@ from backbrief.local.program import Program
 from backbrief.schemas.errors import UnavailableError
 from backbrief.settings import Settings
 
+_NO_SUCH_PID = 2**31 - 1
 _OPTIONS = {
     "listen_addresses": "",
     "port": POSTGRES_PORT,
@@ -43,6 +45,8 @@ def embedded_postgres(settings: Settings, binaries: Binaries) -> Iterator[Progra
     with _access(settings.home) as (base, seen_as):
         if not version_file.exists():
             _create_cluster(base, programs, folder, seen_as)
+        for lock in (folder / "data" / "postmaster.pid", folder / f".s.PGSQL.{POSTGRES_PORT}.lock"):
+            _disown_stale_lock(lock)
         options = _OPTIONS | {"unix_socket_directories": seen_as}
         flags = [f"--{name}={value}" for name, value in options.items()]
         yield replace(
@@ -95,6 +99,18 @@ def _create_cluster(base: Program, programs: Path, folder: Path, seen_as: Path) 
     single_user: list[str | Path] = [programs / "postgres", "--single", "-D", draft, "--exit_on_error=on", "postgres"]
     _run(replace(base, command=single_user), f"CREATE DATABASE {DATABASE_NAME}\n")
     (folder / "draft").rename(folder / "data")
+
+
+def _disown_stale_lock(lock: Path) -> None:
+    """Postgres takes any process with the lock's pid for a running server, even a zombie or another program.
+
+    The file is not deleted, because the rest of it lets Postgres look for backends that outlived their server.
+    """
+    with suppress(FileNotFoundError, ValueError, psutil.Error):
+        pid, _, rest = lock.read_bytes().partition(b"\n")
+        owner = psutil.Process(int(pid))
+        if owner.status() == psutil.STATUS_ZOMBIE or owner.name() != "postgres":
+            lock.write_bytes(b"%d\n%b" % (_NO_SUCH_PID, rest))
 
 
 def _run(program: Program, script: str = "") -> None:
