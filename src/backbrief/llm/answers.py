@@ -28,7 +28,7 @@ def _portable(node: dict[str, Any], definitions: dict[str, Any]) -> dict[str, An
         return _portable(definitions[node["$ref"].rpartition("/")[2]], definitions)
     if options := node.get("anyOf") or node.get("oneOf"):
         return {"anyOf": [_portable(option, definitions) for option in options]}
-    portable = {name: node[name] for name in ("type", "enum") if name in node}
+    portable: dict[str, Any] = {name: node[name] for name in ("type", "enum") if name in node}
     if "const" in node:
         portable["enum"] = [node["const"]]
     if "items" in node:

@@ -88,7 +88,8 @@ def today(connection: Connection) -> Day:
 
 def dearest_answer_today(connection: Connection, key: str) -> float | None:
     query = select(func.max(_calls.cost_usd)).where(_calls.started_at >= _midnight, _calls.key == key)
-    return connection.scalar(query.where(_calls.result == Result.OK.value))
+    dearest: float | None = connection.scalar(query.where(_calls.result == Result.OK.value))
+    return dearest
 
 
 def open_call(connection: Connection, lease_seconds: float, **columns: object) -> int:
