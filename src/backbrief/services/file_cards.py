@@ -152,7 +152,7 @@ def _subagents(
 def _neighbours(path: Path, native_id: str, named: set[str], harness: Harness) -> list[Path]:
     """Files that lie where harnesses put a subagent's, or that bear the name of one."""
     stem = path.name.partition(".")[0]
-    found: list[Path] = []
+    found = list(path.parent.parent.glob(f"agent-*/{path.name}")) if path.parent.name == "main" else []
     for sibling in path.parent.iterdir():
         if sibling.is_dir() and sibling.name in (stem, native_id, "subagents"):
             found += sibling.rglob("*")

@@ -97,7 +97,8 @@ def test_a_subagents_work_stands_where_it_reported_back_and_cites_both_sessions(
 
 
 def test_a_subagent_in_the_background_is_placed_by_when_it_ended():
-    parent = Transcript().call("Task", action=Action.DELEGATE, subagent="child").result().reply("Started.")
+    parent = Transcript().call("Task", action=Action.DELEGATE, subagent="child").result(status=Status.STARTED)
+    parent.reply("Started.")
     parent.wait(minutes=9).prompt("And now?").reply("It passed.")
     child = Transcript().wait(minutes=5).shell("pytest")
     evidence = gather(parent.entries, [Subagent("child", None, child.entries)])

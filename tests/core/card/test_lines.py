@@ -50,7 +50,8 @@ def evidence_of(command, output="", exit_code=0, **fields):
         ("make lint test", f"All checks passed!\n{FAILED}\nmake: *** [test] Error 1", 2, "passed failed"),
         ("make test", f"All checks passed!\n{PASSED}", 0, "passed passed"),
         ("mvn package", "Tests run: 2, Failures: 0, Errors: 0, Skipped: 0\nBUILD FAILURE", 1, "failed passed"),
-        ("./gradlew build", "> Task :compileJava FAILED\nBUILD FAILED in 1s", 1, "failed failed"),
+        ("./gradlew build", "> Task :compileJava FAILED\nBUILD FAILED in 1s", 1, "failed unknown"),
+        ("./gradlew build | tail", "> There were failing tests.\nBUILD FAILED in 1s", 0, "failed failed"),
         ("python test_a.py", "Traceback (most recent call last):\n  test_a.py, as expected", 0, "passed"),
     ],
 )

@@ -29,6 +29,7 @@ _NUMBERS_SOMETHING_ELSE = re.compile(
     re.IGNORECASE,
 )
 _SPEAKS_OF_COLOUR = re.compile(r"colou?r|background|border|fill|stroke|shadow|gr[ae]y|solid|hex|\bbg\b|css", re.I)
+_REPOSITORY = re.compile(r"\W?[\w-]+/[\w.-]+")
 _FENCED = re.compile(r"^ {0,3}```.*?(?:^ {0,3}```|\Z)", re.MULTILINE | re.DOTALL)
 _CONTEXT_CHARS = 40
 _SMALLEST_BARE_NUMBER = 10
@@ -64,7 +65,7 @@ def _is_ticket_number(match: re.Match[str]) -> bool:
     if _NAMES_A_TICKET.search(before):
         return True
     if before[-1:].isalnum():
-        return "/" in before.rpartition(" ")[2] and "://" not in before  # acme/shop#12
+        return bool(_REPOSITORY.fullmatch(before.rpartition(" ")[2]))
     if _NUMBERS_SOMETHING_ELSE.search(before) or int(match[1]) < _SMALLEST_BARE_NUMBER:
         return False
     after = match.string[match.end() : match.end() + _CONTEXT_CHARS // 2].partition("\n")[0]

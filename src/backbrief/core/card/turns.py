@@ -7,8 +7,9 @@ from backbrief.core.text import one_line
 from backbrief.schemas.event import Action, Entry, Kind, Notice, Standing, Status
 from backbrief.schemas.evidence import Ending, EndingKind, Said
 
-REQUEST_CHARS = 2_000
+_REQUEST_CHARS = 2_000
 _SUBSTANTIVE_CHARS = 40
+_SAME_OPENING_CHARS = 500
 
 _ASSENT = frozenset(
     """y yes yeah yep yup no nope n ok okay k sure please pls go on ahead continue proceed resume keep going carry do it
@@ -77,17 +78,16 @@ class Turns:
         return said
 
     def _add_input(self, entry: Entry) -> None:
-        if not self._open_calls or entry.kind is Kind.PROMPT:
+        is_prompt = entry.kind is Kind.PROMPT
+        if is_prompt or not self._open_calls:
             self._close_turn()
         if entry.notice in _ENDINGS:
             self._ending = Ending(_ENDINGS[entry.notice], (entry.ref,), one_line(entry.text, 200) or None)
-        elif entry.notice is Notice.SLASH_COMMAND or (
-            entry.kind is Kind.PROMPT and _BARE_COMMAND.fullmatch(entry.text)
-        ):
-            self._command = self._said(entry, one_line(entry.text, REQUEST_CHARS))
-        elif entry.kind is Kind.PROMPT or entry.notice is Notice.TASK:
+        elif entry.notice is Notice.SLASH_COMMAND or (is_prompt and _BARE_COMMAND.fullmatch(entry.text)):
+            self._command = self._said(entry, one_line(entry.text, _REQUEST_CHARS))
+        elif is_prompt or entry.notice is Notice.TASK:
             text = entry.text.strip()
-            request = self._said(entry, text if len(text) <= REQUEST_CHARS else text[: REQUEST_CHARS - 1] + "…")
+            request = self._said(entry, text if len(text) <= _REQUEST_CHARS else text[: _REQUEST_CHARS - 1] + "…")
             if _asks_something(text):
                 self._add_request(request)
             elif text:
@@ -108,6 +108,9 @@ class Turns:
     def _add_reply(self, entry: Entry, text: str) -> None:
         if text.strip():
             self._model_acts()
+            # A reader may give a finishing tool's message as a reply too, and that copy is the whole one.
+            if self._unclosed and self._unclosed[-1].text[:_SAME_OPENING_CHARS] == text[:_SAME_OPENING_CHARS]:
+                self._unclosed.pop()
             self._unclosed.append(self._said(entry, text))
             self._ending = Ending(EndingKind.CLEAN, (entry.ref,))
 
@@ -116,7 +119,6 @@ class Turns:
         if is_finish(call):
             if message := _FINISH_MESSAGE.search(call.text):
                 self._add_reply(call, message[1])
-            self._close_turn()
             self._ending = Ending(EndingKind.CLEAN, (call.ref,))
             return
         # Agents tick off their plan after they have said their last word.

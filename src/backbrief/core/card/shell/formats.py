@@ -87,7 +87,9 @@ FORMATS = {
         r".*<<< (?:FAILURE|ERROR)!",
         adds_up=True,
     ),
-    "gradle": Format(_TESTS, r"(?P<counts>\d+ tests? completed, \d+ failed.*)", adds_up=True),
+    "gradle": Format(
+        _TESTS, r"(?P<counts>\d+ tests? completed, \d+ failed.*)", r"> There were failing tests", adds_up=True
+    ),
     "rspec": Format(_TESTS, r"(?P<counts>\d+ examples?, \d+ failures?.*)", r"rspec \./\S+:\d"),
     "minitest": Format(_TESTS, r"(?P<counts>\d+ runs, \d+ assertions, .*)"),
     "exunit": Format(_TESTS, r"(?:\d+ doctests?, )?(?P<counts>\d+ tests?, \d+ failures?.*)"),
@@ -171,7 +173,7 @@ FORMATS = {
     "npm": Format(
         None,
         r"(?P<bad>npm (?:ERR!|error) |\s?ELIFECYCLE|\s?ERR_PNPM_|error Command failed with exit"
-        r"|error: script .* exited)",
+        r"|error: script .* exited|Error: no test specified)",
     ),
     "tox": Format(None, r"congratulations :\)|(?P<bad>evaluation failed :\(|nox > Session .* failed)"),
 }

@@ -13,7 +13,7 @@ from backbrief.core.card.shell.syntax import Step, without_heredocs
 from backbrief.core.card.shell.wrappers import Call, read_calls
 from backbrief.core.card.shell.writes import find_writes
 from backbrief.schemas.event import Status
-from backbrief.schemas.evidence import Change, Check, Cited, Command, Delivery, Observed
+from backbrief.schemas.evidence import Change, Check, CheckKind, Cited, Command, Delivery, Observed
 
 _COMMAND_CHARS = 500
 _MOST_CALLS = 200
@@ -81,7 +81,10 @@ def _ends_in_background(calls: list[Call]) -> bool:
 
 def _among(siblings: list[Run], run: Run, of_command: Outcome, end: LineEnd) -> Outcome:
     """One command may hold several runs, and what one of them printed says nothing of another."""
-    if run.shown and (end.is_over or run.shown.status is Observed.FAILED):
+    # BUILD FAILED is the build's own word, and does not say that it was the tests.
+    is_builds_word = run.report and not run.report.ok and FORMATS[run.report.format].kind is None
+    is_anothers = is_builds_word and run.runner.kind is not CheckKind.BUILD and not run.runner.launches
+    if run.shown and not is_anothers and (end.is_over or run.shown.status is Observed.FAILED):
         return run.shown
     if of_command.status is Observed.FAILED:
         if any(other.shown is None or other.shown.status is Observed.FAILED for other in siblings):

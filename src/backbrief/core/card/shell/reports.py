@@ -42,7 +42,7 @@ class Report:
 
 def plain_output(output: str) -> str:
     """Without colour, progress bars' carriage returns, task prefixes, or lines too long to be a verdict."""
-    lines = (line[:_LONGEST_LINE].rstrip() for line in without_ansi(output).splitlines())
+    lines = [line[:_LONGEST_LINE].rstrip() for line in without_ansi(output).splitlines()]
     return _TASK_PREFIX.sub("", "\n".join(lines))
 
 

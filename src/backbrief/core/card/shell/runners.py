@@ -48,6 +48,7 @@ _RUNNERS = {
     for kind, listed in _KNOWN.items()
     for name, _, formats in (item.strip().partition(":") for item in listed.split(","))
 }
+_MOST_TASKS = 20
 _FORMATTERS = frozenset({"black", "prettier", "isort", "ruff format", "cargo fmt", "deno fmt"})
 _PACKAGE_MANAGERS = frozenset({"npm", "pnpm", "yarn", "bun", "composer"})
 _TASK_RUNNERS = frozenset({"make", "gmake", "just", "task", "rake", "turbo", "nx", "poe", "invoke", "mise"})
@@ -172,7 +173,9 @@ def _tasks(program: str, args: list[str]) -> list[Runner]:
     tasks = [task for task in operands(args, _VALUED) if "=" not in task and not task.isdigit() and task != "run"]
     if not tasks and program.endswith("make") and "-n" not in args:
         return _launcher("build", program, "make")
-    return [runner for task in tasks for runner in _launcher(task, f"{program} {task}", "make")]
+    return [
+        runner for task in dict.fromkeys(tasks[:_MOST_TASKS]) for runner in _launcher(task, f"{program} {task}", "make")
+    ]
 
 
 def _launcher(task: str, name: str, own_format: str, targets: tuple[str, ...] = ()) -> list[Runner]:
