@@ -6,4 +6,5 @@ worker-summaries: backbrief worker summaries
 worker-judge: backbrief worker judge
 worker-ingest: backbrief worker ingest,metrics
 worker-control: backbrief worker control,facts,live
+web: backbrief web
 flower: backbrief flower

@@ -37,6 +37,8 @@ class Batch:
     passed_over: dict[str, int] = field(default_factory=dict)
     all_keys: list[int] | None = None
     """On the last batch of a complete reading: every key in order. Only this can retire an event."""
+    local_only: bool = False
+    """The machine that read it allows only local providers. The session keeps this for good."""
 
     @property
     def session_id(self) -> UUID:

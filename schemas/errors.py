@@ -17,6 +17,10 @@ class UnavailableError(BackbriefError):
     """A service that the command needs does not answer."""
 
 
+class ConflictError(BackbriefError):
+    """The request is sound, but clashes with what the archive holds."""
+
+
 class NotFoundError(BackbriefError):
     exit_code = 2
 

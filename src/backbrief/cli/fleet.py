@@ -13,7 +13,7 @@ from psycopg.conninfo import conninfo_to_dict
 
 from backbrief.cli.output import say, settings_with_notice, warn
 from backbrief.llm.describe import describe_chain
-from backbrief.local.addresses import database_url, flower_url
+from backbrief.local.addresses import database_url, flower_url, web_url
 from backbrief.local.demo import demo_home, demo_prefix, enter_demo, write_demo_home
 from backbrief.local.fleet import detach_fleet, run_fleet, stop_fleet
 from backbrief.local.flower import FLOWER_USER, flower_password, password_path
@@ -27,7 +27,7 @@ from backbrief.settings import Settings, load_settings
 @click.option("--demo", is_flag=True, help="Use a separate archive of invented sessions.")
 @click.option("--background", is_flag=True, hidden=True, help="This is the process that --detach leaves running.")
 def up(detach: bool, demo: bool, background: bool) -> None:
-    """Start Postgres, the broker, beat, the workers and Flower, and restart any that dies.
+    """Start Postgres, the broker, beat, the workers, the API and Flower, and restart any that dies.
 
     DATABASE_URL and REDIS_URL each replace an embedded server. With SUMMARIES=on, finished sessions are summarized.
     """
@@ -72,6 +72,7 @@ def _report(settings: Settings) -> None:
     _line("Config", f"{settings.config_path}{'' if settings.config_path.exists() else ' (not there: defaults apply)'}")
     _line("Logs", log_folder(settings.home))
     _line("Database", _database(settings))
+    _line("API", f"{web_url(settings)} (needs a token from `backbrief token create`)")
     # Output that is no terminal is usually kept in a log.
     password = flower_password(settings) if sys.stdout.isatty() else f"in {password_path(settings)}"
     _line("Flower", f"{flower_url(settings)} (user {FLOWER_USER}, password {password})")

@@ -1,4 +1,4 @@
-"""Where the database, the broker and Flower listen."""
+"""Where the database, the broker, the API and Flower listen."""
 
 import hashlib
 import os
@@ -46,6 +46,13 @@ def broker_url(settings: Settings) -> str:
     if scheme == "rediss":
         query.setdefault("ssl_cert_reqs", "required")  # left to itself, kombu accepts any certificate
     return f"{scheme}://{parts.netloc}{parts.path}?{urlencode(query)}".removesuffix("?")
+
+
+def web_url(settings: Settings) -> str:
+    """As this machine reaches it."""
+    web = settings.config.web
+    host = {"": "127.0.0.1", "0.0.0.0": "127.0.0.1", "::": "::1"}.get(web.host, web.host)
+    return f"http://[{host}]:{web.port}" if ":" in host else f"http://{host}:{web.port}"
 
 
 def flower_url(settings: Settings) -> str:

@@ -34,6 +34,7 @@ ROLES = (
     Role("worker-judge", "worker", ("judge",), slots=2),
     Role("worker-ingest", "worker", ("ingest", "metrics"), slots=2),
     Role("worker-control", "worker", ("control", "facts", "live"), slots=4),
+    Role("web", "web", listens=True, announces=False),
     Role("flower", "flower", listens=True, after_workers=True),
 )
 DEFAULT_SLOTS = {queue: role.slots for role in ROLES for queue in role.queues}

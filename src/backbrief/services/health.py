@@ -8,7 +8,7 @@ from sqlalchemy import Connection, case, func, make_url, select
 from sqlalchemy.exc import OperationalError, ProgrammingError
 
 from backbrief.core.text import counted
-from backbrief.local.addresses import database_url, flower_url
+from backbrief.local.addresses import database_url, flower_url, web_url
 from backbrief.local.state import running_processes
 from backbrief.schemas.errors import UnavailableError
 from backbrief.schemas.job import QUEUES, ROUTES, JobKind
@@ -31,7 +31,7 @@ def status(archive: Archive) -> Status:
         "healthy": False,
         "problems": [f"{process.name} is not running." for process in processes if not process.alive],
         "database_url": _without_password(database_url(archive.settings)),
-        "urls": {"web": None, "flower": flower_url(archive.settings)},
+        "urls": {"web": web_url(archive.settings), "flower": flower_url(archive.settings)},
         "processes": [asdict(process) for process in processes],
         "queues": {name: {"waiting": 0, "running": 0, "parked": 0, "oldest_s": None} for name in QUEUES},
     }
@@ -116,7 +116,7 @@ def _add_failures(archive: Archive, connection: Connection, report: Status) -> N
 
 def _add_sources(connection: Connection, report: Status) -> None:
     counts = select(sessions.c.host, func.count()).where(~sessions.c.subagent).group_by(sessions.c.host)
-    by_host = dict(connection.execute(counts).tuples().all())
+    by_host = dict(connection.execute(counts).all())
     report["sessions"] = sum(by_host.values())
     seen = connection.execute(select(hosts).order_by(hosts.c.name))
     report["hosts"] = [{**row._asdict(), "sessions": by_host.get(row.name, 0)} for row in seen]

@@ -14,20 +14,22 @@ from tenacity import retry, retry_if_exception, stop_after_attempt, wait_random
 from backbrief.harnesses.repository import project_name
 from backbrief.llm.prices import price
 from backbrief.schemas.batch import Batch, Repository
-from backbrief.schemas.event import ID_NAMESPACE, UsageCall
+from backbrief.schemas.event import ID_NAMESPACE, OBSERVED, UsageCall
 from backbrief.schemas.job import JobKind, Priority
 from backbrief.services.archive import Archive
-from backbrief.store import jobs, projects
-from backbrief.store.events import write_events
+from backbrief.store import forgetting, jobs, projects
+from backbrief.store.events import replace_all, write_events
 from backbrief.store.rows import AnyRow
-from backbrief.store.tables.ledger import forgotten_sessions, sessions
+from backbrief.store.tables.ledger import sessions
 from backbrief.store.usage import write_usage
 
 _OPEN = insert(sessions).on_conflict_do_nothing().returning(sessions)
 _THIS = sessions.c.id == bindparam("session_id")
 _LOCK = select(sessions).where(_THIS).with_for_update(key_share=True)
 _REVISE = update(sessions).where(_THIS)
-_FORGOTTEN = select(forgotten_sessions.c.id).where(forgotten_sessions.c.id == bindparam("session_id"))
+_UNOBSERVE = _REVISE.values(
+    mode=None, opened_at=None, started_at=None, ended_at=None, revision=sessions.c.revision + 1
+).returning(sessions)
 
 
 @dataclass(frozen=True)
@@ -63,11 +65,16 @@ class LedgerWriter:
         if self._archive.config.rule_for(None, batch.info.cwd).exclude or (batch.repository and not project_id):
             return Stored(batch.session_id, "excluded")
         costs = [usage_cost(call) for call in batch.usage]
-        with self._archive.engine.connect() as connection:
-            stored = self._store(connection, batch, source_id, project_id, costs)
-            if stored.result != "forgotten":
-                connection.commit()
-        return stored
+        family = [batch.session_id, batch.parent_id] if batch.info.subagent and batch.parent_id else [batch.session_id]
+        with self._archive.engine.begin() as connection:
+            forgotten = forgetting.hold_off_forgetting(connection, family)
+            if not forgotten:
+                return self._store(connection, batch, source_id, project_id, costs)
+        if batch.session_id not in forgotten:
+            # A subagent that has come after its parent went. Its own subagents may have come before it.
+            with self._archive.engine.begin() as connection:
+                forgetting.erase(connection, batch.session_id)
+        return Stored(batch.session_id, "forgotten")
 
     def _project(self, repository: Repository) -> UUID | None:
         """None if the project is excluded, under this name or the one that the archive knows it by."""
@@ -90,9 +97,12 @@ class LedgerWriter:
     ) -> Stored:
         session_id = batch.session_id
         row, is_new = self._open(connection, batch)
-        # Asked only now: taking the row has waited for any `forget` that was under way.
-        if connection.scalar(_FORGOTTEN, {"session_id": session_id}):
-            return Stored(session_id, "forgotten")
+        # What hooks observe only mirrors the transcript, so it gives way to one, whichever comes first.
+        if batch.info.mode == OBSERVED and row.mode != OBSERVED and not is_new:
+            return Stored(session_id, "unchanged")
+        if row.mode == OBSERVED and batch.info.mode != OBSERVED:
+            replace_all(connection, session_id)
+            row = connection.execute(_UNOBSERVE, {"session_id": session_id}).one()
         written = write_events(connection, batch, source_id, row.last_seq, row.reader_version != batch.reader_version)
         spent = write_usage(connection, batch, costs)
         header = _header(row, batch, project_id, grew=is_new or written.added > 0)
@@ -139,6 +149,7 @@ def _header(row: AnyRow, batch: Batch, project_id: UUID | None, *, grew: bool) -
         **{name: getattr(info, name) or getattr(row, name) for name in ("title", "branch", "mode", "harness_version")},
         "subagent": info.subagent or row.subagent,
         "reports_usage": info.reports_usage or row.reports_usage,
+        "local_only": batch.local_only or row.local_only,
         "parent_id": batch.parent_id or row.parent_id,
         "cwd": row.cwd or info.cwd,
         "project_id": row.project_id or project_id,

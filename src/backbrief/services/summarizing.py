@@ -85,10 +85,13 @@ def load_subject(archive: Archive, session_id: UUID, prompt: Prompt | None = Non
 def rule_for(archive: Archive, connection: Connection, row: AnyRow) -> ProjectRule:
     """A subagent's work goes to the model with its parent's, so the folders of both count."""
     names: list[str | None] = []
+    marked = False
     for each in (row, *(sessions.get(connection, child.id) for child in sessions.subagents_of(connection, row.id))):
         if each is not None:
             names += (each.project, each.remote, each.cwd, *projects.roots_of(connection, each.project_id))
-    return archive.config.rule_for(*names)
+            marked |= each.local_only
+    rule = archive.config.rule_for(*names)
+    return rule.model_copy(update={"local_only": rule.local_only or marked})
 
 
 def summarize_job(archive: Archive, lease: Lease) -> Verdict:

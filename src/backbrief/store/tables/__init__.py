@@ -1,6 +1,6 @@
 """The declared schema. Importing this package registers every table on `metadata`."""
 
-from backbrief.store.tables import derived, facts, jobs, ledger, providers
+from backbrief.store.tables import derived, facts, jobs, ledger, providers, search, tokens
 from backbrief.store.tables.base import metadata
 
-__all__ = ["derived", "facts", "jobs", "ledger", "metadata", "providers"]
+__all__ = ["derived", "facts", "jobs", "ledger", "metadata", "providers", "search", "tokens"]

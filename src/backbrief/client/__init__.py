@@ -1,0 +1,1 @@
+"""Talks to an archive over HTTP. Nothing here imports a server library."""

@@ -1,0 +1,36 @@
+"""Cuts a batch down to what the archive lacks. Some formats can only be read whole, and files get rewritten."""
+
+from collections.abc import Callable
+from dataclasses import replace
+
+from backbrief.core.intake import digest64
+from backbrief.schemas.batch import Batch
+
+# The keys of events take 64 bits. Those of the header and the model calls lie beyond them.
+_HEADER = 1 << 63
+
+
+def send_changes(batch: Batch, digests: dict[int, int], send: Callable[[Batch], bool]) -> bool:
+    """`digests` tells what the archive holds, and is kept true. `send` and this return False for what it excludes."""
+    events = {keyed.key: keyed for keyed in batch.events}
+    usage = {2 * _HEADER + digest64(call.call_id): call for call in batch.usage}
+    parts = {_HEADER: replace(batch, events=[], usage=[]), **usage, **events}
+    now = {key: digest64(repr(part)) for key, part in parts.items()}
+    changed = {key: digest for key, digest in now.items() if digests.get(key) != digest}
+    if not changed:
+        return True
+    # Forgotten before it is sent: if no answer comes, the archive may hold either form.
+    for key in changed:
+        digests.pop(key, None)
+    if batch.all_keys is not None:
+        # An event that has left the transcript must be sent again should it come back.
+        for key in [key for key in digests.keys() - set(batch.all_keys) if key < _HEADER]:
+            del digests[key]
+    news = replace(
+        batch,
+        events=[keyed for key, keyed in events.items() if key in changed],
+        usage=[call for key, call in usage.items() if key in changed],
+    )
+    if is_taken := send(news):
+        digests.update(changed)
+    return is_taken

@@ -1,0 +1,122 @@
+"""What this machine has sent to one archive. It holds no transcript text, and losing it costs only a resend."""
+
+import fcntl
+import hashlib
+import json
+import os
+import sqlite3
+from collections.abc import Iterator
+from contextlib import closing, contextmanager
+from dataclasses import asdict, dataclass, field
+from pathlib import Path
+from typing import IO
+from uuid import UUID, uuid4
+
+from backbrief.harnesses.sources import SourceState
+from backbrief.schemas.errors import BackbriefError
+from backbrief.schemas.event import Cursor
+
+_SCHEMA = """
+    PRAGMA journal_mode = WAL;
+    PRAGMA synchronous = NORMAL;
+    CREATE TABLE IF NOT EXISTS sender (id TEXT NOT NULL, receipt INTEGER NOT NULL, rules TEXT);
+    CREATE TABLE IF NOT EXISTS files (path BLOB PRIMARY KEY, read_at REAL NOT NULL, state TEXT NOT NULL, cursor TEXT);
+    CREATE TABLE IF NOT EXISTS sessions (
+        path BLOB, id TEXT, names TEXT NOT NULL, digests TEXT NOT NULL, PRIMARY KEY (path, id)
+    );
+"""
+
+
+@dataclass
+class SentSession:
+    """One session, as one file told it."""
+
+    id: UUID
+    names: list[str] = field(default_factory=list)
+    """Of its project and folders, for a `localOnly` rule that comes after the file is gone."""
+    digests: dict[int, int] = field(default_factory=dict)
+    """Of each event and model call as the archive has it, by key."""
+
+
+class Record:
+    def __init__(self, database: sqlite3.Connection, lock: IO[str]) -> None:
+        self._database, self._lock = database, lock
+        self.sender, self.receipt = uuid4(), 0
+        self.rules: str | None = None
+        """The `localOnly` rules that the archive has been told of."""
+
+    @contextmanager
+    def turn(self) -> Iterator[None]:
+        """Two pushes take turns, a file at a time. What was noted is kept even if the turn ends in an error."""
+        with _locked(self._lock):
+            if row := self._database.execute("SELECT id, receipt, rules FROM sender").fetchone():
+                self.sender, self.receipt, self.rules = UUID(row[0]), row[1], row[2]
+            try:
+                yield
+            finally:
+                if (now := (str(self.sender), self.receipt, self.rules)) != row:
+                    self._database.execute("REPLACE INTO sender (rowid, id, receipt, rules) VALUES (1, ?, ?, ?)", now)
+                self._database.commit()
+
+    def start_over(self) -> None:
+        """The names stay: an older archive may hold sessions whose files are gone, and lack their `localOnly`."""
+        self._database.execute("DELETE FROM files")
+        self._database.execute("UPDATE sessions SET digests = '[]'")
+        self.sender, self.receipt, self.rules = uuid4(), 0, None
+
+    def files(self) -> dict[Path, tuple[float, SourceState]]:
+        """When each was read, and its state without the cursor, which is large."""
+        rows = self._database.execute("SELECT path, read_at, state FROM files")
+        return {Path(os.fsdecode(path)): (read_at, SourceState(**json.loads(state))) for path, read_at, state in rows}
+
+    def file(self, path: Path) -> SourceState | None:
+        row = self._database.execute("SELECT state, cursor FROM files WHERE path = ?", (bytes(path),)).fetchone()
+        return SourceState(**json.loads(row[0]), cursor=row[1] and Cursor(**json.loads(row[1]))) if row else None
+
+    def save_file(self, path: Path, state: SourceState, read_at: float) -> None:
+        fields = asdict(state)
+        cursor = fields.pop("cursor")
+        row = (bytes(path), read_at, json.dumps(fields), cursor and json.dumps(cursor, default=str))
+        self._database.execute("REPLACE INTO files VALUES (?, ?, ?, ?)", row)
+
+    def drop_file(self, path: Path) -> None:
+        self._database.execute("DELETE FROM files WHERE path = ?", (bytes(path),))
+        self._database.execute("UPDATE sessions SET digests = '[]' WHERE path = ?", (bytes(path),))
+
+    def session(self, path: Path, session_id: UUID) -> SentSession:
+        query = "SELECT names, digests FROM sessions WHERE path = ? AND id = ?"
+        names, digests = self._database.execute(query, (bytes(path), str(session_id))).fetchone() or ("[]", "[]")
+        return SentSession(session_id, json.loads(names), dict(json.loads(digests)))
+
+    def save_session(self, path: Path, session: SentSession) -> None:
+        row = (bytes(path), str(session.id), json.dumps(session.names), json.dumps(list(session.digests.items())))
+        self._database.execute("REPLACE INTO sessions VALUES (?, ?, ?, ?)", row)
+
+    def session_names(self) -> list[tuple[UUID, list[str]]]:
+        rows = self._database.execute("SELECT id, names FROM sessions")
+        return [(UUID(session_id), json.loads(names)) for session_id, names in rows]
+
+
+@contextmanager
+def open_record(home: Path, url: str, host: str) -> Iterator[Record]:
+    folder = home / "push"
+    for each in (home, folder):
+        each.mkdir(mode=0o700, parents=True, exist_ok=True)
+    path = folder / f"{hashlib.sha256(ascii((url, host)).encode()).hexdigest()[:16]}.sqlite"
+    try:
+        with path.with_suffix(".lock").open("w") as lock, closing(sqlite3.connect(path, timeout=60)) as database:
+            with _locked(lock):
+                database.executescript(_SCHEMA)
+            yield Record(database, lock)
+    except sqlite3.DatabaseError as error:
+        advice = "If it is damaged, delete it: everything is then sent again, which does no harm."
+        raise BackbriefError(f"Cannot use {path}, the record of what was sent ({error}). {advice}") from error
+
+
+@contextmanager
+def _locked(file: IO[str]) -> Iterator[None]:
+    fcntl.flock(file, fcntl.LOCK_EX)
+    try:
+        yield
+    finally:
+        fcntl.flock(file, fcntl.LOCK_UN)

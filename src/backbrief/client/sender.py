@@ -1,0 +1,145 @@
+"""Sends files to an archive one at a time, and notes what it has taken."""
+
+import os
+import time
+from dataclasses import dataclass, field
+from functools import partial
+from pathlib import Path
+from typing import Any, TypeVar
+from uuid import UUID
+
+from backbrief.client.changes import send_changes
+from backbrief.client.link import Link, RefusedError
+from backbrief.client.record import Record, SentSession
+from backbrief.core.intake import storable, storable_json
+from backbrief.core.redact import Redactor
+from backbrief.harnesses.repository import project_name
+from backbrief.harnesses.sources import SourceReader, SourceState
+from backbrief.schemas.api import (
+    MAX_LISTED,
+    PUSH_VERSION,
+    BatchReceipt,
+    BatchUpload,
+    FileUpload,
+    Greeting,
+    Receipt,
+    Upload,
+)
+from backbrief.schemas.batch import Batch, Repository
+from backbrief.schemas.errors import ConflictError
+from backbrief.settings import Settings
+
+Answer = TypeVar("Answer", bound=Receipt)
+
+
+@dataclass
+class PushedFile:
+    path: Path
+    state: SourceState = field(default_factory=SourceState)
+    was_read: bool = False
+    results: list[tuple[UUID, BatchReceipt]] = field(default_factory=list)
+    """The session and the archive's answer, for each batch that was sent."""
+
+
+class Sender:
+    """Keep it for one pass over the files. A `ConflictError` means that the record was emptied: begin again."""
+
+    def __init__(self, settings: Settings, link: Link, record: Record) -> None:
+        self._settings, self._link, self._record = settings, link, record
+        self._redact = Redactor.from_environment(os.environ).redact
+        self.reader = SourceReader(settings.config, self._redact)
+
+    def greet(self, gone: dict[Path, SourceState]) -> None:
+        config, record = self._settings.config, self._record
+        rules = ascii(sorted(glob for glob, rule in config.projects.items() if rule.local_only))
+        troubled = [self._name(path) for path, state in gone.items() if state.error or state.passed_over]
+        with record.turn():
+            sent = record.session_names() if rules != record.rules else []
+            private = [session_id for session_id, names in sent if config.rule_for(None, *names).local_only]
+            for start in range(0, max(len(troubled), len(private), 1), MAX_LISTED):
+                page = slice(start, start + MAX_LISTED)
+                self._post("greetings", Greeting, Receipt, gone=troubled[page], local_only=private[page])
+            record.rules = rules
+            for path in gone:
+                record.drop_file(path)
+
+    def send(self, path: Path) -> PushedFile:
+        with self._record.turn():
+            last = self._record.file(path)
+            if last and not last.error and self.reader.is_current(path, last):
+                return PushedFile(path, last)  # another push has just sent it
+            pushed = self._read(path, last)
+            state = pushed.state
+            told = {"harness": state.harness, "error": state.error, "passed_over": state.passed_over}
+            try:
+                self._post("files", FileUpload, Receipt, path=self._name(path), **storable_json(told, self._redact))
+            except RefusedError as error:
+                state.error = state.error or _refusal(error)
+            self._record.save_file(path, state, time.time())
+            return pushed
+
+    def _read(self, path: Path, last: SourceState | None) -> PushedFile:
+        pushed, refusals = PushedFile(path, was_read=True), []
+        session: SentSession | None = None
+
+        def deliver(batch: Batch) -> bool:
+            nonlocal session
+            if session is None or session.id != batch.session_id:
+                self._note(path, session)
+                session = self._record.session(path, batch.session_id)
+            self._locate(batch, session)
+            try:
+                return send_changes(batch, session.digests, partial(self._send_batch, pushed))
+            except RefusedError as error:
+                refusals.append(_refusal(error))
+                return True
+
+        sender = self._record.sender
+        try:
+            pushed.state = self.reader.read(path, last, deliver)
+        finally:
+            # So that a long file goes on where an outage stopped it.
+            if self._record.sender == sender:
+                self._note(path, session)
+        if refusals:
+            pushed.state.cursor, pushed.state.error = None, pushed.state.error or refusals[0]
+        return pushed
+
+    def _note(self, path: Path, session: SentSession | None) -> None:
+        if session is not None:
+            self._record.save_session(path, session)
+
+    def _locate(self, batch: Batch, session: SentSession) -> None:
+        names = [batch.info.cwd]
+        if found := batch.repository:
+            names += (project_name(found), found.root, found.remote)
+            batch.repository = Repository(*storable_json((found.root, found.remote), self._redact))
+        session.names = list(dict.fromkeys((*session.names, *filter(None, names))))
+        batch.local_only = self._settings.config.rule_for(None, *session.names).local_only
+        batch.passed_over = storable_json(batch.passed_over)
+
+    def _send_batch(self, pushed: PushedFile, batch: Batch) -> bool:
+        answer = self._post("batches", BatchUpload, BatchReceipt, path=self._name(pushed.path), batch=batch)
+        pushed.results.append((batch.session_id, answer))
+        return answer.result != "excluded"
+
+    def _post(self, route: str, kind: type[Upload], answer: type[Answer], **fields: Any) -> Answer:
+        record, host = self._record, storable(self._settings.host)
+        # Not validated here: what the archive will not take, it refuses in words.
+        body = kind.model_construct(
+            version=PUSH_VERSION, host=host, sender=record.sender, receipt=record.receipt, **fields
+        )
+        try:
+            answered = self._link.post(f"/api/push/{route}", body, answer)
+        except ConflictError:
+            record.start_over()
+            raise
+        record.receipt = answered.receipt
+        return answered
+
+    def _name(self, path: Path) -> str:
+        return self._redact(bytes(path).decode(errors="backslashreplace"))
+
+
+def _refusal(error: RefusedError) -> str:
+    return f"was not all taken by the archive ({str(error).rstrip('.')})"

@@ -1,0 +1,28 @@
+"""Who may use the API, and how far each machine that pushes has come."""
+
+from sqlalchemy import BigInteger, Column, Index, Table, Text, Uuid, text
+
+from backbrief.store.tables.base import json_array, metadata, moment, stamp
+
+api_tokens = Table(
+    "api_tokens",
+    metadata,
+    Column("sha256", Text, primary_key=True),
+    Column("name", Text, nullable=False),
+    Column("scope", Text, nullable=False),
+    stamp("created_at"),
+    moment("last_used_at"),
+    moment("revoked_at"),
+    # A revoked token stays on the list, and gives up its name.
+    Index("api_tokens_name_idx", "name", unique=True, postgresql_where=text("revoked_at IS NULL")),
+)
+
+push_senders = Table(
+    "push_senders",
+    metadata,
+    Column("id", Uuid, primary_key=True),
+    # Raised after every write. It goes back in time with a restored backup, which is how the sender learns of that.
+    Column("receipt", BigInteger, nullable=False),
+    # The archive's `exclude` rules at the last write: once one is lifted, what it kept out has to come again.
+    json_array("excluded"),
+)

@@ -1,0 +1,36 @@
+"""Puts the API together."""
+
+import asyncio
+from importlib.metadata import version
+
+from fastapi import FastAPI
+
+from backbrief.schemas.api import ErrorBody
+from backbrief.web.access import HEALTH_PATH, Gate, needs
+from backbrief.web.errors import handle_errors
+from backbrief.web.routes import ROUTERS
+
+_UPLOADS_AT_ONCE = 2
+
+
+def create_app() -> FastAPI:
+    """It serves the archive that the environment and the config file name."""
+    app = FastAPI(
+        title="Backbrief",
+        version=version("backbrief"),
+        openapi_url=None,
+        redirect_slashes=False,
+        responses={"default": {"model": ErrorBody, "description": "An error"}},
+    )
+    app.state.upload_slots = asyncio.Semaphore(_UPLOADS_AT_ONCE)
+    app.add_middleware(Gate)
+    handle_errors(app)
+    app.get(HEALTH_PATH)(health)
+    for router, scope in ROUTERS:
+        app.include_router(router, dependencies=[needs(scope)])
+    return app
+
+
+async def health() -> dict[str, bool]:
+    """Says that this process is up, and nothing of the archive. It needs no token."""
+    return {"ok": True}

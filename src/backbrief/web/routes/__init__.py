@@ -1,0 +1,11 @@
+"""One module a subject. A router is served once it is listed here, with the scope that its routes need."""
+
+from fastapi import APIRouter
+
+from backbrief.schemas.api import Scope
+from backbrief.web.routes import description, push
+
+ROUTERS: list[tuple[APIRouter, Scope]] = [
+    (description.router, Scope.READ),
+    (push.router, Scope.PUSH),
+]

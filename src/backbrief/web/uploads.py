@@ -1,0 +1,60 @@
+"""Bodies that may be large and compressed. They are read after the scope is checked, and parsed off the event loop."""
+
+from collections.abc import Callable
+from typing import Any, TypeVar
+
+import zstandard
+from fastapi import HTTPException, Request
+from fastapi.exceptions import RequestValidationError
+from pydantic import BaseModel, ValidationError
+from starlette.concurrency import run_in_threadpool
+
+from backbrief.schemas.api import MAX_UNPACKED_BYTES
+from backbrief.services.archive import Archive
+from backbrief.web.access import current_archive
+
+Body = TypeVar("Body", bound=BaseModel)
+Answer = TypeVar("Answer")
+
+_CHUNK_BYTES = 1 << 20
+
+
+async def take_upload(request: Request, model: type[Body], take: Callable[[Archive, Body], Answer]) -> Answer:
+    encoding = request.headers.get("content-encoding", "identity").strip().lower()
+    if encoding not in ("identity", "zstd"):
+        raise HTTPException(415, "Send the body as it is, or with `Content-Encoding: zstd`.")
+    body = await request.body()
+
+    def work() -> Answer:
+        return take(current_archive(request), _parsed(model, _unpacked(body) if encoding == "zstd" else body))
+
+    # An upload takes several times its size in memory while it is stored.
+    async with request.app.state.upload_slots:
+        return await run_in_threadpool(work)
+
+
+def described(path: str, model: type[BaseModel]) -> dict[str, Any]:
+    """The OpenAPI request body of a POST route that calls `take_upload`."""
+    place = f"#/paths/{path.replace('/', '~1')}/post/requestBody/content/application~1json/schema"
+    schema = model.model_json_schema(ref_template=place + "/$defs/{model}")
+    return {"requestBody": {"required": True, "content": {"application/json": {"schema": schema}}}}
+
+
+def _unpacked(body: bytes) -> bytearray:
+    unpacked = bytearray()
+    try:
+        with zstandard.ZstdDecompressor().stream_reader(body, read_across_frames=True) as reader:
+            while chunk := reader.read(_CHUNK_BYTES):
+                unpacked += chunk
+                if len(unpacked) > MAX_UNPACKED_BYTES:
+                    raise HTTPException(413, f"The body unpacks to over {MAX_UNPACKED_BYTES >> 20} MB, the limit.")
+    except zstandard.ZstdError as error:
+        raise HTTPException(400, "The body is not valid zstd.") from error
+    return unpacked
+
+
+def _parsed(model: type[Body], body: bytes | bytearray) -> Body:
+    try:
+        return model.model_validate_json(body)
+    except ValidationError as error:
+        raise RequestValidationError(error.errors(include_input=False, include_url=False)) from error
