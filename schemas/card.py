@@ -129,6 +129,8 @@ class Card(_Model):
     request: Quote | None = None
     """The first real request."""
     final_reply: Quote | None = None
+    last_request_unanswered: bool = False
+    """No reply of any substance follows it, so `final_reply` answers an earlier one."""
     ending: Ending = Ending()
     trailing_failures: list[str] = []
     claims: list[AuditedClaim] = []

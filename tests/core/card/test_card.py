@@ -73,6 +73,11 @@ def test_the_last_reply_is_the_last_that_says_something_and_is_visibly_clipped()
     assert render(card).endswith("[… clipped; the rest is in e2]")
 
 
+def test_a_reply_to_an_earlier_request_is_not_passed_off_as_the_answer():
+    session = Transcript().prompt("Mend the cart").reply("Mended.").prompt("Now the till").shell("ls")
+    assert "## Last reply, from before the last request (e2)" in render(session.card())
+
+
 def test_a_long_session_keeps_its_failures_and_counts_what_it_leaves_out():
     session = Transcript().prompt("Mend it").shell("pytest", exit_code=1).reply("All tests pass.")
     for n in range(400):

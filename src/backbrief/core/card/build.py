@@ -39,13 +39,15 @@ def build_card(
     evidence = gather(map(tally.add, entries), subagents)
     tally.add_tickets(about.branch or "")
     started, ended = about.started_at or tally.started_at, about.ended_at or tally.ended_at
+    reply = evidence.last_reply
     card = Card(
         version=CARD_VERSION,
         about=about.model_copy(update={"started_at": started, "ended_at": ended}),
         metrics=tally.metrics(usage, ended - started if started and ended and tally.started_at else None),
         touched=tally.touched(),
         request=_quote(evidence.requests[0], _REQUEST_CHARS) if evidence.requests else None,
-        final_reply=_quote(evidence.last_reply, _REPLY_CHARS) if evidence.last_reply else None,
+        final_reply=_quote(reply, _REPLY_CHARS) if reply else None,
+        last_request_unanswered=any(not reply or reply.order < asked.order for asked in evidence.requests[-1:]),
         ending=evidence.ending,
         trailing_failures=evidence.trailing_failures[-_MOST_REFS:],
         work=tally.work(),

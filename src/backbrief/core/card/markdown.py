@@ -9,6 +9,7 @@ from datetime import UTC
 from backbrief.core.card import wording
 from backbrief.core.card.build import keep, last_runs
 from backbrief.core.card.shell.checks import CLOSING_LINES
+from backbrief.core.card.turns import asks_something
 from backbrief.core.card.wording import cite, cite_item, prose
 from backbrief.core.text import counted, markdown_code, markdown_text, one_line, printable
 from backbrief.schemas.card import AuditedClaim, Card, Quote, Verdict
@@ -32,6 +33,7 @@ _ENDINGS = {
     EndingKind.NO_REPLY: "Stops with no closing reply",
     EndingKind.EMPTY: "Nothing was asked of the agent",
 }
+_WENT_WRONG = (Observed.FAILED, Observed.REFUSED)
 _OBSERVED = "**Known from tool-use hooks alone.** With no transcript, how it ended and what it claimed are unknown."
 _LOOKING = re.compile(
     r"(?:cd \S+ && )?(?:ls|pwd|rg|grep|find|head|tail|nl|wc|which|sleep|tree|sed -n|cat(?! ?[<>])"
@@ -52,7 +54,7 @@ def render(card: Card) -> str:
         ("Files written from the shell (inferred)", _files(card, card.shell_writes, "shell_writes")),
         ("Commands", _commands(card, with_passed=not observed)),
         ("Subagents", _subagents(card)),
-        (f"Last reply{cite(card.final_reply.refs) if card.final_reply else ''}", _reply(card.final_reply)),
+        (_reply_heading(card), _reply(card.final_reply)),
         ("Gaps", [f"- {markdown_text(gap.text)}{cite(gap.refs)}" for gap in card.gaps]),
     ]
     blocks = [f"# {_title(card)}", _OBSERVED if observed else _ending(card), "\n".join(_overview(card))]
@@ -62,7 +64,8 @@ def render(card: Card) -> str:
 
 def _title(card: Card) -> str:
     asked = card.request.text if card.request else ""
-    return wording.headline(card.about.title or asked, 80) or f"Session {markdown_text(card.about.native_id, 60)}"
+    title = card.about.title if card.about.title and asks_something(card.about.title) else asked
+    return wording.headline(title, 80) or f"Session {markdown_text(card.about.native_id, 60)}"
 
 
 def _ending(card: Card) -> str:
@@ -106,15 +109,25 @@ def _flags(card: Card) -> list[str]:
         lines += [f"- **{verdict.title()}:** {prose(claim.reason, 300)}" for claim in shown]
         lines += _more(len(claims) - len(shown) + card.left_out.get(f"claims.{verdict}", 0), f"{verdict} claim")
     cited = {ref for claim in card.claims if claim.verdict is Verdict.CONTRADICTED for ref in claim.refs}
-    last_deliveries = {delivery.kind: delivery for delivery in card.deliveries}
-    endings: list[Ran] = [*(run for run in last_runs(card.checks) if not run.ad_hoc), *last_deliveries.values()]
-    left = [item for item in endings if item.status in (Observed.FAILED, Observed.REFUSED) and not item.rewound]
-    for item in [item for item in left if cited.isdisjoint(item.refs)][-_ALARMING_FAILURES:]:
+    for item in [item for item in _left_failing(card) if cited.isdisjoint(item.refs)]:
         what = wording.command(item.command, card.about.cwd)
         lines.append(f"- **Last run {item.status}:** {what}{cite_item(item)}")
     if len(card.trailing_failures) >= _ALARMING_FAILURES:
         lines.append(f"- **Its last tool results all failed**{cite(card.trailing_failures)}")
     return lines
+
+
+def _left_failing(card: Card) -> list[Ran]:
+    """For each kind of check and of delivery, the last failure that nothing later answers."""
+    last: dict[str, Ran] = {}
+    rerun = {check.command: check.refs for check in card.checks}
+    for check in last_runs(card.checks):
+        if check.status is Observed.PASSED and not check.targets:
+            last.pop(check.kind, None)
+        elif check.status in _WENT_WRONG and not check.ad_hoc and rerun[check.command] == check.refs:
+            last[check.kind] = check
+    last |= {delivery.kind: delivery for delivery in card.deliveries}
+    return [item for item in last.values() if item.status in _WENT_WRONG and not item.rewound]
 
 
 def _claims(card: Card, verdict: Verdict) -> list[AuditedClaim]:
@@ -131,7 +144,7 @@ def _supported(card: Card) -> list[str]:
 def _requests(card: Card) -> list[str]:
     shown = keep(card.requests, _MOST_REQUESTS, lambda request: request is card.requests[0])
     chars = 400 if len(shown) == 1 else 200
-    lines = [f"- {prose(each.text, chars)}{cite(each.refs + ['rewound'] * each.rewound)}" for each in shown]
+    lines = [f"- {prose(each.text, chars)}{_cite_quote(each)}" for each in shown]
     return lines[:1] + _more(_hidden(card, "requests", shown), "request") + lines[1:]
 
 
@@ -180,7 +193,9 @@ def _files(card: Card, changes: Sequence[Change], name: str) -> list[str]:
 
 def _commands(card: Card, *, with_passed: bool) -> list[str]:
     """With no room for all, those that did not pass come first, and mere looking around comes last."""
-    listed = [command for command in card.commands if with_passed or command.status is not Observed.PASSED]
+    latest = {(command.command, command.status): command for command in card.commands}
+    distinct = sorted(latest.values(), key=lambda command: command.order)
+    listed = [command for command in distinct if with_passed or command.status is not Observed.PASSED]
     shown = keep(
         listed, _MOST_COMMANDS, lambda c: (c.status is not Observed.PASSED) - 2 * bool(_LOOKING.match(c.command))
     )
@@ -191,7 +206,7 @@ def _commands(card: Card, *, with_passed: bool) -> list[str]:
         lines.append(f"- {_status(command)}: {what}{basis}{cite_item(command)}")
     statuses = Counter(command.status for command in card.commands) - Counter(command.status for command in shown)
     rest = "" if "commands" in card.left_out else ", ".join(f"{n:,} {status}" for status, n in statuses.most_common())
-    rest = "all passed" if rest and set(statuses) == {Observed.PASSED} else rest
+    rest = "all passed" if rest and 1 < statuses[Observed.PASSED] == statuses.total() else rest
     return lines + _more(_hidden(card, "commands", shown), "command", rest)
 
 
@@ -204,6 +219,16 @@ def _subagents(card: Card) -> list[str]:
         ending = f" · {cut_short}" if cut_short else ""
         lines.append(f"- {prose(each.title or each.native_id, 80)} · {work}{ending}{cite(each.refs[:1])}")
     return lines + _more(_hidden(card, "subagents", shown), "subagent")
+
+
+def _reply_heading(card: Card) -> str:
+    reply = card.final_reply
+    earlier = ", from before the last request" if card.last_request_unanswered else ""
+    return f"Last reply{earlier}{_cite_quote(reply) if reply else ''}"
+
+
+def _cite_quote(quote: Quote) -> str:
+    return cite([*quote.refs, "rewound"] if quote.rewound else quote.refs)
 
 
 def _reply(reply: Quote | None) -> list[str]:

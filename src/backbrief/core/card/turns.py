@@ -88,7 +88,7 @@ class Turns:
         elif is_prompt or entry.notice is Notice.TASK:
             text = entry.text.strip()
             request = self._said(entry, text if len(text) <= _REQUEST_CHARS else text[: _REQUEST_CHARS - 1] + "…")
-            if _asks_something(text):
+            if asks_something(text):
                 self._add_request(request)
             elif text:
                 self._slight_request = self._slight_request or request
@@ -153,6 +153,6 @@ class Turns:
         self._unclosed = []
 
 
-def _asks_something(text: str) -> bool:
+def asks_something(text: str) -> bool:
     words = re.findall(r"[\w']+", text[:200].lower())
     return not all(word in _ASSENT or (word.isdigit() and len(word) == 1) for word in words)

@@ -12,6 +12,7 @@ _COMMAND_CHARS = 90
 _PATH_CHARS = 100
 _ELIDED_HEREDOC = re.compile(r"<<-? ?\S+?((?: [^;]{0,100})?); …; \w+")
 _SENTENCE = re.compile(r".{25,}?[.?!](?= [A-Z])")
+_BOLD = re.compile(r"(?<!\S)\*\*(\w[^*\n]{0,80})\*\*")
 _CODE_SPAN = re.compile(r"(?<!`)`([^`]{1,200})`(?!`)")
 
 
@@ -30,7 +31,7 @@ def cite_item(item: Cited) -> str:
 
 def prose(text: str, limit: int) -> str:
     """One line of someone's words. Their code spans stay code spans: escaped, they are hard to read in a terminal."""
-    pieces = _CODE_SPAN.split(_shortened(text, limit))
+    pieces = _CODE_SPAN.split(_shortened(_BOLD.sub(r"\1", text), limit))
     return "".join(
         markdown_code(piece) if at % 2 else " " * piece.startswith(" ") + markdown_text(piece) + _trailing_space(piece)
         for at, piece in enumerate(pieces)
@@ -54,6 +55,8 @@ def command(line: str, cwd: str | None) -> str:
     if cwd and len(cwd) > 1:
         line = re.sub(rf"^cd ['\"]?{re.escape(cwd)}/?['\"]?\s*(?:&&|;)", "", line)
         line = re.sub(rf"(?<![\w/.]){re.escape(cwd)}/(?=[\w.])", "", line)
+    if len(line) > _COMMAND_CHARS:
+        line = re.sub(r"^cd \S+ && ", "… ", line)
     rows = [row.strip() for row in without_heredocs(line).replace("\\\n", " ").splitlines()]
     shown = "; ".join(row for row in rows if row and not row.startswith("#"))
     return markdown_code(_ELIDED_HEREDOC.sub(r"<<…\1", shown) or line, _COMMAND_CHARS)
