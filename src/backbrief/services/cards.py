@@ -19,6 +19,7 @@ from backbrief.store import jobs, sessions, summaries
 from backbrief.store.copies import settle_copies
 from backbrief.store.events import read_entries
 from backbrief.store.rows import AnyRow
+from backbrief.store.search_index import index_new_events
 from backbrief.store.sessions import session
 from backbrief.store.tables.derived import cards
 from backbrief.store.usage import own_totals
@@ -37,8 +38,9 @@ def build_job(archive: Archive, lease: Lease) -> Verdict:
         row = settled_session(connection, UUID(lease.subject), lease.priority)
     if row is None:
         return Verdict(result="gone")
-    with archive.engine.connect() as connection:
+    with archive.engine.begin() as connection:
         card = _build(connection, archive.config, row)
+        index_new_events(connection, row.id)
     return Verdict(
         result="built",
         note=counted(card.metrics.tool_calls, "tool call"),

@@ -1,10 +1,12 @@
 """Gives history that several sessions share to one of them, whatever the order in which they were imported."""
 
+from collections.abc import Sequence
 from uuid import UUID
 
 from sqlalchemy import Connection, text
 
 from backbrief.store.locks import lock
+from backbrief.store.search_index import unindex_events
 
 _TABLES = ("archive_messages", "usage_calls")
 
@@ -44,6 +46,10 @@ _ASSIGN = """
     SELECT DISTINCT session_id FROM changed
 """
 
+_FREE = """
+    UPDATE {table} SET copy_of = NULL WHERE session_id = ANY(:sharers) AND copy_of = ANY(:gone) RETURNING session_id
+"""
+
 _REVISE = text("""
     UPDATE archive_sessions AS session SET revision = revision + 1, (started_at, ended_at) = (
         SELECT coalesce(min(at), session.started_at), coalesce(max(at), session.ended_at) FROM archive_messages
@@ -54,13 +60,35 @@ _REVISE = text("""
 
 def settle_copies(connection: Connection, session_id: UUID) -> list[UUID]:
     """Returns the sessions whose own work has changed. Run it after the import's commit, to see imports beside it."""
-    if not connection.scalars(_SHARERS, {"session_id": session_id}).all():
+    if not sharers_of(connection, session_id):
         return []
-    lock(connection, "copies")
-    sharers = connection.scalars(_SHARERS, {"session_id": session_id}).all()
+    hold_still(connection)
+    sharers = sharers_of(connection, session_id)
     family = list(connection.scalars(_RANKED, {"family": [session_id, *sharers]}))
     names = {"family": family, "session_id": session_id}
     changed = {found for table in _TABLES for found in connection.scalars(text(_ASSIGN.format(table=table)), names)}
+    return _revise(connection, changed)
+
+
+def hand_over(connection: Connection, gone: Sequence[UUID], sharers: Sequence[UUID]) -> list[UUID]:
+    """Gives the history of sessions that are gone to those that copied it. Returns the ones that this has changed."""
+    names = {"gone": list(gone), "sharers": list(sharers)}
+    freed = {found for table in _TABLES for found in connection.scalars(text(_FREE.format(table=table)), names)}
+    settled = {changed for heir in sorted(freed) for changed in settle_copies(connection, heir)}
+    return _revise(connection, freed | settled)
+
+
+def sharers_of(connection: Connection, session_id: UUID) -> Sequence[UUID]:
+    return connection.scalars(_SHARERS, {"session_id": session_id}).all()
+
+
+def hold_still(connection: Connection) -> None:
+    """No shared history changes hands, but by this transaction, until it ends."""
+    lock(connection, "copies")
+
+
+def _revise(connection: Connection, changed: set[UUID]) -> list[UUID]:
     if changed:
         connection.execute(_REVISE, {"changed": list(changed)})
+        unindex_events(connection, list(changed))
     return sorted(changed)

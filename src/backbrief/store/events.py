@@ -14,6 +14,7 @@ from backbrief.core.reconcile import Placed, reconcile
 from backbrief.schemas.batch import Batch, KeyedEvent
 from backbrief.schemas.event import Action, Entry, Event, FileEdit, Kind, Notice, Operation, Standing, Status
 from backbrief.store.rows import AnyRow
+from backbrief.store.search_index import unindex_events
 from backbrief.store.tables.ledger import messages
 
 message = messages.c
@@ -65,9 +66,17 @@ def write_events(connection: Connection, batch: Batch, source_id: UUID, last_seq
         for keyed in unique
         if keyed.key in known and known[keyed.key].source_id == source_id
     ]
+    if any(mended):
+        unindex_events(connection, [session_id])
     may_have_moved = (batch.all_keys is not None and last_seq > 0) or any(keyed.event.rewinds for keyed in new)
     moved = (may_have_moved or any(mended)) and _place(connection, batch, source_id, new_reader)
     return Written(len(new), bool(new) or any(mended) or moved)
+
+
+def replace_all(connection: Connection, session_id: UUID) -> None:
+    """Their references still open, but they no longer count. The caller holds the session's row lock."""
+    connection.execute(update(messages).where(message.session_id == session_id).values(standing=Standing.REPLACED))
+    unindex_events(connection, [session_id])
 
 
 def read_entries(connection: Connection, session_id: UUID, seqs: Sequence[int] | None = None) -> Iterator[Entry]:
@@ -139,6 +148,8 @@ def _place(connection: Connection, batch: Batch, source_id: UUID, new_reader: bo
         for ordinal, event in enumerate(reconcile(held, batch.all_keys, new_reader=new_reader), 1)
         if before[event.seq] != (ordinal, event.standing)
     ]
+    if any(standing == Standing.REPLACED != before[seq][1] for seq, _, standing in moved):
+        unindex_events(connection, [batch.session_id])
     if moved:
         seqs, ordinals, standings = map(list, zip(*moved, strict=True))
         connection.execute(

@@ -11,6 +11,7 @@ from backbrief.core.summary.prompt import Prompt
 from backbrief.schemas.summary import CODING_SESSION, Answer, SummaryStatus, summary_uuid
 from backbrief.store.locks import lock
 from backbrief.store.rows import AnyRow
+from backbrief.store.search_index import index_summary
 from backbrief.store.tables.derived import cards, summaries, summary_segments
 from backbrief.store.tables.ledger import sessions
 
@@ -43,9 +44,11 @@ def get(connection: Connection, session_id: UUID, version: str) -> AnyRow | None
 
 def save(connection: Connection, session_id: UUID, version: str, values: Mapping[str, Any]) -> None:
     key = {"session_id": session_id, "kind": CODING_SESSION, "prompt_version": version}
-    statement = insert(summaries).values(id=summary_uuid(session_id, CODING_SESSION, version), **key, **values)
+    summary_id = summary_uuid(session_id, CODING_SESSION, version)
+    statement = insert(summaries).values(id=summary_id, **key, **values)
     changes = {**values, "updated_at": func.now()}
     follow_card(connection, session_id, statement.on_conflict_do_update(index_elements=[summary.id], set_=changes))
+    index_summary(connection, session_id, summary_id, values)
 
 
 def amend(connection: Connection, row: AnyRow, values: Mapping[str, Any]) -> None:

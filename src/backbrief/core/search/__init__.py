@@ -1,0 +1,1 @@
+"""The parts of full-text search that need no database."""

@@ -1,0 +1,40 @@
+"""`forget`: takes a session out of the archive, and keeps it out."""
+
+from typing import Any
+
+from backbrief.schemas.job import JobKind
+from backbrief.services import broker, cards
+from backbrief.services.archive import Archive
+from backbrief.services.work import run_jobs
+from backbrief.store import forgetting, sessions
+
+
+def describe(archive: Archive, name: str) -> dict[str, Any]:
+    """What a person needs to see before agreeing."""
+    with archive.engine.connect() as connection:
+        row = sessions.find(connection, name)
+        subagents = len(forgetting.family_of(connection, row.id)) - 1
+    about = {key: getattr(row, key) for key in ("harness", "native_id", "project", "title")}
+    return {"id": str(row.id), **about, "events": row.last_seq, "subagents": subagents}
+
+
+def forget(archive: Archive, name: str) -> dict[str, Any]:
+    """Returns once the cards that took in any of it have been rebuilt, or are in a worker's hands."""
+    with archive.engine.begin() as connection:
+        row = sessions.find(connection, name)
+        erased = forgetting.erase(connection, row.id)
+    recarded = [str(each) for each in dict.fromkeys(erased.recarded)]
+    run_jobs(archive, JobKind.CARD, recarded, cards.build_job)
+    broker.publish(archive)
+    return {
+        "id": str(row.id),
+        "harness": row.harness,
+        "native_id": row.native_id,
+        "parent_id": str(row.parent_id) if row.subagent and row.parent_id else None,
+        "subagents": [str(each) for each in erased.subagents],
+        "events": erased.events,
+        "artifacts": erased.artifacts,
+        "history_held_by": [str(each) for each in erased.holders],
+        "recarded": recarded,
+        "promoted_facts": [{**fact._asdict(), "id": str(fact.id)} for fact in erased.promoted_facts],
+    }
