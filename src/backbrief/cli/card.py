@@ -62,4 +62,4 @@ def _show_archived(name: str, as_json: bool) -> None:
         return
     say(render(view.card))
     if view.summary:
-        say(f"\n{render_summary(view.summary)}")
+        say(f"\n{render_summary(view.summary).rstrip()}")

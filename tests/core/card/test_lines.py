@@ -48,6 +48,11 @@ def evidence_of(command, output="", exit_code=0, **fields):
         ("pytest | tail", "bash: pytest: command not found", 0, "failed"),
         ("go test ./... | head -2", "ok  \ta\t0.1s\nok  \tb\t0.1s", 0, "unknown"),
         ("make lint test", f"All checks passed!\n{FAILED}\nmake: *** [test] Error 1", 2, "passed failed"),
+        ("make test | tail", f"{PASSED}\nmake: *** [test] Error 1", 0, "failed"),
+        ("make test | tail", f"{PASSED}\nFound 1 error.\nmake: *** [test] Error 1", 0, "passed failed"),
+        ("cargo test | tail", "test result: ok. 2 passed; 0 failed\nerror: test failed, to rerun", 0, "failed"),
+        ("python -m unittest 2>&1 | tail -1", "OK\n", 0, "passed"),
+        ("tsc | tail -1", "Found 1 error.", 0, "failed"),
         ("make test", f"All checks passed!\n{PASSED}", 0, "passed passed"),
         ("mvn package", "Tests run: 2, Failures: 0, Errors: 0, Skipped: 0\nBUILD FAILURE", 1, "failed passed"),
         ("./gradlew build", "> Task :compileJava FAILED\nBUILD FAILED in 1s", 1, "failed unknown"),
@@ -84,6 +89,13 @@ def test_a_commit_stands_when_the_push_after_it_is_rejected():
 
 
 @pytest.mark.parametrize(
+    ("output", "status"), [("ruff.....Failed", "failed"), ("fatal: pathspec 'a.py' did not match", "unknown")]
+)
+def test_a_failed_commit_is_told_from_a_failed_add_before_it(output, status):
+    assert evidence_of("git add a.py && git commit -m Fix", output, 1).deliveries[0].status == status
+
+
+@pytest.mark.parametrize(
     ("command", "output", "expected"),
     [
         ("git commit -m Fix | tail", "nothing to commit, working tree clean", ("commit", "failed", None)),
@@ -92,7 +104,7 @@ def test_a_commit_stands_when_the_push_after_it_is_rejected():
         ("git pull; git push | tail", "From host:a\n   a1b..c3d  main -> origin/main", ("push", "unknown", None)),
         ("gh pr create --fill", "https://h.test/a/b/pull/7", ("pull_request", "passed", "https://h.test/a/b/pull/7")),
         ("npx wrangler deploy | tail", "✘ [ERROR] Not logged in", ("deploy", "failed", None)),
-        ("npm run deploy:prod", "", ("deploy", "passed", None)),
+        ("npm run deploy:prod", "error: timed out, trying again", ("deploy", "passed", None)),
         ("bash scripts/deploy.sh staging", "", ("deploy", "passed", None)),
         ("kubectl -n shop apply -f app.yml", "", ("deploy", "passed", None)),
     ],

@@ -109,7 +109,9 @@ class _Session:
                 item.refs, item.rewound = delegation.refs[:1], item.rewound or delegation.rewound
         # Where no result brought its report, only the clock can place it.
         has_reported = link and link.end.is_over and "spawn" not in (link.call.tool or "")
-        self.timeline.splice(child.timeline, link and link.last_heard, None if has_reported else child.ended_at)
+        self.timeline.splice(
+            child.timeline, link.last_heard if link else None, None if has_reported else child.ended_at
+        )
 
     def _add(self, entry: Entry) -> None:
         if entry.kind is Kind.TOOL_CALL:

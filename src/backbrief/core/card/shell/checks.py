@@ -34,6 +34,7 @@ class Run:
     """What the output says of it."""
     is_stage: bool = False
     """Known only by its closing line, among the output of a launcher that was run for something else."""
+    launcher_failed: bool = False
 
 
 def find_runs(calls: Sequence[Call], end: LineEnd) -> list[Run]:
@@ -48,7 +49,12 @@ def find_runs(calls: Sequence[Call], end: LineEnd) -> list[Run]:
             run.shown = Outcome(Observed.FAILED, "the runner was not found")
         else:
             run.shown = _shown(run, end)
-    return runs + _stages(runs, end, heard)
+    runs += _stages(runs, end, heard)
+    for run in runs:
+        is_explained = any(other.call is run.call and other.report and not other.report.ok for other in runs)
+        if run.launcher_failed and not is_explained:
+            run.shown = Outcome(Observed.FAILED, "an error followed its closing lines")
+    return runs
 
 
 def _hand_out_reports(runs: list[Run], output: str) -> set[str]:
@@ -63,6 +69,7 @@ def _hand_out_reports(runs: list[Run], output: str) -> set[str]:
             given[id(run)] += reports
     for run in runs:
         run.report = _combined(run.runner, given[id(run)])
+        run.launcher_failed = any(report.closing and not report.ok for report in given[id(run)])
     return set(listeners)
 
 
@@ -93,14 +100,13 @@ def _share(name: str, runs: list[Run], output: str) -> list[tuple[Run, list[Repo
 
 
 def _combined(runner: Runner, reports: list[Report]) -> Report | None:
-    """Counts come from the runner itself, and a failure also from whatever launched it."""
+    """The runner's own closing lines, or else whatever its launcher said."""
     own = [report for report in reports if FORMATS[report.format].kind is runner.kind]
     others = [report for report in reports if FORMATS[report.format].kind is not runner.kind]
     if not (closing := [report for report in own if report.closing]):
         report = merge(own + others)
         counts_are_foreign = report is not None and FORMATS[report.format].kind not in (None, runner.kind)
         return replace(report, failed=None) if report and counts_are_foreign else report
-    # Maven's BUILD FAILURE or make's error after tests that passed is the failure of a later stage.
     return merge(closing)
 
 

@@ -4,9 +4,10 @@ import re
 from collections.abc import Sequence
 from dataclasses import dataclass
 
-from backbrief.core.card.shell.exits import Outcome
+from backbrief.core.card.shell.exits import LineEnd, Outcome
 from backbrief.core.card.shell.runners import task_names
 from backbrief.core.card.shell.wrappers import Call, operands, option_value
+from backbrief.schemas.event import Status
 from backbrief.schemas.evidence import DeliveryKind, Observed
 
 PULL_REQUEST_ADDRESS = re.compile(r"https?://[^\s\"']{1,300}/(?:pull|merge_requests|pull-requests)/\d+")
@@ -28,7 +29,7 @@ _FAILURE = {
         r"^(?:pull request create failed|a pull request for branch|aborted: |.*gh auth login|HTTP 4\d\d)", re.MULTILINE
     ),
     DeliveryKind.DEPLOY: re.compile(
-        r"^\W{0,4}(?:error\b(?!s)|deploy(?:ment)? failed|failed to deploy|make.{0,4}: \*\*\*|npm (?:ERR!|error))",
+        r"^\W{0,4}(?:error[:!\]]|deploy(?:ment)? failed|failed to deploy|make.{0,4}: \*\*\*|npm (?:ERR!|error))",
         re.MULTILINE | re.IGNORECASE,
     ),
 }
@@ -69,7 +70,8 @@ def tool_delivery(tool: str) -> DeliveryKind | None:
     return next((kind for pattern, kind in _TOOLS if pattern.search(tool)), None)
 
 
-def find_attempts(calls: Sequence[Call], output: str) -> list[Attempt]:
+def find_attempts(calls: Sequence[Call], end: LineEnd) -> list[Attempt]:
+    output, exited_zero = end.output, end.status is Status.PASSED and not end.exit_code
     attempts = [Attempt(call, kind) for call in calls for kind in _kinds(call)]
     if not attempts:
         return []
@@ -77,7 +79,7 @@ def find_attempts(calls: Sequence[Call], output: str) -> list[Attempt]:
     for attempt in attempts:
         if attempt.kind is DeliveryKind.COMMIT:
             _read_commit(attempt, commits, output)
-        elif _FAILURE[attempt.kind].search(output):
+        elif not (exited_zero and attempt.call.step.decides) and _FAILURE[attempt.kind].search(output):
             attempt.shown = Outcome(Observed.FAILED, "an error in its output")
         else:
             _read_success(attempt, output)

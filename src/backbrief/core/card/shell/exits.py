@@ -14,9 +14,10 @@ _SELDOM_FAIL = frozenset(
     {"", "cd", "pushd", "popd", "echo", "printf", "export", "unset", "set", "source", ".", "true", "mkdir", "sleep"}
     | {"pwd", "date", "chmod", "tail", "head", "tee", "cat", "touch", "rm", "cp", "mv", "sed", "wc", "sort", "nvm"}
 )
-_GIT_SELDOM_FAILS = frozenset({"status", "log", "show", "rev-parse"})
+_GIT_SELDOM_FAILS = frozenset({"add", "status", "log", "show", "rev-parse"})
 _EXIT_VARIABLE = re.compile(r"\$\?|\$\{\?\}|\$\{PIPESTATUS\[0\]\}")
 _COMPLAINT = re.compile(r"^(?:\S{1,40}: ?(?:line \d+: |\d+: )?)?(\w{1,20}|\.):(?:\d+:)? ", re.MULTILINE)
+_ADD_FAILED = re.compile(r"^fatal: (?:pathspec|not a git|Unable to create)|^The following paths are ignored", re.M)
 _MOST_ECHOES = 20
 
 
@@ -109,6 +110,8 @@ def _blame(calls: Sequence[Call], end: LineEnd, known: dict[Step, Outcome]) -> N
     if any(known[call.step].status is Observed.FAILED for call in deciding if call.step in known):
         return
     complainers = set(_COMPLAINT.findall(end.output))
+    if _ADD_FAILED.search(end.output):
+        complainers.add("git")
     open_calls = [call for call in deciding if call.step not in known]
     suspects = [call for call in open_calls if call.program in complainers and _seldom_fails(call)][:1]
     suspects = suspects or [call for call in open_calls if not _seldom_fails(call)]

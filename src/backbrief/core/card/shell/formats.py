@@ -14,7 +14,7 @@ class Format:
     kind: CheckKind | None
     """None for lines that several kinds of run print, which never show by themselves what ran."""
     closing: str | None = None
-    """Its groups: `counts` holds the figures, `bad` marks a failure, and `none` a run that found no tests."""
+    """Its groups: `counts` holds the figures, `bad` or `crashed` a failure, and `none` a run that found no tests."""
     signs: str | None = None
     """Lines that show a failure when the closing line is out of sight."""
     adds_up: bool = False
@@ -36,7 +36,7 @@ def _compiled(pattern: str | None) -> re.Pattern[str]:
 FORMATS = {
     "pytest": Format(
         _TESTS,
-        r"(?<! )(?:=++ )?(?:(?P<counts>(?:\d+ (?:subtests )?(?:x?passed|x?failed|errors?|skipped|deselected|warnings?"
+        r"(?:=++ |(?<! ))(?:(?P<counts>(?:\d+ (?:subtests )?(?:x?passed|x?failed|errors?|skipped|deselected|warnings?"
         r"|rerun)(?:, )?)+)(?: in [\d.]+ ?s| =|(?<=passed|failed)$)|(?P<none>no tests ran))",
         r"(?:FAILED|ERROR) \S+\.py\b|=++ (?:FAILURES|ERRORS) =|\S+ FAILED +\[|ERROR: (?:usage|(?:file.{13} )?not found)"
         r"|ImportError while loading conftest|INTERNALERROR>",
@@ -76,8 +76,8 @@ FORMATS = {
     ),
     "cargo": Format(
         _TESTS,
-        r"test result: (?:ok|(?P<bad>FAILED))\. (?P<counts>.*)",
-        r"error: (?:doc)?test failed|test \S+ \.\.\. FAILED",
+        r"test result: (?:ok|(?P<bad>FAILED))\. (?P<counts>.*)|(?P<crashed>error: (?:doc)?test failed)",
+        r"test \S+ \.\.\. FAILED",
         adds_up=True,
     ),
     "nextest": Format(_TESTS, r"Summary \[.{1,12}\] [\d/]+ tests? run: (?P<counts>.*)"),
@@ -140,13 +140,13 @@ FORMATS = {
     "pre-commit": Format(_LINT, r"\w.{0,70}?\.\.\.(?:Passed|(?P<bad>Failed))$", adds_up=True),
     "mypy": Format(
         _TYPES,
-        r"Success: no issues found|Found (?P<counts>\d+ errors?) in \d+ files? \(",
+        r"Success: no issues found|Found (?P<counts>\d+ errors?) in \d+ files?(?: \(|$)",
         r"\S+\.pyi?:\d+(?::\d+)?: error: ",
     ),
     "pyright": Format(_TYPES, r"(?P<counts>\d+ errors?), \d+ warnings?, \d+ (?:informations?|notes?)"),
     "tsc": Format(
         _TYPES,
-        r"(?:\[?\d.{6,12} )?Found (?P<counts>\d+ errors?)(?: in (?!\d+ files? \()|\. Watching)",
+        r"(?:\[?\d.{6,12} )?Found (?P<counts>\d+ errors?)(?: in (?!\d+ files?(?: \(|$))|\. Watching)",
         r"(?:\S.{0,200}?[:-] )?error TS\d+",
     ),
     "bundler": Format(
@@ -156,6 +156,9 @@ FORMATS = {
         adds_up=True,
     ),
     "swift": Format(None, r"Build complete!"),
+    # Too plain to tell one runner from another, so they count only for a runner that was called by name.
+    "found-errors": Format(None, r"(?P<bad>Found [1-9]\d* errors?\.$)"),
+    "lone-ok": Format(None, r"\AOK\Z"),
     "cargo-build": Format(None, r"Finished .{0,60}target\(s\) in "),
     "rustc": Format(None, r"(?P<bad>error: could not compile)", r"error\[E\d+\]"),
     "compiler": Format(

@@ -25,7 +25,7 @@ def read_line(line: str, end: LineEnd) -> list[Cited]:
     """The line as a `Command`, then its checks, deliveries and writes in the order in which they ran."""
     calls = read_calls(line)[-_MOST_CALLS:]
     end = replace(end, output=plain_output(end.output))
-    runs, attempts = find_runs(calls, end), find_attempts(calls, end.output)
+    runs, attempts = find_runs(calls, end), find_attempts(calls, end)
     shown = {attempt.call.step: attempt.shown for attempt in attempts if attempt.shown}
     for run in runs:
         # Of the several runs of `make lint test`, a failure speaks for the command.

@@ -77,7 +77,7 @@ def _total(counts: Iterable[int | None]) -> int | None:
 
 def _report(name: str, match: re.Match[str]) -> Report:
     groups = match.groupdict()
-    bad = bool(groups.get("bad"))
+    bad = bool(groups.get("bad") or groups.get("crashed"))
     if not groups.get("counts"):
         return Report(name, ok=not bad, ran_nothing=bool(groups.get("none")))
     counts = _counts(groups["counts"].lower())
