@@ -12,8 +12,10 @@ class JobKind(StrEnum):
     PLAN = "plan"
     INGEST = "ingest"  # the subject is a source file's id
     CARD = "card"  # a session's id
+    ENDED = "ended"  # the id of a session whose end a hook has reported
     SUMMARIZE = "summarize"  # a session's id
     FACTS = "facts"  # a summary's id
+    EVAL = "eval"  # the id of a row of `eval_scores`
 
 
 class Priority(IntEnum):
@@ -37,8 +39,10 @@ ROUTES = {
     JobKind.PLAN: Route("control", "backbrief.find_finished"),
     JobKind.INGEST: Route("ingest", "backbrief.ingest", batch=20),
     JobKind.CARD: Route("metrics", "backbrief.build_cards", batch=25),
+    JobKind.ENDED: Route("control", "backbrief.session_ended", batch=25),
     JobKind.SUMMARIZE: Route("summaries", "backbrief.summarize"),
     JobKind.FACTS: Route("facts", "backbrief.propose_facts"),
+    JobKind.EVAL: Route("judge", "backbrief.score_case"),
 }
 
 

@@ -17,7 +17,12 @@ TASK_SECONDS = int(CHAIN_DEADLINE_SECONDS) * (_settings.config.summaries.max_seg
 app = Celery(
     "backbrief",
     broker=broker_url(_settings),
-    include=["backbrief.tasks.archive", "backbrief.tasks.control", "backbrief.tasks.summaries"],
+    include=[
+        "backbrief.tasks.archive",
+        "backbrief.tasks.control",
+        "backbrief.tasks.evals",
+        "backbrief.tasks.summaries",
+    ],
 )
 app.conf.update(
     task_queues=[Queue(name, Exchange(name), routing_key=name) for name in QUEUES],

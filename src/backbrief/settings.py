@@ -60,6 +60,8 @@ DEFAULT_CHAIN = [
 
 class Summaries(Section):
     chain: list[ProviderEntry] = [ProviderEntry.model_validate(entry) for entry in DEFAULT_CHAIN]
+    chains: dict[str, list[ProviderEntry]] = {}
+    """By name, for `summarize-eval --compare`."""
     min_steps: int = Field(4, ge=0)
     quiet_minutes: float = Field(30, ge=0)
     max_input_chars: int = Field(24000, ge=500)
@@ -153,9 +155,13 @@ class Settings:
         return self.config_path.parent / path.expanduser()
 
 
+def data_folder() -> Path:
+    return Path(os.environ.get("BACKBRIEF_HOME") or platformdirs.user_data_dir("backbrief")).expanduser().absolute()
+
+
 def load_settings() -> Settings:
     """Reads the environment and the config file anew, so a running worker follows an edit."""
-    home = Path(os.environ.get("BACKBRIEF_HOME") or platformdirs.user_data_dir("backbrief")).expanduser().absolute()
+    home = data_folder()
     named = os.environ.get("BACKBRIEF_CONFIG")
     path = Path(named).expanduser().absolute() if named else home / CONFIG_NAME
     config, ignored = _read_config(path) if named or path.exists() else (Config(), ())

@@ -17,6 +17,7 @@ COMMANDS: dict[str, dict[str, tuple[str, str]]] = {
     "Archive": {
         "import": ("importing:import_", "Read transcripts into the archive."),
         "push": ("push:push", "Send this machine's transcripts to an archive elsewhere."),
+        "hooks": ("hooks:hooks", "Install or remove the Claude Code hooks."),
         "forget": ("forget:forget", "Remove a session for good."),
     },
     "Read": {
@@ -29,6 +30,7 @@ COMMANDS: dict[str, dict[str, tuple[str, str]]] = {
     },
     "Summarize": {
         "summarize": ("summarize:summarize", "Have a model summarize finished sessions."),
+        "summarize-eval": ("evals:summarize_eval", "Measure how good summaries are, and compare prompts or models."),
         "why": ("sessions:why", "Say why a session has a summary, or lacks one."),
         "retry": ("summarize:retry", "Put failed and parked jobs back now."),
     },

@@ -1,0 +1,112 @@
+"""The two parts of a score that need no model: the write-time checks, and what a case expects."""
+
+import re
+import unicodedata
+from collections.abc import Collection, Iterator, Sequence
+from dataclasses import dataclass, field
+from statistics import fmean
+
+from backbrief.core.intake import storable_json
+from backbrief.core.summary.checks import Grounds, check_answer
+from backbrief.core.summary.grounds import parts_of
+from backbrief.core.summary.repair import tidy
+from backbrief.core.text import one_line
+from backbrief.schemas.card import Touched
+from backbrief.schemas.checks import Category
+from backbrief.schemas.eval import GATE, Fault, Grade
+from backbrief.schemas.eval_case import Expect
+from backbrief.schemas.summary import Answer
+
+EXPECTATIONS = ("outcome", "must_mention", "must_not_mention", "files_edited", "tickets")
+
+_BLEMISH = 0.25
+_MOST_EVIDENCE = 3
+_EVIDENCE_CHARS = 400
+
+
+@dataclass(frozen=True)
+class Grader:
+    grounds: Grounds
+    expect: Expect = field(default_factory=Expect)
+    touched: Touched = field(default_factory=Touched)
+
+    def grade(self, answer: Answer, waived: Collection[str] = ()) -> Grade:
+        redacted = Answer.model_validate(storable_json(answer.model_dump(mode="json"), self.grounds.redactor.redact))
+        # Write time spells references one way before it checks them. It also tidies style away, which counts here.
+        as_written = self._faults(answer, (Category.SECRECY, Category.STYLE, Category.LENGTH))
+        failed = [each for each in (*self._faults(tidy(redacted), GATE), *as_written) if each.check not in waived]
+        missed = [Fault(check=name, reason=self.grounds.redactor.redact(why)) for name, why in self._misses(answer)]
+        return Grade(
+            checks=_checks_score(failed),
+            expectations=self._expectations_score(missed),
+            faults=failed + missed,
+            answer=redacted,
+        )
+
+    def _faults(self, answer: Answer, categories: Sequence[Category]) -> Iterator[Fault]:
+        parts = {(part.section, part.index): part for part in parts_of(answer)}
+        for failure in check_answer(answer, self.grounds):
+            if failure.category in categories:
+                part = parts.get((failure.section, failure.index))
+                refs = [*re.findall(r"\be\d+\b", failure.reason), *(part.refs if part else ())]
+                if failure.category is Category.OUTCOME:
+                    refs += self.grounds.evidence.ending.refs
+                yield Fault(
+                    check=failure.check,
+                    category=failure.category,
+                    section=failure.section,
+                    quote=storable_json(part.text, self.grounds.redactor.redact) if part else None,
+                    reason=failure.reason,
+                    evidence=self._events(refs) if failure.category in (Category.GROUNDING, Category.OUTCOME) else [],
+                )
+
+    def _events(self, refs: list[str]) -> list[str]:
+        # The event's own line comes after those that the evidence adds about it.
+        lines = dict.fromkeys(shown.rpartition("\n")[2] for ref in refs if (shown := self.grounds.shown.get(ref)))
+        return [one_line(line, _EVIDENCE_CHARS) for line in list(lines)[:_MOST_EVIDENCE]]
+
+    def _misses(self, answer: Answer) -> Iterator[tuple[str, str]]:
+        expect, prose = self.expect, "\n".join(_folded(part.text) for part in parts_of(answer))
+        if expect.outcome and answer.outcome not in expect.outcome:
+            yield "outcome", f"is {answer.outcome}, and should be {' or '.join(expect.outcome)}"
+        for group in expect.must_mention:
+            if not any(_folded(phrase) in prose for phrase in group):
+                yield "must_mention", "lacks " + " or ".join(f'"{phrase}"' for phrase in group)
+        for phrase in expect.must_not_mention:
+            if _folded(phrase) in prose:
+                yield "must_not_mention", f'has "{phrase}"'
+        for name, wanted, found in (
+            ("files_edited", expect.files_edited, self.touched.files_edited),
+            ("tickets", expect.cards, self.touched.tickets),
+        ):
+            if wanted is not None and not _are_same(wanted, found):
+                yield name, f"the card has {', '.join(found) or 'none'}, and should have {', '.join(wanted) or 'none'}"
+
+    def _expectations_score(self, missed: list[Fault]) -> float | None:
+        """Saying nothing meets what is forbidden, and the card supplies files and tickets, so those only take away."""
+        expect, names = self.expect, [fault.check for fault in missed]
+        if expect == Expect():
+            return None
+        earned = [1.0 - names.count("outcome")] if expect.outcome else []
+        earned += [1 - names.count("must_mention") / len(expect.must_mention)] if expect.must_mention else []
+        return fmean(earned or [1]) * 0.5 ** len(set(names) - {"outcome", "must_mention"})
+
+
+def _checks_score(failed: list[Fault]) -> float:
+    if any(fault.category in GATE for fault in failed):
+        return 0
+    return max(1 - _BLEMISH * len({fault.check for fault in failed}), 0)
+
+
+def _folded(text: str) -> str:
+    return one_line(unicodedata.normalize("NFKC", text).replace("’", "'").replace("`", "")).casefold()
+
+
+def _are_same(wanted: Sequence[str], found: Sequence[str]) -> bool:
+    """A relative path stands for the absolute one that ends in it, and 12 for the ticket #12."""
+    ours, theirs = (
+        {"/" + name.replace("\\", "/").removeprefix("./").lstrip("#/").casefold() for name in names}
+        for names in (wanted, found)
+    )
+    pairs = [(one, other) for one in ours for other in theirs if one.endswith(other) or other.endswith(one)]
+    return {one for one, _ in pairs} == ours and {other for _, other in pairs} == theirs and len(ours) <= len(theirs)

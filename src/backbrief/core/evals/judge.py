@@ -1,0 +1,83 @@
+"""What the judge is asked, and whether it is kin to the writer."""
+
+import re
+from collections.abc import Iterator
+from importlib.resources import files
+
+from backbrief.core.summary.compact import Briefing, Passage
+from backbrief.core.summary.grounds import parts_of
+from backbrief.core.summary.repair import tidy
+from backbrief.core.summary.steps import as_data
+from backbrief.schemas.eval import Marks
+from backbrief.schemas.evidence import Cited, Observed
+from backbrief.schemas.llm import Question
+from backbrief.schemas.summary import Answer
+
+_MAX_OUTPUT_TOKENS = 1_000
+_CLAIM_CHARS = 2_400
+_FRAME_CHARS = 150
+_SUMMARY_TAG = re.compile(r"<(?=\s*/?\s*summary\b)", re.IGNORECASE)
+_FAMILIES = {
+    "gpt": r"gpt|^o\d|^codex",
+    "claude": "claude|sonnet|opus|haiku",
+    "gemini": "gemini|gemma",
+    "qwen": "qwen|qwq",
+    "llama": "llama",
+    "mistral": "stral|mixtral",
+    "deepseek": "deepseek",
+}
+
+
+def judge_question(briefing: Briefing, answer: Answer, max_chars: int) -> Question[Marks]:
+    """Within the writer's `max_chars`, since another size would make a local server load its model again."""
+    summary = _within(_summary_lines(answer), max_chars // 3)
+    evidence = _within(iter(each.line for each in briefing.observed), max_chars // 5)
+    passage = _passage(briefing, answer, max_chars - len(summary) - len(evidence) - _FRAME_CHARS)
+    record = f"<evidence>\n{evidence}\n</evidence>\n{passage.text}"
+    user = f"{_SUMMARY_TAG.sub('‹', record)}\n<summary>\n{_SUMMARY_TAG.sub('‹', summary)}\n</summary>"
+    system = (files("backbrief.core.evals") / "judge.md").read_text(encoding="utf-8").strip()
+    return Question(system, user, Marks, _MAX_OUTPUT_TOKENS, max_chars)
+
+
+def model_family(model: str) -> str:
+    """By its name alone: `qwen3:8b` and `Qwen/Qwen2.5-72B` are one family."""
+    name = model.lower().rpartition("/")[2]
+    known = (family for family, pattern in _FAMILIES.items() if re.search(pattern, name))
+    return next(known, None) or re.split(r"[^a-z]", name)[0] or name
+
+
+def _summary_lines(answer: Answer) -> Iterator[str]:
+    yield f"outcome: {answer.outcome}"
+    for part in parts_of(answer):
+        if part.text:
+            refs = f" ({', '.join(part.refs)})" if part.refs else ""
+            yield f"{part.section}: {as_data(part.text + refs, _CLAIM_CHARS)}"
+
+
+def _within(lines: Iterator[str], room: int) -> str:
+    kept = []
+    for line in lines:
+        if len(line) >= room:
+            return "\n".join([*kept, f"({1 + sum(1 for _ in lines)} more lines do not fit.)"])
+        kept.append(line)
+        room -= len(line) + 1
+    return "\n".join(kept)
+
+
+def _passage(briefing: Briefing, answer: Answer, room: int) -> Passage:
+    """Of a long session: its two ends, what the summary cites, what mattered by the evidence, and then the latest."""
+    lines = {refs: line for each in (*briefing.segments, briefing.passage) for refs, line in each.lines.items()}
+    evidence, order = briefing.evidence, list(lines)
+    failed = [command for command in evidence.commands if command.status is not Observed.PASSED]
+    weighty: list[Cited] = [*evidence.requests, *evidence.replies, *evidence.checks, *evidence.deliveries, *failed]
+    ranks = (
+        {ref for refs in (*order[:1], *order[-1:]) for ref in refs},
+        {ref for part in parts_of(tidy(answer)) for ref in part.refs},
+        {ref for item in weighty for ref in item.refs},
+    )
+    kept = set()
+    for refs in sorted(reversed(order), key=lambda refs: [rank.isdisjoint(refs) for rank in ranks]):
+        if len(lines[refs]) < room:
+            kept.add(refs)
+            room -= len(lines[refs]) + 1
+    return Passage({refs: line for refs, line in lines.items() if refs in kept}, briefing.coverage.steps)

@@ -1,0 +1,111 @@
+"""Sums up a run. What has no score is counted apart, and is never averaged in as zero."""
+
+from collections import Counter
+from collections.abc import Iterable, Iterator, Sequence
+from statistics import fmean
+
+from backbrief.core.evals.judge import model_family
+from backbrief.core.evals.means import interval_of, mean_of
+from backbrief.core.text import counted
+from backbrief.schemas.eval import PARTS, Bill, Calls, CaseResult, CaseStatus, Difference, Plan, Report, Totals, reaches
+from backbrief.schemas.llm import ChainResult
+
+UNSCORED = {
+    CaseStatus.WAITING: "still waiting",
+    CaseStatus.NO_ANSWER: "got no answer from the writer",
+    CaseStatus.SKIPPED: "skipped",
+}
+
+
+def build_report(plan: Plan, results: Sequence[CaseResult]) -> Report:
+    names = [arm.name for arm in plan.arms] or ["references" if plan.mode == "references" else "stored"]
+    by_arm = [[result for result in results if result.arm == arm] for arm in range(len(names))]
+    return Report(
+        mode=plan.mode,
+        source=plan.source,
+        cases=list(results),
+        totals=[_totals(name, own) for name, own in zip(names, by_arm, strict=True)],
+        difference=_difference(names, *by_arm) if len(names) == 2 else None,
+        warnings=[*plan.notes, *_warnings(results)],
+    )
+
+
+def objections(report: Report, minimum: float) -> list[str]:
+    """Why the run does not pass. In a comparison each arm must."""
+    found = []
+    for totals in report.totals:
+        lead = f"{totals.arm}: " if len(report.totals) > 1 else ""
+        found += [lead + reason for reason in _objections(totals, minimum)]
+    if report.mode == "references":
+        found += [f"{each.case}: {what}" for each in report.cases for what in _reference_faults(each)]
+    return found
+
+
+def _objections(totals: Totals, minimum: float) -> Iterator[str]:
+    if totals.score.mean is None:
+        yield "no case was scored"
+    elif not reaches(totals.score.mean, minimum):
+        yield f"the mean, {totals.score.mean:.3f}, is below {minimum:g}"
+    if totals.failed_gate:
+        yield f"{counted(totals.failed_gate, 'case')} failed the gate"
+    for status in (CaseStatus.NO_ANSWER, CaseStatus.WAITING):
+        if count := totals.unscored.get(status):
+            yield f"{counted(count, 'case')} {UNSCORED[status]}"
+
+
+def _reference_faults(result: CaseResult) -> Iterator[str]:
+    if result.score is not None and not reaches(result.score, result.bar):
+        yield f"the reference scores {result.score:.2f}, below its bar of {result.bar:g}"
+    yield from result.uncaught
+
+
+def _totals(name: str, results: list[CaseResult]) -> Totals:
+    scored = [result for result in results if result.status is CaseStatus.SCORED]
+    return Totals(
+        arm=name,
+        cases=len(results),
+        passed=sum(bool(result.passed) for result in results),
+        failed_gate=sum(not result.grade.passes_gate for result in results if result.grade),
+        unscored=Counter(result.status for result in results if result.status is not CaseStatus.SCORED),
+        score=mean_of([result.score for result in scored if result.score is not None]),
+        parts={part: mean_of([each.parts[part] for each in scored if part in each.parts]) for part in PARTS},
+        stored_score=mean_of([result.stored_score for result in scored if result.stored_score is not None]),
+        writer=_bill(result.writer for result in results),
+        judge=_bill(result.judge for result in results),
+    )
+
+
+def _bill(sides: Iterable[Calls]) -> Bill:
+    attempts = [attempt for side in sides for attempt in side.attempts]
+    return Bill(
+        calls=sum(attempt.tries for attempt in attempts),
+        input_tokens=sum(attempt.input_tokens or 0 for attempt in attempts),
+        output_tokens=sum(attempt.output_tokens or 0 for attempt in attempts),
+        cost_usd=ChainResult(attempts=attempts).cost_usd,
+        unpriced_calls=sum(attempt.tries for attempt in attempts if attempt.cost_usd is None),
+    )
+
+
+def _difference(names: list[str], first: list[CaseResult], second: list[CaseResult]) -> Difference:
+    """On the parts that both have: a judge that failed on one side must not move the difference."""
+    before = {result.case: result.parts for result in first if result.score is not None}
+    pairs = [(before[each.case], each.parts) for each in second if each.score is not None and each.case in before]
+    paired = mean_of([fmean(other[part] - one[part] for part in one if part in other) for one, other in pairs])
+    if (interval := interval_of(paired)) is None:
+        verdict = "too few cases to tell"
+    elif round(interval[0], 9) <= 0 <= round(interval[1], 9):
+        verdict = "no clear difference"
+    else:
+        verdict = f"{names[interval[0] > 0]} is better"
+    return Difference(paired=paired, interval=interval, verdict=verdict)
+
+
+def _warnings(results: Sequence[CaseResult]) -> Iterator[str]:
+    for writer, judge in dict.fromkeys((result.writer.model, result.judge.model) for result in results):
+        if writer and judge and model_family(writer) == model_family(judge):
+            yield (
+                f"The judge ({judge}) and the writer ({writer}) are of the same model family, "
+                "and a judge tends to favour its own. Set judge.chain to another."
+            )
+    if failures := [result.judge.failure for result in results if result.judge.failure]:
+        yield f"The judge gave no marks to {counted(len(failures), 'case')}, so that part is unscored: {failures[0]}"

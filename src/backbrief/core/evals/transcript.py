@@ -1,0 +1,36 @@
+"""A case's session, prepared for a writer and for grading just as an archived one is."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+from backbrief.core.card.evidence import Subagent, gather
+from backbrief.core.card.metrics import Tally
+from backbrief.core.claims.audit import audit
+from backbrief.core.intake import Redact
+from backbrief.core.summary.compact import Briefing, compact
+from backbrief.schemas.card import Touched
+from backbrief.schemas.event import Entry
+
+WHOLE = {"max_input_chars": 10**9, "max_segments": 1}
+"""Limits under which a briefing shows every step."""
+
+
+@dataclass(frozen=True)
+class Transcript:
+    entries: list[Entry]
+    subagents: list[Subagent]
+    branch: str | None
+
+    def touched(self, ticket_patterns: Sequence[str] | None) -> Touched:
+        tally = Tally(ticket_patterns)
+        for entry in self.entries:
+            tally.add(entry)
+        tally.add_tickets(self.branch or "")
+        return tally.touched()
+
+    def briefing(self, redact: Redact, *, max_input_chars: int, max_segments: int) -> Briefing:
+        evidence = gather(self.entries, self.subagents)
+        claims = audit(evidence)
+        return compact(
+            self.entries, evidence, claims, max_chars=max_input_chars, max_segments=max_segments, redact=redact
+        )

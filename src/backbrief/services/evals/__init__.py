@@ -1,0 +1,1 @@
+"""Eval runs on the fleet: one job a case on the `judge` queue."""
