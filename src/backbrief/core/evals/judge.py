@@ -76,7 +76,7 @@ def _passage(briefing: Briefing, answer: Answer, room: int) -> Passage:
         {ref for item in weighty for ref in item.refs},
     )
     kept = set()
-    for refs in sorted(reversed(order), key=lambda refs: [rank.isdisjoint(refs) for rank in ranks]):
+    for refs in sorted(order[::-1], key=lambda refs: [rank.isdisjoint(refs) for rank in ranks]):
         if len(lines[refs]) < room:
             kept.add(refs)
             room -= len(lines[refs]) + 1
