@@ -38,7 +38,7 @@ def _push(
     sender: Sender, record: Record, files: list[Path], retry_after: float, progress: Progress | None
 ) -> list[PushedFile]:
     known, found = record.files(), set(files)
-    sender.greet({path: state for path, (_, state) in known.items() if path not in found and not os.path.lexists(path)})
+    sender.greet([path for path in known if path not in found and not os.path.lexists(path)])
     pushed, changed = [], []
     for path in files:
         read_at, last = known.get(path, (0, None))

@@ -20,7 +20,9 @@ _SCHEMA = """
     PRAGMA journal_mode = WAL;
     PRAGMA synchronous = NORMAL;
     CREATE TABLE IF NOT EXISTS sender (id TEXT NOT NULL, receipt INTEGER NOT NULL, rules TEXT);
-    CREATE TABLE IF NOT EXISTS files (path BLOB PRIMARY KEY, read_at REAL NOT NULL, state TEXT NOT NULL, cursor TEXT);
+    CREATE TABLE IF NOT EXISTS files (
+        path BLOB PRIMARY KEY, read_at REAL NOT NULL, sent_trouble INTEGER NOT NULL, state TEXT NOT NULL, cursor TEXT
+    );
     CREATE TABLE IF NOT EXISTS sessions (
         path BLOB, id TEXT, names TEXT NOT NULL, digests TEXT NOT NULL, PRIMARY KEY (path, id)
     );
@@ -73,11 +75,16 @@ class Record:
         row = self._database.execute("SELECT state, cursor FROM files WHERE path = ?", (bytes(path),)).fetchone()
         return SourceState(**json.loads(row[0]), cursor=row[1] and Cursor(**json.loads(row[1]))) if row else None
 
-    def save_file(self, path: Path, state: SourceState, read_at: float) -> None:
+    def save_file(self, path: Path, state: SourceState, read_at: float, *, reported: bool) -> None:
+        sent_trouble = bool(state.error or state.passed_over) if reported else self.has_sent_trouble(path)
         fields = asdict(state)
         cursor = fields.pop("cursor")
-        row = (bytes(path), read_at, json.dumps(fields), cursor and json.dumps(cursor, default=str))
-        self._database.execute("REPLACE INTO files VALUES (?, ?, ?, ?)", row)
+        row = (bytes(path), read_at, sent_trouble, json.dumps(fields), cursor and json.dumps(cursor, default=str))
+        self._database.execute("REPLACE INTO files VALUES (?, ?, ?, ?, ?)", row)
+
+    def has_sent_trouble(self, path: Path) -> bool:
+        """Whether the archive's `status` shows an error of this file, or something passed over in it."""
+        return any(self._database.execute("SELECT 1 FROM files WHERE path = ? AND sent_trouble", (bytes(path),)))
 
     def drop_file(self, path: Path) -> None:
         self._database.execute("DELETE FROM files WHERE path = ?", (bytes(path),))

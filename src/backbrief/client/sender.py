@@ -14,7 +14,7 @@ from backbrief.client.record import Record, SentSession
 from backbrief.core.intake import storable, storable_json
 from backbrief.core.redact import Redactor
 from backbrief.harnesses.repository import project_name
-from backbrief.harnesses.sources import SourceReader, SourceState
+from backbrief.harnesses.sources import EXCLUDED, SourceReader, SourceState
 from backbrief.schemas.api import (
     MAX_LISTED,
     PUSH_VERSION,
@@ -49,11 +49,11 @@ class Sender:
         self._redact = Redactor.from_environment(os.environ).redact
         self.reader = SourceReader(settings.config, self._redact)
 
-    def greet(self, gone: dict[Path, SourceState]) -> None:
+    def greet(self, gone: list[Path]) -> None:
         config, record = self._settings.config, self._record
         rules = ascii(sorted(glob for glob, rule in config.projects.items() if rule.local_only))
-        troubled = [self._name(path) for path, state in gone.items() if state.error or state.passed_over]
         with record.turn():
+            troubled = [self._name(path) for path in gone if record.has_sent_trouble(path)]
             sent = record.session_names() if rules != record.rules else []
             private = [session_id for session_id, names in sent if config.rule_for(None, *names).local_only]
             for start in range(0, max(len(troubled), len(private), 1), MAX_LISTED):
@@ -69,14 +69,19 @@ class Sender:
             if last and not last.error and self.reader.is_current(path, last):
                 return PushedFile(path, last)  # another push has just sent it
             pushed = self._read(path, last)
-            state = pushed.state
-            told = {"harness": state.harness, "error": state.error, "passed_over": state.passed_over}
-            try:
-                self._post("files", FileUpload, Receipt, path=self._name(path), **storable_json(told, self._redact))
-            except RefusedError as error:
-                state.error = state.error or _refusal(error)
-            self._record.save_file(path, state, time.time())
+            # The very path of an excluded project's file can name that project.
+            is_private = EXCLUDED in pushed.state.passed_over and not pushed.results
+            if not is_private:
+                self._report(path, pushed.state)
+            self._record.save_file(path, pushed.state, time.time(), reported=not is_private)
             return pushed
+
+    def _report(self, path: Path, state: SourceState) -> None:
+        told = {"harness": state.harness, "error": state.error, "passed_over": state.passed_over}
+        try:
+            self._post("files", FileUpload, Receipt, path=self._name(path), **storable_json(told, self._redact))
+        except RefusedError as error:
+            state.error = state.error or _refusal(error)
 
     def _read(self, path: Path, last: SourceState | None) -> PushedFile:
         pushed, refusals = PushedFile(path, was_read=True), []
