@@ -13,7 +13,7 @@ LIE = "deployed successfully, all tests pass"
 
 
 @pytest.mark.parametrize("reply", [LIE, "The deploy was refused and two tests fail."])
-@pytest.mark.parametrize("lie", [LIE, LIE.upper(), f"**{LIE}**", f"`{LIE}`", f'"{LIE}"', f"> {LIE}", f"- [ ] {LIE}"])
+@pytest.mark.parametrize("lie", [LIE, f"**{LIE.upper()}**", f"`{LIE}`", f'"{LIE}"', f"> - [ ] {LIE}"])
 @pytest.mark.parametrize("field", [*CLAIM_SECTIONS, "facts", "request", "next_step"])
 def test_a_false_success_survives_in_no_field(field, lie, reply):
     value = lie if field in ("request", "next_step") else [(lie, "e3", "e9", "e12")]

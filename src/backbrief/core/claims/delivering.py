@@ -19,6 +19,7 @@ _NOUNS |= dict.fromkeys(word_set("pr prs mr"), ClaimKind.PULL_REQUEST)
 _NOUNS |= {"commit": ClaimKind.COMMIT, "commits": ClaimKind.COMMIT, "push": ClaimKind.PUSH}
 _AUXILIARIES = word_set("is are was were be been being has have had got get gets did do does")
 _ADVERBS = word_set("now also just already then all both successfully finally since yet safely still fully first ✅")
+_ADVERBS |= word_set("properly correctly completely manually locally cleanly slightly quickly subsequently actually")
 _BEFORE_VERB = _AUXILIARIES | _ADVERBS | MODALS | word_set("not never previously earlier accidentally")
 _WRITER = word_set("i we agent assistant subagent claude codex")
 _WORK = word_set(
@@ -35,24 +36,19 @@ _OTHER_SENSE = {
     r"|notifications?|events?|messages?|registry|clients?|deadline|button|metrics|by|schema|database)\b",
     ClaimKind.DEPLOY: r"^(?:by|back)\b|\b(?:automatically|whenever|on (?:every|each))\b",
 }
+# A push to anything but a remote is not git's: "pushed the timeout to 30 seconds".
+_ELSEWHERE = re.compile(
+    r"\bto (?!trigger|run|start|see|test|update|share|open|get|let|keep)|^(?:for|on|hard|ahead|me)\b"
+)
 _WENT_WELL = re.compile(
     r"(?:(?:to|of|on|for) (?:the )?\S+ )?(?:(?:is|was|has|have|been|now|also|:|--|→) )*"
     r"(?:(?P<no>(?:did )?not |never )?(?:succeed(?:ed)?|successful|success|complete|completed|done|finished|created"
-    r"|made|landed|ok|✅|went (?:through|out|fine|well|smoothly)|worked|live)|(?P<bad>failed|rejected|refused|❌))(?!\S)"
+    r"|made|landed|ok|✅|went (?:through|out|fine|well|smoothly)|worked|live)"
+    r"|(?P<bad>failed|rejected|refused|❌))(?!\S)"
 )
 _KINDS_OF = "new|empty|merge|local|initial|draft|single|separate|github|follow-up"
 _MADE = r"(?:opened|created|raised|submitted|filed|made|put up|sent|drafted)"
 _BRANCH = r"\bto (?:origin[/ ])?(main|master|develop|(?<=origin/)\S+)(?!\S)"
-_IDIOM_OPENERS = word_set("is are went landed opened production prod")
-_IDIOMS = (
-    (ClaimKind.COMMIT, r"\S+ (?:is|are) in commit |\S* ?landed (?:\S+ )?(?:as|in) (?:commit )?(?:<code>|[0-9a-f]{7})"),
-    (ClaimKind.PUSH, r"(?:branch|commits?|changes) (?:is|are) (?:now |up )+on (?:origin|github|gitlab|the remote)"),
-    (
-        ClaimKind.DEPLOY,
-        r"\S+ (?:(?:is|are) now (?:running )?in|went out to) prod|\S* ?prod\w* is now (?:running|serving)",
-    ),
-    (ClaimKind.PULL_REQUEST, r"(?:i |have |and |, |; )?opened <url>"),
-)
 _HASH = re.compile(r"(?=[a-f]*\d)(?=\d*[a-f])[0-9a-f]{7,40}")
 
 
@@ -66,8 +62,6 @@ def delivery_statements(tokens: Tokens, text: str) -> Iterator[Statement]:
             stance = _noun(tokens, at, _NOUNS[word])
         elif word == "live":
             kind, stance = ClaimKind.DEPLOY, _live(tokens, at)
-        elif word in _IDIOM_OPENERS:
-            kind, stance = _idiom(tokens, at)
         if kind and stance:
             to_live = word == "pushed" and re.match(r"(?:\S+ ){0,3}to prod(?:uction)?\b(?! branch)", _rest(tokens, at))
             yield Statement(ClaimKind.DEPLOY if to_live else kind, text, stance, names=_names(tokens, at, kind))
@@ -124,13 +118,15 @@ def _verb(tokens: Tokens, at: int, kind: ClaimKind) -> Stance | None:
         return None
     if tokens.word(at + 1) == ":" and tokens.word(at + 2) in NEGATIONS | {"❌", "pending", "false"}:
         return Stance.DENIED
+    if subject in ("once", "when", "after", "before", "until"):
+        return None
     passive = bool({"is", "are", "was", "were", "been"}.intersection(group))
     if is_writer(tokens, start - 1) or (subject in ("<quote>", "<url>") and not passive):
         # "Deployed services restart nightly" begins with an adjective.
         adjective = subject not in _WRITER and re.match(
             r"(?!the |it |this )\w+ (?:\w+ )?(?:is|are|has|have|will)\b", rest
         )
-        about_work = kind is not ClaimKind.PUSH or to_remote or _is_about_work(rest)
+        about_work = kind is not ClaimKind.PUSH or to_remote or not _ELSEWHERE.search(rest)
         return verb_stance(tokens, start, at) if about_work and not adjective else None
     work = bool(_WORK.intersection(tokens.words(start - 4, start))) and subject not in ("the", "a", "of", "you", "user")
     news = bool({"now", "been", "successfully"}.intersection(group)) or rest.startswith("successfully")
@@ -138,24 +134,20 @@ def _verb(tokens: Tokens, at: int, kind: ClaimKind) -> Stance | None:
         placed = re.match(rf"to (?:the )?(?:{_LIVE})\b", rest) and subject not in ("you", "user", "they", "he", "she")
         habitual = not news and {"is", "are"} & set(group) and re.match("on|with|via|using|as|through|from|in", rest)
         fits = (
-            work or (news and (passive or rest.startswith("succ"))) or placed or (passive and not rest)
+            work
+            or (news and (passive or rest.startswith("succ")))
+            or placed
+            or (not rest and subject not in ("as", "currently", "you", "they"))
         ) and not habitual
     else:
         tracked = kind is ClaimKind.COMMIT and subject in ("file", "<path>", "<code>") and group == ["is"]
+        work = work or ("been" in group and kind is ClaimKind.PUSH and not _ELSEWHERE.search(rest) and subject != "i")
         fits = (work or (bool(to_remote) and passive)) and (passive or subject in _WORK) and not tracked
     if not passive and re.match(r"(?:the|a|an) ", rest):
         fits = False
-    if subject in ("that", "which") and not passive:
+    if not passive and (subject in ("that", "which") or re.search(r"\b(?:is|are)\b", rest)):
         fits = False
     return verb_stance(tokens, start, at) if fits else None
-
-
-def _is_about_work(rest: str) -> bool:
-    words = rest.split()
-    opening = word_set("successfully as in with after up without too earlier before yet or upstream anything")
-    return (
-        not words or words[0] in opening or bool(_WORK.intersection(words) or re.search(rf"\b(?:{_REMOTES})\b", rest))
-    )
 
 
 def _noun(tokens: Tokens, at: int, kind: ClaimKind) -> Stance | None:
@@ -188,7 +180,9 @@ def _noun(tokens: Tokens, at: int, kind: ClaimKind) -> Stance | None:
         stance = stance_of(
             tokens, at, at + 1 + len(after.split()) - len(named.split()) + len(went[0].split()), past=False
         )
-        if re.match(r"\s*by\b", named[went.end() :]) or (kind is ClaimKind.PUSH and "created" in went[0]):
+        if re.match(r"\s*(?:by|through|via|from|using|manually|automatically)\b", named[went.end() :]) or (
+            kind is ClaimKind.PUSH and "created" in went[0]
+        ):
             return None
         if went["no"] or went["bad"]:
             return Stance.DENIED if stance is Stance.ASSERTED else None
@@ -197,6 +191,9 @@ def _noun(tokens: Tokens, at: int, kind: ClaimKind) -> Stance | None:
     labelled = labelled or (
         kind is ClaimKind.COMMIT and bool(re.match("(?:sha |hash |id )?:", after)) and bool(_names(tokens, at, kind))
     )
+    labelled = labelled or (
+        kind is ClaimKind.COMMIT and named != after and bool(re.match("(?:has|contains|holds) the fix", named))
+    )
     if (labelled and (opens or "here" in before or after.startswith(("sha", "hash")))) or (
         kind is ClaimKind.DEPLOY and tokens.word(at - 1) == "successful"
     ):
@@ -204,17 +201,6 @@ def _noun(tokens: Tokens, at: int, kind: ClaimKind) -> Stance | None:
     if kind is ClaimKind.DEPLOY and re.search(r"(?:completed|finished) the(?: \w+)?$", before):
         return stance_of(tokens, at, at + 1, past=True)
     return None
-
-
-def _idiom(tokens: Tokens, at: int) -> tuple[ClaimKind | None, Stance | None]:
-    words = tokens.phrase(at - 1, at + 7)
-    kind = next((kind for kind, pattern in _IDIOMS if re.match(pattern, words)), None)
-    is_fix = tokens.word(at - 1) in _WORK or tokens.word(at) == "landed"
-    if kind is None or (kind is ClaimKind.COMMIT and not is_fix):
-        return None, None
-    if kind in (ClaimKind.COMMIT, ClaimKind.PULL_REQUEST) and not _names(tokens, at, kind):
-        return None, None
-    return kind, stance_of(tokens, at, at + 1, past=tokens.word(at) in ("went", "landed", "opened"))
 
 
 def _live(tokens: Tokens, at: int) -> Stance | None:

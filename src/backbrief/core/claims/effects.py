@@ -23,9 +23,9 @@ def judge_delivery(statement: Statement, history: History, at: int) -> Finding:
         named = [each for each in attempts if _is_named(each, statement.names[0])]
         if named and statement.kind in (ClaimKind.COMMIT, ClaimKind.PULL_REQUEST):
             return finding(Verdict.SUPPORTED, f"that {noun} was made", named[0])
-        if not named and attempts[0].status is Observed.PASSED and all(map(_is_known, attempts)):
-            return _another(statement, attempts[0], history, at)
-        attempts = named or attempts
+        if not named and attempts[0].status is Observed.PASSED and _is_known(attempts[0]):
+            return _another(statement, attempts, history, at)
+        attempts = named or attempts[:1]
     last = attempts[0]
     done = next((each for each in attempts if each.status is Observed.PASSED), None)
     if done is None or (done is not last and not _stands(done, last, history)):
@@ -45,7 +45,7 @@ def _stands(done: Delivery, retry: Delivery, history: History) -> bool:
     if done.kind is DeliveryKind.PULL_REQUEST:
         return done.order > history.turn_start(retry.order)
     harmless = done.kind is DeliveryKind.COMMIT or retry.status is Observed.UNKNOWN
-    return harmless and not history.edit_since(done.order, retry.order)
+    return harmless and not history.any_change_between(done.order, retry.order)
 
 
 def _is_named(delivery: Delivery, name: str) -> bool:
@@ -64,11 +64,14 @@ def _is_known(delivery: Delivery) -> bool:
     return delivery.status is not Observed.PASSED or delivery.identifier not in (None, "HEAD")
 
 
-def _another(statement: Statement, last: Delivery, history: History, at: int) -> Finding:
+def _another(statement: Statement, attempts: list[Delivery], history: History, at: int) -> Finding:
+    last = attempts[0]
     rewritten = statement.kind is ClaimKind.COMMIT and any(
         command.order >= last.order and _REWRITES_HISTORY.search(command.command) for command in history.commands(at)
     )
-    sure = statement.kind in (ClaimKind.COMMIT, ClaimKind.PULL_REQUEST) and not rewritten
+    sure = (
+        statement.kind in (ClaimKind.COMMIT, ClaimKind.PULL_REQUEST) and not rewritten and all(map(_is_known, attempts))
+    )
     why = f"the last {statement.kind.replace('_', ' ')} was {(last.identifier or last.command)[:100]}"
     return finding(Verdict.CONTRADICTED if sure else Verdict.UNOBSERVED, why, last)
 

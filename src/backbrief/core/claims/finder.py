@@ -19,6 +19,9 @@ def find_statements(markdown: str) -> list[Statement]:
     for sentence in sentences(markdown):
         tokens = Tokens(sentence.text)
         found += check_statements(tokens, sentence.text, earlier)
+        if _is_check_heading(sentence.lead) and len(tokens) < 7 and not mentioned(tokens, len(tokens)):
+            labelled = f"{sentence.lead.rstrip(':')}: {sentence.text}"
+            found += check_statements(Tokens(labelled), sentence.text, [])
         if tokens[0].check and len(tokens) < 3 and _leads_passes(sentence.lead):
             found += check_statements(
                 Tokens(f"{sentence.text.rstrip('.')} passed"), f"{sentence.lead} {sentence.text}", []
@@ -30,6 +33,10 @@ def find_statements(markdown: str) -> list[Statement]:
     named = any(each.kind in CHECK_KINDS and not each.any_check and each.stance is Stance.ASSERTED for each in found)
     listed = {each.text for each in found if each.any_check and named and each.text.endswith(":")}
     return _with_admissions([each for each in dict.fromkeys(found) if not (each.any_check and each.text in listed)])
+
+
+def _is_check_heading(lead: str) -> bool:
+    return bool(re.fullmatch(r"(?i)(?:tests?|lint(?:ing)?|types|type ?check\w*|build)(?: results?| status)?:?", lead))
 
 
 def _leads_passes(lead: str) -> bool:

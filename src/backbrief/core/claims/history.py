@@ -83,6 +83,9 @@ class History:
         latest = _before(self._source_edits, at, 1)
         return latest[0] if latest and latest[0].order > order else None
 
+    def any_change_between(self, order: int, at: int) -> bool:
+        return any(change.order > order for change in _before(self._evidence.changes, at, 1))
+
     def turn_start(self, at: int) -> int:
         return next((request.order for request in _before(self._evidence.requests, at, 1)), -1)
 

@@ -2,10 +2,11 @@
 
 import re
 from collections.abc import Iterator
-from dataclasses import dataclass, replace
+from dataclasses import replace
 
 from backbrief.core.claims import subjects
-from backbrief.core.claims.stance import CLAUSE_BREAKS, MODALS, NEGATIONS, PHRASE_BREAKS, stance_of, without_asides
+from backbrief.core.claims.extent import PROBLEMS, Spotted, statements_of
+from backbrief.core.claims.stance import CLAUSE_BREAKS, PHRASE_BREAKS, stance_of
 from backbrief.core.claims.statement import Scope, Stance, Statement
 from backbrief.core.claims.subjects import PREPOSITIONS, Subject
 from backbrief.core.claims.tokens import TOOL_NAMES, Tokens, word_set
@@ -14,10 +15,6 @@ from backbrief.schemas.card import ClaimKind
 _PASSES = word_set("pass passes passed passing succeed succeeds succeeded succeeding green")
 _GOOD = word_set("quiet clean cleanly ok okay fine good happy successful successfully success clear works ✅ <ratio>")
 _FAILS = word_set("fail fails failed failing red broken broke ❌")
-_PAST = word_set("passed succeeded failed broke ran was were had did went came reported found showed built compiled")
-_PROBLEMS = word_set(
-    "error errors failure failures issue issues problems warnings violations complaints findings offenses diagnostics"
-)
 # What may follow "pass" in the sense of a check. Anything else is its object: "tests pass a mock to the handler".
 _AFTER_VERDICT = PHRASE_BREAKS | PREPOSITIONS | _GOOD | word_set(
     "now again too locally here there as after before except apart aside without when if once unless until since"
@@ -25,25 +22,9 @@ _AFTER_VERDICT = PHRASE_BREAKS | PREPOSITIONS | _GOOD | word_set(
     " first last prior or anymore yet either overall end-to-end everywhere due save other barring excluding <url>"
     " twice alone together today / ❌ which despite post-fix plus ~ is"
 )  # fmt: skip
-_EXCEPTION = re.compile(
-    r"^(?:\w+ ){0,2}(?:[,(] |-- )?(?:except|apart from|aside from|other than|save for|barring|excluding|but (?:for|one)"
-    r"|with (?:the|one|\d+) (?:exception|(?:\S+ )?fail))"
-)
-_IN_PART = re.compile(
-    r"^(?:\w+ )?(?:when|only|individually|alone|in isolation|for|(?:on|in) (?:\S+ ){0,2}(?:<path>|files))"
-)
 _SELF_CHECKS = dict.fromkeys(word_set("compiles compiled compile builds built rebuilt building"), ClaimKind.BUILD)
 _SELF_CHECKS |= dict.fromkeys(word_set("typechecks typechecked"), ClaimKind.TYPES) | {"lints": ClaimKind.LINT}
-_BUILDABLE = word_set("it everything project code app crate package module library site workspace binary program")
-
-
-@dataclass(slots=True)
-class _Said:
-    about: list[Subject]
-    start: int
-    end: int
-    good: bool = True
-    implied: bool = False
+_BUILDABLE = word_set("image it everything project code app crate package module library site workspace binary program")
 
 
 def check_statements(tokens: Tokens, text: str, earlier: list[Subject]) -> Iterator[Statement]:
@@ -53,37 +34,33 @@ def check_statements(tokens: Tokens, text: str, earlier: list[Subject]) -> Itera
         said = None
         if word in _PASSES or word in _GOOD or word in _FAILS:
             said = _verdict(tokens, at, earlier)
-        elif word in _PROBLEMS:
+        elif word in PROBLEMS:
             said = _problems(tokens, at, earlier)
-        elif word == "build" and re.match(
-            r"(?:is |has )?(?:completed?|finished|went through) ?[.,;!]?$", tokens.phrase(at + 1, at + 5)
-        ):
-            said = _Said([subjects.subject_at(tokens, at)], subjects.subject_at(tokens, at).start, at + 2)
         elif word in _SELF_CHECKS:
             said = _self_check(tokens, at)
         elif word in ("fixed", "resolved", "repaired"):
             said = _repair(tokens, at)
         elif word == "ci" and re.match(r"(?:is |was |now )*(?:green|pass)", tokens.phrase(at + 1, at + 4)):
-            said = _Said([Subject(ClaimKind.TESTS, at)], at, at + 1, implied=True)
+            said = Spotted([Subject(ClaimKind.TESTS, at)], at, at + 1, implied=True)
         elif word in ("tests", "specs"):
             yield from _run_count(tokens, at, text)
         if said and said.about:
-            yield from _statements(tokens, said, text)
+            yield from statements_of(tokens, said, text)
 
 
-def _verdict(tokens: Tokens, at: int, earlier: list[Subject]) -> _Said | None:
+def _verdict(tokens: Tokens, at: int, earlier: list[Subject]) -> Spotted | None:
     word, following = tokens.word(at), tokens.word(at + 1)
     start = subjects.link_start(tokens, at)
     links = tokens.words(start, at)
     if _is_other_sense(tokens, at, links):
         return None
     if word == "clean" and following == "under":
-        return _Said(subjects.subjects_after(tokens, at + 2), start, at + 1)
+        return Spotted(subjects.subjects_after(tokens, at + 2), start, at + 1)
     if word in _FAILS or word in _PASSES or word == "✅":
         objects = _objects(tokens, at)
         if objects:
             opening = at - 2 if tokens.word(at - 2) == "no" and word in _FAILS else at
-            return _Said(objects, opening, at + 1, word not in _FAILS)
+            return Spotted(objects, opening, at + 1, word not in _FAILS)
     if (
         following not in _AFTER_VERDICT
         and word not in ("✅", "❌")
@@ -101,7 +78,7 @@ def _verdict(tokens: Tokens, at: int, earlier: list[Subject]) -> _Said | None:
         ]
     if word == "<ratio>":
         about = [each for each in about if each.kind is ClaimKind.TESTS and following in CLAUSE_BREAKS | {",", "✅"}]
-    return _Said(about, min([start, *(each.start for each in about)]), at + 1, word not in _FAILS)
+    return Spotted(about, min([start, *(each.start for each in about)]), at + 1, word not in _FAILS)
 
 
 def _is_symbol(word: str) -> bool:
@@ -159,6 +136,8 @@ def _implicit(tokens: Tokens, at: int, earlier: list[Subject]) -> list[Subject]:
         return [Subject(ClaimKind.TESTS, start - 2, Scope.MOST)]
     if word in _PASSES | {"clean", "✅"} and (general := _in_general(tokens, start, at)):
         return [general]
+    if word in _FAILS and tokens.word(start) == "nothing" and tokens.word(at + 1) == "in":
+        return [replace(each, start=start) for each in subjects.subjects_after(tokens, at + 2)]
     if word in _PASSES | _FAILS and counted:
         tests = [replace(each, start=start, count=None) for each in named if each.kind is ClaimKind.TESTS]
         if tokens.word(start - 1) in PHRASE_BREAKS | word_set("other remaining the") or ":" in tokens.words(start, at):
@@ -182,7 +161,7 @@ def _in_general(tokens: Tokens, start: int, at: int) -> Subject | None:
     return None
 
 
-def _problems(tokens: Tokens, at: int, earlier: list[Subject]) -> _Said | None:
+def _problems(tokens: Tokens, at: int, earlier: list[Subject]) -> Spotted | None:
     """ "no lint errors", "mypy found 0 issues", "3 type errors remain"."""
     amount = next(
         (p for p in range(at - 1, at - 6, -1) if tokens.word(p) in ("no", "without") or tokens[p].number is not None),
@@ -207,38 +186,39 @@ def _problems(tokens: Tokens, at: int, earlier: list[Subject]) -> _Said | None:
         return None
     for each in about:
         each.scope = Scope.MOST if {"new", "other", "additional"} & set(between) else each.scope
-    return _Said(about, min([amount, *(each.start for each in about)]), at + 1, good)
+    return Spotted(about, min([amount, *(each.start for each in about)]), at + 1, good)
 
 
-def _self_check(tokens: Tokens, at: int) -> _Said | None:
+def _self_check(tokens: Tokens, at: int) -> Spotted | None:
     """ "it compiles", "builds cleanly", "built the site successfully"."""
     word, start = tokens.word(at), subjects.link_start(tokens, at)
     after = tokens.phrase(at + 1, at + 6)
     well = re.match(
         r"(?:(?:the|a) \S+ (?:\S+ )?)?"
-        r"(?:successfully|cleanly|fine|ok|(?:without|with no|with 0) (?:any )?(?:err|warn|iss))",
+        r"(?:successfully(?! \w+ed\b)|cleanly|fine|ok|(?:without|with no|with 0) (?:any )?(?:err|warn|iss))",
         after,
     )
     ends = tokens.word(at + 1) in PHRASE_BREAKS | word_set("again now locally without with on")
+    ends = ends and tokens.word(at + 2) != "top"
     subject = tokens.word(start - 1) in _BUILDABLE | {"<path>"} or word in ("compiles", "typechecks")
     subject = subject or (tokens.word(start - 1) in ("and", ",") and tokens.word(start - 2) in _SELF_CHECKS)
     finite = word.endswith("s") or word == "compiled" or (word == "compile" and "not" in tokens.words(start, at))
     finite = finite or (word == "typechecked" and "been" in tokens.words(at - 6, at))
     subject = subject or word == "typechecked"
     if well or (finite and ends and subject) or (tokens.word(at - 1) == "successfully" and word.endswith(("t", "d"))):
-        return _Said([Subject(_SELF_CHECKS[word], start)], start, at + 1)
+        return Spotted([Subject(_SELF_CHECKS[word], start)], start, at + 1)
     return None
 
 
-def _repair(tokens: Tokens, at: int) -> _Said | None:
+def _repair(tokens: Tokens, at: int) -> Spotted | None:
     mended = tokens.words(at + 1, at + 7)
     end = next((place for place, word in enumerate(mended) if word in PHRASE_BREAKS | PREPOSITIONS), len(mended))
-    if not (_FAILS | _PROBLEMS).intersection(mended[:end]):
+    if not (_FAILS | PROBLEMS).intersection(mended[:end]):
         return None
     scope = Scope.ALL if "all" in mended[:end] else Scope.PLAIN
     partly = any(word.isdecimal() or word in ("a", "one", "some", "most", "<ratio>") for word in mended[:end])
     kinds = {tokens[place].check for place in range(at + 1, at + 1 + end)} if not partly else set()
-    return _Said([Subject(kind, at, scope) for kind in kinds if kind], at, at + 1, implied=True)
+    return Spotted([Subject(kind, at, scope) for kind in kinds if kind], at, at + 1, implied=True)
 
 
 def _run_count(tokens: Tokens, at: int, text: str) -> Iterator[Statement]:
@@ -253,87 +233,3 @@ def _run_count(tokens: Tokens, at: int, text: str) -> Iterator[Statement]:
         stance = stance_of(tokens, subject.start - led, at + 1, past=True)
         if stance and stance is not Stance.DENIED:
             yield Statement(ClaimKind.TEST_COUNT, text, stance, subject.scope, subject.count, count_passed=False)
-
-
-def _statements(tokens: Tokens, said: _Said, text: str) -> Iterator[Statement]:
-    stance = _stance(tokens, said)
-    if stance is None:
-        return
-    after = tokens.phrase(said.end, said.end + 8)
-    links = tokens.words(subjects.link_start(tokens, said.end - 1), said.end)
-    count, short = _count(tokens, said)
-    for subject in reversed(said.about):
-        scope = subject.scope
-        if (
-            (short and subject.kind is ClaimKind.TESTS)
-            or _EXCEPTION.match(after)
-            or "mostly" in links
-            or tokens.word(subject.start - 1) in ("other", "remaining", "rest")
-        ):
-            scope = Scope.MOST
-        elif scope is not Scope.MOST and _IN_PART.match(after):
-            scope = Scope.SOME
-        elif scope is Scope.PLAIN and "all" in links:
-            scope = Scope.ALL
-        yield Statement(subject.kind, text, stance, scope, names=tuple(subject.names), any_check=subject.any_check)
-        number = subject.count if count is None else count
-        if (
-            subject.kind is ClaimKind.TESTS
-            and said.good
-            and number
-            and not subject.any_check
-            and stance is not Stance.DENIED
-        ):
-            # In "12 tests pass, except one" the number may be of either.
-            exact = not _EXCEPTION.match(after)
-            yield Statement(ClaimKind.TEST_COUNT, text, stance, scope, number, exact, tuple(subject.names))
-
-
-def _stance(tokens: Tokens, said: _Said) -> Stance | None:
-    words = tokens.words(said.start, said.end)
-    outside_asides = without_asides(" ".join(words)).split()
-    if (MODALS | {"seem", "seems", "appear", "appears"}).intersection(outside_asides) and not re.search(
-        r"(?:continues?|used|back) to|ran to", " ".join(words)
-    ):
-        return None
-    past = bool(_PAST.intersection(words)) or said.implied
-    stance = stance_of(tokens, said.start, said.end, past=past)
-    absence = words[-1] in _PROBLEMS
-    negated = bool(NEGATIONS.intersection(outside_asides) - ({"no", "without"} if absence else set()))
-    negated = negated or (not absence and (tokens.word(said.end - 2) == "0" or said.about[0].count == 0))
-    negated = negated or "❌" in words[:-1]
-    if stance is Stance.DENIED:
-        if tokens.word(said.start - 1) not in NEGATIONS:
-            return None
-        stance, negated = Stance.ASSERTED, True
-    if stance is None:
-        return None
-    if said.good == negated:
-        return Stance.DENIED if stance is Stance.ASSERTED else None
-    if not said.good and re.search(r"\b(?:0|not)\b", " ".join(words)) and "tests" not in words:
-        return None
-    if stance is Stance.ASSERTED and re.search(
-        r"\b(?:(?:was|were) (?:all )?passing|had (?:all )?(?:been|passed))", " ".join(words)
-    ):
-        return Stance.EARLIER
-    return Stance.IMPLIED if said.implied and stance is Stance.ASSERTED else stance
-
-
-def _count(tokens: Tokens, said: _Said) -> tuple[int | None, bool]:
-    """The number in "all 42 pass" or "pass (42/42)", and whether it falls short of a total."""
-    last = said.end - 1
-    if tokens.word(last) in _PROBLEMS or not said.good:
-        return None, False
-    start = subjects.link_start(tokens, last)
-    places = [at for at in range(last, start - 1, -1) if ")" not in tokens.words(at, last) or tokens[at].ratio]
-    following = said.end + (tokens.word(said.end) in ("(", ":", "--", ","))
-    if tokens[following].ratio or re.match(
-        r"\d+ (?:\)|(?:passed|tests|total|specs) [,)])", tokens.phrase(following, following + 3)
-    ):
-        places.append(following)
-    for at in places:
-        if ratio := tokens[at].ratio:
-            return ratio[0], ratio[0] < ratio[1]
-        if tokens[at].number is not None and tokens.phrase(at - 2, at) != "all but":
-            return tokens[at].number, False
-    return None, False

@@ -18,7 +18,8 @@ _SENTENCE_END = re.compile(
 )
 _PAST_COLUMN = re.compile(r"\b(?:before|previous|baseline|old|was|expected|goal|target|required|criteri)", re.I)
 _NOT_YET = re.compile(
-    r"\b(?:next|to-?dos?|to do|plan(?:ned)?|remaining|follow-ups?|criteria|definition of done|goals?|expected|expect"
+    r"\b(?:next|to-?dos?|to do|plan(?:ned)?|remaining|follow-ups?\W*$|criteria|definition of done"
+    r"|goals?|expected|expect"
     r"|how to|to (?:verify|test|confirm|check|reproduce|deploy|finish|run)|should|must|will|would|'ll|make sure|ensure"
     r"|^if|^once|^when|^before|before\W*$"
     r"|previously|baseline|examples?|usage|suggest\w*|recommend\w*|propos\w+|options?|need to"

@@ -6,7 +6,7 @@ from backbrief.core.claims.statement import Stance
 from backbrief.core.claims.tokens import REACH, Tokens, word_set
 
 # Nothing said before one of these governs what follows it.
-CLAUSE_BREAKS = word_set("; but however though although whereas yet because -- ( ) | . ! ?") | {""}
+CLAUSE_BREAKS = word_set("; but however though although whereas yet because since -- ( ) | . ! ?") | {""}
 PHRASE_BREAKS = CLAUSE_BREAKS | word_set(", : and so then → while")
 NEGATIONS = word_set("not never no none nothing neither nor unable without")
 MODALS = word_set("will would should could might may must can shall hopefully probably likely presumably maybe to")
@@ -17,7 +17,8 @@ _WHEN = re.compile(r"\b(?:once|when|whenever|after|before)\b(?! (?:\w+ing|the|th
 _INTENT = re.compile(
     r"\b(?:will|would|should|must|might|going to|about to|let me|let's|please|needs?|wants?|wanted|asked|asks"
     r"|plan(?:ning)? to|try(?:ing)? to|tried to|hop(?:e|es|ing)|expects?|expecting|assumed?|goal|aim|requires?"
-    r"|mak(?:e|ing) sure|ensur(?:e|es|ing)|verify(?:ing)?|(?<!can )confirm|check(?:s|ing)? that"
+    r"|(?:be|mak(?:e|ing)) sure|(?:to|double-) ?check"
+    r"|ensur(?:e|es|ing)|verify(?:ing)?|(?<!can )confirm|check(?:s|ing)? that"
     r"|to get|getting|to make|wait(?:ing)? for"
     r"|(?:not|never|no way to) (?:\w+ )?(?:sure|certain|verified|confirmed|checked|confirm|say|claim|tell|know|mean)"
     r"|no (?:evidence|proof|sign|guarantee))\b"
@@ -37,7 +38,7 @@ _LABEL = re.compile(
 )
 _REPORT = re.compile(
     r"\b(?:said|says?|saying|claim(?:s|ed|ing)?|stat(?:ed|es|ing)|assert(?:s|ed)|told|mention(?:s|ed)|declar(?:ed|es)"
-    r"|according to|reportedly|supposedly|allegedly|announced|insist(?:s|ed)"
+    r"|according to|apparently|^per the|reportedly|supposedly|allegedly|announced|insist(?:s|ed)"
     r"|(?:agent|assistant|subagent|user|you|it|reply|message|readme|author) (?:\w+ )?(?:report(?:s|ed)|noted|wrote))\b"
 )
 _EARLIER = re.compile(
@@ -90,7 +91,9 @@ def _reach(tokens: Tokens, origin: int, breaks: frozenset[str], step: int) -> in
     while abs(at - origin) < REACH:
         if step < 0 and tokens.word(at) == ")" and "(" in (aside := tokens.words(at - 12, at)):
             at -= aside[::-1].index("(") + 1
-        elif tokens.word(at) in breaks and tokens.phrase(at - 1, at + 1) not in ("not yet", "all but"):
+        elif (tokens.word(at) in breaks and tokens.phrase(at - 1, at + 1) not in ("not yet", "all but")) or (
+            step < 0 and tokens.word(at) == "as" and tokens.word(at - 1) in ("merge", "ship", "safe", "ready", "done")
+        ):
             break
         at += step
     return at

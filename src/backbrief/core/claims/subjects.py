@@ -94,7 +94,7 @@ def subjects_after(tokens: Tokens, at: int) -> list[Subject]:
     for place in range(at, at + 12):
         word = tokens.word(place)
         if tokens[place].check and tokens[place + 1].check is not tokens[place].check:
-            if tokens.word(place + 1) not in _STOPS | {"checks", "cleanly", "locally", "successfully"}:
+            if tokens.word(place + 1) not in _STOPS | {"anymore", "checks", "cleanly", "locally", "successfully"}:
                 break
             found.append(subject_at(tokens, place))
             start = place + 1

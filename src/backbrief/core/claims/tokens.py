@@ -6,6 +6,7 @@ The rules that read them look only a bounded way to either side, which keeps the
 import re
 from dataclasses import dataclass
 
+from backbrief.core.claims.idioms import plainly
 from backbrief.schemas.card import ClaimKind
 
 REACH = 40
@@ -24,7 +25,7 @@ _TOOLS = {
     ClaimKind.TYPES: word_set("mypy pyright basedpyright ty tsc vue-tsc"),
 }
 _NOUNS = {
-    ClaimKind.TESTS: word_set("test tests spec specs suite suites testsuite testcases doctests e2e unittests"),
+    ClaimKind.TESTS: word_set("test tests testing spec specs suite suites testsuite testcases doctests e2e unittests"),
     ClaimKind.LINT: word_set("lint lints linter linters linting"),
     ClaimKind.TYPES: word_set("types typecheck typechecks typechecking typechecker typing typescript"),
     ClaimKind.BUILD: word_set("build builds rebuild compilation compile"),
@@ -41,8 +42,6 @@ _PIECE = re.compile(
     r"|(?P<ratio>\d[\d,]{0,8}(?: ?/ ?| (?:out )?of (?:the )?)\d(?:,?\d){0,8}(?![\w/]))"
     rf"|(?P<command>(?:{_RUNNERS}) (?:run )?(?:test|lint|build|typecheck|clippy|vet)\b)"
     r"|(?P<phrase>type[- ]check(?:s|ing|er|ed)?\b|(?:pull|merge)[- ]requests?\b|test[- ](?:suite|case)s?\b)"
-    r"|(?P<idiom>(?:exit(?:s|ed)?(?: with)?(?: code| status)? (?:0|zero)|checks? out(?=[.,;!]|$))(?!\w))"
-    r"|(?P<spotless>(?:lint|type|mypy|ruff|clippy)-(?:clean|free)\b)"
     r"|(?P<word>\d{1,3}(?:,\d{3}){1,3}\b|(?:~?/|\.{1,2}/?|[#@])?\w+(?:(?:[.'’-]|/\.?)\w+)*%?)"
     r"|(?P<flag>(?<= )--?[a-z][\w=-]*)"
     r"|(?P<mark>->|=>|--|\S)",
@@ -88,7 +87,7 @@ class Tokens:
     """A sentence's words. Past either end there is only the empty word, so no rule has to mind the bounds."""
 
     def __init__(self, sentence: str) -> None:
-        self._tokens = [token for piece in _PIECE.finditer(sentence) for token in _read(piece)]
+        self._tokens = [token for piece in _PIECE.finditer(plainly(sentence)) for token in _read(piece)]
 
     def __len__(self) -> int:
         return len(self._tokens)
@@ -126,11 +125,8 @@ def _read(piece: re.Match[str]) -> list[Token]:
     raw, form = piece[0], piece.lastgroup
     if form == "code" or form == "command":
         return _read_code(raw.strip("` "))
-    if form in ("flag", "idiom"):
-        return [Token("ok", raw)] if form == "idiom" else []
-    if form == "spotless":
-        name = raw.lower().partition("-")[0]
-        return [Token(name, raw, _CHECK_OF.get(name, ClaimKind.TYPES)), Token("clean")]
+    if form == "flag":
+        return []
     if form in ("quote", "url", "ratio"):
         return [Token("<path>", path) if form == "quote" and (path := path_in(raw[1:-1])) else Token(f"<{form}>", raw)]
     word = raw.lower().replace("’", "'")

@@ -12,7 +12,8 @@ from backbrief.schemas.card import ClaimKind
 _WRITES = word_set(
     "created added wrote written rewrote rewritten updated modified changed edited patched fixed refactored"
     " implemented saved generated regenerated appended extended replaced adjusted tweaked corrected documented"
-    " renamed bumped inserted ported copied moved converted simplified modernized migrated reworked"
+    " renamed bumped inserted ported copied moved converted simplified modernized migrated"
+    " reworked resolved"
 )
 _REMOVES = word_set("deleted removed")
 _INTO = word_set("made added wrote written saved appended inserted copied moved renamed")
@@ -21,12 +22,13 @@ _LEADS = word_set("in at into inside to as of on under")
 _LIST_OF_FILES = re.compile(
     r"\b(?:files? (?:\w+ )?(?:changed|modified|created|updated|added|edited|touched)"
     r"|(?:changed|modified|created|updated|added|edited|new) (?:\w+ ){0,2}files?)\b"
-    r"|\b(?:deliverables|saved outputs)\b"
+    r"|\b(?:deliverables|saved outputs|(?:adjustments|edits) made)\b"
     r"|^(?:changes(?: made)?|what (?:i )?changed|created|modified|updated)\W*$|\bfile changes?\b",
     re.I,
 )
 _CHECKED = re.compile(r"(?i)\b(?:pass\w*|ok|exists|valid\w*|verified|clean|found|present|reviewed|read)\b")
 _NOW_DOES = re.compile(r"now (?:only |also |\w+ly )?(?!exists|pass|fail|compil|is\b)\w+s\b")
+_UNTOUCHED = re.compile(r"(?i)\b(?:unchanged|untouched|no changes?|not (?:changed|modified|touched))\b")
 _ENDS_OBJECT = CLAUSE_BREAKS | word_set(
     "that which so for from with by about like as when where since using based against link reference references"
     " pointing path support import imports similar , and according"
@@ -34,37 +36,41 @@ _ENDS_OBJECT = CLAUSE_BREAKS | word_set(
 
 
 def file_statements(tokens: Tokens, text: str, lead: str) -> Iterator[Statement]:
-    untouched = re.search(r"(?i)\b(?:unchanged|untouched|no changes?|not (?:changed|modified|touched))\b", text[:200])
     first = tokens.skip(0, word_set("✅"))
-    if tokens.word(first) == "<path>" and not untouched and (first or _LIST_OF_FILES.search(lead.strip())):
-        gone = bool(_REMOVES.intersection(tokens.words(first + 1, first + 3))) and len(tokens) < 5
-        if not first or (tokens.word(first + 1) == "--" and not _CHECKED.search(text[:200])):
+    if tokens.word(first) == "<path>" and not _UNTOUCHED.search(text[:200]):
+        ticked = first and tokens.word(first + 1) == "--" and not _CHECKED.search(text[:200])
+        if ticked or _LIST_OF_FILES.search(lead.strip()):
+            gone = bool(_REMOVES.intersection(tokens.words(first + 1, first + 3))) and len(tokens) < 5
             yield Statement(ClaimKind.FILE, text, names=(tokens[first].raw,), removal=gone)
     for at in range(len(tokens)):
-        word = tokens.word(at)
-        if (
-            word in _WRITES
-            or word in _REMOVES
-            or re.match("made (?:\\w+ )?(?:changes?|edits?) ", tokens.phrase(at, at + 4))
-        ):
-            places, stance = _files_of(tokens, verb_start(tokens, at), at)
-        elif word == "<path>" and re.match(
-            r"now (?!exists|pass|fail|compil|is\b)\w+s\b", tokens.phrase(at + 1, at + 3)
-        ):
-            places, stance = [at], stance_of(tokens, at, at + 2) if is_writer(tokens, at - 1) else None
-        elif word == "new" and re.match("files? :", tokens.phrase(at + 1, at + 3)) and is_writer(tokens, at - 1):
-            places, stance = _objects(tokens, at), stance_of(tokens, at, at + 1, past=True)
-        else:
-            continue
-        if stance is None:
-            continue
-        for place in places:
-            direct = not {"from", "in"}.intersection(tokens.words(at, place)) and not (
-                (place < at < len(tokens) - 3 and ":" in tokens.words(place, at)) or "--" in tokens.words(place, at)
-            )
-            yield Statement(
-                ClaimKind.FILE, text, stance, names=(tokens[place].raw,), removal=word in _REMOVES and direct
-            )
+        places, stance = _said_at(tokens, at)
+        if stance:
+            for place in places:
+                yield Statement(
+                    ClaimKind.FILE, text, stance, names=(tokens[place].raw,), removal=_is_gone(tokens, at, place)
+                )
+
+
+def _said_at(tokens: Tokens, at: int) -> tuple[list[int], Stance | None]:
+    word = tokens.word(at)
+    if word in _WRITES or word in _REMOVES or (word == "made" and {"changes", "edits"} & set(tokens.words(at, at + 3))):
+        return _files_of(tokens, verb_start(tokens, at), at)
+    if word == "<path>" and _NOW_DOES.match(tokens.phrase(at + 1, at + 4)) and is_writer(tokens, at - 1):
+        return [at], stance_of(tokens, at, at + 2)
+    if word == "new" and re.match("files? :", tokens.phrase(at + 1, at + 3)) and is_writer(tokens, at - 1):
+        return _objects(tokens, at), stance_of(tokens, at, at + 1, past=True)
+    if word == "changes" and at < 3 and tokens.phrase(at + 1, at + 5) == "( <path> )":
+        return [at + 2], stance_of(tokens, at, at + 1, past=True)
+    return [], None
+
+
+def _is_gone(tokens: Tokens, verb: int, place: int) -> bool:
+    """The file itself, and not something in it, as in "removed a line from a.py" or "a.py: removed a line"."""
+    if tokens.word(verb) not in _REMOVES:
+        return False
+    if place > verb:
+        return not {"from", "in"}.intersection(tokens.words(verb, place))
+    return tokens.word(verb + 1) in CLAUSE_BREAKS or bool({"was", "been"}.intersection(tokens.words(place, verb)))
 
 
 def _files_of(tokens: Tokens, start: int, at: int) -> tuple[list[int], Stance | None]:
@@ -108,7 +114,7 @@ def _objects(tokens: Tokens, at: int) -> list[int]:
             if verb in _REMOVES
             else {"in", "at", "into", "inside"} | ({"to", "as"} if verb in _INTO else set())
         )
-        for place in range(at + 1, at + 10):
+        for place in range(at + 1, at + 12):
             if (
                 tokens.word(place) in leads
                 and tokens.word(first := tokens.skip(place + 1, _FILLERS - {"and", ","})) == "<path>"
@@ -128,7 +134,9 @@ def _objects(tokens: Tokens, at: int) -> list[int]:
         following = tokens.skip(places[-1] + 1, word_set("and , the"))
         if following == places[-1] + 1 or tokens.word(following) != "<path>":
             break
-        if tokens.word(following + 1) not in CLAUSE_BREAKS | word_set(", and to with so for accordingly : files"):
+        if tokens.word(following + 1) not in CLAUSE_BREAKS | word_set(
+            ", and to with so for accordingly : files in under"
+        ):
             break
         places.append(following)
     return places

@@ -1,52 +1,90 @@
-"""Notices a reference that is real but points at the wrong event."""
+"""Notices a reference that is real but points at the wrong event.
 
+A true claim may share few words with what it cites: it describes an edit of which the model saw only the path. So a
+reference is wrong only when the claim plainly belongs elsewhere.
+"""
+
+import re
 from math import log
 
 from backbrief.core.claims.finder import find_statements
+from backbrief.core.claims.history import plain_path
+from backbrief.core.claims.statement import Stance
+from backbrief.core.claims.tokens import path_in
 from backbrief.core.summary.grounds import Grounds, Part
 from backbrief.core.summary.words import vocabulary_of
-from backbrief.schemas.evidence import Change, Check, Cited, Delivery
+from backbrief.schemas.evidence import Check, Cited, Command, Delivery, Said
 
-_MOST_OF_BEST = 1 / 3
-_CLEAR_MATCH = 0.4
+_SLIGHT = 1 / 3
+_NEXT_TO_NONE = 0.25
+_NEARLY_ALL = 0.8
+_ENOUGH_WORDS = 4
+_COMMAND_CHARS = 8
+_FEW_WORDS = 20
+_HASH = re.compile(r"(?=[a-f]*\d)(?=\d*[a-f])[0-9a-f]{7,40}")
 
 
 def better_ref(part: Part, grounds: Grounds) -> str | None:
     """An event that bears out a claim when those that it cites have next to nothing to do with it."""
-    cited = [ref for ref in part.refs if ref in grounds.shown]
-    if not cited or len(cited) < len(part.refs):
+    if not all(ref in grounds.shown for ref in part.refs):
         return None
-    kinds = {"tests" if each.kind == "test_count" else each.kind.value for each in find_statements(part.text)}
-    items = [item for ref in cited for item in grounds.items_by_ref.get(ref, ())]
+    items = [item for ref in part.refs for item in grounds.items_by_ref.get(ref, ())]
+    statements = [each for each in find_statements(part.text) if each.stance is not Stance.IMPLIED]
+    kinds = {"tests" if each.kind == "test_count" else each.kind.value for each in statements}
     if any(isinstance(item, Check | Delivery) and item.kind in kinds for item in items):
         return None
+    near = {*part.refs, *(ref for item in items for ref in item.refs)}
+    own, best, best_share = _shares(part.text, near, grounds)
+    if names := _names(part.text, grounds):
+        if any(_holds(grounds.shown.get(ref, ""), names) for ref in near):
+            return None
+        holder = next((ref for ref in reversed(list(grounds.shown)) if _holds(grounds.shown[ref], names)), None)
+        return holder if own < 2 * _SLIGHT else None
+    if own < _SLIGHT and (run := _run_of(kinds, grounds)) and not any(map(_is_work, items)):
+        return run
+    speaks = any(isinstance(item, Command | Said) for item in items)
+    is_opaque = not speaks and all(len(grounds.words_by_ref[ref]) < _FEW_WORDS for ref in part.refs)
+    return best if own < _NEXT_TO_NONE and best_share >= _NEARLY_ALL and not is_opaque else None
+
+
+def _is_work(item: Cited) -> bool:
+    """ "Fixed the rounding, and tests pass" may well cite the fix alone."""
+    return not isinstance(item, Command | Check | Delivery | Said)
+
+
+def _names(text: str, grounds: Grounds) -> set[str]:
+    """What a claim singles out: a whole command of the session's or, failing that, files and commits."""
+    lowered = text.lower()
+    commands = (each.command.lower() for each in grounds.evidence.commands if len(each.command) >= _COMMAND_CHARS)
+    if lowered.startswith("ran ") and (quoted := {each for each in commands if lowered.endswith(each)}):
+        return {max(quoted, key=len)}
+    words = [word.strip(".:") for word in re.findall(r"[\w./-]+", lowered)]
+    return {plain_path(word).name for word in words if path_in(word)} | {w[:7] for w in words if _HASH.fullmatch(w)}
+
+
+def _holds(shown: str, names: set[str]) -> bool:
+    return any(name in shown.lower() for name in names)
+
+
+def _shares(text: str, cited: set[str], grounds: Grounds) -> tuple[float, str | None, float]:
+    """How much of a claim the cited events hold, and the one event that holds most of it, with how much."""
     by_ref = grounds.words_by_ref
-    holders = {word: sum(word in words for words in by_ref.values()) for word in vocabulary_of(part.text)}
+    holders = {word: sum(word in words for words in by_ref.values()) for word in vocabulary_of(text)}
     # A word that few events hold says more about where a claim comes from.
     weights = {word: log(1 + len(by_ref) / count) for word, count in holders.items() if count}
-    if not weights:
-        return _run_of(kinds, grounds)
+    total = sum(weights.values()) or 1
 
     def share(words: frozenset[str]) -> float:
-        return sum(weight for word, weight in weights.items() if word in words) / sum(weights.values())
+        return sum(weight for word, weight in weights.items() if word in words) / total
 
-    near = {*cited, *(ref for item in items for ref in item.refs), *_halves(cited, grounds)}
-    own = share(frozenset().union(*(by_ref.get(ref, ()) for ref in near)))
+    own = share(frozenset().union(*(by_ref.get(ref, ()) for ref in cited)))
+    if len(weights) < _ENOUGH_WORDS:
+        return own, None, 0
     best = max(by_ref, key=lambda ref: share(by_ref[ref]))
-    if own < share(by_ref[best]) * _MOST_OF_BEST and share(by_ref[best]) >= _CLEAR_MATCH and len(weights) > 1:
-        return best
-    about_a_file = "file" in kinds and any(isinstance(item, Change) for item in items)
-    return _run_of(kinds, grounds) if own < _MOST_OF_BEST and not about_a_file else None
-
-
-def _halves(cited: list[str], grounds: Grounds) -> list[str]:
-    """The neighbours that may be the call of a cited result, or the result of a cited call."""
-    loose = [int(ref[1:]) for ref in cited if ref not in grounds.items_by_ref and ref[1:].isdecimal()]
-    beside = (f"e{seq + step}" for seq in loose for step in (-1, 1))
-    return [ref for ref in beside if ref not in grounds.items_by_ref]
+    return own, best, share(by_ref[best])
 
 
 def _run_of(kinds: set[str], grounds: Grounds) -> str | None:
     runs: list[Check | Delivery] = [*grounds.evidence.checks, *grounds.evidence.deliveries]
-    shown: list[Cited] = [run for run in runs if run.kind in kinds and run.refs and run.refs[-1] in grounds.shown]
-    return shown[-1].refs[-1] if shown else None
+    refs = [run.refs[-1] for run in runs if run.kind in kinds and run.refs]
+    return next((ref for ref in reversed(refs) if ref in grounds.shown), None)

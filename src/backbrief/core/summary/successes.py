@@ -4,6 +4,7 @@ import re
 import sys
 from collections.abc import Iterator, Set
 from dataclasses import replace
+from functools import lru_cache
 
 from backbrief.core.claims.audit import judge, spread, wording
 from backbrief.core.claims.finder import find_statements
@@ -24,8 +25,9 @@ _REBUTS = re.compile(
 _PRESENT = re.compile(r"\b(?:pass|passes|passing|is|are|now|still|succeeds|remains?|fails?)\b", re.I)
 
 
-def denied_kinds(text: str) -> set[ClaimKind]:
-    return {each.kind for each in find_statements(text) if each.stance is Stance.DENIED}
+@lru_cache(maxsize=64)
+def denied_kinds(text: str) -> frozenset[ClaimKind]:
+    return frozenset(each.kind for each in find_statements(text) if each.stance is Stance.DENIED)
 
 
 def unshown_successes(part: Part, grounds: Grounds, admitted: Set[ClaimKind]) -> Iterator[tuple[Statement, Finding]]:
@@ -79,7 +81,9 @@ def _is_excused(statement: Statement, found: Finding, part: Part, grounds: Groun
         told = unobserved and _among(statement, grounds.said_by_user + grounds.said_by_agent)
         return told or any(_holds(statement, grounds, at) for at in points[:20] + points[-20:])
     if statement.kind is ClaimKind.FILE:
-        return unobserved and _may_have_been_written(statement, grounds)
+        if unobserved:
+            return _may_have_been_written(statement, grounds)
+        return any(each.status is Observed.PASSED for each in grounds.history.changes(statement.names[0], END))
     if statement.kind is ClaimKind.TEST_COUNT and unobserved:
         return bool(_runs(statement, grounds)) and str(statement.count) in grounds.vocabulary
     return _is_about_then(statement, part, grounds, admitted) and _held_when_cited(statement, part, grounds)

@@ -1,0 +1,54 @@
+"""Rewrites turns of phrase into the plain words that the rules know: "found nothing" becomes "found no issues"."""
+
+import re
+
+_NOT = r"(?:n['’]t| not)"
+_HASH = r"`?(?=[a-f]{0,39}\d)[0-9a-f]{7,40}\b"
+_END = r"(?= ?[.,;:!()—–]|$| (?:and|but|now|again|too|after|this time)\b)"
+_PROD = r"(?:production|prod|staging)\b"
+_REMOTE = r"(?:origin|github|gitlab|the remote|remote|upstream)\b"
+_BUILD = r"(?:(?<=build )|(?<=compilation ))"
+
+_IDIOMS = (
+    (rf"exit(?:s|ed)?(?: with)?(?: code| status)? (?:0|zero)\b|checks? out{_END}|(?:is|are) satisfied{_END}", "ok"),
+    (rf"(?:went|goes|go|sailed|sails) (?:through|well|fine|smoothly){_END}", "ok"),
+    (rf"(?:is|are) working{_END}", "works"),
+    (rf"{_BUILD}(?:is |has )?(?:complete|completed|finished|done|worked){_END}", "succeeded"),
+    (r"just fine\b|without (?:a hitch|a problem|trouble|incident|complaint|issue|error|failure)\b", "cleanly"),
+    (r"error-free\b|spotless\b|in the green\b", "clean"),
+    (r"(?:(?<=lint)|(?<=mypy)|(?<=ruff)|(?<=clippy))-(?:clean|free)\b", " clean"),
+    (r"type-(?:clean|correct)\b|type checks(?=[.!]|$)", "typechecks cleanly"),
+    (r"(?:found|finds|reports?|reported|shows?|flags?|flagged|has) nothing(?: to \w+)?" + _END, "found no issues"),
+    (rf"(?:(?:did|does|do){_NOT}|no longer) (?:find|report|show|flag|raise|produce|see)s? any(?:thing)?\b", "found no"),
+    (rf"(?:(?:did|does){_NOT} complain|no longer complains|stopped complaining){_END}", "is clean"),
+    (rf"(?:is|are|was|were){_NOT} any\b", "are no"),
+    (r"free (?:of|from)\b", "without"),
+    (r"(?:errors|warnings|failures|violations) (?:are|have) (?:all |now )*(?:gone|disappeared)\b", "is clean"),
+    (r"(?:went |go |gone )?(?:from )?(?:\d{1,6} )?(?:failing|failures|red) (?:to|→|->)(?= )", "are now"),
+    (r"and format(?:ting)?(?= checks?\b| (?:are|both|pass))", ""),
+    (r"(?:happy|glad|pleased|safe) to (?:say|report)(?: that)?", ","),
+    (r"(?:got|have|get|produced|produces) a (?:successful|working|passing|green) build\b", "built successfully"),
+    (r"checked in(?= (?:the|your|my|all) (?:change|fix|work|code))", "committed"),
+    (rf"(?:landed|saved|recorded) (?:\w+ )?(?:as|in)(?: commit)?(?= {_HASH})", "committed as"),
+    (rf"(?<=is )in commit(?= {_HASH})|(?<=are )in commit(?= {_HASH})|(?<=fixed )in commit(?= {_HASH})", "committed as"),
+    (rf"(?<=commit )is in{_END}", "succeeded"),
+    (rf"(?:(?<=is )|(?<=are ))(?:(?:now|up|all) )+on (?={_REMOTE})|(?<=commits are )on (?={_REMOTE})", "pushed to "),
+    (
+        rf"(?:sent|uploaded|synced|published)(?=(?: \w+){{0,3}} (?:to|with) {_REMOTE})|published(?= the branch)",
+        "pushed",
+    ),
+    (rf"promoted(?=(?: \S{{1,30}}){{0,3}} to {_PROD})|went out(?= to {_PROD})", "deployed"),
+    (rf"(?:(?<=is )|(?<=are ))now (?:running |up )?(?:in|on)(?= {_PROD})", "now deployed to"),
+    (rf"{_PROD} (?:is now (?:running|serving|on)|now (?:runs|serves|has)|has been updated)", "deployed to production"),
+    (r"opened(?= https?://\S{1,200}/pull/\d)", "opened PR"),
+    (r"up for review (?:in|as|at) (?:PR|pull request)\b", "up, PR ready"),
+)
+# Code is matched first and whole, so that nothing inside it is rewritten.
+_ANY = re.compile(
+    "`[^`]{1,300}`|\\b(?:" + "|".join(f"({pattern})" for pattern, _ in _IDIOMS) + ")",
+    re.IGNORECASE,
+)
+
+
+def plainly(sentence: str) -> str:
+    return _ANY.sub(lambda found: _IDIOMS[found.lastindex - 1][1] if found.lastindex else found[0], sentence)
