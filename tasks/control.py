@@ -3,14 +3,16 @@
 from celery import shared_task
 
 from backbrief.schemas.job import ROUTES, JobKind
-from backbrief.services import ingest, planning, work
+from backbrief.services import hooks, ingest, planning, work
 from backbrief.services.archive import open_archive
 from backbrief.tasks.results import describe
 
 
 @shared_task(name=ROUTES[JobKind.SCAN].task)
 def scan(subject: str | None = None) -> str:
-    return describe(work.take_turn(open_archive(), JobKind.SCAN, ingest.scan_job, is_new=not subject), "scan")
+    archive = open_archive()
+    hooks.take_spooled(archive)
+    return describe(work.take_turn(archive, JobKind.SCAN, ingest.scan_job, is_new=not subject), "scan")
 
 
 @shared_task(name=ROUTES[JobKind.PLAN].task)

@@ -15,6 +15,7 @@ from backbrief.harnesses.registry import all_harnesses
 from backbrief.harnesses.sources import NO_TRANSCRIPT
 from backbrief.schemas.errors import BackbriefError, NoContentError, NotFoundError
 from backbrief.services.archive import open_archive
+from backbrief.services.hooks import take_spooled
 from backbrief.services.importing import import_pool, read_files, see_cards_built
 from backbrief.services.ingest import FileReport, survey
 
@@ -39,6 +40,7 @@ def import_(paths: Sequence[Path], as_json: bool) -> None:
         for report in read_files(archive, pool, changed):
             reports.append(report)
             bars.advance(reading)
+        take_spooled(archive)
         total = len({each.session_id for report in reports for each in report.stored if each.is_change})
         building = bars.add_task("Building cards", total=total, visible=bool(total))
         unbuilt = see_cards_built(archive, pool, lambda left: bars.update(building, completed=max(total - left, 0)))

@@ -12,6 +12,7 @@ import click
 
 from backbrief.cli.output import json_option, passed_over_text, say, say_json, settings_with_notice, warn
 from backbrief.cli.progress import progress_bars
+from backbrief.client.hooks import send_spooled
 from backbrief.client.link import DeniedError, Link
 from backbrief.client.pushing import push_paths
 from backbrief.client.sender import PushedFile
@@ -54,6 +55,7 @@ def push(paths: Sequence[Path], watch: bool, interval: float, as_json: bool) -> 
         files = push_paths(
             settings, paths, progress=lambda done, total: bars.update(bar, completed=done, total=total, visible=True)
         )
+    send_spooled(settings)
     tally = _tally(files, paths)
     if as_json:
         say_json(tally)
@@ -70,6 +72,7 @@ def _watch(paths: Sequence[Path], interval: float, as_json: bool) -> NoReturn:
     while True:
         try:
             files = push_paths(load_settings(), paths, retry_after=_RETRY_UNREADABLE_SECONDS)
+            send_spooled(load_settings())
         except DeniedError:
             raise
         except (BackbriefError, OSError) as error:

@@ -7,6 +7,7 @@ from typing import Any
 from sqlalchemy import select
 
 from backbrief.core.summary.prompt import Prompt
+from backbrief.schemas.event import OBSERVED
 from backbrief.schemas.job import JobKind
 from backbrief.schemas.summary import SummaryStatus
 from backbrief.services.archive import Archive
@@ -28,6 +29,8 @@ def why(archive: Archive, name: str) -> dict[str, Any]:
         rule = rule_for(archive, connection, row)
     if row.subagent:
         state, reason = "subagent", f"It is a subagent. Its work is summarized with its parent's ({row.parent_id})."
+    elif row.mode == OBSERVED and summary is None:
+        state, reason = "observed", "It is known from tool-use hooks alone, so it gets a card and no summary."
     elif rule.exclude:
         state, reason = "excluded", "Its project is excluded now. `backbrief forget` removes what was stored before."
     else:

@@ -8,6 +8,7 @@ from sqlalchemy import ColumnElement, Connection, Text, and_, cast, func, or_, s
 
 from backbrief.core.text import counted
 from backbrief.schemas.errors import BackbriefError
+from backbrief.schemas.event import OBSERVED
 from backbrief.schemas.job import JobKind, Lease, Priority
 from backbrief.services import broker
 from backbrief.services.archive import Archive
@@ -111,7 +112,8 @@ def _lacking(archive: Archive) -> AnySelect:
         job_table, and_(job.kind == JobKind.SUMMARIZE, job.subject == cast(session.id, Text))
     )
     current = summaries.is_current(prompt, archive.config.summaries.min_steps)
-    return select(session.id).select_from(tables).where(~session.subagent, ~current)
+    has_own_transcript = and_(~session.subagent, session.mode.is_distinct_from(OBSERVED))
+    return select(session.id).select_from(tables).where(has_own_transcript, ~current)
 
 
 def _is_quiet(archive: Archive) -> ColumnElement[bool]:

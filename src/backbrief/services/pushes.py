@@ -39,7 +39,7 @@ def take_greeting(archive: Archive, greeting: Greeting) -> Receipt:
 
 def take_batch(archive: Archive, upload: BatchUpload) -> BatchReceipt:
     host = _admit(archive, upload)
-    _clean(upload.batch, archive.redactor.redact)
+    clean_batch(upload.batch, archive.redactor.redact)
     stored = LedgerWriter(archive, host).store(upload.batch, source_uuid(host, upload.path))
     with archive.engine.begin() as connection:
         receipt = _next_receipt(archive, connection, upload)
@@ -85,7 +85,7 @@ def _excluded(archive: Archive) -> list[str]:
     return [storable(glob) for glob, rule in archive.config.projects.items() if rule.exclude]
 
 
-def _clean(batch: Batch, redact: Redact) -> None:
+def clean_batch(batch: Batch, redact: Redact) -> None:
     batch.harness = _label(batch.harness, redact)
     batch.info = info = cleaned(batch.info, redact)
     info.opened_at, info.closed_at = _plausible(info.opened_at), _plausible(info.closed_at)

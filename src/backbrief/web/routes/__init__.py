@@ -3,9 +3,10 @@
 from fastapi import APIRouter
 
 from backbrief.schemas.api import Scope
-from backbrief.web.routes import description, push
+from backbrief.web.routes import description, hooks, push
 
 ROUTERS: list[tuple[APIRouter, Scope]] = [
     (description.router, Scope.READ),
+    (hooks.router, Scope.PUSH),
     (push.router, Scope.PUSH),
 ]

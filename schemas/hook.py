@@ -1,0 +1,47 @@
+"""What a hook leaves to be delivered, and what it says to a remote archive."""
+
+from typing import Literal
+from uuid import UUID
+
+from pydantic import BaseModel
+
+from backbrief.schemas.api import BatchUpload, SourcePath
+from backbrief.schemas.batch import Batch
+
+OBSERVATIONS_SOURCE = "hooks"
+"""Stands where a transcript's path would."""
+
+
+class Ended(BaseModel):
+    kind: Literal["ended"] = "ended"
+    at: float
+    """When the hook fired, in seconds since the epoch."""
+    session_id: UUID
+    transcript: str | None
+
+
+class Observed(BaseModel):
+    kind: Literal["observed"] = "observed"
+    at: float
+    batch: Batch
+    """Redacted: one call and its result."""
+
+
+Note = Ended | Observed
+
+
+class EndUpload(BaseModel):
+    session_id: UUID
+
+
+class ObservationUpload(BatchUpload):
+    """Nothing is ever sent again on the strength of a receipt, so it needs no sender."""
+
+    sender: UUID = UUID(int=0)
+    path: SourcePath = OBSERVATIONS_SOURCE
+
+
+class Taken(BaseModel):
+    """The same whatever became of it: a push token learns nothing of the archive."""
+
+    taken: bool

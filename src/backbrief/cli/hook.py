@@ -1,0 +1,57 @@
+"""What Claude Code runs: `python -m backbrief.cli.hook`, with the event on stdin.
+
+The agent waits for this process, so it imports next to nothing and leaves the work to a detached copy of itself. The
+event reaches that copy in memory: nothing touches the disk until it is redacted.
+"""
+
+import os
+import select
+import time
+
+_MAX_EVENT_BYTES = 64 << 20
+_OWN_PATIENCE_SECONDS = 0.1
+_DETACHED_PATIENCE_SECONDS = 10
+
+
+def main() -> None:
+    fired_at, event = time.time(), bytearray()
+    try:
+        # The caller may close the pipe once this process is gone, so as much as can be is read before that.
+        is_whole = _read(event, _OWN_PATIENCE_SECONDS)
+        if _detach() and (is_whole or _read(event, _DETACHED_PATIENCE_SECONDS) or event):
+            from backbrief.cli.hook_delivery import handle
+
+            handle(bytes(event), fired_at)
+    finally:
+        # Whatever was raised: any other status, or a traceback, would be shown to the person or steer the agent.
+        os._exit(0)
+
+
+def _read(event: bytearray, seconds: float) -> bool:
+    """Returns whether the end was reached."""
+    deadline = time.monotonic() + seconds
+    while len(event) <= _MAX_EVENT_BYTES and (left := deadline - time.monotonic()) > 0:
+        if select.select([0], [], [], left)[0]:
+            if not (chunk := os.read(0, 1 << 20)):
+                return True
+            event += chunk
+    return False
+
+
+def _detach() -> bool:
+    """True in the copy. The caller goes on only once the copy is out of reach of a signal to its process group."""
+    if child := os.fork():
+        os.waitpid(child, 0)
+        return False
+    os.setsid()
+    nowhere = os.open(os.devnull, os.O_WRONLY)
+    for output in (1, 2):
+        os.dup2(nowhere, output)
+    # The caller waits for every pipe that it handed down to be closed.
+    os.closerange(3, 1024)
+    os.chdir("/")
+    return os.fork() == 0
+
+
+if __name__ == "__main__":
+    main()

@@ -1,0 +1,82 @@
+"""The Claude Code hooks that Backbrief installs, and the note that each leaves. A new one is a line in `HOOKS`."""
+
+import json
+import os
+import time
+from collections.abc import Callable
+from dataclasses import dataclass
+from datetime import UTC, datetime
+from pathlib import Path
+
+from backbrief.core.intake import storable, storable_json, to_batches
+from backbrief.core.redact import Redactor
+from backbrief.harnesses.claude_code import HARNESS
+from backbrief.harnesses.claude_code.observations import observe
+from backbrief.harnesses.discovery import find_files
+from backbrief.harnesses.files import Record
+from backbrief.harnesses.repository import find_repository, project_name
+from backbrief.harnesses.values import as_name, as_record, as_text
+from backbrief.schemas.batch import Batch, Repository
+from backbrief.schemas.event import Cursor, session_uuid
+from backbrief.schemas.hook import Ended, Note, Observed
+from backbrief.settings import Config, ProjectRule, load_settings
+
+_QUIET_SECONDS = 1
+_LAG_SECONDS = 6
+
+
+@dataclass(frozen=True)
+class Hook:
+    note: Callable[[Record, float], Note | None]
+    """Takes the event and the time at which it fired."""
+    option: str | None = None
+    """The option of `hooks install` that turns it on, unless it is always on."""
+
+
+def _ended(event: Record, at: float) -> Note:
+    """It holds no text of the session, so it needs no config. The import applies the rules for projects."""
+    session_id = session_uuid(HARNESS.name, storable(event["session_id"]))
+    return Ended(at=at, session_id=session_id, transcript=as_name(event.get("transcript_path")))
+
+
+def _observed(event: Record, at: float) -> Note | None:
+    config, redact = load_settings().config, Redactor.from_environment(os.environ).redact
+    items = observe(event, datetime.fromtimestamp(at, UTC))
+    *batches, closing = to_batches(items, Cursor(reader_version=HARNESS.version), HARNESS.name, redact)
+    closing.events[:0], closing.all_keys = [keyed for batch in batches for keyed in batch.events], None
+    if found := find_repository(closing.info.cwd, None):
+        closing.repository = Repository(*storable_json((found.root, found.remote), redact))
+    return None if rule_of(config, closing).exclude else Observed(at=at, batch=closing)
+
+
+HOOKS = {
+    "SessionEnd": Hook(_ended),
+    "PostToolUse": Hook(_observed, "tool_use"),
+    "PostToolUseFailure": Hook(_observed, "tool_use"),
+}
+
+
+def note_of(data: bytes, at: float) -> Note | None:
+    event = as_record(json.loads(data))
+    hook = HOOKS.get(as_text(event.get("hook_event_name")))
+    return hook.note(event, at) if hook and as_name(event.get("session_id")) else None
+
+
+def rule_of(config: Config, batch: Batch) -> ProjectRule:
+    place = batch.repository
+    names = (project_name(place), place.root, place.remote) if place else ()
+    return config.rule_for(batch.info.cwd, *names)
+
+
+def settled_files(ended: Ended) -> list[Path]:
+    """The session's transcript and its subagents'. Their last lines may follow the event, so it waits for a lull."""
+    transcript = Path(os.path.expanduser(ended.transcript or ""))  # noqa: PTH111 - this form never raises
+    if not transcript.is_absolute() or transcript.suffix != ".jsonl":
+        return []
+    while True:
+        files = find_files([transcript, transcript.with_suffix("") / "subagents"])
+        last_change = max([ended.at, *(file.stat().st_mtime for file in files)])
+        now = time.time()
+        if not 0 <= now - ended.at < _LAG_SECONDS or (transcript.is_file() and now - last_change >= _QUIET_SECONDS):
+            return files
+        time.sleep(0.1)

@@ -1,0 +1,78 @@
+"""What hooks have noted and no archive has taken yet: a private file each, in the data folder."""
+
+import fcntl
+import logging
+import os
+import tempfile
+import time
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from pathlib import Path
+from typing import IO
+
+from pydantic import TypeAdapter, ValidationError
+
+from backbrief.schemas.errors import BackbriefError
+from backbrief.schemas.hook import Note
+
+log = logging.getLogger(__name__)
+
+_KEPT_DAYS = 30
+_NOTE: TypeAdapter[Note] = TypeAdapter(Note)
+
+
+class Spool:
+    def __init__(self, home: Path) -> None:
+        self._folder = home / "spool"
+
+    def add(self, note: Note) -> None:
+        data = note.model_dump_json().encode()
+        self._folder.mkdir(mode=0o700, exist_ok=True)
+        with tempfile.NamedTemporaryFile(dir=self._folder, delete=False) as draft:
+            draft.write(data)
+        Path(draft.name).replace(self._folder / f"{note.at:020.6f}-{os.getpid()}.json")
+
+    def has_notes(self) -> bool:
+        return any(self._folder.glob("*.json"))
+
+    @contextmanager
+    def turn(self) -> Iterator[bool]:
+        """One process delivers and one waits to follow it. Others get False: that one will see their notes."""
+        if not self._folder.is_dir():
+            yield False
+            return
+        with self._lock("delivering") as delivering:
+            with self._lock("waiting") as waiting:
+                if is_next := _take_if_free(waiting):
+                    fcntl.flock(delivering, fcntl.LOCK_EX)
+            yield is_next
+
+    def drain(self, deliver: Callable[[Note], object], outages: tuple[type[Exception], ...]) -> None:
+        """Oldest first, within a `turn`. One of `outages` is raised. Any other failure keeps only its own note back."""
+        expired = f"{time.time() - _KEPT_DAYS * 86_400:020.6f}"
+        for path in sorted(self._folder.glob("*.json")):
+            try:
+                deliver(_NOTE.validate_json(path.read_bytes()))
+            except outages:
+                raise
+            except Exception as error:
+                log.warning("%s was not delivered: %s", path, describe_failure(error))
+                if path.name > expired and not isinstance(error, ValidationError):
+                    continue
+            path.unlink(missing_ok=True)
+
+    def _lock(self, name: str) -> IO[str]:
+        return os.fdopen(os.open(self._folder / f"{name}.lock", os.O_WRONLY | os.O_CREAT, 0o600), "w")
+
+
+def describe_failure(error: Exception) -> str:
+    """Another library's message may quote what it was given."""
+    return str(error) if isinstance(error, BackbriefError | OSError) else type(error).__name__
+
+
+def _take_if_free(lock: IO[str]) -> bool:
+    try:
+        fcntl.flock(lock, fcntl.LOCK_EX | fcntl.LOCK_NB)
+    except BlockingIOError:
+        return False
+    return True

@@ -1,0 +1,91 @@
+"""Takes in what hooks have noted, on this machine or another."""
+
+from functools import partial
+from uuid import UUID
+
+from sqlalchemy import Connection
+from sqlalchemy.exc import InterfaceError, OperationalError, ProgrammingError
+
+from backbrief.client.hook_events import settled_files
+from backbrief.client.spool import Spool
+from backbrief.core.intake import storable
+from backbrief.schemas.event import OBSERVED
+from backbrief.schemas.hook import OBSERVATIONS_SOURCE, Ended, EndUpload, Note, ObservationUpload, Taken
+from backbrief.schemas.job import JobKind, Lease, Priority
+from backbrief.services import broker, cards
+from backbrief.services.archive import Archive
+from backbrief.services.ingest import Ingester
+from backbrief.services.ledger import LedgerWriter, source_uuid
+from backbrief.services.pushes import clean_batch
+from backbrief.services.work import Verdict, run_jobs
+from backbrief.store import forgetting, jobs, sessions
+
+
+def take_spooled(archive: Archive) -> None:
+    if (spool := Spool(archive.settings.home)).has_notes():
+        with spool.turn() as is_ours:
+            if is_ours:
+                take_notes(archive, spool)
+
+
+def take_notes(archive: Archive, spool: Spool) -> None:
+    """The caller has the spool's turn. Cards are built here, so that they wait for no worker."""
+    touched: set[str] = set()
+    spool.drain(partial(_take, archive, touched), outages=(OperationalError, InterfaceError, ProgrammingError))
+    run_jobs(archive, JobKind.CARD, sorted(touched), cards.build_job)
+    broker.publish(archive)
+
+
+def take_end(archive: Archive, upload: EndUpload) -> Taken:
+    _announce_end(archive, upload.session_id)
+    broker.publish(archive)
+    return Taken(taken=True)
+
+
+def take_observation(archive: Archive, upload: ObservationUpload) -> Taken:
+    batch, host = upload.batch, archive.redactor.redact(storable(upload.host))
+    clean_batch(batch, archive.redactor.redact)
+    batch.info.mode, batch.all_keys = OBSERVED, None
+    LedgerWriter(archive, host).store(batch, source_uuid(host, OBSERVATIONS_SOURCE))
+    broker.publish(archive)
+    return Taken(taken=True)
+
+
+def ended_job(archive: Archive, lease: Lease) -> Verdict:
+    """It is a job because only the fleet knows whether it runs with SUMMARIES=on."""
+    if not archive.settings.summaries_on:
+        return Verdict(result="left", note="SUMMARIES is not on")
+    with archive.engine.connect() as connection:
+        row = sessions.get(connection, UUID(lease.subject))
+    if row is None or row.subagent or row.mode == OBSERVED:
+        return Verdict(result="left", note="no transcript of its own")
+    return Verdict(result="enqueued", write=partial(_want_summary, row.id))
+
+
+def _take(archive: Archive, touched: set[str], note: Note) -> None:
+    if isinstance(note, Ended):
+        ingester = Ingester(archive)
+        for path in settled_files(note):
+            ingester.ingest(path)
+        touched.update(map(str, _announce_end(archive, note.session_id)))
+    else:
+        host = archive.settings.host
+        stored = LedgerWriter(archive, host).store(note.batch, source_uuid(host, OBSERVATIONS_SOURCE))
+        touched.add(str(stored.session_id))
+
+
+def _announce_end(archive: Archive, session_id: UUID) -> list[UUID]:
+    """Returns the session and its subagents, or nothing if it is excluded, forgotten or unknown."""
+    with archive.engine.begin() as connection:
+        forgetting.hold_off_forgetting(connection, [session_id])
+        if sessions.get(connection, session_id) is None:
+            return []
+        family = forgetting.family_of(connection, session_id)
+        jobs.want(connection, JobKind.CARD, sorted(family), Priority.URGENT)
+        jobs.want(connection, JobKind.ENDED, [session_id], Priority.URGENT)
+    return family
+
+
+def _want_summary(session_id: UUID, connection: Connection) -> None:
+    jobs.want(connection, JobKind.SUMMARIZE, [session_id], Priority.URGENT)
+    jobs.hurry(connection, jobs.named(JobKind.SUMMARIZE, [session_id]))

@@ -1,0 +1,21 @@
+"""What the hooks of another machine talk to. Their transcripts come by the push routes."""
+
+from fastapi import APIRouter, Request
+
+from backbrief.schemas.hook import EndUpload, ObservationUpload, Taken
+from backbrief.services import hooks
+from backbrief.web.uploads import described, take_upload
+
+router = APIRouter(tags=["hooks"])
+
+
+@router.post("/api/hooks/ends", openapi_extra=described("/api/hooks/ends", EndUpload))
+async def end_session(request: Request) -> Taken:
+    """Puts a session's card, and with SUMMARIES=on its summary, ahead of any backlog."""
+    return await take_upload(request, EndUpload, hooks.take_end)
+
+
+@router.post("/api/hooks/observations", openapi_extra=described("/api/hooks/observations", ObservationUpload))
+async def observe(request: Request) -> Taken:
+    """Stores a tool call that a hook saw, unless the archive has the session's transcript."""
+    return await take_upload(request, ObservationUpload, hooks.take_observation)
