@@ -59,6 +59,7 @@ class About(_Model):
     ended_at: datetime | None = None
     """Where either is not given, a card takes it from the session's own events."""
     passed_over: dict[str, int] = {}
+    hides_failures: bool = False
 
 
 class Tokens(_Model):
@@ -83,7 +84,7 @@ class Metrics(_Model):
     steps: int = 0
     """Requests and model turns."""
     tool_calls: int = 0
-    failed_tool_results: int = 0
+    failed_tool_results: int | None = 0
     duration_s: int | None = None
     active_s: int | None = None
     cost_usd: float | None = None

@@ -186,6 +186,8 @@ class SessionInfo:
     """Its last activity, for transcripts whose events carry no time."""
     reports_usage: bool = False
     """The format records tokens, so no usage means zero rather than unknown."""
+    hides_failures: bool = False
+    """The format has no error flag, so unless a result shows an exit code the count of failures is unknown."""
 
 
 @dataclass(slots=True, frozen=True)

@@ -115,6 +115,7 @@ def _about(session: LoadedSession) -> About:
         started_at=None if is_timed else info.opened_at,
         ended_at=None if is_timed else info.closed_at,
         passed_over=session.passed_over,
+        hides_failures=info.hides_failures,
     )
 
 

@@ -149,6 +149,7 @@ def _header(row: AnyRow, batch: Batch, project_id: UUID | None, *, grew: bool) -
         **{name: getattr(info, name) or getattr(row, name) for name in ("title", "branch", "mode", "harness_version")},
         "subagent": info.subagent or row.subagent,
         "reports_usage": info.reports_usage or row.reports_usage,
+        "hides_failures": info.hides_failures,
         "local_only": batch.local_only or row.local_only,
         "parent_id": batch.parent_id or row.parent_id,
         "cwd": row.cwd or info.cwd,

@@ -40,10 +40,11 @@ def build_card(
     tally.add_tickets(about.branch or "")
     started, ended = about.started_at or tally.started_at, about.ended_at or tally.ended_at
     reply = evidence.last_reply
+    duration = ended - started if started and ended and tally.started_at else None
     card = Card(
         version=CARD_VERSION,
         about=about.model_copy(update={"started_at": started, "ended_at": ended}),
-        metrics=tally.metrics(usage, ended - started if started and ended and tally.started_at else None),
+        metrics=tally.metrics(usage, duration, hides_failures=about.hides_failures),
         touched=tally.touched(),
         request=_quote(evidence.requests[0], _REQUEST_CHARS) if evidence.requests else None,
         final_reply=_quote(reply, _REPLY_CHARS) if reply else None,

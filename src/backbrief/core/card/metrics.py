@@ -31,7 +31,7 @@ class Tally:
         self._prompts = self._steps = self._failed = self._timed_majority = 0
         self._active = timedelta()
         self._responses: set[str] = set()
-        self._in_model_turn = False
+        self._in_model_turn = self._saw_an_exit = False
         self._tools: Counter[str] = Counter()
         self._work: dict[Action, Work] = {}
         self._intended: dict[str | None, tuple[FileEdit, ...]] = {}
@@ -61,12 +61,12 @@ class Tally:
     def add_tickets(self, text: str) -> None:
         self._tickets.update(dict.fromkeys(self._find_tickets(text)))
 
-    def metrics(self, usage: Usage, duration: timedelta | None) -> Metrics:
+    def metrics(self, usage: Usage, duration: timedelta | None, *, hides_failures: bool = False) -> Metrics:
         return Metrics(
             prompts=self._prompts,
             steps=self._steps,
             tool_calls=self._tools.total(),
-            failed_tool_results=self._failed,
+            failed_tool_results=None if hides_failures and not self._saw_an_exit else self._failed,
             duration_s=None if duration is None else round(duration.total_seconds()),
             active_s=round(self._active.total_seconds()) if self._timed_majority > 0 else None,
             cost_usd=usage.cost_usd,
@@ -129,6 +129,7 @@ class Tally:
 
     def _add_result(self, result: Entry) -> None:
         self._failed += result.is_error and not result.derived
+        self._saw_an_exit |= result.is_error or result.exit_code is not None
         intended = () if result.status is Status.STARTED else self._intended.pop(result.call_id, ())
         edits = result.edits or (intended if result.status is Status.PASSED else ())
         self._files.update(edit.path for edit in edits)

@@ -78,7 +78,7 @@ def _run(document: Record, info: SessionInfo) -> Iterator[Item]:
     agent, steps = as_record(document.get("agent")), document.get("steps")
     info.harness_version = " ".join(filter(None, (as_text(agent.get(key)) for key in ("name", "version")))) or None
     info.cwd = as_name(as_record(agent.get("extra")).get("cwd"))
-    info.mode = "headless"
+    info.mode, info.hides_failures = "headless", True
     yield info
     for number, step in enumerate(steps if isinstance(steps, list) else [steps], start=1):
         if not isinstance(step, dict) or step.get("source") not in ("system", "user", "agent"):

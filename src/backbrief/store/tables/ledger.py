@@ -53,6 +53,7 @@ sessions = Table(
     Column("harness_version", Text),
     Column("reader_version", Integer, nullable=False),
     Column("reports_usage", Boolean, nullable=False, server_default="false"),
+    Column("hides_failures", Boolean, nullable=False, server_default="false"),
     # By a rule of the machine that pushed it, which this archive's config need not know.
     Column("local_only", Boolean, nullable=False, server_default="false"),
     json_object("passed_over"),

@@ -147,6 +147,7 @@ def upgrade() -> None:
         sa.Column("harness_version", sa.Text(), nullable=True),
         sa.Column("reader_version", sa.Integer(), nullable=False),
         sa.Column("reports_usage", sa.Boolean(), server_default="false", nullable=False),
+        sa.Column("hides_failures", sa.Boolean(), server_default="false", nullable=False),
         sa.Column(
             "passed_over",
             postgresql.JSONB(astext_type=sa.Text()),
