@@ -2,7 +2,8 @@
 
 import json
 import os
-from datetime import UTC, datetime
+import shutil
+from datetime import UTC, datetime, timedelta
 from pathlib import Path
 
 from backbrief.core.demo import write_demo
@@ -11,6 +12,8 @@ from backbrief.local.ports import free_port
 from backbrief.local.roles import ROLES
 from backbrief.settings import CONFIG_NAME, Settings, load_settings
 
+# After this, the oldest of the sessions would drop out of the day's digest.
+_STAYS_RECENT = timedelta(hours=3)
 _REAL_ARCHIVE_VARIABLES = ("DATABASE_URL", "REDIS_URL", "BACKBRIEF_CONFIG", "BACKBRIEF_URL", "BACKBRIEF_TOKEN")
 
 
@@ -19,11 +22,16 @@ def demo_home(home: Path) -> Path:
 
 
 def write_demo_home(settings: Settings) -> None:
-    """Written at every start, so that the sessions are recent and the chain is the one the user has now."""
-    home = demo_home(settings.home)
+    """Written at every start, so that the chain is the one the user has now."""
+    home, now = demo_home(settings.home), datetime.now(UTC)
+    transcripts = home / "transcripts"
+    # A ledger keeps the times that it first read, so recent sessions take a new archive.
+    if transcripts.exists() and now - datetime.fromtimestamp(transcripts.stat().st_mtime, UTC) > _STAYS_RECENT:
+        shutil.rmtree(home)
     prepare_home(settings.home)
     prepare_home(home)
-    write_demo(home / "transcripts", datetime.now(UTC))
+    if not transcripts.exists():
+        write_demo(transcripts, now)
     config = settings.config.model_dump(mode="json", by_alias=True, exclude_unset=True)
     config["sources"] = [str(home / "transcripts")]
     if prompts := settings.config.summaries.prompt_files:

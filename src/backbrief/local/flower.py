@@ -42,6 +42,7 @@ def serve_flower(app: "Celery", settings: Settings) -> None:
     options.address, options.port = "127.0.0.1", settings.config.flower.port
     options.basic_auth = [f"{FLOWER_USER}:{flower_password(settings)}"]
     options.max_tasks = 10_000
+    options.tasks_columns = "name,args,state,result,received,runtime"  # by default the result is hidden
     options.purge_offline_workers = 300  # a restarted worker has a new name
     flower = Flower(capp=app, options=options, **site)
     try:
