@@ -91,8 +91,11 @@ def _client(archive: Archive) -> "Celery":
 def _client_for(url: str, _pid: int) -> "Celery":
     from celery import Celery
 
-    client = Celery("backbrief", broker=url, set_as_current=False)
+    client = Celery("backbrief", set_as_current=False)
     client.conf.update(
+        # Not `broker_url`, to which Celery prefers a CELERY_BROKER_URL that was set for another program.
+        broker_read_url=url,
+        broker_write_url=url,
         task_send_sent_event=True,
         task_ignore_result=True,
         broker_transport_options={"max_retries": 0, "socket_timeout": 10, "socket_connect_timeout": 3},

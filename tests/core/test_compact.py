@@ -1,0 +1,78 @@
+import re
+
+import pytest
+
+from backbrief.core.card.evidence import gather
+from backbrief.core.claims.audit import audit
+from backbrief.core.summary.compact import compact
+from backbrief.schemas.summary import Answer
+from tests.support.archive import answer
+from tests.support.claude_code import Transcript
+from tests.support.reading import read_sessions
+
+
+@pytest.fixture
+def brief(tmp_path):
+    def briefing(transcript, max_chars, max_segments=6):
+        [session] = read_sessions(transcript.write(tmp_path))
+        evidence = gather(session.entries)
+        return compact(
+            session.entries, evidence, audit(evidence), max_chars=max_chars, max_segments=max_segments, redact=str
+        )
+
+    return briefing
+
+
+def many_turns(count):
+    transcript = Transcript()
+    for number in range(count):
+        transcript.prompt(f"Request {number}: " + "mend the fence " * 40).shell("pytest", "3 failed\n" * 99, 1)
+        transcript.reply("The fence still leans. " * 40)
+    return transcript
+
+
+def test_routine_reads_go_first_and_the_evidence_leads(brief):
+    transcript = Transcript().prompt("Fix the gate").shell("ls missing", "no such folder", exit_code=2)
+    transcript.shell("git commit -m hinge", "[main 1a2b3c4] hinge").prompt("And oil the latch")
+    for number in range(200):
+        transcript.read(f"notes/{number}.md")
+
+    briefing = brief(transcript.shell("pytest | tail", "1 failed in 0.1s").reply("All tests pass."), 3000)
+
+    text = briefing.final_input()
+    evidence, session = text.split("<session>")
+    assert "agent's claim is contradicted" in evidence
+    for essential in (
+        "Fix the gate",
+        "no such folder",
+        "1a2b3c4",
+        "oil the latch",
+        "FAILED (by its output)",
+        "All tests",
+    ):
+        assert essential in session
+    assert 0 < session.count("notes/") < 200
+    assert f"of {briefing.coverage.steps} steps are left out" in session
+    assert set(briefing.shown) == set(re.findall(r"\[(e\d+)\]", text))
+
+
+@pytest.mark.parametrize("max_chars", [500, 1500, 6000, 24000])
+@pytest.mark.parametrize("max_segments", [1, 6])
+def test_no_call_is_given_more_than_its_budget(brief, max_chars, max_segments):
+    briefing = brief(many_turns(60), max_chars, max_segments)
+    wordy = Answer.model_validate(answer(done=[{"text": "word " * 90, "refs": ["e1"]}] * 30))
+
+    inputs = [segment.text for segment in briefing.segments] + [briefing.final_input([wordy] * len(briefing.segments))]
+
+    assert max(map(len, inputs)) <= max_chars
+    assert "Request 0" in briefing.text
+
+
+def test_segments_are_bounded_keep_the_start_and_the_end_and_state_their_coverage(brief):
+    briefing = brief(many_turns(60), 4000, max_segments=3)
+
+    assert len(briefing.segments) == 3
+    assert "Request 0" in briefing.segments[0].text
+    assert "Request 59" in briefing.segments[-1].text
+    assert briefing.coverage.segments_left_out > 0
+    assert briefing.coverage.steps_shown < briefing.coverage.steps == 180

@@ -1,0 +1,87 @@
+"""Drives the services in the test's own process, on its real database."""
+
+from datetime import UTC, datetime, timedelta
+from pathlib import Path
+
+from sqlalchemy import text
+
+from backbrief.schemas.event import session_uuid
+from backbrief.schemas.job import JobKind
+from backbrief.services import cards, facts, planning, summarizing
+from backbrief.services.archive import open_archive
+from backbrief.services.ingest import Ingester, survey
+from backbrief.services.work import run_jobs
+from tests.support.claude_code import Transcript
+
+_WORK = {JobKind.CARD: cards.build_job, JobKind.SUMMARIZE: summarizing.summarize_job, JobKind.FACTS: facts.propose_job}
+
+
+def rows(query, **parameters):
+    with open_archive().engine.begin() as connection:
+        result = connection.execute(text(query), parameters)
+        return result.all() if result.returns_rows else []
+
+
+def column(query, **parameters):
+    return [row[0] for row in rows(query, **parameters)]
+
+
+def run_owed(kind):
+    """As a worker would, until nothing more of this kind is ready."""
+    verdicts = []
+    owed = "SELECT subject FROM jobs WHERE kind = :kind AND wanted > done"
+    while done := run_jobs(open_archive(), kind, column(owed, kind=kind), _WORK[kind]):
+        verdicts += done
+    return verdicts
+
+
+def import_files(*places):
+    archive = open_archive()
+    changed, _ = survey(archive, [Path(place) for place in places], retry_now=True)
+    ingester = Ingester(archive)
+    reports = [ingester.ingest(path) for path in changed]
+    run_owed(JobKind.CARD)
+    return reports
+
+
+def id_of(transcript):
+    return session_uuid("claude-code", transcript.session_id)
+
+
+def summarize(transcript, force=False):
+    """Returns the job's verdict, with any facts proposed."""
+    planning.enqueue(open_archive(), [id_of(transcript)], force=force)
+    [verdict] = run_jobs(open_archive(), JobKind.SUMMARIZE, [str(id_of(transcript))], summarizing.summarize_job)
+    run_owed(JobKind.FACTS)
+    return verdict
+
+
+def parser_fix(hours_ago=2, **options):
+    """Fail, fix, pass. The edit is e4, the passing run e6 and e7, the reply e8."""
+    return (
+        Transcript(start=datetime.now(UTC) - timedelta(hours=hours_ago), **options)
+        .prompt("Fix the date parser for ORC-12")
+        .shell("pytest", "1 failed, 3 passed in 0.2s", exit_code=1)
+        .edit("parser.py")
+        .shell("pytest", "4 passed in 0.2s")
+        .reply("The parser reads dates as UTC, because the ledger stores no zone. All tests pass.")
+    )
+
+
+def answer(**changes):
+    """A true summary of `parser_fix`."""
+    return {
+        "request": "Fix the date parser.",
+        "done": [{"text": "Edited parser.py.", "refs": ["e4"]}],
+        "learned": [],
+        "open_items": [],
+        "decisions": [],
+        "retractions": [],
+        "next_step": "",
+        "outcome": "finished",
+        "facts": [fact("The parser reads dates as UTC.")],
+    } | changes
+
+
+def fact(claim):
+    return {"subject": "parser", "claim": claim, "kind": "fact", "refs": ["e8"]}
