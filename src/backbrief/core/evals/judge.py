@@ -55,7 +55,7 @@ def _summary_lines(answer: Answer) -> Iterator[str]:
 
 
 def _within(lines: Iterator[str], room: int) -> str:
-    kept = []
+    kept: list[str] = []
     for line in lines:
         if len(line) >= room:
             return "\n".join([*kept, f"({1 + sum(1 for _ in lines)} more lines do not fit.)"])
