@@ -10,6 +10,7 @@ from backbrief.core.demo import write_demo
 from backbrief.local.home import prepare_home, write_private
 from backbrief.local.ports import free_port
 from backbrief.local.roles import ROLES
+from backbrief.local.state import read_state
 from backbrief.settings import CONFIG_NAME, Settings, load_settings
 
 # After this, the oldest of the sessions would drop out of the day's digest.
@@ -26,7 +27,8 @@ def write_demo_home(settings: Settings) -> None:
     home, now = demo_home(settings.home), datetime.now(UTC)
     transcripts = home / "transcripts"
     # A ledger keeps the times that it first read, so recent sessions take a new archive.
-    if transcripts.exists() and now - datetime.fromtimestamp(transcripts.stat().st_mtime, UTC) > _STAYS_RECENT:
+    is_old = transcripts.exists() and now - datetime.fromtimestamp(transcripts.stat().st_mtime, UTC) > _STAYS_RECENT
+    if is_old and read_state(home) is None:
         shutil.rmtree(home)
     prepare_home(settings.home)
     prepare_home(home)
