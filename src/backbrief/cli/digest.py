@@ -11,7 +11,8 @@ from backbrief.cli.output import json_option, say, say_json, settings_with_notic
 from backbrief.core.digest import coverage, render_digest
 from backbrief.schemas.errors import NoContentError
 from backbrief.services.archive import Archive, open_archive
-from backbrief.services.reading import Filters, digest_sessions, hours_since_newest
+from backbrief.services.reading import Filters
+from backbrief.services.standup import digest_sessions, hours_since_newest
 
 
 @click.command()

@@ -1,18 +1,17 @@
-"""What the read commands show: sessions, cards and the digest."""
+"""What the read commands show: sessions and cards."""
 
 from dataclasses import dataclass
 from typing import Any
 
 from sqlalchemy import Connection, func, select
 
-from backbrief.core.digest import DigestSession
 from backbrief.schemas.card import Card
 from backbrief.schemas.errors import NotFoundError
 from backbrief.schemas.summary import CLAIM_SECTIONS
 from backbrief.services.archive import Archive
 from backbrief.services.cards import current_card
 from backbrief.store import sessions, summaries
-from backbrief.store.rows import AnyRow, AnySelect, hours_ago, seconds_since
+from backbrief.store.rows import AnyRow, AnySelect, hours_ago
 from backbrief.store.sessions import session
 from backbrief.store.tables import derived, ledger
 
@@ -64,28 +63,6 @@ def card_view(archive: Archive, name: str) -> CardView:
         row = sessions.find(connection, name)
         listed = connection.execute(_listing(archive, connection, Filters(subagents=True)).where(session.id == row.id))
         return CardView(current_card(connection, archive.config, row), _summary(listed.one()))
-
-
-def digest_sessions(archive: Archive, filters: Filters) -> list[DigestSession]:
-    parts = ("request", "final_reply", "ending", "claims", "left_out")
-    columns = (card.steps, *(card.card[name].label(f"card_{name}") for name in parts))
-    found = []
-    with archive.engine.connect() as connection:
-        for row in connection.execute(_listing(archive, connection, filters).add_columns(*columns)).all():
-            steps, account = row.steps, {name: getattr(row, f"card_{name}") for name in parts}
-            if steps is None and (whole := sessions.get(connection, row.id)):
-                built = current_card(connection, archive.config, whole)
-                steps, account = built.metrics.steps, built.model_dump(mode="json", include=set(parts))
-            if steps:
-                about = {name: getattr(row, name) for name in ("id", "project", "harness", "host", "title")}
-                found.append(DigestSession(**about, **account, summary=_summary(row)))
-    return found
-
-
-def hours_since_newest(archive: Archive) -> float | None:
-    with archive.engine.connect() as connection:
-        age = connection.scalar(select(seconds_since(func.max(session.active_at))).where(~session.subagent))
-    return age / 3600 if age else None
 
 
 def filter_conditions(connection: Connection, filters: Filters) -> list[Any]:
