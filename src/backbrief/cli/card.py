@@ -8,6 +8,7 @@ import click
 from backbrief.cli.output import json_option, say, say_json, settings_with_notice, warn
 from backbrief.core.card.markdown import render
 from backbrief.core.text import counted
+from backbrief.schemas.card import Card
 from backbrief.schemas.errors import BackbriefError, NotFoundError
 
 
@@ -51,15 +52,14 @@ def _show_file(path: Path, session: str | None, as_json: bool) -> None:
 
 
 def _show_archived(name: str, as_json: bool) -> None:
-    # Only here: a file's card must not wait for the database's libraries to load.
+    # Only here: a file's card must not wait for them to load.
+    from backbrief.cli.archive import read
     from backbrief.core.summary.markdown import render_summary
-    from backbrief.services.archive import open_archive
-    from backbrief.services.reading import card_view
 
-    view = card_view(open_archive(), name)
+    view = read("card", session=name)
     if as_json:
-        say_json(view.card.model_dump(mode="json") | {"summary": view.summary})
+        say_json(view)
         return
-    say(render(view.card))
-    if view.summary:
-        say(f"\n{render_summary(view.summary).rstrip()}")
+    say(render(Card.model_validate(view)))
+    if view["summary"]:
+        say(f"\n{render_summary(view['summary']).rstrip()}")

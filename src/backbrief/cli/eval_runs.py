@@ -6,6 +6,7 @@ from contextlib import contextmanager
 from pathlib import Path
 from uuid import UUID
 
+from backbrief.cli.archive import local_archive
 from backbrief.cli.output import local_time, say, say_json, say_table, warn
 from backbrief.cli.progress import progress_bars
 from backbrief.core.text import counted
@@ -13,7 +14,7 @@ from backbrief.schemas.errors import BackbriefError
 from backbrief.schemas.eval import CaseStatus, Report
 from backbrief.schemas.job import ROUTES, JobKind
 from backbrief.services import broker, waiting
-from backbrief.services.archive import Archive, open_archive
+from backbrief.services.archive import Archive
 from backbrief.services.evals import reports, runs
 from backbrief.services.evals.exporting import case_from_session
 from backbrief.settings import Settings
@@ -24,7 +25,7 @@ _LINES_IN_A_LOG = 10
 
 def run(settings: Settings, cases: Path | int, *, judge: bool, compare: Sequence[str]) -> Report:
     """`cases` is where golden cases are, or the size of a sample."""
-    archive = open_archive(settings)
+    archive = local_archive(settings)
     if isinstance(cases, int):
         draft = runs.draft_sample(archive, cases, judge=judge, compare=compare)
     else:
@@ -34,7 +35,7 @@ def run(settings: Settings, cases: Path | int, *, judge: bool, compare: Sequence
 
 
 def resume(settings: Settings, name: str) -> Report:
-    archive = open_archive(settings)
+    archive = local_archive(settings)
     run_id = runs.find(archive, name)
     if not runs.unfinished(archive, run_id):
         return reports.run_report(archive, run_id)
@@ -44,7 +45,7 @@ def resume(settings: Settings, name: str) -> Report:
 
 
 def list_runs(settings: Settings, *, as_json: bool) -> None:
-    listings = reports.list_runs(open_archive(settings))
+    listings = reports.list_runs(local_archive(settings))
     if as_json:
         say_json([each.model_dump(mode="json") for each in listings])
         return
@@ -69,7 +70,7 @@ def list_runs(settings: Settings, *, as_json: bool) -> None:
 
 
 def add_case(settings: Settings, session: str, folder: Path | None, out: Path | None, *, as_json: bool) -> None:
-    case = case_from_session(open_archive(settings), session)
+    case = case_from_session(local_archive(settings), session)
     path = out or (folder or settings.home / "cases") / f"{case['id']}.json"
     path.parent.mkdir(parents=True, exist_ok=True)
     try:

@@ -7,10 +7,9 @@ from typing import Any
 
 import click
 
-from backbrief.cli.output import json_option, say, say_json, settings_with_notice
+from backbrief.cli.archive import read
+from backbrief.cli.output import json_option, say, say_json
 from backbrief.core.text import one_line, printable
-from backbrief.services.archive import open_archive
-from backbrief.services.events import list_events, read_artifact
 
 _STANDINGS = {
     "rewound": "rewound: the person went back to before it",
@@ -28,7 +27,7 @@ def events(session: str, refs: Sequence[str], as_json: bool) -> None:
 
     Exits 2 if the session has no such event.
     """
-    found = list_events(open_archive(settings_with_notice()), session, refs)
+    found = read("events", session=session, refs=",".join(refs))
     if as_json:
         say_json(found)
         return
@@ -44,7 +43,7 @@ def artifact(sha: str, as_json: bool) -> None:
 
     A pipe or a file gets the exact bytes. A terminal gets no control codes.
     """
-    found = read_artifact(open_archive(settings_with_notice()), sha)
+    found = read("artifact", sha=sha)
     if as_json:
         say_json(found)
     elif sys.stdout.isatty():

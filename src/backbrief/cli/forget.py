@@ -5,11 +5,11 @@ from typing import Any
 
 import click
 
-from backbrief.cli.output import json_option, say, say_json, settings_with_notice, warn
+from backbrief.cli.archive import local_archive
+from backbrief.cli.output import json_option, say, say_json, warn
 from backbrief.core.text import counted, one_line
 from backbrief.schemas.errors import BackbriefError
 from backbrief.services import forgetting
-from backbrief.services.archive import open_archive
 
 
 @click.command()
@@ -21,7 +21,7 @@ def forget(session: str, yes: bool, as_json: bool) -> None:
 
     This cannot be undone. It asks first only on a terminal. The harness's own transcript is left where it is.
     """
-    archive = open_archive(settings_with_notice())
+    archive = local_archive()
     about = forgetting.describe(archive, session)
     if not yes and sys.stdin.isatty():
         _confirm(about)

@@ -7,6 +7,7 @@ from typing import Any
 
 import click
 
+from backbrief.cli.archive import local_archive
 from backbrief.cli.output import json_option, passed_over_text, say, say_json, settings_with_notice, warn
 from backbrief.cli.progress import progress_bars
 from backbrief.core.text import counted
@@ -14,7 +15,6 @@ from backbrief.harnesses.discovery import watched_places
 from backbrief.harnesses.registry import all_harnesses
 from backbrief.harnesses.sources import NO_TRANSCRIPT
 from backbrief.schemas.errors import BackbriefError, NoContentError, NotFoundError
-from backbrief.services.archive import open_archive
 from backbrief.services.hooks import take_spooled
 from backbrief.services.importing import import_pool, read_files, see_cards_built
 from backbrief.services.ingest import FileReport, survey
@@ -32,7 +32,7 @@ def import_(paths: Sequence[Path], as_json: bool) -> None:
     settings = settings_with_notice()
     if missing := [str(path) for path in paths if not path.exists()]:
         raise NotFoundError(f"No such file or folder: {', '.join(missing)}")
-    archive = open_archive(settings)
+    archive = local_archive(settings)
     changed, unchanged = survey(archive, paths or watched_places(settings), retry_now=True)
     reports = []
     with progress_bars() as bars, import_pool(changed) as pool:

@@ -51,7 +51,8 @@ def say_table(headings: Sequence[str], rows: Iterable[Sequence[object]], *, nume
     (console if table.expand else Console(width=natural)).print(table)
 
 
-def local_time(moment: datetime | None) -> str:
+def local_time(moment: datetime | str | None) -> str:
+    moment = datetime.fromisoformat(moment) if isinstance(moment, str) else moment
     return moment.astimezone().strftime("%Y-%m-%d %H:%M") if moment else ""
 
 

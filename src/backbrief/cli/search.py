@@ -2,20 +2,20 @@
 
 import sys
 from collections.abc import Sequence
-from datetime import datetime
 from typing import Any
 
 import click
 
+from backbrief.cli.archive import read
 from backbrief.cli.options import Hours, place_options
-from backbrief.cli.output import json_option, local_time, say, say_json, settings_with_notice, warn
+from backbrief.cli.output import json_option, local_time, say, say_json, warn
 from backbrief.core.text import one_line, printable
 from backbrief.schemas.errors import NoContentError
-from backbrief.services import search as searching
-from backbrief.services.archive import open_archive
-from backbrief.services.reading import Filters
 
-_NOT_INDEXED = f"Not indexed: {', '.join(searching.NOT_INDEXED)}."
+_NOT_INDEXED = (
+    "Not indexed: tool output, file contents and edits, other tools' arguments, reasoning, harness notices, "
+    "the clipped middle of a long message."
+)
 
 
 # With no short option, `-word` reaches the query whatever its letters.
@@ -38,7 +38,7 @@ def search(context: click.Context, /, query: Sequence[str], limit: int, as_json:
     for word in query:
         if word.startswith("--") and " " not in word and "--" not in sys.argv:
             raise click.NoSuchOption(word, f"No such option: {word}. To search for it, put `--` before the query.")
-    found = searching.search(open_archive(settings_with_notice()), " ".join(query), Filters(**chosen), limit + 1)
+    found = read("search", query=" ".join(query), limit=limit + 1, **chosen)
     if as_json:
         say_json(found[:limit])
     else:
@@ -53,7 +53,7 @@ def search(context: click.Context, /, query: Sequence[str], limit: int, as_json:
 
 
 def _print(session: dict[str, Any]) -> None:
-    ended = session["ended_at"] and local_time(datetime.fromisoformat(session["ended_at"]))
+    ended = local_time(session["ended_at"])
     about = (ended, session["project"], session["harness"], session["title"] or session["request"])
     say(f"{session['id'][:8]}  {' · '.join(one_line(part, 70) for part in about if part)}")
     for hit in session["hits"]:

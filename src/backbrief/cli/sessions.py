@@ -4,33 +4,32 @@ from typing import Any
 
 import click
 
+from backbrief.cli.archive import read
 from backbrief.cli.options import Hours, place_options
-from backbrief.cli.output import json_option, local_time, say, say_json, say_table, settings_with_notice, warn
+from backbrief.cli.output import json_option, local_time, say, say_json, say_table, warn
 from backbrief.core.text import one_line
-from backbrief.services.archive import open_archive
-from backbrief.services.reading import Filters, list_sessions
 
 _DEFAULT_LIMIT = 50
+_MOST = 10**9
 
 
 @click.command()
 @click.option("--all", "everything", is_flag=True, help="Add subagents, and lift the default limit.")
-@click.option("--limit", type=click.IntRange(1, 10**9), help=f"At most this many.  [default: {_DEFAULT_LIMIT}]")
+@click.option("--limit", type=click.IntRange(1, _MOST), help=f"At most this many.  [default: {_DEFAULT_LIMIT}]")
 @click.option("--since", "since_hours", type=Hours(), help="Only sessions active this recently: 48, 7d or 2w.")
 @click.option("--unverified", is_flag=True, help="Only sessions with a claim that the evidence does not support.")
 @place_options
 @json_option
 def sessions(everything: bool, limit: int | None, as_json: bool, **chosen: Any) -> None:
     """List archived sessions, newest first."""
-    limit = limit or (None if everything else _DEFAULT_LIMIT)
-    filters = Filters(subagents=everything, **chosen)
-    found = list_sessions(open_archive(settings_with_notice()), filters, limit and limit + 1)
+    limit = limit or (_MOST if everything else _DEFAULT_LIMIT)
+    found = read("sessions", subagents=everything, limit=limit + 1, **chosen)
     shown = found[:limit]
     if as_json:
         say_json(shown)
     elif not shown:
         warn("No sessions match." if any(chosen.values()) else "No sessions yet. `backbrief import` reads some.")
-    elif filters.unverified:
+    elif chosen["unverified"]:
         rows = [(*_about(each), claim["verdict"], claim["reason"]) for each in shown for claim in each["unverified"]]
         say_table(("ID", "ENDED", "PROJECT", "VERDICT", "CLAIM"), rows)
     else:
@@ -45,9 +44,7 @@ def sessions(everything: bool, limit: int | None, as_json: bool, **chosen: Any) 
 @json_option
 def why(session: str, as_json: bool) -> None:
     """Say why SESSION has a summary, or lacks one."""
-    from backbrief.services import explaining
-
-    answer = explaining.why(open_archive(settings_with_notice()), session)
+    answer = read("why", session=session)
     if as_json:
         say_json(answer)
         return

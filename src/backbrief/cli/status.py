@@ -1,19 +1,12 @@
 """`backbrief status`."""
 
+from typing import Any
+
 import click
 
-from backbrief.cli.output import (
-    json_option,
-    local_time,
-    passed_over_text,
-    say,
-    say_json,
-    say_table,
-    settings_with_notice,
-)
+from backbrief.cli.archive import read
+from backbrief.cli.output import json_option, local_time, passed_over_text, say, say_json, say_table
 from backbrief.core.text import counted
-from backbrief.services import health
-from backbrief.services.archive import open_archive
 
 _FILES_SHOWN = 5
 
@@ -23,20 +16,20 @@ _FILES_SHOWN = 5
 @click.pass_context
 def status(context: click.Context, as_json: bool) -> None:
     """Show whether the fleet is getting its work done. Exits 1 when it is not."""
-    report = health.status(open_archive(settings_with_notice()))
+    report = read("status")
     if as_json:
         say_json(report)
     else:
         say("Healthy." if report["healthy"] else "Unhealthy:")
         for problem in report["problems"]:
             say(f"  - {problem}")
-        if "spend" in report:
+        if report["spend"]:
             _print_queues(report)
             _print_details(report)
     context.exit(0 if report["healthy"] else 1)
 
 
-def _print_queues(report: health.Status) -> None:
+def _print_queues(report: dict[str, Any]) -> None:
     rows = [
         (name, each["waiting"], each["running"], each["parked"], each["oldest_s"] and f"{each['oldest_s']:,} s")
         for name, each in report["queues"].items()
@@ -46,7 +39,7 @@ def _print_queues(report: health.Status) -> None:
     say()
 
 
-def _print_details(report: health.Status) -> None:
+def _print_details(report: dict[str, Any]) -> None:
     spend = report["spend"]
     unpriced = f", {spend['unpriced_calls']} unpriced" if spend["unpriced_calls"] else ""
     lines = [

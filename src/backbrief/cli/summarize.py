@@ -7,16 +7,17 @@ from uuid import UUID
 
 import click
 
+from backbrief.cli.archive import local_archive
 from backbrief.cli.digest import print_digest
 from backbrief.cli.options import Hours
-from backbrief.cli.output import json_option, say, say_json, say_table, settings_with_notice, warn
+from backbrief.cli.output import json_option, say, say_json, say_table, warn
 from backbrief.cli.progress import progress_bars
 from backbrief.core.summary.markdown import render_summary
 from backbrief.core.text import counted
 from backbrief.schemas.errors import BackbriefError
 from backbrief.schemas.job import JobKind
 from backbrief.services import broker, planning, previews, providers, waiting
-from backbrief.services.archive import Archive, open_archive
+from backbrief.services.archive import Archive
 
 _WORDS = {
     "ok": "summarized",
@@ -55,7 +56,7 @@ def summarize(
     """Have a model summarize the finished sessions that lack a current summary. It needs no SUMMARIES=on."""
     if force and session is None:
         raise click.UsageError("--force needs --session.")
-    archive = open_archive(settings_with_notice())
+    archive = local_archive()
     if digest_hours:
         print_digest(archive, digest_hours, as_json=as_json)
         return
@@ -76,7 +77,7 @@ def summarize(
 @json_option
 def retry(as_json: bool) -> None:
     """Put failed, parked and postponed jobs back on their queues now, and try every provider again."""
-    count = waiting.retry_now(open_archive(settings_with_notice()))
+    count = waiting.retry_now(local_archive())
     if as_json:
         say_json({"retried": count})
     else:

@@ -4,9 +4,9 @@ from dataclasses import asdict
 
 import click
 
-from backbrief.cli.output import json_option, local_time, say, say_json, say_table, settings_with_notice, warn
+from backbrief.cli.archive import local_archive
+from backbrief.cli.output import json_option, local_time, say, say_json, say_table, warn
 from backbrief.schemas.api import Scope
-from backbrief.services.archive import open_archive
 from backbrief.services.tokens import create_token, list_tokens, revoke_token
 
 
@@ -25,14 +25,14 @@ def token() -> None:
 )
 def create(name: str, scope: Scope) -> None:
     """Print a new token. Only its hash is stored, so it cannot be shown again."""
-    say(create_token(open_archive(settings_with_notice()), name, scope))
+    say(create_token(local_archive(), name, scope))
 
 
 @token.command("list")
 @json_option
 def list_(as_json: bool) -> None:
     """List the tokens, with when each was last used."""
-    tokens = list_tokens(open_archive(settings_with_notice()))
+    tokens = list_tokens(local_archive())
     if as_json:
         say_json([asdict(each) for each in tokens])
     elif tokens:
@@ -46,5 +46,5 @@ def list_(as_json: bool) -> None:
 @click.argument("name")
 def revoke(name: str) -> None:
     """Refuse a token from its next request on. What it has pushed stays."""
-    revoke_token(open_archive(settings_with_notice()), name)
+    revoke_token(local_archive(), name)
     say(f"Revoked {name}.")

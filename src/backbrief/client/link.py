@@ -2,21 +2,32 @@
 
 import ipaddress
 import re
+from collections.abc import Mapping
 from contextlib import suppress
 from types import TracebackType
-from typing import Self, TypeVar
+from typing import Any, Self, TypeVar
+from urllib.parse import quote
 
 import httpx
 import zstandard
 from pydantic import BaseModel, ValidationError
 
 from backbrief.schemas.api import MAX_UNPACKED_BYTES, MAX_UPLOAD_BYTES, ErrorBody
-from backbrief.schemas.errors import BackbriefError, ConfigError, ConflictError, UnavailableError
+from backbrief.schemas.errors import (
+    BackbriefError,
+    ConfigError,
+    ConflictError,
+    NoContentError,
+    NotFoundError,
+    UnavailableError,
+)
 from backbrief.settings import Settings
 
 Answer = TypeVar("Answer", bound=BaseModel)
 
 _TIMEOUT = httpx.Timeout(300, connect=10)
+_PLACEHOLDER = re.compile(r"\{(\w+)(?::path)?\}")
+_ABSENCES = {"not_found": NotFoundError, "no_content": NoContentError}
 
 
 class DeniedError(BackbriefError):
@@ -51,17 +62,36 @@ class Link:
 
     def post(self, path: str, body: BaseModel, answer: type[Answer]) -> Answer:
         headers = {"Content-Type": "application/json", "Content-Encoding": "zstd"}
+        response = self._send("POST", path, content=_packed(body), headers=headers)
+        if response.is_success:
+            with suppress(ValidationError):
+                return answer.model_validate_json(response.content)
+        raise self._failure(response)
+
+    def get(self, route: str, arguments: Mapping[str, Any]) -> Any:
+        """Arguments fill the route's placeholders, and the rest are its query. An absence keeps its exit code."""
+        query = dict(arguments)
+        # A dot too, or a name such as `..` would lead to another route.
+        path = _PLACEHOLDER.sub(lambda name: quote(str(query.pop(name[1])), safe="").replace(".", "%2E"), route)
+        response = self._send("GET", path, params=query)
+        with suppress(ValueError):
+            if response.is_success:
+                return response.json()
+            problem = ErrorBody.model_validate_json(response.content).error
+            if problem.code in _ABSENCES and problem.message != response.reason_phrase:
+                raise _ABSENCES[problem.code](problem.message)
+        raise self._failure(response)
+
+    def _send(self, method: str, path: str, **request: Any) -> httpx.Response:
         try:
-            response = self._http.post(path, content=_packed(body), headers=headers)
+            return self._http.request(method, path, **request)
+        except httpx.InvalidURL as error:
+            raise RefusedError(f"The request cannot be sent: {error}.") from error
         except httpx.RequestError as error:
             reason = str(error) or type(error).__name__
             raise UnavailableError(
                 f"The archive at {self.url} does not answer ({reason}). Check BACKBRIEF_URL, and that it is up."
             ) from error
-        if response.is_success:
-            with suppress(ValidationError):
-                return answer.model_validate_json(response.content)
-        raise self._failure(response)
 
     def _failure(self, response: httpx.Response) -> BackbriefError:
         status = response.status_code
@@ -106,7 +136,7 @@ def _address(text: str | None) -> httpx.URL:
 
 
 def _token(text: str | None) -> str:
-    advice = "Where the archive is, `backbrief token create NAME --scope push` prints one."
+    advice = "Where the archive is, `backbrief token create NAME --scope push` (or `read`) prints one."
     if not text:
         raise ConfigError(f"BACKBRIEF_TOKEN is not set. {advice}")
     if not re.fullmatch(r"[!-~]+", text.strip()):

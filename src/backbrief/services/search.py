@@ -7,25 +7,17 @@ from typing import Any
 from pydantic_core import to_jsonable_python
 from sqlalchemy import Connection
 
-from backbrief.core.search.excerpts import Excerpt, excerpt_of
+from backbrief.core.search.excerpts import Excerpt, excerpts_of
 from backbrief.core.search.words import Term, parse_query, split_words
 from backbrief.core.text import one_line
 from backbrief.schemas.errors import BackbriefError
 from backbrief.schemas.event import Kind
+from backbrief.services import embeddings
 from backbrief.services.archive import Archive
 from backbrief.services.reading import Filters, filter_conditions
 from backbrief.store import search as index
 from backbrief.store.rows import AnyRow
 from backbrief.store.search_index import summary_lines
-
-NOT_INDEXED = (
-    "tool output",
-    "file contents and edits",
-    "other tools' arguments",
-    "reasoning",
-    "harness notices",
-    "the clipped middle of a long message",
-)
 
 _HITS_SHOWN = 3
 _KINDS = ("prompt", "summary", "reply", "command", "file")
@@ -51,6 +43,9 @@ def search(archive: Archive, query: str, filters: Filters, limit: int) -> list[d
         rows = index.ranked_sessions(connection, terms, archive.config.summaries.prompt_version, conditions, limit)
         wanted = [term for term in terms if not term.excluded]
         found: list[dict[str, Any]] = to_jsonable_python([_result(connection, row, wanted) for row in rows])
+    # Quotes and exclusions ask for exact words, which nearness in meaning cannot promise.
+    if archive.config.embeddings.enabled and terms and not any(term.quoted or term.excluded for term in terms):
+        return embeddings.with_near_sessions(archive, query, conditions, found, limit)
     return found
 
 
@@ -67,9 +62,11 @@ def _result(connection: Connection, row: AnyRow, terms: Sequence[Term]) -> dict[
     asked = {word for term in terms for word in term.words}
     # Stemming leaves the first letter alone, so no other word can match.
     initials = {word[0] for word in asked}
-    near = {word for each in candidates for word in split_words(each.line) if word[0] in initials}
-    stems = index.stems_of(connection, asked | near)
-    matched = [(each, excerpt) for each in candidates if (excerpt := excerpt_of(each.line, terms, stems))]
+    near = [{word for word in split_words(each.line) if word[0] in initials} for each in candidates]
+    stems = index.stems_of(connection, asked.union(*near))
+    sought = {stems[word] for word in asked}
+    hopeful = [each for each, words in zip(candidates, near, strict=True) if sought & {stems[word] for word in words}]
+    matched = [(each, excerpt) for each in hopeful for excerpt in excerpts_of(each.line, terms, stems)]
     hits = [
         {
             "kind": each.kind,

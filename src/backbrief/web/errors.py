@@ -39,7 +39,7 @@ _CODES = {
     500: "internal",
     503: "unavailable",
 }
-_STATUSES = {NotFoundError: 404, NoContentError: 404, ConflictError: 409, UnavailableError: 503}
+_STATUSES = {NotFoundError: 404, ConflictError: 409, UnavailableError: 503}
 # SQLSTATE classes that blame the value: a data exception, and one past a limit, such as too long for its index.
 _BAD_VALUE = ("22", "54")
 
@@ -62,6 +62,8 @@ def response_to(error: Exception) -> JSONResponse:
         # It names the archive's files, and may come before the token is checked.
         log.error("%s", error)
         return _response(503, "The archive's settings cannot be used. The log of `web` says why.")
+    if isinstance(error, NoContentError):
+        return _response(404, str(error), code="no_content")
     if isinstance(error, BackbriefError):
         return _response(next((code for kind, code in _STATUSES.items() if isinstance(error, kind)), 400), str(error))
     return _response(*_database_fault(getattr(error, "orig", error)))
@@ -83,6 +85,6 @@ async def _handle(_request: Request, error: Exception) -> JSONResponse:
     return response_to(error)
 
 
-def _response(status: int, message: str, headers: Mapping[str, str] | None = None) -> JSONResponse:
-    problem = Problem(code=_CODES.get(status, "error"), message=one_line(printable(message), 1_000))
+def _response(status: int, message: str, headers: Mapping[str, str] | None = None, code: str = "") -> JSONResponse:
+    problem = Problem(code=code or _CODES.get(status, "error"), message=one_line(printable(message), 1_000))
     return JSONResponse(ErrorBody(error=problem).model_dump(), status, headers)

@@ -1,0 +1,145 @@
+"""The arguments and answers of the reads that the commands, the API and MCP share."""
+
+from datetime import datetime
+from typing import Annotated, Any
+from uuid import UUID
+
+from pydantic import BaseModel, ConfigDict, Field
+
+from backbrief.schemas.card import AuditedClaim, Card, Metrics, Touched
+from backbrief.schemas.checks import Dropped
+from backbrief.schemas.llm import Attempt, Outage, Spend
+from backbrief.schemas.summary import Claim, FactCandidate, Outcome, SummaryStatus
+
+Limit = Annotated[int, Field(ge=1, le=10**10)]
+Span = Annotated[float, Field(gt=0, allow_inf_nan=False)]
+"""In hours."""
+
+
+class _View(BaseModel):
+    """Later versions may add fields."""
+
+    model_config = ConfigDict(extra="allow", defer_build=True)
+
+
+class StoredSummary(_View):
+    id: UUID
+    status: SummaryStatus
+    reason: str | None
+    prompt_version: str
+    provider: str | None
+    model: str | None
+    attempts: list[Attempt]
+    cost_usd: float | None
+    updated_at: datetime
+    request: str | None
+    done: list[Claim]
+    learned: list[Claim]
+    open_items: list[Claim]
+    decisions: list[Claim]
+    retractions: list[Claim]
+    next_step: str | None
+    outcome: Outcome | None
+    facts: list[FactCandidate]
+    dropped: list[Dropped]
+    coverage: dict[str, int]
+    current: bool
+
+
+class _Session(_View):
+    id: UUID
+    harness: str
+    native_id: str
+    subagent: bool
+    project: str | None
+    host: str
+    title: str | None
+    ended_at: datetime | None
+    request: str | None
+
+
+class ListedSession(_Session):
+    parent_id: UUID | None
+    project_id: UUID | None
+    branch: str | None
+    cwd: str | None
+    mode: str | None
+    started_at: datetime | None
+    passed_over: dict[str, int]
+    metrics: Metrics | None
+    touched: Touched | None
+    unverified: list[AuditedClaim]
+    summary: StoredSummary | None
+
+
+class SummarizedCard(Card):
+    summary: StoredSummary | None
+
+
+class Explanation(_View):
+    id: UUID
+    state: str
+    reason: str
+    prompt_version: str
+    attempts: list[Attempt]
+
+
+class ListedEvent(_View):
+    ref: str
+    seq: int
+    position: int | None
+    standing: str
+    kind: str
+    at: datetime | None
+    text: str
+    artifact: str | None
+    copied: bool
+    copy_of: UUID | None
+    notice: str | None
+    tool: str | None
+    action: str | None
+    call_id: str | None
+    status: str | None
+    exit_code: int | None
+    paths: list[str]
+    edits: list[dict[str, Any]]
+
+
+class Artifact(_View):
+    sha256: str
+    bytes: int
+    content: str
+
+
+class SearchHit(_View):
+    kind: str
+    session_id: UUID
+    subagent: bool
+    refs: list[str]
+    standing: str | None
+    text: str
+    highlights: list[tuple[int, int]]
+
+
+class FoundSession(_Session):
+    score: float
+    hits: list[SearchHit]
+
+
+class QueueState(_View):
+    waiting: int
+    running: int
+    parked: int
+    oldest_s: int | None
+
+
+class FleetStatus(_View):
+    healthy: bool
+    problems: list[str]
+    database_url: str
+    urls: dict[str, str]
+    processes: list[dict[str, Any]]
+    queues: dict[str, QueueState]
+    spend: Spend | None = None
+    """Null while the database is away."""
+    providers_down: list[Outage] = []

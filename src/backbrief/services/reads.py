@@ -1,0 +1,70 @@
+"""The questions that can be put to an archive, on this machine or at BACKBRIEF_URL. A new one is a line in `READS`.
+
+A read's function takes the archive and annotated keyword arguments. Its signature is the route's, so the API and a
+local call check the same arguments and give the same JSON. No server library is imported until a local call needs it.
+"""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from importlib import import_module
+from typing import Any, get_type_hints
+
+from pydantic import ConfigDict, TypeAdapter, ValidationError, validate_call
+
+from backbrief.core.intake import storable_json
+from backbrief.schemas.errors import BackbriefError
+from backbrief.settings import Settings
+
+
+@dataclass(frozen=True)
+class Read:
+    path: str
+    """Of its GET route. Arguments that it does not name go in the query."""
+    target: str
+    """A module of this package, and the function in it."""
+
+    @property
+    def function(self) -> Callable[..., Any]:
+        module, _, name = self.target.partition(":")
+        found: Callable[..., Any] = getattr(import_module(f"backbrief.services.{module}"), name)
+        return found
+
+
+# `:path` lets a name hold a slash, as a native id may.
+READS = {
+    "sessions": Read("/api/sessions", "views:sessions"),
+    "card": Read("/api/sessions/{session:path}", "views:card"),
+    "why": Read("/api/sessions/{session:path}/why", "views:why"),
+    "events": Read("/api/sessions/{session:path}/events", "views:events"),
+    "artifact": Read("/api/artifacts/{sha:path}", "views:artifact"),
+    "search": Read("/api/search", "views:search"),
+    "usage": Read("/api/usage", "usage:usage"),
+    "overview": Read("/api/summaries/overview", "usage:overview"),
+    "status": Read("/api/status", "views:status"),
+}
+
+
+def ask(settings: Settings, name: str, /, **arguments: Any) -> Any:
+    """The answer as plain JSON data. An argument that is None takes its default."""
+    given = storable_json({key: value for key, value in arguments.items() if value is not None})
+    if settings.archive_url is None:
+        return _ask_here(settings, READS[name], given)
+    from backbrief.client.link import Link
+
+    with Link(settings) as link:
+        return link.get(READS[name].path, given)
+
+
+def _ask_here(settings: Settings, read: Read, arguments: dict[str, Any]) -> Any:
+    from backbrief.services.archive import open_archive
+
+    function = read.function
+    checked = validate_call(function, config=ConfigDict(arbitrary_types_allowed=True))
+    try:
+        answer = checked(open_archive(settings), **arguments)
+    except ValidationError as error:
+        if error.title != function.__name__:  # not about the arguments, so a bug
+            raise
+        first = error.errors()[0]
+        raise BackbriefError(f"{first['loc'][0]}: {first['msg']}.") from None
+    return TypeAdapter(get_type_hints(function)["return"]).dump_python(answer, mode="json", by_alias=True)
