@@ -14,7 +14,10 @@ class JobKind(StrEnum):
     CARD = "card"  # a session's id
     ENDED = "ended"  # the id of a session whose end a hook has reported
     SUMMARIZE = "summarize"  # a session's id
+    CUSTOM = "custom"  # the id of a summary to a person's own prompt
     FACTS = "facts"  # a summary's id
+    CONSOLIDATE = "consolidate"  # a project's id
+    EMBED = "embed"  # `TURN`
     EVAL = "eval"  # the id of a row of `eval_scores`
 
 
@@ -41,7 +44,10 @@ ROUTES = {
     JobKind.CARD: Route("metrics", "backbrief.build_cards", batch=25),
     JobKind.ENDED: Route("control", "backbrief.session_ended", batch=25),
     JobKind.SUMMARIZE: Route("summaries", "backbrief.summarize"),
+    JobKind.CUSTOM: Route("summaries", "backbrief.summarize_custom"),
     JobKind.FACTS: Route("facts", "backbrief.propose_facts"),
+    JobKind.CONSOLIDATE: Route("facts", "backbrief.consolidate"),
+    JobKind.EMBED: Route("facts", "backbrief.embed"),
     JobKind.EVAL: Route("judge", "backbrief.score_case"),
 }
 

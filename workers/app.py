@@ -21,6 +21,7 @@ app = Celery(
         "backbrief.tasks.archive",
         "backbrief.tasks.control",
         "backbrief.tasks.evals",
+        "backbrief.tasks.facts",
         "backbrief.tasks.summaries",
     ],
 )

@@ -14,6 +14,8 @@ def beat_schedule(settings: Settings) -> dict[str, dict[str, Any]]:
     seconds = {"backbrief.sweep": fleet.sweep_seconds, "backbrief.scan": min(fleet.scan_seconds, summary_seconds)}
     if settings.summaries_on:
         seconds["backbrief.find_finished"] = summary_seconds
+    if settings.config.embeddings.enabled or settings.config.facts.consolidate_every_hours:
+        seconds["backbrief.tend_memory"] = fleet.scan_seconds
     return {
         task: {
             "task": task,

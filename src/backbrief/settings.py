@@ -7,7 +7,7 @@ import socket
 from dataclasses import dataclass
 from fnmatch import fnmatchcase
 from pathlib import Path
-from typing import Annotated, Any
+from typing import Annotated, Any, Literal
 
 import platformdirs
 from pydantic import AfterValidator, BaseModel, ConfigDict, Field, ValidationError
@@ -40,6 +40,7 @@ class ProviderEntry(Section):
     base_url: str | None = None
     base_url_env: str | None = None
     api_key_env: str | None = None
+    command: list[str] | str | None = None
     body: dict[str, Any] = {}
     timeout_ms: float | None = Field(None, gt=0)
     max_concurrent: int | None = Field(None, ge=1)
@@ -102,6 +103,18 @@ class Fleet(Section):
     concurrency: dict[str, Annotated[int, Field(ge=1)]] = {}
 
 
+class Facts(Section):
+    chain: list[ProviderEntry] | None = None
+    consolidate_every_hours: float | None = Field(None, gt=0)
+    consolidate_days: float = Field(30, gt=0)
+
+
+class Embeddings(Section):
+    enabled: bool = False
+    model: str = Field("Xenova/all-MiniLM-L6-v2", min_length=1)
+    pooling: Literal["mean", "cls"] = "mean"
+
+
 class ProjectRule(Section):
     exclude: bool = False
     local_only: bool = False
@@ -115,6 +128,8 @@ class Config(Section):
     summaries: Summaries = Summaries()
     judge: Judge = Judge()
     live: Live = Live()
+    facts: Facts = Facts()
+    embeddings: Embeddings = Embeddings()
     fleet: Fleet = Fleet()
     projects: dict[str, ProjectRule] = {}
     ticket_patterns: list[Pattern] | None = None

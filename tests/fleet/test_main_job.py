@@ -41,7 +41,8 @@ def test_beat_takes_files_to_summaries_and_facts_through_a_killed_worker_and_an_
     for attempts in column("SELECT attempts FROM agent_summaries"):
         assert [(each["model"], each["result"] == "ok") for each in attempts] == [("first", False), ("second", True)]
     assert len(broken.requests) < SESSIONS
-    assert column("SELECT status FROM agent_summary_facts WHERE claim LIKE '%UTC%'") == ["proposed"] * SESSIONS
+    assert column("SELECT status FROM agent_summary_facts WHERE claim LIKE '%UTC%'") == ["proposed"]
+    assert column("SELECT count(*) FROM fact_sightings") == [SESSIONS]
     wait_until(lambda: backbrief("status").returncode == 0)
 
 

@@ -38,6 +38,11 @@ def test_nothing_of_a_session_is_left_but_what_a_person_decided(archive, take_in
            FROM unnest(ARRAY['proposed', 'promoted', 'rejected']) AS status""",
         id=session,
     )
+    sql(
+        """INSERT INTO memory_facts (id, session_id, subject, claim, kind, author, confidence)
+           SELECT id, session_id, subject, claim, kind, author, 'inferred'
+           FROM agent_summary_facts WHERE status = 'promoted'"""
+    )
 
     result = backbrief("forget", session[:8])
 
@@ -45,7 +50,7 @@ def test_nothing_of_a_session_is_left_but_what_a_person_decided(archive, take_in
     assert "plan: It was promoted" in result.stdout
     mentions = "SELECT count(*) FROM {} AS t WHERE CAST(t AS text) ~ :ids"
     left = {name for name in metadata.tables if sql(mentions.format(name), ids=f"{session}|{subagent}|{summary}")[0]}
-    assert left == {"forgotten_sessions", "agent_summary_facts"}
+    assert left == {"forgotten_sessions", "agent_summary_facts", "memory_facts"}
     facts = sql("SELECT status, source_lost_at IS NOT NULL FROM agent_summary_facts ORDER BY 1")
     assert facts == [("promoted", True), ("rejected", False)]
     assert sql("SELECT content FROM artifacts") == [SHARED]

@@ -23,6 +23,7 @@ COMMANDS: dict[str, dict[str, tuple[str, str]]] = {
     "Read": {
         "sessions": ("sessions:sessions", "List archived sessions."),
         "digest": ("digest:digest", "Print a stand-up: what needs you, then what got done."),
+        "usage": ("usage:usage", "Show tokens and cost by hour or day."),
         "card": ("card:card", "Show what a session did, and whether its claims hold."),
         "search": ("search:search", "Find sessions by their words, commands and files."),
         "events": ("events:events", "Print a session's events, or the one that a reference names."),
@@ -31,7 +32,13 @@ COMMANDS: dict[str, dict[str, tuple[str, str]]] = {
     "Summarize": {
         "summarize": ("summarize:summarize", "Have a model summarize finished sessions."),
         "summarize-eval": ("evals:summarize_eval", "Measure how good summaries are, and compare prompts or models."),
+        "summaries": ("summaries:summaries", "List summaries, or print one as JSON or for a model's context."),
         "why": ("sessions:why", "Say why a session has a summary, or lacks one."),
         "retry": ("summarize:retry", "Put failed and parked jobs back now."),
+    },
+    "Memory": {
+        "facts": ("facts:facts", "Review proposed facts, and keep, export or import memory."),
+        "recall": ("recall:recall", "Find approved facts."),
+        "reindex": ("recall:reindex", "Rebuild the indexes of search and recall."),
     },
 }

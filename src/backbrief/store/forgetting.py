@@ -8,17 +8,14 @@ from sqlalchemy import Connection, bindparam, exists, func, select, text, update
 from sqlalchemy.dialects.postgresql import insert
 
 from backbrief.schemas.job import JobKind, Priority
-from backbrief.store import copies, jobs
+from backbrief.store import copies, jobs, memory_index
 from backbrief.store.events import message
 from backbrief.store.locks import lock
 from backbrief.store.rows import AnyRow
 from backbrief.store.sessions import session
 from backbrief.store.tables.derived import cards, summaries
-from backbrief.store.tables.facts import summary_facts
 from backbrief.store.tables.jobs import jobs as job_table
 from backbrief.store.tables.ledger import artifacts, forgotten_sessions, sessions
-
-fact = summary_facts.c
 
 _LOCK = "forgetting"
 _FORGOTTEN = select(forgotten_sessions.c.id).where(forgotten_sessions.c.id == func.any(bindparam("ids")))
@@ -72,7 +69,7 @@ def erase(connection: Connection, session_id: UUID) -> Erased:
     jobs.want(connection, JobKind.CARD, recarded, Priority.URGENT)
     # Only now, as a worker takes a job's row before its card's.
     connection.execute(cards.delete().where(cards.c.session_id.in_(parents)))
-    return Erased(family[1:], events, dropped, holders, recarded, _orphan_facts(connection, family))
+    return Erased(family[1:], events, dropped, holders, recarded, memory_index.lose_sources(connection, family))
 
 
 def _drop_jobs(connection: Connection, family: Sequence[UUID]) -> None:
@@ -90,10 +87,3 @@ def _declared_forks(connection: Connection, family: Sequence[UUID]) -> Sequence[
 def _outdate(connection: Connection, parents: Sequence[UUID]) -> Sequence[UUID]:
     revised = update(sessions).where(session.id.in_(parents)).values(revision=session.revision + 1)
     return connection.scalars(revised.returning(session.id)).all()
-
-
-def _orphan_facts(connection: Connection, family: Sequence[UUID]) -> Sequence[AnyRow]:
-    theirs = fact.session_id.in_(family)
-    connection.execute(summary_facts.delete().where(theirs, fact.status == "proposed"))
-    orphaned = update(summary_facts).where(theirs, fact.status == "promoted").values(source_lost_at=func.now())
-    return connection.execute(orphaned.returning(fact.id, fact.subject, fact.claim)).all()

@@ -1,0 +1,104 @@
+"""Lays a project's sessions before a model, and holds what it proposes to them."""
+
+import re
+from collections.abc import Iterable, Iterator, Mapping
+from dataclasses import dataclass, field
+from importlib.resources import files
+from typing import Any
+from uuid import UUID
+
+from backbrief.core.intake import Redact, storable
+from backbrief.core.memory.likeness import Likeness, compare
+from backbrief.core.memory.told import sentences_of
+from backbrief.core.summary.particulars import Particulars
+from backbrief.core.summary.steps import as_data
+from backbrief.core.summary.style import plain_prose
+from backbrief.core.summary.words import is_grounded, vocabulary_of
+from backbrief.core.text import one_line, printable
+from backbrief.schemas.card import Card
+from backbrief.schemas.card import Verdict as ClaimVerdict
+from backbrief.schemas.fact import MAX_SUBJECT_CHARS
+from backbrief.schemas.summary import FactCandidate, FactKind
+
+MAX_PROPOSALS = 8
+
+_LINE_CHARS = 400
+_SESSION_CHARS = 3_000
+_COMMANDS = 8
+_REF = re.compile(r"s\d{1,4}:e\d{1,9}")
+_SECTIONS = {"decisions": "DECIDED", "learned": "LEARNED", "retractions": "TOOK BACK", "open_items": "LEFT OPEN"}
+
+
+def instructions() -> str:
+    return (files("backbrief.core.memory") / "consolidation.md").read_text(encoding="utf-8").strip()
+
+
+@dataclass
+class Record:
+    """What the model is shown."""
+
+    room: int
+    redact: Redact
+    sessions: dict[str, UUID] = field(default_factory=dict)
+    shown: dict[str, str] = field(default_factory=dict)
+    text: str = ""
+
+    def add(self, card: Card, summary: Mapping[Any, Any] | None) -> bool:
+        """False once there is no room for this session."""
+        label, lines, shown = f"s{len(self.sessions) + 1}", [], dict(self.shown)
+        room = min(_SESSION_CHARS, self.room - len(self.text)) - len("<session>\n</session>\n")
+        for heading, text, refs in _account(card, summary):
+            data, cited = as_data(self.redact(text), _LINE_CHARS), [f"{label}:{ref}" for ref in refs[:4]]
+            line = f"[{', '.join(cited)}] {heading}: {data}\n"
+            if cited and len(line) <= room:
+                room -= len(line)
+                lines.append(line)
+                shown |= {ref: f"{shown.get(ref, '')}\n\n{data}" for ref in cited}
+        if lines:
+            self.sessions[label], self.shown = card.about.id, shown
+            self.text += f"<session>\n{''.join(lines)}</session>\n"
+        return self.room - len(self.text) > _LINE_CHARS
+
+    def verified(self, proposals: Iterable[FactCandidate]) -> Iterator[tuple[FactCandidate, dict[UUID, list[str]]]]:
+        """Those that hold, each with only the citations that bear on it."""
+        for proposal in proposals:
+            subject, claim = (
+                one_line(plain_prose(printable(storable(text)))[0]) for text in (proposal.subject, proposal.claim)
+            )
+            if proposal.kind is FactKind.FACT or not subject or len(subject) > MAX_SUBJECT_CHARS:
+                continue
+            named = dict.fromkeys(_REF.findall(" ".join(proposal.refs).lower()))
+            refs = [ref for ref in named if len(claim) <= _LINE_CHARS and _bears_on(self.shown.get(ref, ""), claim)]
+            if refs and self._is_faithful(subject, claim, "".join(self.shown[ref] for ref in refs)):
+                cited: dict[UUID, list[str]] = {}
+                for label, _, event in (ref.partition(":") for ref in refs):
+                    cited.setdefault(self.sessions[label], []).append(event)
+                yield FactCandidate(subject=subject, claim=claim, kind=proposal.kind, refs=[]), cited
+
+    def _is_faithful(self, subject: str, claim: str, cited: str) -> bool:
+        whole, known = f"{subject}: {claim}", Particulars(cited)
+        checks = (known.unknown_paths, known.unknown_tickets, known.unknown_hashes, known.unknown_numbers)
+        is_clean = self.redact(whole) == whole and not any(unknown(whole) for unknown in checks)
+        return is_clean and is_grounded(claim, vocabulary_of(cited))
+
+
+def _bears_on(shown: str, claim: str) -> bool:
+    """It has some of the claim's words, and does not say the opposite."""
+    words = vocabulary_of(claim)
+    likenesses = {compare(sentence, claim) for sentence in sentences_of(shown)}
+    denies = Likeness.CONFLICT in likenesses and not likenesses & {Likeness.SAME, Likeness.CLOSE}
+    return len(words & vocabulary_of(shown)) >= min(2, max(len(words), 1)) and not denies
+
+
+def _account(card: Card, summary: Mapping[Any, Any] | None) -> Iterator[tuple[str, str, list[str]]]:
+    """The most telling first. Never the summary's own `facts`, which a person may have rejected."""
+    if card.request:
+        yield "ASKED", card.request.text, card.request.refs
+    for section, heading in _SECTIONS.items():
+        yield from ((heading, each["text"], each["refs"]) for each in (summary[section] if summary else ()))
+    if card.final_reply:
+        is_false = any(claim.verdict is ClaimVerdict.CONTRADICTED for claim in card.claims)
+        yield from () if is_false else [("AGENT SAID", card.final_reply.text, card.final_reply.refs)]
+    yield from (("DONE", each["text"], each["refs"]) for each in (summary["done"] if summary else ()))
+    for command in card.commands[-_COMMANDS:]:
+        yield f"RAN, {command.status.upper()}", command.command, list(command.refs)

@@ -1,0 +1,162 @@
+"""The English that comparing two claims relies on. Other languages get their negations and little else."""
+
+from backbrief.core.claims.tokens import word_set
+from backbrief.core.summary.words import _whole_stem as stem
+
+
+def _stems(words: str) -> frozenset[str]:
+    return frozenset(map(stem, words.split()))
+
+
+ARTICLES = word_set("a an the this that these those our your my its their s")
+BE = word_set("is are was were be been being gets get got")
+AUXILIARIES = BE | word_set("do does did has have had will would should must can could may might shall need needs")
+FUNCTION_WORDS = (
+    ARTICLES
+    | (AUXILIARIES - word_set("must should may need needs"))
+    | word_set(
+        "it to of in on at by for from with as and or which who when whenever while where there here they them we you i"
+        " also just then than into onto via through per each every any all about always if up out inside within under"
+        " during first already currently now still actually simply directly properly correctly successfully please note"
+        " remember sure order beforehand both itself one's how what such otherwise else very really anything against"
+    )
+)
+NEGATIONS = word_set(
+    "not no never none nothing neither nor without off false wrong rarely seldom hardly unable impossible"
+    " nicht kein keine keinen nie niemals ohne pas jamais sans nunca sin nao non mai niet geen не нет нельзя без"
+    " 不 没 沒 無 无 未 别 勿 非 禁 않 없 안 못"
+)
+NEGATING = _stems("avoid stop lack missing skip ignore prevent refuse reject omit deprecated obsolete")
+NEGATED = {
+    stem(word): stem(positive)
+    for positive, words in {
+        "enable": "disable deactivate",
+        "allow": "forbid forbidden disallow ban banned prohibit deny denied",
+        "need": "optional unnecessary",
+        "work": "fail failure break broken broke",
+        "safe": "unsafe dangerous",
+        "include": "exclude",
+    }.items()
+    for word in words.split()
+}
+"""Words that are another word with a "not" before it."""
+
+CLAUSE_OPENERS = word_set("but because since so although though whereas")
+FRONTED = word_set("in on at for when whenever if before after without with to during under unless by")
+"""A sentence that opens with one of these has a comma that ends no clause."""
+
+_SYNONYMS = (
+    "need require requirement must should necessary mandatory depend dependency rely prerequisite expect",
+    "use utilize employ prefer choose chose chosen pick adopt standardize stick",
+    "run ran execute invoke perform apply launch start boot spin",
+    "work pass succeed success function",
+    "store keep kept live locate reside found save persist held hold record represent sit define place put",
+    "read parse interpret treat handle assume",
+    "write wrote written",
+    "listen serve bound bind expose reachable available accessible",
+    "allow may permit accept",
+    "enable activate active",
+    "set configure specify export provide",
+    "project repo repository codebase",
+    "config configuration",
+    "folder directory dir",
+    "database db",
+    "postgres postgresql",
+    "test spec",
+    "before prior ahead",
+    "after following",
+    "delete remove drop erase purge wipe clear",
+    "environment env",
+    "variable var",
+    "production prod",
+    "development dev",
+    "deploy deployment ship release rollout",
+    "generate regenerate produce create",
+    "build built compile rebuild",
+    "edit modify change alter touch",
+    "manual hand",
+    "check verify validate validation",
+    "limit cap capped maximum max most",
+    "error exception",
+    "flaky intermittent unreliable",
+    "integer int whole",
+    "zone timezone tz",
+    "date timestamp datetime",
+    "second sec secs",
+    "minute min mins",
+    "hour hr hrs",
+    "millisecond ms",
+    "nightly night",
+    "daily day",
+    "authentication auth authenticate",
+    "documentation doc docs",
+    "send sent emit",
+    "fetch retrieve download",
+    "install installation",
+    "expire expiry expiration",
+    "application app",
+    "argument arg parameter param",
+    "flag option",
+)
+CONCEPTS = {stem(word): stem(group.split()[0]) for group in _SYNONYMS for word in group.split()}
+NUMBERS = {
+    word: str(number)
+    for number, words in enumerate(("zero", "one", "two twice", "three", "four", "five", "six", "seven", "eight"))
+    for word in words.split()
+} | {"nine": "9", "ten": "10", "twelve": "12", "twenty": "20", "thirty": "30", "sixty": "60", "hundred": "100"}
+
+LIGHT = _stems(
+    "need use run work store listen allow enable set project make go goes done happen come take turn switch ensure"
+    " mean suite value instance server service tool command code file folder variable environment number time way"
+    " manage manager package team decide decision cause present exist located type format form able"
+)
+"""Words that a rewording adds or drops freely."""
+
+HEDGES = _stems("only sometimes occasionally except unless until formerly previously few some partly maybe old legacy")
+"""Added to a claim, one of these makes it another claim."""
+
+DIRECTED = _stems(
+    "need use call import wrap replace override overwrite trigger block extend contain own precede follow inherit"
+    " shadow generate read write send"
+)
+"""Verbs whose subject and object cannot trade places."""
+RELATIONS = word_set("before after from to into than over without with above below")
+
+_RIVALS = (
+    "production staging development",
+    "local remote",
+    "read write",
+    "add delete",
+    "increase decrease reduce",
+    "more less fewer",
+    "fast slow",
+    "faster slower",
+    "high low",
+    "above below",
+    "limit minimum",
+    "public private",
+    "sync async",
+    "client backend frontend",
+    "manual automatic",
+    "ascending descending",
+    "upper lower",
+    "uppercase lowercase",
+    "tab space",
+    "merge rebase squash",
+    "push pull",
+    "open closed",
+    "unit integration",
+    "millisecond second minute hour daily week month",
+    "kb mb gb",
+    "cent dollar euro",
+    "integer float decimal string",
+    "npm pnpm yarn bun",
+    "pip uv poetry conda",
+    "postgres mysql sqlite mongodb",
+    "json yaml toml xml csv",
+    "linux macos windows",
+    "main master develop",
+    "http https",
+)
+RIVALS = {stem(word): group.split()[0] for group in _RIVALS for word in group.split()}
+"""Each word's family. Two of one family exclude each other."""

@@ -1,0 +1,70 @@
+"""Fuses the ways in which a fact can match a query into one score, and keeps the reasons."""
+
+import math
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+
+from backbrief.core.memory.terms import Via
+
+_WORTH = {Via.WORD: 1.0, Via.ENTITY: 1.5, Via.TOUCHED: 0.6}
+_MEANING_WORTH = 2.0
+_LINK_SHARE = 0.2
+
+NEAR_ENOUGH = 0.25
+"""The cosine below which two texts are taken to have nothing in common."""
+
+
+@dataclass(frozen=True)
+class Asked:
+    """One term of a query."""
+
+    via: Via
+    shown: str
+    kind: str = "text"
+
+
+@dataclass
+class Match:
+    score: float = 0
+    why: list[dict[str, str]] = field(default_factory=list)
+
+    def add(self, score: float, kind: str, detail: str) -> None:
+        self.score += score
+        self.why.append({"kind": kind, "detail": detail})
+
+
+def worths_of(asked: Mapping[str, Asked], counts: Mapping[str, int], size: int) -> dict[str, float]:
+    """Each term's share of the query, by BM25's measure of rarity. Words that no fact has take their share too."""
+    rarity = {each: math.log(1 + (max(size - counts[each], 0) + 0.5) / (counts[each] + 0.5)) for each in asked}
+    whole = sum(rarity[each] for each, about in asked.items() if about.via is Via.WORD) or 1
+    return {each: _WORTH[about.via] * rarity[each] / whole for each, about in asked.items() if counts[each]}
+
+
+def match_of(held: Mapping[str, float], asked: Mapping[str, Asked], worths: Mapping[str, float]) -> Match:
+    match = Match()
+    for via in (Via.ENTITY, Via.WORD, Via.TOUCHED):
+        terms = [each for each, about in asked.items() if about.via is via and each in held and each in worths]
+        if not terms:
+            continue
+        score = sum(worths[each] * held[each] for each in terms)
+        shown = [asked[each] for each in terms if not any(other.endswith(f"/{each[1:]}") for other in terms)]
+        if via is Via.WORD:
+            match.add(score, "text", f"has the words {', '.join(each.shown for each in shown)}")
+        else:
+            named = ", ".join(f"the {each.kind} {each.shown}" for each in shown)
+            match.add(
+                score,
+                *(("entity", f"names {named}") if via is Via.ENTITY else ("link", f"its session touched {named}")),
+            )
+    return match
+
+
+def add_meaning(match: Match, similarity: float) -> None:
+    if similarity >= NEAR_ENOUGH:
+        match.add(_MEANING_WORTH * (similarity - NEAR_ENOUGH), "meaning", f"is near in meaning ({similarity:.2f})")
+
+
+def add_link(match: Match, lead: Match, lead_id: str, shared_term: str) -> None:
+    """Lifts a fact that is tied to a better one, but never above it."""
+    shared = "comes from the same session as" if shared_term[0] == Via.SESSION else f"names {shared_term[1:]}, as does"
+    match.add(_LINK_SHARE * max(lead.score - match.score, 0), "link", f"{shared} fact {lead_id[:8]}")

@@ -1,0 +1,41 @@
+"""Finds a claim in what an agent was told: an instruction file, a briefing, or an answer from memory."""
+
+import re
+from collections.abc import Iterable, Iterator
+from itertools import pairwise
+
+from backbrief.core.memory.likeness import covers
+from backbrief.core.memory.reading import read_claim
+
+_MAX_SENTENCE_CHARS = 1_000
+# A blank line, the start of an item or a heading, or the edge of a string in JSON.
+_BLOCK = re.compile(r'\n[ \t]*\n|\n[ \t]*(?:[-*+>|]|\d{1,3}[.)]|#{1,6}) |\\n|"[,:] ?"|"[,:]\s|"[}\]]|</?[a-z-]{1,30}>')
+_SENTENCE_END = re.compile(r"(?<=[.!?;。])\s")
+_BRIEFING = re.compile(r"<backbrief-context\b(.*?)(?:</backbrief-context>|\Z)", re.DOTALL)
+
+
+class Told:
+    def __init__(self, texts: Iterable[str]) -> None:
+        sentences = dict.fromkeys(sentence for text in texts for sentence in sentences_of(text))
+        self._sentences = [(sentence, sentence.casefold()) for sentence in sentences]
+
+    def says(self, claim: str) -> bool:
+        reading = read_claim(claim)
+        # Reading a sentence costs far more than this search for the starts of words, which most sentences fail.
+        starts = {word.written[:4] for word in reading.words if word.concept in reading.weighty}
+        near = (text for text, folded in self._sentences if 3 * sum(each in folded for each in starts) >= len(starts))
+        return any(covers(sentence, claim) for sentence in near)
+
+
+def briefings_in(text: str) -> list[str]:
+    return _BRIEFING.findall(text)
+
+
+def sentences_of(text: str) -> Iterator[str]:
+    """With each pair of neighbours too, as a claim may join two. A line break may end a sentence or not."""
+    for block in _BLOCK.split("\n" + text.replace("\r\n", "\n").replace("\\`", "`").replace("\\_", "_")):
+        sentences = _SENTENCE_END.split(" ".join(block.split()))
+        lines = block.splitlines() if "\n" in block.strip() else []
+        for each in (*sentences, *map(" ".join, pairwise(sentences)), *lines):
+            if 0 < len(each) <= _MAX_SENTENCE_CHARS:
+                yield each

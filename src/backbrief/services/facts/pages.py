@@ -1,0 +1,208 @@
+"""`facts export` and `facts import`: memory as a folder of pages that a person can edit."""
+
+import hashlib
+from collections.abc import Iterator
+from pathlib import Path
+from typing import Any
+from uuid import UUID, uuid4
+
+from pydantic import BaseModel, ValidationError
+from sqlalchemy import Connection
+
+from backbrief.core.memory import pages
+from backbrief.core.memory.pages import Item, Page
+from backbrief.core.text import one_line
+from backbrief.schemas.errors import BackbriefError, ConflictError, NoContentError, NotFoundError
+from backbrief.schemas.fact import Edit, FactStatus
+from backbrief.schemas.summary import FactKind
+from backbrief.services.archive import Archive
+from backbrief.services.facts import deciding
+from backbrief.services.facts.listing import list_facts
+from backbrief.store import facts
+from backbrief.store.rows import AnyRow
+
+_MANIFEST = ".backbrief-export.json"
+_MAX_BYTES = 64 << 20
+_PROBLEMS_SHOWN = 20
+_EDITED = "edited in an exported page"
+_DELETED = "deleted from an exported page"
+
+
+class _Manifest(BaseModel):
+    """What each file held when memory last agreed with it."""
+
+    digests: dict[str, str] = {}
+    facts: dict[str, list[UUID]] = {}
+
+
+def export_pages(archive: Archive, folder: Path, *, force: bool = False) -> dict[str, Any]:
+    """Writes nothing if it would overwrite a file that holds something which memory does not, unless forced."""
+    standing, retired = (list_facts(archive, each, limit=None) for each in (FactStatus.PROMOTED, FactStatus.RETIRED))
+    files, before = pages.render(standing, retired), _manifest(folder)
+    stale = [name for name in before.digests if name not in files and pages.OUR_FILE.fullmatch(name)]
+    touched = [name for name in (*files, *stale) if _is_foreign(folder / name, before, files.get(name))]
+    if touched and not force:
+        raise ConflictError(
+            f"Nothing was written: {', '.join(touched)} in {folder} would lose text that memory does not have. Take "
+            "edits back with `backbrief facts import`, choose another folder, or overwrite with --force."
+        )
+    folder.mkdir(parents=True, exist_ok=True)
+    after = _Manifest(digests={name: _digest(text.encode()) for name, text in files.items()})
+    for fact in standing:
+        after.facts.setdefault(pages.page_name(fact["project_id"], fact["project"]), []).append(UUID(fact["id"]))
+    for name, text in (*files.items(), (_MANIFEST, after.model_dump_json(indent=1))):
+        _write(folder / name, text)
+    for name in stale:
+        (folder / name).unlink(missing_ok=True)
+    return {"folder": str(folder), "facts": len(standing), "files": sorted(files), "removed": stale}
+
+
+def import_pages(
+    archive: Archive, folder: Path, *, retire_missing: bool = False, dry_run: bool = False
+) -> dict[str, Any]:
+    """All of the edits or, if a line cannot be understood, none. A fact that is gone from the pages is `missing`."""
+    manifest, contents = _manifest(folder), _contents(folder)
+    found = {name: page for name, data in contents.items() if (page := _parse(name, data, name in manifest.facts))}
+    if not found and not manifest.facts:
+        raise NoContentError(f"{folder} holds no pages of memory. `backbrief facts export` writes them.")
+    with deciding.changing_memory(archive) as connection, connection.begin_nested() as attempt:
+        taker = _Taker(archive, connection)
+        problems = [problem for name, page in found.items() for problem in taker.take(name, page)]
+        if problems:
+            raise BackbriefError("\n".join(["Nothing was imported.", *problems[:_PROBLEMS_SHOWN]]))
+        gone = {each for ids in manifest.facts.values() for each in ids} - taker.named
+        heads = {head.id: head for row in facts.get_many(connection, gone) for head in _versions(connection, row)[-1:]}
+        for row in heads.values():
+            if row.status == FactStatus.PROMOTED and row.id not in taker.named:
+                taker.note("retired" if retire_missing else "missing", row.id, deciding.wording_of(row))
+                if retire_missing:
+                    deciding.withdraw(connection, row, _DELETED)
+        if dry_run:
+            attempt.rollback()
+    if not dry_run:
+        manifest.digests |= {name: _digest(contents[name]) for name in found if name in manifest.digests}
+        _write(folder / _MANIFEST, manifest.model_dump_json(indent=1))
+    return taker.report
+
+
+class _Taker:
+    """A fact's text never changes, so the id in a page tells what the line said when it was exported."""
+
+    def __init__(self, archive: Archive, connection: Connection) -> None:
+        self._archive, self._connection = archive, connection
+        self.named: set[UUID] = set()
+        self.report: dict[str, Any] = {"added": [], "edited": [], "retired": [], "missing": [], "unchanged": 0}
+
+    def take(self, name: str, page: Page) -> Iterator[str]:
+        """Yields the page's problems."""
+        yield from (f"{name}, line {line}: {problem}" for line, problem in page.problems)
+        try:
+            if page.project_id:
+                facts.project_ids(self._connection, str(page.project_id))
+        except NotFoundError:
+            yield f"{name}: its project is not in this archive. Import one of the project's sessions first."
+            return
+        for item in page.items:
+            try:
+                self._take_item(page.project_id, item)
+            except BackbriefError as error:
+                yield f"{name}, line {item.line}: {error}"
+
+    def note(self, change: str, fact_id: UUID, wording: deciding.Wording) -> None:
+        self.report[change].append({"id": str(fact_id), **wording})
+
+    def _take_item(self, project_id: UUID | None, item: Item) -> None:
+        base = self._base_of(item)
+        if base is None:
+            self._add(project_id, item)
+            return
+        if base.id in self.named:
+            raise BackbriefError("another line has this fact's link too. Remove the link from the line that is new.")
+        versions = _versions(self._connection, base)
+        self.named.update(each.id for each in versions)
+        head = versions[-1]
+        kind = item.kind or FactKind(base.kind)
+        wording = deciding.edited(self._archive, None, Edit(subject=item.subject, claim=item.claim, kind=kind))
+        typed = (project_id, item.subject, item.claim, kind)
+        if {typed, (project_id, *wording.values())} & {_as_exported(base), _as_exported(head)}:
+            self.report["unchanged"] += 1
+        elif head.status != FactStatus.PROMOTED or any(each.reason != _EDITED for each in versions[:-1]):
+            raise ConflictError("this fact was retired or superseded after the export. Remove the line, or its link.")
+        else:
+            self.note(
+                "edited", new_id := deciding.replace(self._connection, head, project_id, wording, _EDITED), wording
+            )
+            self.named.add(new_id)
+
+    def _base_of(self, item: Item) -> AnyRow | None:
+        try:
+            row = facts.find(self._connection, item.fact) if item.fact else None
+        except NotFoundError:  # exported from another archive
+            return None
+        return row if row and row.status in (FactStatus.PROMOTED, FactStatus.RETIRED) else None
+
+    def _add(self, project_id: UUID | None, item: Item) -> None:
+        edit = Edit(subject=item.subject, claim=item.claim, kind=item.kind or FactKind.FACT)
+        wording = deciding.edited(self._archive, None, edit)
+        if twin := deciding.twin_of(self._connection, project_id, wording):
+            self.named.add(twin.id)
+            self.report["unchanged"] += 1
+        else:
+            self.note("added", deciding.state(self._connection, project_id, wording), wording)
+
+
+def _as_exported(row: AnyRow) -> tuple[object, ...]:
+    return row.project_id, one_line(row.subject), one_line(row.claim), row.kind
+
+
+def _versions(connection: Connection, row: AnyRow) -> list[AnyRow]:
+    """A fact, then each that superseded it."""
+    versions = [row]
+    while versions[-1].superseded_by and (later := facts.get_many(connection, [versions[-1].superseded_by])):
+        versions += later
+    return versions
+
+
+def _contents(folder: Path) -> dict[str, bytes]:
+    if not folder.is_dir():
+        raise NotFoundError(f"There is no folder {folder}.")
+    paths = [path for path in sorted(folder.iterdir()) if path.suffix.lower() == ".md" and path.is_file()]
+    if large := [path.name for path in paths if path.stat().st_size > _MAX_BYTES]:
+        raise BackbriefError(f"{large[0]} is over {_MAX_BYTES >> 20} MB, the limit for a page.")
+    return {path.name: path.read_bytes() for path in paths}
+
+
+def _parse(name: str, data: bytes, is_ours: bool) -> Page | None:
+    try:
+        page = pages.parse(data.decode("utf-8-sig"))
+    except UnicodeDecodeError as error:
+        if is_ours or b"backbrief memory" in data:
+            raise BackbriefError(f"{name} is not UTF-8 text. Save it as UTF-8.") from error
+        return None
+    if page is None and is_ours and data.strip():
+        raise BackbriefError(f"{name} has lost its `<!-- backbrief memory: ... -->` comment, or is not UTF-8 text.")
+    return page
+
+
+def _manifest(folder: Path) -> _Manifest:
+    try:
+        return _Manifest.model_validate_json((folder / _MANIFEST).read_bytes())
+    except (FileNotFoundError, NotADirectoryError, ValidationError):
+        return _Manifest()  # which errs on the safe side: no file is then taken for ours
+
+
+def _is_foreign(path: Path, manifest: _Manifest, new_text: str | None) -> bool:
+    if not path.is_file() or path.is_symlink():
+        return path.is_symlink() or path.exists()
+    return _digest(path.read_bytes()) not in (manifest.digests.get(path.name), new_text and _digest(new_text.encode()))
+
+
+def _digest(data: bytes) -> str:
+    """Of the words alone: an editor that only reflows a page has not edited it."""
+    return hashlib.sha256(" ".join(data.decode("utf-8-sig", "replace").split()).encode()).hexdigest()
+
+
+def _write(path: Path, text: str) -> None:
+    draft = path.with_name(f".{uuid4().hex}.tmp")
+    draft.write_bytes(text.encode())
+    draft.replace(path)

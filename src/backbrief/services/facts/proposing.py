@@ -1,0 +1,101 @@
+"""Puts a model's facts before a person: each only once, and none that has been decided on or was known already."""
+
+from collections.abc import Iterator, Mapping, Sequence
+from functools import partial
+from uuid import UUID, uuid5
+
+from sqlalchemy import Connection, select
+from sqlalchemy.dialects.postgresql import insert
+
+from backbrief.core.memory.likeness import Likeness, compare, covers
+from backbrief.core.summary.checks import MAX_FACTS
+from backbrief.core.text import counted
+from backbrief.schemas.event import ID_NAMESPACE
+from backbrief.schemas.fact import Author, FactStatus
+from backbrief.schemas.job import Lease
+from backbrief.schemas.summary import FactCandidate
+from backbrief.services.archive import Archive
+from backbrief.services.facts.context import told_to
+from backbrief.services.work import Verdict
+from backbrief.store import facts
+from backbrief.store.facts import candidate, fact
+from backbrief.store.rows import AnyRow
+from backbrief.store.tables.derived import summaries
+from backbrief.store.tables.facts import summary_facts
+from backbrief.store.tables.ledger import sessions
+
+Citations = Mapping[UUID, Sequence[str]]
+"""Sessions, each with its events."""
+
+_PRECEDENCE = (FactStatus.PROMOTED, FactStatus.REJECTED, FactStatus.RETIRED, FactStatus.PROPOSED)
+
+
+def propose_job(archive: Archive, lease: Lease) -> Verdict:
+    """The summary's checks have already dropped any candidate that is not made of the session's words."""
+    query = select(summaries.c.id, summaries.c.session_id, summaries.c.facts, sessions.c.project_id).join(sessions)
+    with archive.engine.connect() as connection:
+        summary = connection.execute(query.where(summaries.c.id == UUID(lease.subject))).first()
+        if summary is None:
+            return Verdict(result="gone")
+        found = [FactCandidate.model_validate(each) for each in summary.facts[:MAX_FACTS]]
+        told = told_to(archive, connection, summary.project_id, [summary.session_id] if found else [])
+    fresh = [each for each in found if not told.says(each.claim)]
+    note = f"{counted(len(fresh), 'fact')}, and {len(found) - len(fresh)} that the agent had been told"
+    return Verdict(result="proposed", note=note, write=partial(_replace_sightings, summary, fresh))
+
+
+def place(
+    connection: Connection,
+    project_id: UUID | None,
+    found: FactCandidate,
+    cited: Citations,
+    author: Author,
+    source: UUID,
+) -> UUID:
+    """Counts a sighting of the fact that this one restates, or of a new candidate. The caller holds the facts."""
+    wording = found.model_dump(mode="json", exclude={"refs"}) | {"author": author}
+    fact_id = _restated(connection, project_id, found.claim, cited)
+    if fact_id is None:
+        fact_id = uuid5(project_id or ID_NAMESPACE, found.claim.casefold())
+        session_id, refs = next(iter(cited.items()))
+        origin = {"project_id": project_id, "session_id": session_id, "refs": refs}
+        origin["summary_id"] = source if author is Author.SUMMARIZER else None
+        connection.execute(insert(summary_facts).values(id=fact_id, **origin, **wording).on_conflict_do_nothing())
+        facts.add_keys(connection, [(fact_id, project_id, found.claim)])
+    for session_id, refs in cited.items():
+        facts.sight(connection, fact_id, {"session_id": session_id, "source_id": source, "refs": refs, **wording})
+    return fact_id
+
+
+def _replace_sightings(summary: AnyRow, fresh: list[FactCandidate], connection: Connection) -> None:
+    facts.hold(connection)
+    withdrawn = facts.withdraw(connection, summary.session_id, summary.id)
+    for each in fresh:
+        place(connection, summary.project_id, each, {summary.session_id: each.refs}, Author.SUMMARIZER, summary.id)
+    facts.settle(connection, withdrawn)
+
+
+def _restated(connection: Connection, project_id: UUID | None, claim: str, cited: Citations) -> UUID | None:
+    # What was decided of these very sessions is read whole: it holds even if they have moved to another project.
+    own = select(candidate.id).where(candidate.session_id.in_(cited), candidate.status != FactStatus.PROPOSED)
+    decided = connection.execute(facts.FACTS.where(fact.id.in_(connection.scalars(own).all())))
+    rows = {row.id: row for row in (*facts.near(connection, project_id, claim), *decided)}
+    wordings = {(row.id, row.claim) for row in (*rows.values(), *facts.wordings_of(connection, rows))}
+    matches = [
+        (closeness, _PRECEDENCE.index(rows[fact_id].status), fact_id)
+        for fact_id, wording in wordings
+        for closeness in _closeness(rows[fact_id], wording, claim, cited)
+    ]
+    return min(matches)[-1] if matches else None
+
+
+def _closeness(known: AnyRow, wording: str, claim: str, cited: Citations) -> Iterator[int]:
+    """Nothing if `claim` is a fact of its own. A rejection reaches further than a merge does."""
+    likeness = compare(wording, claim)
+    if likeness is Likeness.SAME:
+        yield 0
+    elif likeness is Likeness.CLOSE and (known.status == FactStatus.REJECTED or covers(wording, claim)):
+        yield 1
+    elif likeness is Likeness.ALIKE and known.status == FactStatus.REJECTED:
+        # Drawn again from the same event, a changed word is the model's synonym and no news.
+        yield from [2] if set(known.refs) & set(cited.get(known.session_id, ())) else []

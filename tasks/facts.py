@@ -1,0 +1,27 @@
+"""Tasks that consolidate memory and keep its vectors current."""
+
+from celery import shared_task
+
+from backbrief.core.text import counted
+from backbrief.schemas.job import ROUTES, JobKind
+from backbrief.services import embeddings, reindexing
+from backbrief.services.archive import open_archive
+from backbrief.services.facts import consolidating
+from backbrief.services.work import run_jobs
+from backbrief.tasks.results import describe
+
+
+@shared_task(name=ROUTES[JobKind.CONSOLIDATE].task)
+def consolidate(project_id: str) -> str:
+    verdicts = run_jobs(open_archive(), JobKind.CONSOLIDATE, [project_id], consolidating.consolidate_job)
+    return describe(verdicts, "project")
+
+
+@shared_task(name=ROUTES[JobKind.EMBED].task)
+def embed(subject: str) -> str:
+    return describe(run_jobs(open_archive(), JobKind.EMBED, [subject], embeddings.embed_job), "batch")
+
+
+@shared_task(name="backbrief.tend_memory")
+def tend_memory() -> str:
+    return f"{counted(reindexing.tend(open_archive()), 'project')} to consolidate"
