@@ -1,14 +1,20 @@
 """Options that several commands share."""
 
-import math
 from collections.abc import Callable
 from typing import Any, TypeVar
 
 import click
 
+from backbrief.core.periods import hours_in, local_zone_name
+
 Command = TypeVar("Command", bound=Callable[..., Any])
 
-_HOURS_IN = {"h": 1, "d": 24, "w": 168}
+zone_option = click.option(
+    "--tz",
+    metavar="ZONE",
+    default=local_zone_name,
+    help="The time zone, such as Asia/Kolkata.  [default: this machine's]",
+)
 
 
 class Hours(click.ParamType[float]):
@@ -17,13 +23,7 @@ class Hours(click.ParamType[float]):
     name = "hours"
 
     def convert(self, value: Any, param: click.Parameter | None, ctx: click.Context | None) -> float:
-        text = str(value).strip().lower()
-        number, unit = (text[:-1], _HOURS_IN[text[-1]]) if text[-1:] in _HOURS_IN else (text, 1)
-        try:
-            hours = float(number) * unit
-        except ValueError:
-            hours = math.nan
-        if not 0 < hours < math.inf:
+        if (hours := hours_in(str(value))) is None:
             self.fail(f"{value!r} is no span of time. Write hours (48), days (7d) or weeks (2w).", param, ctx)
         return hours
 

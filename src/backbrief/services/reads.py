@@ -41,6 +41,9 @@ READS = {
     "usage": Read("/api/usage", "usage:usage"),
     "overview": Read("/api/summaries/overview", "usage:overview"),
     "status": Read("/api/status", "views:status"),
+    "summaries": Read("/api/summaries", "summary_views:listed"),
+    "summary": Read("/api/summaries/{summary}", "summary_views:one"),
+    "summary_context": Read("/api/summaries/{summary}/context", "summary_views:context"),
 }
 
 

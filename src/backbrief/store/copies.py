@@ -7,6 +7,7 @@ from sqlalchemy import Connection, text
 
 from backbrief.store.locks import lock
 from backbrief.store.search_index import unindex_events
+from backbrief.store.usage import roll_up
 
 _TABLES = ("archive_messages", "usage_calls")
 
@@ -91,4 +92,5 @@ def _revise(connection: Connection, changed: set[UUID]) -> list[UUID]:
     if changed:
         connection.execute(_REVISE, {"changed": list(changed)})
         unindex_events(connection, list(changed))
+        roll_up(connection, list(changed))
     return sorted(changed)

@@ -26,6 +26,17 @@ _UPSERT = text("""
           IS DISTINCT FROM (held.model, held.provider, held.input, held.output, held.cache_read, held.cache_write)
 """).bindparams(bindparam("calls", type_=JSONB))
 
+_UNROLL = text("DELETE FROM usage_quarters WHERE session_id = ANY(:ids)")
+_ROLL = text("""
+    INSERT INTO usage_quarters
+        (session_id, at, model, provider, auxiliary, calls, unpriced_calls,
+         input, output, cache_read, cache_write, cost_usd)
+    SELECT session_id, date_bin('15 minutes', at, 'epoch'), model, provider, auxiliary, count(*),
+           count(*) FILTER (WHERE cost_usd IS NULL AND greatest(input, output, cache_read, cache_write) > 0),
+           sum(input), sum(output), sum(cache_read), sum(cache_write), sum(cost_usd)
+    FROM usage_calls WHERE session_id = ANY(:ids) AND copy_of IS NULL GROUP BY 1, 2, 3, 4, 5
+""")
+
 _TOKENS = (call.input, call.output, call.cache_read, call.cache_write)
 _TOTALS = select(
     func.count().label("calls"),
@@ -47,7 +58,16 @@ def write_usage(connection: Connection, batch: Batch, costs: Sequence[float | No
         }
         for usage, cost in zip(batch.usage, costs, strict=True)
     }
-    return bool(rows) and connection.execute(_UPSERT, {"calls": list(rows.values())}).rowcount > 0
+    changed = bool(rows) and connection.execute(_UPSERT, {"calls": list(rows.values())}).rowcount > 0
+    if changed:
+        roll_up(connection, [session_id])
+    return changed
+
+
+def roll_up(connection: Connection, session_ids: Sequence[UUID]) -> None:
+    """Sums their calls anew. The caller holds the sessions' rows, or two writers would each add a set of sums."""
+    for statement in (_UNROLL, _ROLL):
+        connection.execute(statement, {"ids": list(session_ids)})
 
 
 def own_totals(connection: Connection, session_id: UUID) -> AnyRow:

@@ -17,6 +17,8 @@ cards = Table(
     json_object("metrics"),
     json_object("touched"),
     json_object("card"),
+    # The few values that `compare` needs of thousands of cards, apart so that it need not unpack them.
+    json_object("traits"),
     stamp("built_at"),
 )
 
@@ -44,6 +46,9 @@ summaries = Table(
     Column("outcome", Text),
     json_array("facts"),
     json_array("dropped"),
+    # A conversation's or a custom summary's own sections. The columns above hold the same claims, for what lists them.
+    json_object("sections"),
+    json_object("source"),
     json_object("coverage"),
     json_object("touched"),
     json_object("metrics"),
@@ -52,6 +57,16 @@ summaries = Table(
     stamp("created_at"),
     stamp("updated_at"),
     UniqueConstraint("session_id", "kind", "prompt_version"),
+)
+
+# The prompts of custom summaries, each under the id of the summary that it asks for.
+summary_requests = Table(
+    "summary_requests",
+    metadata,
+    Column("id", Uuid, primary_key=True),
+    owning_session(),
+    Column("prompt", Text, nullable=False),
+    stamp("created_at"),
 )
 
 # What a model said of one part of a long session, kept so that a grown session pays only for its new part.

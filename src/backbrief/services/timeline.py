@@ -1,0 +1,76 @@
+"""The stretch of time that a report covers, and its periods."""
+
+from collections.abc import Collection
+from dataclasses import dataclass
+from datetime import UTC, datetime, timedelta, timezone, tzinfo
+from typing import Any
+
+from sqlalchemy import ColumnElement, DateTime, func, literal
+from sqlalchemy.dialects.postgresql import ARRAY
+
+from backbrief.core.periods import moment_of, period_edges, period_start, zone_named
+from backbrief.schemas.errors import BackbriefError
+from backbrief.schemas.usage import Period
+
+# A time outside these comes from a broken clock. It counts as no time, and does not stretch the chart.
+_PLAUSIBLE_FROM = datetime(2020, 1, 1, tzinfo=UTC)
+_PLAUSIBLE_AHEAD = timedelta(days=366)
+_MOST_WITH_EMPTY = 1_000
+_INSTANT = timedelta(microseconds=1)
+
+
+@dataclass(frozen=True)
+class Window:
+    """Widened to whole periods."""
+
+    by: Period
+    zone: tzinfo
+    since: datetime | None
+    until: datetime | None
+
+    @classmethod
+    def of(cls, by: Period, tz: str | None, since: str | None, until: str | None) -> "Window":
+        zone, now = zone_named(tz), datetime.now(UTC)
+        start = period_start(moment_of(since, zone, now), by, zone) if since else None
+        last = moment_of(until, zone, now, is_end=True) - _INSTANT if until else None
+        if start and last and start > last:
+            raise BackbriefError(f"The range is empty: {since} is not before {until}.")
+        return cls(by, zone, start, period_edges(last, last, by, zone)[-1] if last else None)
+
+    def holds(self, moment: ColumnElement[Any]) -> list[ColumnElement[bool]]:
+        return [*([moment >= self.since] if self.since else []), *([moment < self.until] if self.until else [])]
+
+    def periods(self, earliest: datetime | None, latest: datetime | None) -> "Periods":
+        """The arguments are the extent of the data, which stands in for an end that is open."""
+        now = datetime.now(UTC)
+        first = max(self.since or earliest or now, _PLAUSIBLE_FROM)
+        last = self.until - _INSTANT if self.until else max(latest or first, now if self.since else first)
+        last = min(last, now + _PLAUSIBLE_AHEAD)
+        return Periods(self, period_edges(first, last, self.by, self.zone) if earliest or self.since else [now])
+
+    def local(self, moment: datetime) -> datetime:
+        """With a fixed offset, so that the two hours of one name in autumn stay apart."""
+        there = moment.astimezone(self.zone)
+        return there.replace(tzinfo=timezone(there.utcoffset() or timedelta()), fold=0)
+
+    def described(self) -> dict[str, Any]:
+        ends = {"since": self.since and self.local(self.since), "until": self.until and self.local(self.until)}
+        return {"by": self.by, "tz": str(self.zone), **ends}
+
+
+@dataclass(frozen=True)
+class Periods:
+    """They are numbered from 1. Number 0 holds what has no time."""
+
+    window: Window
+    edges: list[datetime]
+
+    def number(self, moment: ColumnElement[Any]) -> ColumnElement[int]:
+        edges = literal(self.edges, ARRAY(DateTime(timezone=True)))
+        return func.coalesce(func.nullif(func.width_bucket(moment, edges), len(self.edges)), 0)
+
+    def listed(self, used: Collection[int]) -> list[tuple[int, datetime | None]]:
+        """Each one's number and start."""
+        numbers = range(1, len(self.edges)) if len(self.edges) <= _MOST_WITH_EMPTY + 1 else sorted(set(used) - {0})
+        dated = [(number, self.window.local(self.edges[number - 1])) for number in numbers]
+        return [*dated, *([(0, None)] if 0 in used else [])]

@@ -1,0 +1,216 @@
+"""Tokens, cost and outcomes by hour or day."""
+
+from collections import Counter, defaultdict
+from collections.abc import Mapping, Sequence
+from typing import Any
+
+from sqlalchemy import ColumnElement, Connection, FromClause, func, or_, select, text
+
+from backbrief.schemas.summary import CODING_SESSION, Outcome, SummaryStatus
+from backbrief.schemas.usage import (
+    UNSUMMARIZED,
+    Figures,
+    Overview,
+    OwnSpend,
+    Period,
+    PeriodOutcomes,
+    PeriodUsage,
+    Share,
+    Split,
+    UsageReport,
+    When,
+    Zone,
+)
+from backbrief.services.archive import Archive
+from backbrief.services.reading import Filters, filter_conditions
+from backbrief.services.timeline import Periods, Window
+from backbrief.store import sessions, summaries
+from backbrief.store.rows import AnyRow
+from backbrief.store.sessions import session
+from backbrief.store.summaries import summary
+from backbrief.store.tables import derived, ledger
+from backbrief.store.tables.providers import model_calls
+from backbrief.store.tables.reports import usage_quarters
+
+quarter = usage_quarters.c
+
+_COUNTS = ("calls", "input", "output", "cache_read", "cache_write", "unpriced_calls")
+_NO_KEY = {"project": "(no project)", "outcome": UNSUMMARIZED}
+_KEYS = {
+    "model": quarter.model,
+    "provider": quarter.provider,
+    "runtime": session.harness,
+    "host": session.host,
+    "project": ledger.projects.c.name,
+    "outcome": summary.outcome,
+}
+# Compiling these queries takes longer than running them, and their hash tables would spill from the usual 4 MB.
+_TUNE = text("SELECT set_config('jit', 'off', true), set_config('work_mem', '32MB', true)")
+
+
+def usage(
+    archive: Archive,
+    *,
+    by: Period = "day",
+    split: Split = "model",
+    since: When | None = None,
+    until: When | None = None,
+    tz: Zone | None = None,
+    project: str | None = None,
+    harness: str | None = None,
+    host: str | None = None,
+) -> UsageReport:
+    """Tokens and list-price cost of every session and subagent. History that a fork copied counts once."""
+    window = Window.of(by, tz, since, until)
+    with archive.engine.connect() as connection:
+        connection.execute(_TUNE)
+        chosen = filter_conditions(connection, Filters(project=project, harness=harness, host=host, subagents=True))
+        periods = window.periods(*_extent(connection))
+        tables = _tables(split, archive.config.summaries.prompt_version, is_filtered=bool(chosen))
+        rows = _sums(connection, periods, tables, _KEYS[split], chosen)
+        own = _own_spend(connection, window)
+    main = [row for row in rows if not row.auxiliary]
+    by_period = _grouped(main, "period")
+    return UsageReport(
+        **window.described(),
+        split=split,
+        totals=Figures(**_added(main)),
+        shares=_shares(main, split),
+        periods=[
+            PeriodUsage(start=at, total=Figures(**_added(by_period[number])), shares=_shares(by_period[number], split))
+            for number, at in periods.listed(by_period)
+        ],
+        untimed_calls=sum(row.calls for row in main if row.untimed),
+        auxiliary=Figures(**_added([row for row in rows if row.auxiliary])),
+        backbrief=own,
+    )
+
+
+def overview(
+    archive: Archive,
+    *,
+    by: Period = "day",
+    since: When | None = None,
+    until: When | None = None,
+    tz: Zone | None = None,
+    project: str | None = None,
+    harness: str | None = None,
+    host: str | None = None,
+) -> Overview:
+    """Sessions by outcome, each in the period in which it ended. Outcomes are a model's reading."""
+    window = Window.of(by, tz, since, until)
+    tables = sessions.with_project.outerjoin(derived.cards).outerjoin(
+        derived.summaries, summaries.of_version(archive.config.summaries.prompt_version)
+    )
+    with archive.engine.connect() as connection:
+        connection.execute(_TUNE)
+        chosen = filter_conditions(connection, Filters(project=project, harness=harness, host=host))
+        periods = window.periods(*_extent(connection))
+        groups = (periods.number(session.ended_at).label("period"), summary.status, summary.outcome)
+        counts = (func.count().label("sessions"), func.count().filter(derived.cards.c.unverified > 0).label("flagged"))
+        query = select(*groups, *counts).select_from(tables).where(*chosen, *window.holds(session.active_at))
+        rows = connection.execute(query.group_by(*groups)).all()
+    statuses = Counter(dict.fromkeys([*map(str, SummaryStatus), "pending"], 0))
+    for row in rows:
+        statuses[row.status or "pending"] += row.sessions
+    by_period = _grouped(rows, "period")
+    return Overview(
+        **window.described(),
+        sessions=statuses.total(),
+        outcomes=_outcomes(rows),
+        statuses=statuses,
+        unverified=sum(row.flagged for row in rows),
+        periods=[
+            PeriodOutcomes(start=at, outcomes=_outcomes(by_period[each])) for each, at in periods.listed(by_period)
+        ],
+    )
+
+
+def _extent(connection: Connection) -> tuple[Any, Any]:
+    def end(pick: Any) -> list[Any]:
+        return [select(pick(column)).scalar_subquery() for column in (quarter.at, session.active_at)]
+
+    earliest, latest = connection.execute(select(func.least(*end(func.min)), func.greatest(*end(func.max)))).one()
+    return earliest, latest
+
+
+def _tables(split: Split, prompt_version: str, *, is_filtered: bool) -> FromClause:
+    """An outer join that a query makes no use of costs it nothing."""
+    tables = usage_quarters.outerjoin(ledger.sessions)
+    if is_filtered or split == "project":
+        tables = tables.outerjoin(ledger.projects)
+    if split != "outcome":
+        return tables
+    parent = ledger.sessions.alias("parent")
+    delegated = select(session.id, session.parent_id.label("root")).join(parent, parent.c.id == session.parent_id)
+    roots = delegated.where(session.subagent, ~parent.c.subagent).cte("roots", recursive=True)
+    roots = roots.union_all(
+        select(session.id, roots.c.root).join(roots, roots.c.id == session.parent_id).where(session.subagent)
+    )
+    owner = func.coalesce(roots.c.root, quarter.session_id)
+    current = (summary.kind == CODING_SESSION) & (summary.prompt_version == prompt_version)
+    return tables.outerjoin(roots, roots.c.id == quarter.session_id).outerjoin(
+        derived.summaries, (summary.session_id == owner) & current
+    )
+
+
+def _sums(
+    connection: Connection, periods: Periods, tables: FromClause, key: ColumnElement[Any], chosen: Sequence[Any]
+) -> list[AnyRow]:
+    """In two queries, so that the calls with a time, which are nearly all, need no look at their sessions."""
+    sums = [func.sum(quarter[name]).label(name) for name in (*_COUNTS, "cost_usd")]
+    rows: list[AnyRow] = []
+    for kind, placed, bounded in (
+        (quarter.at.is_not(None), quarter.at, quarter.at),
+        (quarter.at.is_(None), session.ended_at, session.active_at),
+    ):
+        untimed = quarter.at.is_(None).label("untimed")
+        groups = (periods.number(placed).label("period"), key.label("key"), quarter.auxiliary, untimed)
+        query = select(*groups, *sums).select_from(tables).where(kind, *periods.window.holds(bounded), *chosen)
+        rows += connection.execute(query.group_by(*groups))
+    return rows
+
+
+def _own_spend(connection: Connection, window: Window) -> list[OwnSpend]:
+    call = model_calls.c
+    groups = (call.purpose, call.provider, call.model, call.local)
+    was_answered = or_(call.result == "ok", call.output_tokens > 0)
+    query = select(
+        *groups,
+        func.count().label("calls"),
+        func.coalesce(func.sum(call.input_tokens), 0).label("input"),
+        func.coalesce(func.sum(call.output_tokens), 0).label("output"),
+        func.sum(call.cost_usd).label("cost_usd"),
+        func.count().filter(call.cost_usd.is_(None), ~call.local, was_answered).label("unpriced_calls"),
+    ).where(call.ended_at.is_not(None), *window.holds(call.started_at))
+    return [OwnSpend(**row._asdict()) for row in connection.execute(query.group_by(*groups).order_by(*groups))]
+
+
+def _grouped(rows: Sequence[AnyRow], name: str) -> Mapping[Any, list[AnyRow]]:
+    groups = defaultdict(list)
+    for row in rows:
+        groups[getattr(row, name)].append(row)
+    return groups
+
+
+def _added(rows: Sequence[AnyRow]) -> dict[str, Any]:
+    """By position, which is several times as fast as by name: the sums are a row's last columns."""
+    *counts, costs = (
+        zip(*(row[-len(_COUNTS) - 1 :] for row in rows), strict=True) if rows else [()] * (len(_COUNTS) + 1)
+    )
+    added: dict[str, Any] = {name: int(sum(values)) for name, values in zip(_COUNTS, counts, strict=True)}
+    cost = sum(filter(None, costs))
+    return added | {"cost_usd": None if added["unpriced_calls"] and not cost else cost}
+
+
+def _shares(rows: Sequence[AnyRow], split: Split) -> list[Share]:
+    unnamed = _NO_KEY.get(split, "(unknown)")
+    shares = [Share(key=key or unnamed, **_added(some)) for key, some in _grouped(rows, "key").items()]
+    return sorted(shares, key=lambda share: (-(share.cost_usd or 0), -share.input - share.output, share.key))
+
+
+def _outcomes(rows: Sequence[AnyRow]) -> dict[str, int]:
+    counts = dict.fromkeys([*map(str, Outcome), UNSUMMARIZED], 0)
+    for row in rows:
+        counts[row.outcome if row.outcome in counts else UNSUMMARIZED] += row.sessions
+    return counts
