@@ -30,7 +30,7 @@ def running_ollama(scratch):
     program = cache / "program" / "bin" / "ollama"
     if not program.exists():
         program.parent.mkdir(parents=True, exist_ok=True)
-        download = [sys.executable, "-m", "backbrief.local.download", cache / "program", "ollama=0.24.0=cpu*"]
+        download = [sys.executable, "-m", "backbrief.local.download", cache / "program", "ollama ==0.24.0 cpu*"]
         subprocess.run(download, check=True)
     address = f"127.0.0.1:{free_port()}"
     env = {"HOME": str(scratch), "OLLAMA_HOST": address, "OLLAMA_MODELS": str(cache / "models"), "OLLAMA_NO_CLOUD": "1"}
