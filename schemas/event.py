@@ -9,6 +9,7 @@ from enum import StrEnum
 from uuid import UUID, uuid5
 
 ID_NAMESPACE = UUID("0b1f6a52-7c1e-5d0b-9a57-6261636b6272")
+CHAT, CRON = "chat", "cron"
 OBSERVED = "observed"
 """The mode of a session that is known from tool-use hooks alone."""
 

@@ -54,6 +54,41 @@ class Answer(BaseModel):
     facts: list[FactCandidate]
 
 
+class ConversationAnswer(BaseModel):
+    """The model's answer for a chat. `summary` is a short running text that can stand in for the messages."""
+
+    summary: str
+    topics: list[Claim]
+    decisions: list[Claim]
+    action_items: list[Claim]
+    context: list[Claim]
+    open_questions: list[Claim]
+    facts: list[FactCandidate] = []
+
+
+class CustomAnswer(BaseModel):
+    """The model's answer to a person's own prompt."""
+
+    content: str
+    key_points: list[Claim]
+
+
+class Source(BaseModel):
+    """The events that a session had when its summary was written."""
+
+    spans: list[tuple[int, int]] = []
+    """The first and last number of each unbroken run."""
+    text_bytes: int = 0
+
+    @property
+    def count(self) -> int:
+        return sum(last - first + 1 for first, last in self.spans)
+
+    @property
+    def refs(self) -> list[str]:
+        return [f"e{seq}" for first, last in self.spans for seq in range(first, last + 1)]
+
+
 class Coverage(BaseModel):
     """How much of a session its summary rests on. A step here is one line of the model's input."""
 
@@ -70,6 +105,15 @@ class SummaryStatus(StrEnum):
 
 
 CODING_SESSION = "coding_session"
+CONVERSATION = "conversation"
+CUSTOM = "custom"
+
+LISTS = {
+    CODING_SESSION: CLAIM_SECTIONS,
+    CONVERSATION: ("topics", "decisions", "action_items", "context", "open_questions"),
+    CUSTOM: ("key_points",),
+}
+"""Each kind's lists of claims, in the order in which they are shown."""
 
 
 def summary_uuid(session_id: UUID, kind: str, prompt_version: str) -> UUID:

@@ -24,6 +24,7 @@ class _View(BaseModel):
 
 class StoredSummary(_View):
     id: UUID
+    kind: str
     status: SummaryStatus
     reason: str | None
     prompt_version: str
@@ -41,6 +42,8 @@ class StoredSummary(_View):
     next_step: str | None
     outcome: Outcome | None
     facts: list[FactCandidate]
+    sections: dict[str, Any]
+    """Those of a conversation. Empty for a coding session."""
     dropped: list[Dropped]
     coverage: dict[str, int]
     current: bool

@@ -3,7 +3,7 @@
 from celery import shared_task
 
 from backbrief.schemas.job import ROUTES, JobKind
-from backbrief.services import facts, hooks, planning, summarizing
+from backbrief.services import custom_summaries, facts, hooks, planning, summarizing
 from backbrief.services.archive import open_archive
 from backbrief.services.work import run_jobs
 from backbrief.tasks.results import describe
@@ -12,6 +12,11 @@ from backbrief.tasks.results import describe
 @shared_task(name=ROUTES[JobKind.SUMMARIZE].task)
 def summarize(session_id: str) -> str:
     return describe(run_jobs(open_archive(), JobKind.SUMMARIZE, [session_id], summarizing.summarize_job), "session")
+
+
+@shared_task(name=ROUTES[JobKind.CUSTOM].task)
+def summarize_custom(summary_id: str) -> str:
+    return describe(run_jobs(open_archive(), JobKind.CUSTOM, [summary_id], custom_summaries.custom_job), "summary")
 
 
 @shared_task(name=ROUTES[JobKind.ENDED].task)

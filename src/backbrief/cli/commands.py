@@ -23,6 +23,7 @@ COMMANDS: dict[str, dict[str, tuple[str, str]]] = {
     "Read": {
         "sessions": ("sessions:sessions", "List archived sessions."),
         "digest": ("digest:digest", "Print a stand-up: what needs you, then what got done."),
+        "open": ("open_items:open_", "List what was left open, or close an item."),
         "usage": ("usage:usage", "Show tokens and cost by hour or day."),
         "card": ("card:card", "Show what a session did, and whether its claims hold."),
         "search": ("search:search", "Find sessions by their words, commands and files."),

@@ -64,7 +64,9 @@ def _about(session: dict[str, Any]) -> tuple[str, str, str]:
 
 def _row(session: dict[str, Any]) -> tuple[object, ...]:
     summary = session["summary"] or {}
-    outcome = "subagent" if session["subagent"] else summary.get("outcome") or _NO_PROSE.get(summary.get("status"), "")
+    # A conversation has no outcome, so its kind stands there.
+    written = _NO_PROSE.get(summary.get("status")) or summary.get("outcome") or summary.get("kind", "")
+    outcome = "subagent" if session["subagent"] else written
     if any(claim["verdict"] == "contradicted" for claim in session["unverified"]):
         outcome = f"{outcome}, contradicted".removeprefix(", ")
     request = summary.get("request") or session["request"] or session["title"] or ""

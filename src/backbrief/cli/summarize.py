@@ -1,8 +1,10 @@
 """`backbrief summarize` and `backbrief retry`."""
 
+import json
 from collections import Counter
 from dataclasses import asdict
 from math import ceil
+from typing import Any
 from uuid import UUID
 
 import click
@@ -13,10 +15,11 @@ from backbrief.cli.options import Hours
 from backbrief.cli.output import json_option, say, say_json, say_table, warn
 from backbrief.cli.progress import progress_bars
 from backbrief.core.summary.markdown import render_summary
+from backbrief.core.summary.prompt import Prompt
 from backbrief.core.text import counted
 from backbrief.schemas.errors import BackbriefError
 from backbrief.schemas.job import JobKind
-from backbrief.services import broker, planning, previews, providers, waiting
+from backbrief.services import broker, custom_summaries, planning, previews, providers, summary_views, waiting
 from backbrief.services.archive import Archive
 
 _WORDS = {
@@ -35,6 +38,7 @@ _BAD = ("failed", "error", "parked")
 @click.option("--since", type=Hours(), help="How far back: 48, 7d or 2w.  [default: sinceHours]")
 @click.option("--limit", type=click.IntRange(1, 10**9), help="At most this many sessions.  [default: maxPerRun]")
 @click.option("--session", help="This session alone, however new or old.")
+@click.option("--prompt", "question", help="With --session: write a custom summary that answers this.")
 @click.option("--force", is_flag=True, help="With --session: call the model even if nothing has changed.")
 @click.option("--no-wait", is_flag=True, help="Enqueue and return.")
 @click.option("--dry-run", is_flag=True, help="Call the models from here and print their summaries, saving none.")
@@ -46,6 +50,7 @@ def summarize(
     since: float | None,
     limit: int | None,
     session: str | None,
+    question: str | None,
     force: bool,
     no_wait: bool,
     dry_run: bool,
@@ -54,21 +59,23 @@ def summarize(
     as_json: bool,
 ) -> None:
     """Have a model summarize the finished sessions that lack a current summary. It needs no SUMMARIES=on."""
-    if force and session is None:
-        raise click.UsageError("--force needs --session.")
+    if session is None and (force or question is not None):
+        raise click.UsageError(f"{'--force' if force else '--prompt'} needs --session.")
     archive = local_archive()
     if digest_hours:
-        print_digest(archive, digest_hours, as_json=as_json)
+        print_digest(digest_hours, "json" if as_json else "markdown")
         return
     chosen = _due(archive, since, limit) if session is None else [planning.summarizable(archive, session)]
+    prompt = None if question is None else custom_summaries.prompt_from(archive, question)
     if estimate:
-        _estimate(archive, chosen, force=force, as_json=as_json)
+        _estimate(previews.estimate(archive, chosen, force=force, prompt=prompt), as_json=as_json)
     elif dry_run:
-        _dry_run(archive, chosen, force=force, as_json=as_json)
+        _dry_run(archive, chosen, prompt, force=force, as_json=as_json)
+    elif prompt:
+        _custom(archive, chosen[0], prompt, force=force, wait=not no_wait, as_json=as_json)
     else:
         if chosen:
-            broker.require_worker(archive, "summaries")
-            providers.forget_outages(archive)
+            _prepare(archive)
             planning.enqueue(archive, chosen, force=force, urgent=session is not None)
         _report(archive, chosen, wait=not no_wait, as_json=as_json)
 
@@ -100,6 +107,28 @@ def _due(archive: Archive, since: float | None, limit: int | None) -> list[UUID]
     return backlog.due
 
 
+def _prepare(archive: Archive) -> None:
+    broker.require_worker(archive, "summaries")
+    providers.forget_outages(archive)
+
+
+def _custom(archive: Archive, session_id: UUID, prompt: Prompt, *, force: bool, wait: bool, as_json: bool) -> None:
+    """Prints the summary as `summaries get` and `summaries context` do or, while it is not written, its id."""
+    _prepare(archive)
+    summary_id = str(custom_summaries.enqueue(archive, session_id, prompt, force=force))
+    ended = next(waiting.follow(archive, JobKind.CUSTOM, [summary_id]), None) if wait else None
+    if ended is None or ended.result == "capped":
+        why = f" It is {_WORDS['capped']}." if ended else ""
+        warn(f"Enqueued.{why} `backbrief summaries context {summary_id}` prints it once it is written.")
+        say(json.dumps({"id": summary_id}) if as_json else summary_id)
+    elif ended.result not in ("ok", "unchanged"):
+        raise BackbriefError(f"The session got no summary: {ended.note or ended.result}")
+    elif as_json:
+        say_json(summary_views.one(archive, summary=summary_id).model_dump(mode="json", by_alias=True))
+    else:
+        say(summary_views.one(archive, summary=summary_id).content.rstrip())
+
+
 def _report(archive: Archive, chosen: list[UUID], *, wait: bool, as_json: bool) -> None:
     ended: list[waiting.Ended] = []
     if wait and chosen:
@@ -124,11 +153,11 @@ def _report(archive: Archive, chosen: list[UUID], *, wait: bool, as_json: bool) 
         )
 
 
-def _dry_run(archive: Archive, chosen: list[UUID], *, force: bool, as_json: bool) -> None:
+def _dry_run(archive: Archive, chosen: list[UUID], prompt: Prompt | None, *, force: bool, as_json: bool) -> None:
     providers.forget_outages(archive)
     previewed = []
     for session_id in chosen:
-        if summary := previews.dry_run(archive, session_id, force=force):
+        if summary := previews.dry_run(archive, session_id, force=force, prompt=prompt):
             previewed.append(summary)
             if not as_json:
                 say(f"# Session {session_id} (not saved)\n\n{render_summary(summary)}")
@@ -138,8 +167,7 @@ def _dry_run(archive: Archive, chosen: list[UUID], *, force: bool, as_json: bool
         raise BackbriefError(f"{counted(len(failed), 'session')} got no summary: {failed[0]['reason']}")
 
 
-def _estimate(archive: Archive, chosen: list[UUID], *, force: bool, as_json: bool) -> None:
-    figures = previews.estimate(archive, chosen, force=force)
+def _estimate(figures: dict[str, Any], *, as_json: bool) -> None:
     if as_json:
         say_json(figures)
         return

@@ -6,7 +6,7 @@ from typing import Any
 
 from sqlalchemy import select
 
-from backbrief.core.summary.prompt import Prompt
+from backbrief.core.summary.prompt import Prompt, prompt_for
 from backbrief.schemas.event import OBSERVED
 from backbrief.schemas.job import JobKind
 from backbrief.schemas.summary import SummaryStatus
@@ -20,11 +20,11 @@ from backbrief.store.tables.jobs import jobs as job_table
 
 
 def why(archive: Archive, name: str) -> dict[str, Any]:
-    prompt = load_prompt(archive.settings)
     flags = (jobs.is_owed.label("owed"), jobs.is_leased.label("running"))
     with archive.engine.connect() as connection:
         row = sessions.find(connection, name)
-        summary = summaries.get(connection, row.id, prompt.version)
+        prompt = prompt_for(row.mode, load_prompt(archive.settings))
+        summary = summaries.under_prompt(connection, row.id, prompt)
         job = connection.execute(select(job_table, *flags).where(jobs.named(JobKind.SUMMARIZE, [row.id]))).first()
         rule = rule_for(archive, connection, row)
     if row.subagent:

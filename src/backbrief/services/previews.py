@@ -6,6 +6,7 @@ from typing import Any
 from uuid import UUID
 
 from backbrief.core.summary.compact import input_hash
+from backbrief.core.summary.prompt import Prompt
 from backbrief.llm.prices import price
 from backbrief.llm.resolve import resolve
 from backbrief.schemas.llm import provider_label
@@ -27,11 +28,16 @@ class Estimate:
     output_tokens: int = 0
 
 
-def dry_run(archive: Archive, session_id: UUID, *, force: bool) -> dict[str, Any] | None:
+def dry_run(archive: Archive, session_id: UUID, *, force: bool, prompt: Prompt | None = None) -> dict[str, Any] | None:
     """Calls the chain from this process. The calls are real, and count against the daily caps."""
-    if (subject := load_subject(archive, session_id)) is None:
+    if (subject := load_subject(archive, session_id, prompt)) is None:
         return None
-    about = {"session_id": session_id, "prompt_version": subject.prompt.version, "current": True}
+    about = {
+        "session_id": session_id,
+        "kind": subject.prompt.kind,
+        "prompt_version": subject.prompt.version,
+        "current": True,
+    }
     if reason := subject.why_skipped(archive.config.summaries.min_steps, forced=force):
         return about | {"status": "skipped", "reason": reason}
     written = write_summary(archive, subject, reuse=not force, keep=False)
@@ -40,11 +46,11 @@ def dry_run(archive: Archive, session_id: UUID, *, force: bool) -> dict[str, Any
     return about | summary_values(subject, written)
 
 
-def estimate(archive: Archive, session_ids: list[UUID], *, force: bool) -> dict[str, Any]:
+def estimate(archive: Archive, session_ids: list[UUID], *, force: bool, prompt: Prompt | None = None) -> dict[str, Any]:
     """With the price at each provider of the chain, were it to answer every call at the first asking."""
     total = Estimate()
     for session_id in session_ids:
-        if (subject := load_subject(archive, session_id)) is None:
+        if (subject := load_subject(archive, session_id, prompt)) is None:
             continue
         skipped = subject.why_skipped(archive.config.summaries.min_steps, forced=force)
         if skipped or (subject.is_unchanged and not force):

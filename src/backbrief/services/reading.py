@@ -16,8 +16,8 @@ from backbrief.store.sessions import session
 from backbrief.store.tables import derived, ledger
 
 _SUMMARY_FIELDS = (
-    *("id", "status", "reason", "prompt_version", "provider", "model", "attempts", "cost_usd", "updated_at"),
-    *("request", *CLAIM_SECTIONS, "next_step", "outcome", "facts", "dropped", "coverage"),
+    *("id", "kind", "status", "reason", "prompt_version", "provider", "model", "attempts", "cost_usd", "updated_at"),
+    *("request", *CLAIM_SECTIONS, "next_step", "outcome", "facts", "sections", "dropped", "coverage"),
 )
 _SESSION_FIELDS = (
     *("id", "harness", "native_id", "subagent", "parent_id", "project_id", "host", "branch", "cwd", "title", "mode"),

@@ -38,6 +38,8 @@ READS = {
     "events": Read("/api/sessions/{session:path}/events", "views:events"),
     "artifact": Read("/api/artifacts/{sha:path}", "views:artifact"),
     "search": Read("/api/search", "views:search"),
+    "digest": Read("/api/summaries/digest", "standup:digest"),
+    "open": Read("/api/open-items", "open_items:open_items"),
     "usage": Read("/api/usage", "usage:usage"),
     "overview": Read("/api/summaries/overview", "usage:overview"),
     "status": Read("/api/status", "views:status"),

@@ -10,12 +10,13 @@ from sqlalchemy import Connection
 from backbrief.core.card.evidence import gather
 from backbrief.core.intake import storable_json
 from backbrief.core.summary.compact import Briefing, compact, input_hash
-from backbrief.core.summary.prompt import Prompt
+from backbrief.core.summary.prompt import Prompt, prompt_for
 from backbrief.core.text import counted
 from backbrief.schemas.card import Card
+from backbrief.schemas.event import CRON
 from backbrief.schemas.job import JobKind, Lease, Priority
 from backbrief.schemas.llm import Result
-from backbrief.schemas.summary import CODING_SESSION, Answer, SummaryStatus, summary_uuid
+from backbrief.schemas.summary import CODING_SESSION, CUSTOM, Answer, Source, SummaryStatus
 from backbrief.services.archive import Archive
 from backbrief.services.cards import current_card, settled_session, subagent_entries
 from backbrief.services.prompts import load_prompt
@@ -39,6 +40,7 @@ class Subject:
     prompt: Prompt
     existing: AnyRow | None
     briefing: Briefing
+    source: Source
 
     @property
     def input_hash(self) -> str:
@@ -56,18 +58,21 @@ class Subject:
         steps = self.card.metrics.steps
         if self.rule.exclude:
             return "its project is excluded"
-        if steps < (1 if forced or self.written_before else max(min_steps, 1)):
+        # A scheduled run is often one call and one reply, and nobody was there to see it.
+        any_length = forced or self.written_before or self.row.mode == CRON or self.prompt.kind == CUSTOM
+        if steps < (1 if any_length else max(min_steps, 1)):
             return f"{counted(steps, 'step')}, under minSteps ({min_steps})"
         return None
 
 
 def load_subject(archive: Archive, session_id: UUID, prompt: Prompt | None = None) -> Subject | None:
-    prompt = prompt or load_prompt(archive.settings)
+    """With no `prompt`, for the kind of summary that the session gets unasked."""
     limits = archive.config.summaries
     with archive.engine.begin() as connection:
         row = settled_session(connection, session_id, Priority.NORMAL)
     if row is None:
         return None
+    prompt = prompt or prompt_for(row.mode, load_prompt(archive.settings))
     with archive.engine.connect() as connection:
         card = current_card(connection, archive.config, row)
         briefing = compact(
@@ -78,8 +83,9 @@ def load_subject(archive: Archive, session_id: UUID, prompt: Prompt | None = Non
             max_segments=limits.max_segments,
             redact=archive.redactor.redact,
         )
-        existing = summaries.get(connection, session_id, prompt.version)
-        return Subject(row, card, rule_for(archive, connection, row), prompt, existing, briefing)
+        existing = summaries.under_prompt(connection, session_id, prompt)
+        source = summaries.source_of(connection, session_id)
+        return Subject(row, card, rule_for(archive, connection, row), prompt, existing, briefing, source)
 
 
 def rule_for(archive: Archive, connection: Connection, row: AnyRow) -> ProjectRule:
@@ -95,7 +101,10 @@ def rule_for(archive: Archive, connection: Connection, row: AnyRow) -> ProjectRu
 
 
 def summarize_job(archive: Archive, lease: Lease) -> Verdict:
-    subject = load_subject(archive, UUID(lease.subject))
+    return summarize(archive, lease, load_subject(archive, UUID(lease.subject)))
+
+
+def summarize(archive: Archive, lease: Lease, subject: Subject | None) -> Verdict:
     if subject is None:
         return Verdict(result="gone")
     if reason := subject.why_skipped(archive.config.summaries.min_steps, forced=lease.forced):
@@ -108,8 +117,9 @@ def summarize_job(archive: Archive, lease: Lease) -> Verdict:
     if written.repaired is None:
         return _without_answer(archive, lease, subject, written)
     dropped = f", {len(written.repaired.dropped)} dropped by the checks" if written.repaired.dropped else ""
-    note = f"{written.repaired.answer.outcome}, by {written.last_call.provider}/{written.last_call.model}{dropped}"
-    return Verdict(result="ok", note=note, write=partial(_save, subject, summary_values(subject, written)))
+    values = summary_values(subject, written)
+    note = f"{values['outcome'] or subject.prompt.kind}, by {values['provider']}/{values['model']}{dropped}"
+    return Verdict(result="ok", note=note, write=partial(_save, subject, values))
 
 
 def write_summary(archive: Archive, subject: Subject, *, reuse: bool, keep: bool) -> Written:
@@ -131,8 +141,12 @@ def write_summary(archive: Archive, subject: Subject, *, reuse: bool, keep: bool
 def summary_values(subject: Subject, written: Written) -> dict[str, Any]:
     """The columns of a summary that a model wrote."""
     assert written.repaired is not None
+    asked = {"prompt": subject.prompt.text} if subject.prompt.kind == CUSTOM else {}
     return {
         **storable_json(written.repaired.answer.model_dump(mode="json")),
+        "outcome": written.repaired.answer.outcome if subject.prompt.kind == CODING_SESSION else None,
+        "sections": storable_json({**asked, **written.sections}),
+        "source": subject.source.model_dump(),
         "dropped": storable_json([item.model_dump() for item in written.repaired.dropped]),
         "status": SummaryStatus.OK,
         "reason": None,
@@ -169,12 +183,17 @@ def _basis(subject: Subject) -> dict[str, Any]:
     }
 
 
+def _save_row(subject: Subject, values: dict[str, Any], connection: Connection) -> None:
+    summaries.save(connection, subject.row.id, subject.prompt.version, _basis(subject) | values, subject.prompt.kind)
+
+
 def _save(subject: Subject, values: dict[str, Any], connection: Connection) -> None:
-    summaries.save(connection, subject.row.id, subject.prompt.version, _basis(subject) | values)
-    jobs.want(connection, JobKind.FACTS, [summary_uuid(subject.row.id, CODING_SESSION, subject.prompt.version)])
+    _save_row(subject, values, connection)
+    if subject.prompt.kind != CUSTOM:
+        jobs.want(connection, JobKind.FACTS, [subject.prompt.summary_id(subject.row.id)])
 
 
 def _save_without_prose(subject: Subject, values: dict[str, Any], connection: Connection) -> None:
     """An older summary is better than none, so it stays. The job's row tells why it was not rewritten."""
     if subject.written_before is None:
-        summaries.save(connection, subject.row.id, subject.prompt.version, _basis(subject) | values)
+        _save_row(subject, values, connection)

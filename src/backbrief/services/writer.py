@@ -1,16 +1,19 @@
 """Has the chain write one summary, and holds its answer to the checks."""
 
 from collections.abc import Callable, Mapping, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
+from functools import partial
+from typing import Any
 
 from backbrief.core.intake import storable_json
-from backbrief.core.summary.checks import Grounds, check_answer
+from backbrief.core.summary.checks import Grounds
 from backbrief.core.summary.compact import Briefing, input_hash
+from backbrief.core.summary.forms import FORMS, Form
 from backbrief.core.summary.prompt import Prompt
-from backbrief.core.summary.repair import reasons_for_model, repair, tidy
+from backbrief.core.summary.repair import reasons_for_model
 from backbrief.schemas.checks import Repaired
 from backbrief.schemas.llm import Attempt, ChainResult, Question
-from backbrief.schemas.summary import Answer
+from backbrief.schemas.summary import CUSTOM, Answer
 from backbrief.services import providers
 from backbrief.services.archive import Archive
 from backbrief.settings import ProviderEntry
@@ -20,11 +23,13 @@ MAX_OUTPUT_TOKENS = 2_000
 
 @dataclass(frozen=True)
 class Written:
-    last_call: ChainResult[Answer]
+    last_call: ChainResult[Any]
     attempts: list[Attempt]
     """Those for segments too."""
     repaired: Repaired | None
     """None if the chain gave no answer."""
+    sections: Mapping[str, Any] = field(default_factory=dict)
+    """Those of a conversation or a custom summary."""
 
     @property
     def cost_usd(self) -> float | None:
@@ -42,7 +47,9 @@ class Writer:
     keep_segment: Callable[[str, Answer], None] = lambda _hash, _answer: None
 
     def write(self, briefing: Briefing) -> Written:
-        grounds = grounds_of(self.archive, briefing)
+        form, grounds = FORMS[self.prompt.kind], grounds_of(self.archive, briefing)
+        if self.prompt.kind == CUSTOM:  # an answer may name what it was asked about
+            grounds = replace(grounds, text=f"{grounds.text}\n{self.prompt.text}")
         attempts: list[Attempt] = []
         notes = []
         for segment in briefing.segments:
@@ -52,14 +59,16 @@ class Writer:
                 attempts += call.attempts
                 if call.answer is None:
                     return Written(call, attempts, None)
-                note = self._redacted(tidy(call.answer))
+                note = self._redacted(form.as_note(call.answer))
                 self.keep_segment(key, note)
             notes.append(note)
-        call = self._ask(briefing.final_input(notes), briefing, review=lambda answer: _review(answer, grounds))
-        return Written(call, attempts + call.attempts, repair(tidy(call.answer), grounds) if call.answer else None)
+        call = self._ask(briefing.final_input(notes), briefing, review=partial(_review, form, grounds))
+        repaired, sections = form.repaired(call.answer, grounds) if call.answer else (None, {})
+        return Written(call, attempts + call.attempts, repaired, sections)
 
-    def _ask(self, text: str, briefing: Briefing, review: Callable[[Answer], str | None] | None) -> ChainResult[Answer]:
-        question = Question(self.prompt.system, text, Answer, MAX_OUTPUT_TOKENS, briefing.max_chars, review)
+    def _ask(self, text: str, briefing: Briefing, review: Callable[[Any], str | None] | None) -> ChainResult[Any]:
+        answer_type = FORMS[self.prompt.kind].answer_type
+        question = Question(self.prompt.system, text, answer_type, MAX_OUTPUT_TOKENS, briefing.max_chars, review)
         return providers.ask(self.archive, self.chain, question, purpose=self.purpose, local_only=self.local_only)
 
     def _redacted(self, answer: Answer) -> Answer:
@@ -71,7 +80,7 @@ def grounds_of(archive: Archive, briefing: Briefing) -> Grounds:
     return Grounds(briefing.evidence, frozenset(shown), briefing.text, archive.redactor, shown)
 
 
-def _review(answer: Answer, grounds: Grounds) -> str | None:
+def _review(form: Form, grounds: Grounds, answer: Any) -> str | None:
     """A doubtful fact is dropped and not asked about: a candidate is not worth a second call."""
-    failures = check_answer(tidy(answer), grounds)
+    failures = form.failures(answer, grounds)
     return reasons_for_model(failures) if any(failure.section != "facts" for failure in failures) else None

@@ -26,7 +26,9 @@ _MATCHES = text("""
         FROM terms JOIN search_passages AS passage ON words @@ query
         JOIN archive_sessions AS own ON own.id = passage.session_id
         LEFT JOIN archive_sessions AS parent ON parent.id = own.parent_id AND own.subagent
-        WHERE summary_id IS NULL OR summary_id IN (SELECT id FROM agent_summaries WHERE prompt_version = :version)
+        WHERE summary_id IS NULL OR summary_id IN (
+            SELECT id FROM agent_summaries WHERE prompt_version = :version OR kind <> 'coding_session'
+        )
     ), by_term AS (
         SELECT session_id, excluded, max(rank) * (1 + ln(count(*)) / 4) AS rank, max(together) AS together,
                (array_agg(id ORDER BY together DESC, rank DESC, id))[1:2] AS best
@@ -37,11 +39,13 @@ _MATCHES = text("""
     FROM by_term GROUP BY session_id HAVING NOT bool_or(excluded) AND count(*) = :required
 """).columns(column("session_id", Uuid), column("score", Float), column("passages", ARRAY(Integer)))
 
+# `OFFSET 0` keeps the planner to the primary key: it cannot tell that a passage spans few events.
 _EVENTS = text(f"""
-    SELECT session_id, seq, kind, standing, detail->>'action' = 'shell' AS is_command, {SEARCHABLE_TEXT} AS text
-    FROM archive_messages WHERE {IS_SEARCHABLE} AND (session_id, seq) IN (
-        SELECT session_id, generate_series(first_seq, last_seq) FROM search_passages WHERE id = ANY(:passages)
-    ) ORDER BY session_id, seq
+    SELECT event.* FROM search_passages AS passage CROSS JOIN LATERAL (
+        SELECT session_id, seq, kind, standing, detail->>'action' = 'shell' AS is_command, {SEARCHABLE_TEXT} AS text
+        FROM archive_messages
+        WHERE session_id = passage.session_id AND seq BETWEEN first_seq AND last_seq AND {IS_SEARCHABLE} OFFSET 0
+    ) AS event WHERE passage.id = ANY(:passages) ORDER BY event.session_id, seq
 """)
 _SUMMARIES = text("""
     SELECT * FROM agent_summaries WHERE id IN (SELECT summary_id FROM search_passages WHERE id = ANY(:passages))

@@ -4,16 +4,17 @@ from collections.abc import Mapping
 from typing import Any
 from uuid import UUID
 
-from sqlalchemy import ColumnElement, Connection, and_, bindparam, func, or_, select, update
+from sqlalchemy import ColumnElement, Connection, and_, bindparam, case, func, or_, select, update
 from sqlalchemy.dialects.postgresql import insert
 
-from backbrief.core.summary.prompt import Prompt
-from backbrief.schemas.summary import CODING_SESSION, Answer, SummaryStatus, summary_uuid
+from backbrief.core.summary.prompt import CONVERSATION_VERSION, Prompt, conversation_prompt
+from backbrief.schemas.event import CHAT, CRON, Kind, Standing
+from backbrief.schemas.summary import CODING_SESSION, CONVERSATION, Answer, Source, SummaryStatus, summary_uuid
 from backbrief.store.locks import lock
 from backbrief.store.rows import AnyRow
 from backbrief.store.search_index import index_summary
 from backbrief.store.tables.derived import cards, summaries, summary_segments
-from backbrief.store.tables.ledger import sessions
+from backbrief.store.tables.ledger import messages, sessions
 
 summary = summaries.c
 
@@ -26,25 +27,57 @@ _FOLLOW_CARD = (
 
 
 def of_version(version: str) -> ColumnElement[bool]:
-    """Joins a session to its summary under one prompt version."""
-    return and_(summary.session_id == sessions.c.id, summary.kind == CODING_SESSION, summary.prompt_version == version)
+    """Joins a session to its own summary: a chat's conversation summary, or else the one under this prompt version."""
+    return and_(
+        summary.session_id == sessions.c.id,
+        summary.kind == _if_chat(CONVERSATION, CODING_SESSION),
+        summary.prompt_version == _if_chat(CONVERSATION_VERSION, version),
+    )
+
+
+def _if_chat(then: str, otherwise: str) -> ColumnElement[str]:
+    return case((sessions.c.mode == CHAT, then), else_=otherwise)
 
 
 def is_current(prompt: Prompt, min_steps: int) -> ColumnElement[bool]:
     """Never null, so it can be negated over an outer join."""
-    written = and_(summary.status == SummaryStatus.OK, summary.prompt_hash == prompt.digest)
-    too_short = and_(summary.status == SummaryStatus.SKIPPED, summary.metrics["steps"].as_integer() < max(min_steps, 1))
+    digest = _if_chat(conversation_prompt().digest, prompt.digest)
+    written = and_(summary.status == SummaryStatus.OK, summary.prompt_hash == digest)
+    least = case((sessions.c.mode == CRON, 1), else_=max(min_steps, 1))
+    too_short = and_(summary.status == SummaryStatus.SKIPPED, summary.metrics["steps"].as_integer() < least)
     return func.coalesce(and_(summary.revision >= sessions.c.revision, or_(written, too_short)), False)
 
 
 def get(connection: Connection, session_id: UUID, version: str) -> AnyRow | None:
-    wanted = summary.id == summary_uuid(session_id, CODING_SESSION, version)
-    return connection.execute(select(summaries).where(wanted)).first()
+    """The session's own, as `of_version` has it."""
+    return connection.execute(select(summaries).where(of_version(version), sessions.c.id == session_id)).first()
 
 
-def save(connection: Connection, session_id: UUID, version: str, values: Mapping[str, Any]) -> None:
-    key = {"session_id": session_id, "kind": CODING_SESSION, "prompt_version": version}
-    summary_id = summary_uuid(session_id, CODING_SESSION, version)
+def under_prompt(connection: Connection, session_id: UUID, prompt: Prompt) -> AnyRow | None:
+    return connection.execute(select(summaries).where(summary.id == prompt.summary_id(session_id))).first()
+
+
+def source_of(connection: Connection, session_id: UUID) -> Source:
+    """The session's own events but for reasoning: those from which a model's input is chosen."""
+    event = messages.c
+    own = (event.session_id == session_id, ~event.inherited, event.copy_of.is_(None))
+    run = (event.seq - func.row_number().over(order_by=event.seq)).label("run")
+    chosen = (
+        select(event.seq, func.octet_length(event.text).label("size"), run)
+        .where(*own, event.standing != Standing.REPLACED, event.kind != Kind.REASONING)
+        .subquery()
+        .c
+    )
+    totals = select(func.min(chosen.seq), func.max(chosen.seq), func.sum(chosen.size))
+    runs = connection.execute(totals.group_by(chosen.run).order_by(chosen.run)).all()
+    return Source(spans=[(first, last) for first, last, _ in runs], text_bytes=sum(size for *_, size in runs))
+
+
+def save(
+    connection: Connection, session_id: UUID, version: str, values: Mapping[str, Any], kind: str = CODING_SESSION
+) -> None:
+    key = {"session_id": session_id, "kind": kind, "prompt_version": version}
+    summary_id = summary_uuid(session_id, kind, version)
     statement = insert(summaries).values(id=summary_id, **key, **values)
     changes = {**values, "updated_at": func.now()}
     follow_card(connection, session_id, statement.on_conflict_do_update(index_elements=[summary.id], set_=changes))

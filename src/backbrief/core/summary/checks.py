@@ -62,6 +62,7 @@ def check_answer(answer: Answer, grounds: Grounds) -> list[Failure]:
     return [
         Failure(check=check, category=CHECKS[check], section=section, index=index, reason=grounds.redactor.redact(why))
         for section, index, check, why in dict.fromkeys(found)
+        if check not in grounds.waived
     ]
 
 

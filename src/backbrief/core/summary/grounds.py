@@ -25,6 +25,8 @@ class Grounds:
     redactor: Redactor
     shown: Mapping[str, str] = field(default_factory=dict)
     """What the model was shown of each event, by ref. Without it a real but wrong reference goes unnoticed."""
+    waived: frozenset[str] = frozenset()
+    """Checks that do not apply to this kind of summary."""
 
     @cached_property
     def history(self) -> History:

@@ -4,7 +4,7 @@ from collections.abc import Mapping, Sequence
 from typing import Any
 
 from backbrief.core.text import markdown_text
-from backbrief.schemas.summary import CLAIM_SECTIONS, Coverage
+from backbrief.schemas.summary import CODING_SESSION, LISTS, Coverage
 
 
 def render_summary(summary: Mapping[str, Any] | None) -> str:
@@ -19,13 +19,16 @@ def render_summary(summary: Mapping[str, Any] | None) -> str:
         f"prompt {markdown_text(summary['prompt_version'])}. {_coverage(Coverage(**summary['coverage']))}"
         + ("" if summary["current"] else " The session has changed since."),
         "",
-        f"- Request: {markdown_text(summary['request'])}",
-        f"- Outcome: {summary['outcome']}",
     ]
-    if summary["next_step"]:
-        lines.append(f"- Next step: {markdown_text(summary['next_step'])}")
-    for section in CLAIM_SECTIONS:
-        lines += _section(section.replace("_", " ").capitalize(), [cited(claim) for claim in summary[section]])
+    kind = summary.get("kind", CODING_SESSION)
+    if kind == CODING_SESSION:
+        lines += [f"- Request: {markdown_text(summary['request'])}", f"- Outcome: {summary['outcome']}"]
+        lines += [f"- Next step: {markdown_text(summary['next_step'])}"] if summary["next_step"] else []
+    else:
+        lines.append(markdown_text(summary["request"]))
+    for name in LISTS[kind]:
+        claims = summary[name] if kind == CODING_SESSION else summary["sections"][name]
+        lines += _section(name.replace("_", " ").capitalize(), [cited(claim) for claim in claims])
     dropped = [f"{markdown_text(item['text'], 200)} ({markdown_text(item['reason'])})" for item in summary["dropped"]]
     return "\n".join([*lines, *_section("Dropped by the checks", dropped)]) + "\n"
 

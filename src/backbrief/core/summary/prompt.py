@@ -3,26 +3,50 @@
 import hashlib
 from dataclasses import dataclass
 from importlib.resources import files
+from uuid import UUID
+
+from backbrief.schemas.event import CHAT
+from backbrief.schemas.summary import CODING_SESSION, CONVERSATION, CUSTOM, summary_uuid
 
 BUILT_IN = ("v1", "v2")
+CONVERSATION_VERSION = "v1"
 
 
 @dataclass(frozen=True)
 class Prompt:
     version: str
     text: str
+    kind: str = CODING_SESSION
 
     @property
     def system(self) -> str:
-        return f"{self.text.strip()}\n\n{_packaged('contract')}"
+        contract = "contract" if self.kind == CODING_SESSION else f"{self.kind}-contract"
+        return f"{self.text.strip()}\n\n{_packaged(contract)}"
 
     @property
     def digest(self) -> str:
         return hashlib.sha256(self.text.strip().encode()).hexdigest()[:16]
 
+    def summary_id(self, session_id: UUID) -> UUID:
+        return summary_uuid(session_id, self.kind, self.version)
+
 
 def built_in_prompt(version: str) -> Prompt:
     return Prompt(version, _packaged(version))
+
+
+def conversation_prompt() -> Prompt:
+    return Prompt(CONVERSATION_VERSION, _packaged(CONVERSATION), CONVERSATION)
+
+
+def custom_prompt(text: str) -> Prompt:
+    """Its version comes from its text, so the same question of the same session is the same summary."""
+    return Prompt(f"{CUSTOM}-{Prompt('', text).digest}", text.strip(), CUSTOM)
+
+
+def prompt_for(mode: str | None, coding_prompt: Prompt) -> Prompt:
+    """That of the summary which a session gets unasked."""
+    return conversation_prompt() if mode == CHAT else coding_prompt
 
 
 def _packaged(name: str) -> str:
