@@ -53,6 +53,11 @@ def test_words_phrases_exclusions_and_paths(take_in, find):
     assert marked(find("invoice tax_rules.py make")[0]) == {("e1", "invoices"), ("e2", "tax_rules.py"), ("e4", "make")}
 
 
+def test_terms_far_apart_in_one_event_are_both_shown(take_in, find):
+    take_in(Transcript().prompt("Apples " + "and so on " * 100 + "pears"))
+    assert marked(find("apple pear")[0]) == {("e1", "Apples"), ("e1", "pears")}
+
+
 def test_text_in_other_languages(take_in, find):
     take_in(
         Transcript().prompt("Répare le CAFÉ, die Straße, ошибки в отчётах; 请修复数据库连接。데이터베이스를 ログイン")

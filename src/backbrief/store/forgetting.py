@@ -16,6 +16,7 @@ from backbrief.store.sessions import session
 from backbrief.store.tables.derived import cards, summaries
 from backbrief.store.tables.jobs import jobs as job_table
 from backbrief.store.tables.ledger import artifacts, forgotten_sessions, sessions
+from backbrief.store.tables.reports import config_stamps, digest_narratives
 
 _LOCK = "forgetting"
 _FORGOTTEN = select(forgotten_sessions.c.id).where(forgotten_sessions.c.id == func.any(bindparam("ids")))
@@ -57,6 +58,8 @@ def erase(connection: Connection, session_id: UUID) -> Erased:
     family = family_of(connection, session_id)
     connection.execute(insert(forgotten_sessions).on_conflict_do_nothing(), [{"id": each} for each in family])
     _drop_jobs(connection, family)
+    connection.execute(digest_narratives.delete().where(digest_narratives.c.session_ids.overlap(family)))
+    connection.execute(config_stamps.delete().where(config_stamps.c.session_id.in_(family)))
     sharers = {other for each in family for other in copies.sharers_of(connection, each)}.difference(family)
     holders = sorted(sharers.union(_declared_forks(connection, family)).difference(family))
     totals = select(func.count(), func.array_agg(message.artifact.distinct()).filter(message.artifact.is_not(None)))

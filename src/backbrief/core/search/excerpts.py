@@ -1,13 +1,16 @@
 """Finds a query's terms in a text, and cuts out the part that shows them best."""
 
-from collections.abc import Mapping, Sequence
+from bisect import bisect_left
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
 
 from backbrief.core.search.words import Term, located_words
 
 _CHARS = 180
 _LEAD = 50
-_MOST_MATCHES = 200
+_MOST_TRIED = 200
+
+_Match = tuple[int, int, Term]
 
 
 @dataclass(frozen=True)
@@ -18,25 +21,30 @@ class Excerpt:
     terms: frozenset[Term]
 
 
-def excerpt_of(line: str, terms: Sequence[Term], stems: Mapping[str, str]) -> Excerpt | None:
-    """`stems` holds at least every word that shares its stem with a word of the query."""
-    matches = _matches(line, terms, stems)
-    if not matches:
-        return None
+def excerpts_of(line: str, terms: Sequence[Term], stems: Mapping[str, str]) -> Iterator[Excerpt]:
+    """Enough to show each term that is there. `stems` holds every word that shares its stem with one of the query."""
+    left = matches = _matches(line, terms, stems)
+    while left:
+        windows = (_window(matches, start) for start, _, _ in left[:_MOST_TRIED])
+        excerpt = _cut(line, max(windows, key=lambda shown: len({term for _, _, term in shown})))
+        left = [match for match in left if match[2] not in excerpt.terms]
+        yield excerpt
 
-    def shown_from(start: int) -> list[tuple[int, int, Term]]:
-        return [match for match in matches if start <= match[0] < start + _CHARS - _LEAD]
 
-    first = max((match[0] for match in matches[:_MOST_MATCHES]), key=lambda at: len({m[2] for m in shown_from(at)}))
-    shown = shown_from(first)
-    start = line.find(" ", first - _LEAD, first) + 1 or first - _LEAD if first > _LEAD else 0
-    end = max(start + _CHARS, *(match[1] for match in shown))
+def _window(matches: list[_Match], start: int) -> list[_Match]:
+    return matches[bisect_left(matches, (start,)) : bisect_left(matches, (start + _CHARS - _LEAD,))]
+
+
+def _cut(line: str, shown: list[_Match]) -> Excerpt:
+    first = shown[0][0]
+    start = (line.find(" ", first - _LEAD, first) + 1 or first - _LEAD) if first > _LEAD else 0
+    end = max(start + _CHARS, *(stop for _, stop, _ in shown))
     lead, trail = "…" * (start > 0), "…" * (end < len(line))
     spans = _joined([(begin - start + len(lead), stop - start + len(lead)) for begin, stop, _ in shown])
-    return Excerpt(lead + line[start:end] + trail, spans, frozenset(match[2] for match in shown))
+    return Excerpt(lead + line[start:end] + trail, spans, frozenset(term for _, _, term in shown))
 
 
-def _matches(line: str, terms: Sequence[Term], stems: Mapping[str, str]) -> list[tuple[int, int, Term]]:
+def _matches(line: str, terms: Sequence[Term], stems: Mapping[str, str]) -> list[_Match]:
     words = list(located_words(line))
     stemmed = [stems.get(word) for word, _, _ in words]
     wanted = [(term, [stems[word] for word in term.words]) for term in terms]
