@@ -138,3 +138,10 @@ def test_a_body_past_either_limit_is_refused(api):
     ):
         assert response.status_code == 413
         assert f"{limit >> 20} MB" in response.json()["error"]["message"]
+
+
+def test_millions_of_values_are_refused_but_not_a_text_with_as_many_commas(api):
+    assert post(api, "greetings", b'{"gone": [' + b"0," * 4_000_000 + b"0]}").status_code == 413
+    hollow = batch_upload()["batch"] | {"events": [0] * 20_000}
+    assert "20,000 places" in post(api, "batches", ENVELOPE | {"path": "p", "batch": hollow}).text
+    assert post(api, "greetings", greeting() | {"unknown": '\\"' + "," * 4_000_000}).status_code == 200

@@ -1,5 +1,6 @@
 """Bodies that may be large and compressed. They are read after the scope is checked, and parsed off the event loop."""
 
+import re
 from collections.abc import Callable
 from typing import Any, TypeVar
 
@@ -17,6 +18,10 @@ Body = TypeVar("Body", bound=BaseModel)
 Answer = TypeVar("Answer")
 
 _CHUNK_BYTES = 1 << 20
+# A parsed value takes far more memory than the two bytes that can spell it.
+_MAX_VALUES = 3_000_000
+_MAX_FAULTS = 10_000
+_STRING = re.compile(rb'"(?:[^"\\]++|\\.)*+"?', re.DOTALL)
 
 
 async def take_upload(request: Request, model: type[Body], take: Callable[[Archive, Body], Answer]) -> Answer:
@@ -54,7 +59,16 @@ def _unpacked(body: bytes) -> bytearray:
 
 
 def _parsed(model: type[Body], body: bytes | bytearray) -> Body:
+    if _values_in(body) > _MAX_VALUES and _values_in(_STRING.sub(b"", body, _MAX_VALUES)) > _MAX_VALUES:
+        raise HTTPException(413, f"The body holds over {_MAX_VALUES:,} values, the limit.")
     try:
         return model.model_validate_json(body)
     except ValidationError as error:
+        if error.error_count() > _MAX_FAULTS:
+            raise HTTPException(400, f"The body is wrong in {error.error_count():,} places.") from error
         raise RequestValidationError(error.errors(include_input=False, include_url=False)) from error
+
+
+def _values_in(json: bytes | bytearray) -> int:
+    """At most: these marks count inside a string too."""
+    return sum(map(json.count, b",[{"))
