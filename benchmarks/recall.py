@@ -1,7 +1,7 @@
 """How often recall finds the right fact, and how fast: `python -m benchmarks.recall quality|speed`.
 
-recall_queries.tsv is model-written and model-labelled: each row is a fact, a direct query and a paraphrase. Every second
-row is held out, and was not looked at while the ranking was tuned.
+recall_queries.tsv is model-written and model-labelled: each row is a fact, a direct query and a paraphrase. Every
+second row is held out, and was not looked at while the ranking was tuned.
 """
 
 import argparse

@@ -1,21 +1,21 @@
-"""`backbrief facts`: the inbox, and what a person does with memory."""
+"""`backbrief facts`: the inbox, and what a person does with memory.
+
+Services are imported where they are used, so that reading a remote archive loads no server library.
+"""
 
 from pathlib import Path
 from typing import Any
 
 import click
 
-from backbrief.cli.facts_review import review
+from backbrief.cli.archive import local_archive, read
 from backbrief.cli.facts_text import headline, print_fact, print_relations
-from backbrief.cli.output import json_option, say, say_json, say_table, settings_with_notice, warn
+from backbrief.cli.output import json_option, say, say_json, say_table, warn
 from backbrief.core.text import counted, one_line
 from backbrief.schemas.errors import BackbriefError, NoContentError
 from backbrief.schemas.fact import Edit, FactStatus
 from backbrief.schemas.job import ROUTES, JobKind
 from backbrief.schemas.summary import FactKind
-from backbrief.services import broker, waiting
-from backbrief.services import facts as service
-from backbrief.services.archive import Archive, open_archive
 
 _KINDS = click.Choice([kind.value for kind in FactKind], case_sensitive=False)
 _STATUSES = click.Choice([*(status.value for status in FactStatus), "all"], case_sensitive=False)
@@ -31,7 +31,13 @@ def facts() -> None:
     """Decide on proposed facts, and keep memory. A fact is named by its id or a unique prefix of it."""
 
 
-facts.add_command(review)
+@facts.command()
+@_project_option
+def review(project: str | None) -> None:
+    """Go through the inbox: p promotes, e edits and promotes, r rejects, s skips and q quits."""
+    from backbrief.cli.facts_review import review_inbox
+
+    review_inbox(project)
 
 
 @facts.command("list")
@@ -41,9 +47,7 @@ facts.add_command(review)
 @json_option
 def list_(status: str, limit: int, project: str | None, as_json: bool) -> None:
     """List the inbox, the most often seen first."""
-    found = service.list_facts(
-        _archive(), None if status == "all" else FactStatus(status), project=project, limit=limit + 1
-    )
+    found = read("facts", status=status, project=project, limit=limit + 1)
     if as_json:
         say_json(found[:limit])
     elif found:
@@ -59,7 +63,7 @@ def list_(status: str, limit: int, project: str | None, as_json: bool) -> None:
 @json_option
 def show(fact: str, as_json: bool) -> None:
     """Show FACT with its evidence, its other wordings and its history."""
-    found = service.show(_archive(), fact)
+    found = read("fact", fact=fact)
     (say_json if as_json else print_fact)(found)
 
 
@@ -72,7 +76,9 @@ def show(fact: str, as_json: bool) -> None:
 @json_option
 def promote(fact: str, supersedes: str | None, as_json: bool, **changes: Any) -> None:
     """Make a proposed FACT memory."""
-    _report("Promoted", service.promote(_archive(), fact, Edit(**changes), supersedes=supersedes), as_json)
+    from backbrief.services import facts as service
+
+    _report("Promoted", service.promote(local_archive(), fact, Edit(**changes), supersedes=supersedes), as_json)
 
 
 @facts.command()
@@ -81,7 +87,9 @@ def promote(fact: str, supersedes: str | None, as_json: bool, **changes: Any) ->
 @json_option
 def reject(fact: str, reason: str | None, as_json: bool) -> None:
     """Turn a proposed FACT down. Its project is not asked about it again."""
-    _report("Rejected", service.reject(_archive(), fact, reason), as_json)
+    from backbrief.services import facts as service
+
+    _report("Rejected", service.reject(local_archive(), fact, reason), as_json)
 
 
 @facts.command()
@@ -92,7 +100,11 @@ def reject(fact: str, reason: str | None, as_json: bool) -> None:
 @json_option
 def add(claim: str, subject: str | None, kind: str, project: str | None, as_json: bool) -> None:
     """Put a CLAIM of your own into memory."""
-    _report("Added", service.add(_archive(), claim, subject=subject, kind=FactKind(kind), project=project), as_json)
+    from backbrief.services import facts as service
+
+    _report(
+        "Added", service.add(local_archive(), claim, subject=subject, kind=FactKind(kind), project=project), as_json
+    )
 
 
 @facts.command()
@@ -102,7 +114,9 @@ def add(claim: str, subject: str | None, kind: str, project: str | None, as_json
 @json_option
 def retire(fact: str, reason: str | None, superseded_by: str | None, as_json: bool) -> None:
     """Take FACT out of memory. Its history is kept."""
-    _report("Retired", service.retire(_archive(), fact, reason, superseded_by=superseded_by), as_json)
+    from backbrief.services import facts as service
+
+    _report("Retired", service.retire(local_archive(), fact, reason, superseded_by=superseded_by), as_json)
 
 
 @facts.command()
@@ -114,7 +128,9 @@ def retire(fact: str, reason: str | None, superseded_by: str | None, as_json: bo
 @json_option
 def supersede(fact: str, reason: str | None, as_json: bool, **changes: Any) -> None:
     """Replace FACT with a new CLAIM. Its history is kept."""
-    _report("Superseded by", service.supersede(_archive(), fact, Edit(**changes), reason), as_json)
+    from backbrief.services import facts as service
+
+    _report("Superseded by", service.supersede(local_archive(), fact, Edit(**changes), reason), as_json)
 
 
 @facts.command()
@@ -123,9 +139,10 @@ def supersede(fact: str, reason: str | None, as_json: bool, **changes: Any) -> N
 @json_option
 def consolidate(project: str | None, force: bool, as_json: bool) -> None:
     """Have a model propose decisions, gotchas and procedures from recent sessions. One call a project."""
+    from backbrief.services import broker, waiting
     from backbrief.services.facts import consolidating
 
-    archive = _archive()
+    archive = local_archive()
     broker.require_worker(archive, ROUTES[JobKind.CONSOLIDATE].queue)
     names = consolidating.request(archive, project, force=force)
     ended = [
@@ -152,7 +169,7 @@ def export(folder: Path, force: bool, as_json: bool) -> None:
     """Write memory to FOLDER as Markdown pages. They are no backup of the archive."""
     from backbrief.services.facts.pages import export_pages
 
-    result = export_pages(_archive(), folder, force=force)
+    result = export_pages(local_archive(), folder, force=force)
     if as_json:
         say_json(result)
     else:
@@ -168,7 +185,7 @@ def import_(folder: Path, retire_missing: bool, dry_run: bool, as_json: bool) ->
     """Take your edits of the pages in FOLDER back into memory."""
     from backbrief.services.facts.pages import import_pages
 
-    result = import_pages(_archive(), folder, retire_missing=retire_missing, dry_run=dry_run)
+    result = import_pages(local_archive(), folder, retire_missing=retire_missing, dry_run=dry_run)
     if as_json:
         say_json(result)
     else:
@@ -180,10 +197,6 @@ def import_(folder: Path, retire_missing: bool, dry_run: bool, as_json: bool) ->
         say(f"{counts}, {result['unchanged']} unchanged.{' Nothing was saved.' if dry_run else ''}")
     if result["missing"]:
         warn("What is missing from the pages is still in memory. --retire-missing retires it.")
-
-
-def _archive() -> Archive:
-    return open_archive(settings_with_notice())
 
 
 def _row(fact: dict[str, Any]) -> tuple[object, ...]:

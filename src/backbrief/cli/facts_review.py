@@ -6,25 +6,23 @@ from contextlib import suppress
 
 import click
 
+from backbrief.cli.archive import local_archive
 from backbrief.cli.facts_text import Fact, print_fact
-from backbrief.cli.output import say, settings_with_notice, warn
+from backbrief.cli.output import say, warn
 from backbrief.schemas.errors import BackbriefError, ConflictError, NotFoundError
 from backbrief.schemas.fact import Edit, FactStatus
 from backbrief.services import facts
-from backbrief.services.archive import Archive, open_archive
+from backbrief.services.archive import Archive
 
 _AT_A_SITTING = 200
 
 
-@click.command()
-@click.option("--project", help="Only this project, by name, remote or id.")
-def review(project: str | None) -> None:
-    """Go through the inbox: p promotes, e edits and promotes, r rejects, s skips and q quits."""
+def review_inbox(project: str | None) -> None:
     if not sys.stdin.isatty():
         raise BackbriefError(
             "Reviewing needs a terminal. In a script, use `facts list --json`, `promote` and `reject`."
         )
-    archive = open_archive(settings_with_notice())
+    archive = local_archive()
     waiting = facts.inbox(archive, project=project, limit=_AT_A_SITTING)
     if not waiting:
         warn("The inbox is empty.")

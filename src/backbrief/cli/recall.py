@@ -4,12 +4,11 @@ from collections.abc import Sequence
 
 import click
 
+from backbrief.cli.archive import local_archive, read
 from backbrief.cli.facts_text import headline, origin
-from backbrief.cli.output import json_option, say, say_json, settings_with_notice, warn
+from backbrief.cli.output import json_option, say, say_json, warn
 from backbrief.core.text import counted
 from backbrief.schemas.errors import NoContentError
-from backbrief.services import recall as recalling
-from backbrief.services.archive import open_archive
 
 
 @click.command()
@@ -19,7 +18,7 @@ from backbrief.services.archive import open_archive
 @json_option
 def recall(query: Sequence[str], project: str | None, limit: int, as_json: bool) -> None:
     """Find approved facts by a question, a path, a ticket, a command or an identifier. Exits 3 when none matches."""
-    hits = recalling.recall(open_archive(settings_with_notice()), " ".join(query), project=project, limit=limit)
+    hits = read("recall", query=" ".join(query), project=project, limit=limit)
     if as_json:
         say_json(hits)
     else:
@@ -36,7 +35,7 @@ def reindex(as_json: bool) -> None:
     """Rebuild the indexes of search and recall, and the embeddings if they are on. No fact or session changes."""
     from backbrief.services import reindexing
 
-    result = reindexing.reindex(open_archive(settings_with_notice()), warn)
+    result = reindexing.reindex(local_archive(), warn)
     if as_json:
         say_json(result)
         return

@@ -5,7 +5,7 @@ from collections.abc import Collection, Sequence
 from typing import Any
 from uuid import UUID
 
-from sqlalchemy import ColumnElement, Connection, case, false, func, null, select, text, union_all, update
+from sqlalchemy import ColumnElement, Connection, case, false, func, literal, null, select, text, union_all, update
 from sqlalchemy.dialects.postgresql import insert
 
 from backbrief.core.memory.likeness import lookup_keys
@@ -29,7 +29,7 @@ _every = union_all(
     ),
     select(
         *(candidate[name] for name in (*_SHARED, "source_lost_at")),
-        *(text(f"'{Confidence.INFERRED}'"), false(), null(), candidate.status, candidate.decided_at),
+        *(literal(Confidence.INFERRED.value), false(), null(), candidate.status, candidate.decided_at),
     ).where(candidate.status != FactStatus.PROMOTED),
 ).subquery("fact")
 fact = _every.c

@@ -1,7 +1,26 @@
 """The English that comparing two claims relies on. Other languages get their negations and little else."""
 
+import re
+
 from backbrief.core.claims.tokens import word_set
-from backbrief.core.summary.words import _whole_stem as stem
+
+_ENDINGS = [
+    (re.compile(pattern), plain)
+    for pattern, plain in (
+        (r"ie[sd]$", "y"),
+        (r"ations?$", "ate"),
+        (r"(?<=\w{5})ly$", ""),
+        (r"(?<=\w{3})(?:ing|ed|es?|(?<!s)s)$", ""),
+        (r"(?<=\w{3})(?<=([a-z]))\1$", ""),
+    )
+]
+
+
+def stem(word: str) -> str:
+    """Never cut to a fixed length: `container` and `contains` must stay apart."""
+    for ending, plain in _ENDINGS:
+        word = ending.sub(plain, word)
+    return word
 
 
 def _stems(words: str) -> frozenset[str]:
@@ -22,16 +41,18 @@ FUNCTION_WORDS = (
     )
 )
 NEGATIONS = word_set(
-    "not no never none nothing neither nor without off false wrong rarely seldom hardly unable impossible"
+    "not no never none nothing neither nor without off wrong rarely seldom hardly unable impossible"
     " nicht kein keine keinen nie niemals ohne pas jamais sans nunca sin nao non mai niet geen не нет нельзя без"
     " 不 没 沒 無 无 未 别 勿 非 禁 않 없 안 못"
 )
-NEGATING = _stems("avoid stop lack missing skip ignore prevent refuse reject omit deprecated obsolete")
+NEGATING = _stems(
+    "avoid stop lack missing skip ignore prevent refuse reject omit deprecated obsolete abandon independent"
+)
 NEGATED = {
     stem(word): stem(positive)
     for positive, words in {
         "enable": "disable deactivate",
-        "allow": "forbid forbidden disallow ban banned prohibit deny denied",
+        "allow": "forbid forbidden disallow ban banned prohibit deny denied block",
         "need": "optional unnecessary",
         "work": "fail failure break broken broke",
         "safe": "unsafe dangerous",
@@ -41,16 +62,16 @@ NEGATED = {
 }
 """Words that are another word with a "not" before it."""
 
-CLAUSE_OPENERS = word_set("but because since so although though whereas")
+CLAUSE_OPENERS = word_set("but because since so although though whereas when whenever if")
 FRONTED = word_set("in on at for when whenever if before after without with to during under unless by")
 """A sentence that opens with one of these has a comma that ends no clause."""
 
 _SYNONYMS = (
     "need require requirement must should necessary mandatory depend dependency rely prerequisite expect",
-    "use utilize employ prefer choose chose chosen pick adopt standardize stick",
+    "use used using utilize employ prefer choose chose chosen pick adopt standardize stick",
     "run ran execute invoke perform apply launch start boot spin",
     "work pass succeed success function",
-    "store keep kept live locate reside found save persist held hold record represent sit define place put",
+    "store storage keep kept live locate reside found save persist held hold record represent sit define place put",
     "read parse interpret treat handle assume",
     "write wrote written",
     "listen serve bound bind expose reachable available accessible",
@@ -70,7 +91,7 @@ _SYNONYMS = (
     "variable var",
     "production prod",
     "development dev",
-    "deploy deployment ship release rollout",
+    "deploy deployment ship rollout",
     "generate regenerate produce create",
     "build built compile rebuild",
     "edit modify change alter touch",
@@ -106,17 +127,20 @@ NUMBERS = {
 } | {"nine": "9", "ten": "10", "twelve": "12", "twenty": "20", "thirty": "30", "sixty": "60", "hundred": "100"}
 
 LIGHT = _stems(
-    "need use run work store listen allow enable set project make go goes done happen come take turn switch ensure"
+    "need use run work store listen allow enable set project make made go goes went done given default"
+    " application happen come take turn switch ensure"
     " mean suite value instance server service tool command code file folder variable environment number time way"
     " manage manager package team decide decision cause present exist located type format form able"
 )
 """Words that a rewording adds or drops freely."""
 
-HEDGES = _stems("only sometimes occasionally except unless until formerly previously few some partly maybe old legacy")
+HEDGES = _stems(
+    "only sometimes occasionally except unless until formerly previously few some partly maybe old legacy delete false"
+)
 """Added to a claim, one of these makes it another claim."""
 
 DIRECTED = _stems(
-    "need use call import wrap replace override overwrite trigger block extend contain own precede follow inherit"
+    "need use call import wrap replace override overwrite trigger extend contain own precede follow inherit"
     " shadow generate read write send"
 )
 """Verbs whose subject and object cannot trade places."""
@@ -124,6 +148,7 @@ RELATIONS = word_set("before after from to into than over without with above bel
 
 _RIVALS = (
     "production staging development",
+    "true false",
     "local remote",
     "read write",
     "add delete",

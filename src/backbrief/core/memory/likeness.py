@@ -52,7 +52,7 @@ def covers(known: str, claim: str) -> bool:
 def lookup_keys(scope: object, claim: str) -> list[int]:
     """Claims that are related share some of these, so they are found without reading the others."""
     reading = read_claim(claim)
-    topics = {lexicon.RIVALS.get(concept, concept.rpartition("/")[2]) for concept in reading.weighty}
+    topics = {lexicon.RIVALS.get(concept, concept.rpartition("/")[2].removeprefix("un")) for concept in reading.weighty}
     # By hash, so that two claims pick mostly the same words.
     picked = sorted(topics, key=digest64)[:_KEY_WORDS]
     groups = [topics, topics - reading.values, *combinations(picked, 2)]
@@ -92,7 +92,7 @@ def _agreement(first: Reading, second: Reading, ours: Set[str], theirs: Set[str]
     size = max(len(first.weighty), len(second.weighty))
     particular = first.values | second.values | first.names | second.names | lexicon.RIVALS.keys()
     if ours and theirs:
-        return Likeness.CLOSE if len(added) <= 0.6 * size and not added & particular else Likeness.ALIKE
+        return Likeness.CLOSE if len(added) <= 0.4 * size and not added & particular else Likeness.ALIKE
     return Likeness.CLOSE if added & particular or size - len(added) < _MERGE_SHARE * size else Likeness.SAME
 
 

@@ -3,11 +3,11 @@
 import re
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
-from itertools import pairwise
 from typing import Any
 from uuid import UUID
 
 from markdown_it import MarkdownIt
+from markdown_it.token import Token
 
 from backbrief.core.search.words import split_words
 from backbrief.core.text import counted, markdown_text, one_line
@@ -26,7 +26,13 @@ _HEADINGS = {
     FactKind.PROCEDURE: "Procedures",
     FactKind.FACT: "Facts",
 }
-_MARK = re.compile(r"<!--\s*backbrief\s+memory:\s*([0-9a-f-]{36}|all)\b", re.IGNORECASE)
+_MARK = re.compile(
+    r"<!--\s*backbrief\s+memory:\s*(?:([0-9a-f]{8}(?:-[0-9a-f]{4}){3}-[0-9a-f]{12})|all)\b", re.IGNORECASE
+)
+# Wrapping a long link leaves its bullet alone on a line, which Markdown takes for an empty item.
+_LONE_BULLET = re.compile(r"^[-*+] *\r?\n(?=\[)", re.MULTILINE)
+# And a line that opens with the end of a sentence, such as "5432.", would begin a numbered list.
+_WRAPPED_NUMBER = re.compile(r"^ *\d{1,9}(?=[.)]\s)(?![^:\n]{1,60}:\W)", re.MULTILINE)
 _CODE = re.compile(r"((?<![`\\])`[^`\\]+`(?!`))")
 _ESCAPED = re.compile(r"\\([!-/:-@\[-`{-~])|(`[^`\\]+`)")
 _LINKED = re.compile(r"[*_]{0,2}\[((?:\\.|[^\\\]])+)\]\([^()#]*#fact-([0-9a-f]{8,32})\)[*_]{0,2}:?[*_]{0,2} ?(.*)")
@@ -83,31 +89,39 @@ def parse(text: str) -> Page | None:
     """None for a file that is no page of facts."""
     if not (mark := _MARK.search(text)):
         return None
-    page, kind = (
-        Page(None if mark[1].lower() == "all" else UUID(int=int(mark[1].replace("-", "")[:32] or "0", 16))),
-        None,
-    )
-    item: list[tuple[int, str]] = []
-    for before, token in pairwise(
-        [None, *MarkdownIt().disable(["inline", "code", "lheading", "reference"]).parse(text)]
-    ):
-        assert token is not None
-        line = token.map[0] + 1 if token.map else 0
-        if token.type in ("list_item_open", "list_item_close") and item:
-            _add_item(page, item[0][0], one_line(" ".join(part for _, part in item)), kind)
-            item = []
-        elif token.type == "inline" and token.level > 1 and before and before.type == "paragraph_open":
-            item.append((line, token.content))
-        elif token.type == "inline" and before and before.type == "heading_open" and token.level == 1:
-            word = token.content.strip(" *_:").casefold().removesuffix("s")
-            kind = FactKind(word) if word in tuple(FactKind) else kind
-            if word not in tuple(FactKind) and before.tag != "h1":
-                page.problems.append((line, f"the heading is none of {', '.join(_HEADINGS.values())}."))
-        elif token.content and not re.fullmatch(r"<!--(?:(?!-->).)*-->\s*", token.content, re.DOTALL):
+    page, kind = Page(UUID(mark[1]) if mark[1] else None), None
+    for line, tag, content in _blocks(_WRAPPED_NUMBER.sub(r"\g<0>\\", _LONE_BULLET.sub(r"\g<0>  ", text))):
+        word = content.strip(" *_:").casefold().removesuffix("s")
+        if tag == "li":
+            _add_item(page, line, content, kind)
+        elif tag.startswith("h") and word in tuple(FactKind):
+            kind = FactKind(word)
+        elif tag.startswith("h") and tag != "h1":
+            page.problems.append((line, f"the heading is none of {', '.join(_HEADINGS.values())}."))
+        elif tag != "h1" and not (content.startswith("<!--") and content.find("-->") == len(content) - 3):
             page.problems.append((line, f"this is no fact. {_FORM}"))
-    if item:
-        page.problems.append((item[0][0], f"this is no fact. {_FORM}"))
     return page
+
+
+def _blocks(text: str) -> Iterator[tuple[int, str, str]]:
+    """Each block's line, tag and source on one line. The paragraphs of a list item are one block."""
+    tokens = MarkdownIt().disable(["inline", "code", "lheading", "reference"]).parse(text)
+    item: list[Token] = []
+    opened: list[str] = []
+    for token in tokens:
+        if token.tag == "li" and item:
+            yield _line_of(item[0]), "li", one_line(" ".join(each.content for each in item))
+            item = []
+        if token.nesting:
+            opened = [*opened, token.tag] if token.nesting > 0 else opened[:-1]
+        elif token.content and opened[-2:] == ["li", "p"]:
+            item.append(token)
+        elif token.content:
+            yield _line_of(token), opened[-1] if token.type == "inline" else "", one_line(token.content)
+
+
+def _line_of(token: Token) -> int:
+    return token.map[0] + 1 if token.map else 0
 
 
 def _add_item(page: Page, line: int, text: str, kind: FactKind | None) -> None:

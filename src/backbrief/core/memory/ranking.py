@@ -7,11 +7,11 @@ from dataclasses import dataclass, field
 from backbrief.core.memory.terms import Via
 
 _WORTH = {Via.WORD: 1.0, Via.ENTITY: 1.5, Via.TOUCHED: 0.6}
-_MEANING_WORTH = 2.0
+_MEANING_WORTH = 3.0
 _LINK_SHARE = 0.2
-
-NEAR_ENOUGH = 0.25
-"""The cosine below which two texts are taken to have nothing in common."""
+# Cosines: about what two unrelated facts have, and the least that is taken for a match.
+_UNRELATED = 0.1
+_NEAR_ENOUGH = 0.18
 
 
 @dataclass(frozen=True)
@@ -60,8 +60,8 @@ def match_of(held: Mapping[str, float], asked: Mapping[str, Asked], worths: Mapp
 
 
 def add_meaning(match: Match, similarity: float) -> None:
-    if similarity >= NEAR_ENOUGH:
-        match.add(_MEANING_WORTH * (similarity - NEAR_ENOUGH), "meaning", f"is near in meaning ({similarity:.2f})")
+    if similarity >= _NEAR_ENOUGH:
+        match.add(_MEANING_WORTH * (similarity - _UNRELATED), "meaning", f"is near in meaning ({similarity:.2f})")
 
 
 def add_link(match: Match, lead: Match, lead_id: str, shared_term: str) -> None:

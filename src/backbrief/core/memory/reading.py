@@ -8,8 +8,8 @@ from dataclasses import dataclass
 from functools import cached_property, lru_cache
 
 from backbrief.core.memory import lexicon
+from backbrief.core.memory.lexicon import stem
 from backbrief.core.search.words import split_words
-from backbrief.core.summary.words import _whole_stem as stem
 
 _MAX_WORDS = 400
 _PHRASES = [
@@ -18,7 +18,9 @@ _PHRASES = [
         (r"\b(?:can['’]t|cannot|won['’]t)", "can not"),
         (r"n['’]t\b", " not"),
         (r"\b(?:instead of|rather than|as opposed to|in place of)\b", ", not"),
-        (r"\b(?:no longer|ない|ません)\b|ない|ません", " never "),
+        (r"\bno longer\b|ない|ません", " never "),
+        (r"\b((?:cho[os]+en?|prefer\w{0,3}|pick\w{0,2}|favou?r\w{0,2}) (?:\S{1,40} ){0,2})over\b", r"\1, not"),
+        (r"(?<=\w)=(?=\w)", " "),
         (r"\b(?:has|have) to\b", "must"),
         (r"(?<!\bis )(?<!\bare )(?<!\bbe )\bused to\b", "formerly"),
         (r"\btime[ -]zone", "timezone"),
@@ -134,6 +136,10 @@ def _ends(clause: list[Word], word: Word) -> bool:
         return clause[0].written not in lexicon.FRONTED or any(each.written == "," for each in clause)
     if word.written == "not":  # as in "pnpm not npm", and unlike "does not"
         return bool(clause[-1].concept) and clause[-1].written not in lexicon.AUXILIARIES
-    if word.written == "and":  # "caches and never logs"; a denial before it may cover a list
+    if word.written in lexicon.FRONTED and clause[-1].concept and [each.written for each in clause[:2]] == [",", "not"]:
+        return True  # "pnpm, not npm, for installs"
+    if clause[0].written == "without" and word.written in lexicon.BE:  # "dates without a zone are"
+        return True
+    if word.written in ("and", "without"):  # a denial before these reaches past them: "fails without"
         return not any(each.negates for each in clause) and clause[0].written not in lexicon.FRONTED
     return word.written in _BREAKS or word.written in lexicon.CLAUSE_OPENERS

@@ -1,0 +1,95 @@
+import json
+import os
+import pty
+import select
+import subprocess
+import termios
+
+from backbrief.services import facts
+from tests.support.archive import id_of, rows
+from tests.support.cli import BACKBRIEF, backbrief
+from tests.support.memory import claims, inbox
+from tests.support.web import Api
+
+UTC = "The parser reads dates as UTC."
+REDIS = "The tests need Redis running."
+
+
+def test_a_fact_cannot_be_recalled_until_it_is_promoted(archive, teacher):
+    session = teacher.teach(UTC)
+    hidden = backbrief("recall", "parser", "dates", "--json")
+    assert (hidden.returncode, json.loads(hidden.stdout)) == (3, [])
+
+    with Api(archive) as api:
+        assert api.request("GET", "/api/recall?query=parser+dates", "read").json() == []
+        [proposed] = api.request("GET", "/api/summaries/facts", "read").json()
+        route = f"/api/summaries/facts/{proposed['id']}"
+        assert [api.request("POST", f"{route}/{verb}", "read").status_code for verb in ("promote", "reject")] == [
+            403
+        ] * 2
+        assert api.request("POST", f"{route}/promote", json={"claim": " "}).status_code == 400
+        assert api.request("POST", f"{route}/promote", json={"kind": "gotcha"}).status_code == 200
+        assert [api.request("POST", f"{route}/{verb}").status_code for verb in ("promote", "reject")] == [409] * 2
+        assert api.request("POST", "/api/summaries/facts/00000000/reject").status_code == 404
+        assert claims(api.request("GET", "/api/recall?query=dates&project=orchard", "read").json()) == [UTC]
+
+    assert rows("SELECT confidence, author, kind, session_id, refs FROM memory_facts") == [
+        ("inferred", "summarizer", "gotcha", id_of(session), ["e4"])
+    ]
+    shown = backbrief("recall", "how are dates parsed?").stdout
+    assert UTC in shown
+    assert f"session {str(id_of(session))[:8]} e4" in shown
+    assert "why: has the words dates" in shown
+
+
+def test_decisions_outlive_every_summary_and_new_wording(archive, teacher):
+    session = teacher.teach(UTC, REDIS)
+    ids = {each["claim"]: each["id"][:8] for each in inbox()}
+    assert backbrief("facts", "reject", ids[REDIS]).returncode == 0
+    assert backbrief("facts", "promote", ids[UTC]).returncode == 0
+
+    rows("DELETE FROM agent_summaries")
+    teacher.summarize(
+        session, "A running Redis is required for the test suite.", "Dates are read as UTC by the parser."
+    )
+
+    listed = json.loads(backbrief("facts", "list", "--status", "all", "--json").stdout)
+    assert {each["claim"]: each["status"] for each in listed} == {UTC: "promoted", REDIS: "rejected"}
+    assert facts.show(archive, ids[REDIS])["wordings"] == ["A running Redis is required for the test suite."]
+
+
+def test_review_takes_one_key_a_fact_in_a_terminal(archive, teacher):
+    old = facts.add(archive, "The database listens on port 5432.")
+    port = "The database listens on port 5433."
+    for claim in (port, "Invoices are exported nightly.", "Prices are stored in cents.", REDIS, UTC):
+        teacher.teach(claim)
+    keyboard, terminal = pty.openpty()
+    streams = dict.fromkeys(("stdin", "stdout", "stderr"), terminal)
+    screen = ""
+
+    def answer(prompt, keys):
+        nonlocal screen
+        start = len(screen)
+        # The keys go in once the terminal is raw: going raw discards what was typed before.
+        while prompt not in screen[start:] or termios.tcgetattr(terminal)[3] & termios.ICANON:
+            assert process.poll() is None, screen
+            if select.select([keyboard], [], [], 0.02)[0]:
+                screen += os.read(keyboard, 65536).decode(errors="replace")
+        os.write(keyboard, keys.encode())
+
+    with subprocess.Popen([*BACKBRIEF, "facts", "review"], **streams, start_new_session=True) as process:
+        try:
+            for prompt, keys in (("uit", "?"), ("uit", "p"), ("uit", "r"), ("uit", "e"), ("Claim:", "\x7f, always.\r")):
+                answer(prompt, keys)
+            answer("uit", "s")
+            answer("uit", "u")
+            assert process.wait(30) == 0
+        finally:
+            process.kill()
+            os.close(keyboard)
+            os.close(terminal)
+
+    assert f"e4 reply: {UTC}" in screen
+    assert f"Conflicts with promoted {old['id'][:8]}" in screen
+    assert sorted(claims(facts.approved(archive))) == ["Prices are stored in cents, always.", port, UTC]
+    assert claims(inbox()) == ["Invoices are exported nightly."]

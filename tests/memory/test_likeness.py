@@ -1,0 +1,129 @@
+import pytest
+
+from backbrief.core.memory.likeness import Likeness, compare, lookup_keys
+from backbrief.core.memory.told import Told
+
+
+def pairs(text):
+    return pytest.mark.parametrize(("one", "other"), [line.strip().split(" | ") for line in text.strip().splitlines()])
+
+
+def likeness(one, other):
+    found = compare(one, other)
+    assert compare(other, one) is found
+    return found
+
+
+def meet(one, other):
+    return bool(set(lookup_keys("project", one)) & set(lookup_keys("project", other)))
+
+
+@pairs("""
+    Use pnpm, not npm | use pnpm instead of npm.
+    The tests need Redis running | Tests require a running Redis
+    The tests need Redis running on port 6379 | Redis must be running on port 6379 for the tests to work
+    The tests need Redis | The test suite fails without Redis
+    The tests need Redis | Redis is required for the tests
+    Run migrations before the tests | Before tests, execute the migrations
+    Run migrations before the tests | Migrations have to be applied prior to running the test suite
+    Run migrations before the tests | Run the tests after the migrations
+    Prices are stored as integer cents | The project keeps prices in whole cents
+    Don't commit the lockfile | The lock file should never be committed
+    The parser reads dates as UTC | Dates are interpreted as UTC by the parser
+    The API listens on port 8080 | Port 8080 is where the API is served
+    Caching is disabled in production | In production, caching is not enabled
+    Requests time out after 30s | Requests time out after thirty seconds
+    Retry logic lives in src/net/retry.py | The retry logic is located in `net/retry.py`
+    Set DATABASE_URL before running the tests | DATABASE_URL must be set before the tests are run
+    Never edit generated files by hand | Generated files must not be modified manually
+    The project uses uv for dependencies | Dependencies are managed with uv
+    We chose Postgres over MySQL for JSON support | Postgres was picked instead of MySQL because of its JSON support
+    The exporter needs the TZ variable set to UTC | Set TZ=UTC when running the exporter
+    The retry limit for webhooks is 5 | Webhooks are retried at most five times
+    Die Tests brauchen Redis lokal | die Tests brauchen Redis lokal!
+    测试需要本地数据库服务 | 测试需要本地数据库服务。
+""")
+def test_a_rewording_is_the_same_claim(one, other):
+    assert likeness(one, other) is Likeness.SAME
+    assert meet(one, other)
+
+
+@pairs("""
+    Use pnpm, not npm | Use npm, not pnpm
+    Use pnpm not npm | Use npm not pnpm
+    Use pnpm for installs | Use yarn for installs
+    The tests need Redis | The tests do not need Redis
+    The tests need Redis | Redis is optional for the tests
+    The tests need Redis | The tests pass without Redis
+    The tests need Redis but not Kafka | The tests need Kafka but not Redis
+    Always commit the lockfile | Never commit the lockfile
+    Caching is enabled in production builds | Caching is disabled in production builds
+    Caching is enabled | Caching is disabled
+    The shared parser is thread safe | The shared parser is thread unsafe
+    The export is compressed | The export is uncompressed
+    The deploy succeeded on staging | The deploy failed on staging
+    Run migrations before the tests | Run migrations after the tests
+    Run migrations before the tests | Run the tests before migrations
+    The API calls the worker | The worker calls the API
+    The API calls the worker | The API is called by the worker
+    The billing queue feeds the mail queue | The mail queue feeds the billing queue
+    Copy data from staging to production | Copy data to staging from production
+    The database listens on port 5432 | The database listens on port 5433
+    The database listens on port 5432 | Port 5433 is where the db is served
+    The cache expires after 5 minutes | The cache expires after 5 hours
+    The client has timeout 30 and retries 5 | The client has timeout 5 and retries 30
+    Settings are loaded from config/dev.toml | Settings are loaded from config/prod.toml
+    Builds need Python >= 3.11 | Builds need Python < 3.11
+    Jobs are queued in Redis | Jobs are queued in Kafka
+    Staging uses Postgres and production uses SQLite | Staging uses SQLite and production uses Postgres
+    The debug flag is on in production | The debug flag is off in production
+    Run the build with the cache | Run the build without the cache
+    The linter requires tabs | The linter rejects tabs
+    Die Tests brauchen Redis lokal | Die Tests brauchen kein Redis lokal
+    测试需要本地数据库服务 | 测试不需要本地数据库服务
+""")
+def test_an_opposite_meaning_or_another_value_is_a_conflict(one, other):
+    assert likeness(one, other) is Likeness.CONFLICT
+    assert meet(one, other)
+
+
+@pairs("""
+    The parser reads dates as UTC | The exporter reads dates as UTC
+    The parser reads dates as UTC | The parser mangles dates as UTC
+    Admins can delete invoices | Only admins can delete invoices
+    The team uses Docker for local builds | The team abandoned Docker for local builds
+    The worker used to poll the queue | The worker polls the queue
+    Node 18 is supported | Support for Node 18 was dropped
+    The billing worker retries failed webhooks | Failed webhooks are discarded by the billing worker
+    You may squash commits | You must squash commits
+    The tests need Redis | Invoices are exported nightly
+    it is | it is
+""")
+def test_another_claim_is_neither_merged_nor_covered_by_a_rejection(one, other):
+    assert likeness(one, other) not in (Likeness.SAME, Likeness.CLOSE)
+
+
+@pairs("""
+    The parser reads dates as UTC | The parser reads dates as UTC, because the ledger stores no zone
+    The tests need Redis | The tests need Redis on port 6380
+    Use pnpm for installs | Use pnpm for installs, never npm
+""")
+def test_a_claim_that_says_more_is_close(one, other):
+    assert likeness(one, other) is Likeness.CLOSE
+    assert meet(one, other)
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        "# Rules\r\n\r\n- Be brief.\r\n- Run the migrations\r\n  before the **tests**; they are slow otherwise.\r\n",
+        "Be brief\nAlways run migrations before tests\nNever push",
+        '[{"claim": "Never push.", "subject": "git"}, {"claim": "Run migrations before tests.", "kind": "fact"}]',
+        "- db: Run migrations before tests. (session 1a2b3c4d, e8)",
+    ],
+)
+def test_a_claim_is_found_in_what_the_agent_was_told_but_its_opposite_is_not(text):
+    told = Told([text])
+    assert told.says("Migrations must be applied before the test suite")
+    assert not told.says("Run migrations after the tests")
+    assert not told.says("Run migrations with --fake before the tests")
