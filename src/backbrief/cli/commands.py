@@ -40,6 +40,9 @@ COMMANDS: dict[str, dict[str, tuple[str, str]]] = {
     "Memory": {
         "facts": ("facts:facts", "Review proposed facts, and keep, export or import memory."),
         "recall": ("recall:recall", "Find approved facts."),
+        "context": ("agents:context", "Print a briefing on a project, within a budget of tokens."),
+        "mcp": ("agents:mcp", "Serve the archive to an agent over MCP, read-only."),
+        "skill": ("agents:skill", "Install the agent skill and the summarizer subagent."),
         "reindex": ("recall:reindex", "Rebuild the indexes of search and recall."),
     },
 }

@@ -1,38 +1,65 @@
 """`backbrief digest`."""
 
-from dataclasses import asdict
 from math import ceil
 from typing import Any
 
 import click
 
-from backbrief.cli.options import Hours, place_options
-from backbrief.cli.output import json_option, say, say_json, settings_with_notice
-from backbrief.core.digest import coverage, render_digest
+from backbrief.cli.archive import local_archive, read
+from backbrief.cli.options import Hours, place_options, zone_option
+from backbrief.cli.output import json_option, say, say_json
+from backbrief.core.standup.render import span_of
 from backbrief.schemas.errors import NoContentError
-from backbrief.services.archive import Archive, open_archive
-from backbrief.services.reading import Filters
-from backbrief.services.standup import digest_sessions, hours_since_newest
+from backbrief.schemas.standup import Digest
+
+_LAST = "last"
 
 
 @click.command()
-@click.option("--hours", "--since", type=Hours(), default=24, show_default=True, help="How far back: 24, 7d or 2w.")
+@click.option(
+    "--hours", "--since", "since", default="24", show_default=True, help="How far back: 24, 7d, 2w or `last`."
+)
+@click.option(
+    "--format", "form", type=click.Choice(["markdown", "slack", "json"], case_sensitive=False), default="markdown"
+)
+@click.option("--all", "everything", is_flag=True, help="Fold nothing, however long it gets.")
+@click.option("--narrative", is_flag=True, help="Have a model add a paragraph for each day.")
+@zone_option
 @place_options
 @json_option
-def digest(hours: float, as_json: bool, **chosen: Any) -> None:
-    """Print a stand-up in Markdown: what needs you, then what got done. No model is called."""
-    print_digest(open_archive(settings_with_notice()), hours, as_json=as_json, **chosen)
+def digest(since: str, form: str, everything: bool, narrative: bool, tz: str, as_json: bool, **chosen: Any) -> None:
+    """Print a stand-up: what needs you, then what got done. Only --narrative calls a model."""
+    hours = None if since.strip().lower() == _LAST else Hours().convert(since, None, None)
+    if hours and not narrative:
+        print_digest(hours, "json" if as_json else form, fold=not everything, **chosen)
+        return
+    from backbrief.services.reading import Filters
+    from backbrief.services.standup import issue_digest
+
+    filters, options = Filters(since_hours=hours, **chosen), {"narrative": narrative, "fold": not everything}
+    with issue_digest(local_archive(), filters, since_last=hours is None, tz=tz, **options) as found:
+        _print(found, "json" if as_json else form)
+    _refuse_empty(found)
 
 
-def print_digest(archive: Archive, hours: float, *, as_json: bool, **chosen: Any) -> None:
-    sessions = digest_sessions(archive, Filters(since_hours=hours, **chosen))
-    if as_json:
-        listed = [asdict(session) | {"state": session.state} for session in sessions]
-        markdown = render_digest(sessions, hours)
-        say_json({"hours": hours, "coverage": coverage(sessions), "sessions": listed, "markdown": markdown})
-    elif sessions:
-        say(render_digest(sessions, hours).rstrip())
-    if not sessions:
-        newest = hours_since_newest(archive)
-        hint = f" The newest needs `backbrief digest --hours {ceil(newest) + 1}`." if newest and newest > hours else ""
-        raise NoContentError(f"No sessions in the last {hours:g} hours.{hint}")
+def print_digest(hours: float, form: str, **arguments: Any) -> None:
+    found = Digest.model_validate(read("digest", hours=hours, **arguments))
+    _print(found, form)
+    _refuse_empty(found)
+
+
+def _print(found: Digest, form: str) -> None:
+    if form == "json":
+        say_json(found.model_dump(mode="json"))
+    elif found.sessions or found.silent_hosts:
+        say((found.slack if form == "slack" else found.markdown).rstrip())
+
+
+def _refuse_empty(found: Digest) -> None:
+    if found.sessions:
+        return
+    if found.since_last:
+        raise NoContentError(f"Nothing is new since the last stand-up, {span_of(found.hours)} ago.")
+    newest = found.hours_since_newest or 0
+    hint = f" The newest needs `backbrief digest --hours {ceil(newest) + 1}`." if newest > found.hours else ""
+    raise NoContentError(f"No sessions in the last {found.hours:g} hours.{hint}")

@@ -61,7 +61,6 @@ def summarize(
     """Have a model summarize the finished sessions that lack a current summary. It needs no SUMMARIES=on."""
     if session is None and (force or question is not None):
         raise click.UsageError(f"{'--force' if force else '--prompt'} needs --session.")
-    archive = local_archive()
     if digest_hours:
         print_digest(digest_hours, "json" if as_json else "markdown")
         return

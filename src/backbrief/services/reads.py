@@ -42,10 +42,14 @@ READS = {
     "open": Read("/api/open-items", "open_items:open_items"),
     "usage": Read("/api/usage", "usage:usage"),
     "overview": Read("/api/summaries/overview", "usage:overview"),
+    "facts": Read("/api/summaries/facts", "facts.views:listed"),
+    "fact": Read("/api/summaries/facts/{fact}", "facts.views:one"),
+    "recall": Read("/api/recall", "facts.views:recall"),
     "status": Read("/api/status", "views:status"),
     "summaries": Read("/api/summaries", "summary_views:listed"),
     "summary": Read("/api/summaries/{summary}", "summary_views:one"),
     "summary_context": Read("/api/summaries/{summary}/context", "summary_views:context"),
+    "context": Read("/api/context", "briefing:context"),
 }
 
 

@@ -1,33 +1,196 @@
-"""Gathers the stand-up."""
+"""Gathers the stand-up, of the last hours or of all that is new since the last one."""
 
-from sqlalchemy import func, select
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+from dataclasses import replace
+from typing import Any
 
-from backbrief.core.digest import DigestSession
+from sqlalchemy import ColumnElement, Connection, Text, cast, exists, func, literal, select
+from sqlalchemy.dialects.postgresql import ARRAY, JSONB, JSONPATH, insert
+
+from backbrief.core.intake import digest64
+from backbrief.core.standup.items import Closure, items_of, still_open
+from backbrief.core.standup.render import with_texts
+from backbrief.core.standup.states import concerns_of, coverage, state_of
+from backbrief.schemas.card import Card, Verdict
+from backbrief.schemas.standup import Digest, DigestSession, Reading, SilentHost
+from backbrief.schemas.usage import Zone
+from backbrief.schemas.views import Span
 from backbrief.services.archive import Archive
 from backbrief.services.cards import current_card
-from backbrief.services.reading import Filters, _listing, _summary, card
-from backbrief.store import sessions
-from backbrief.store.rows import seconds_since
+from backbrief.services.narrative import narrate
+from backbrief.services.reading import Filters, filter_conditions
+from backbrief.store import forgetting, sessions, summaries
+from backbrief.store.readings import closures
+from backbrief.store.rows import AnyRow, hours_ago, seconds_since
 from backbrief.store.sessions import session
+from backbrief.store.summaries import summary
+from backbrief.store.tables import derived, ledger
+from backbrief.store.tables.reports import digest_runs, digest_told
+
+card = derived.cards.c
+
+_DAY_HOURS = 24
+_READING = ("status", "request", "outcome", "done", "open_items", "next_step")
+_UNREAD_LISTS = ["commands", "requests", "work", "files", "shell_writes", "subagents", "gaps"]
+# What was told is remembered, and no time: a session or a summary can arrive any time after the work was done.
+_EDITION = func.concat(session.revision, ":", func.left(summary.input_hash, 16), ":", summary.outcome)
 
 
-def digest_sessions(archive: Archive, filters: Filters) -> list[DigestSession]:
-    parts = ("request", "final_reply", "ending", "claims", "left_out")
-    columns = (card.steps, *(card.card[name].label(f"card_{name}") for name in parts))
-    found = []
+def digest(
+    archive: Archive,
+    *,
+    hours: Span = _DAY_HOURS,
+    project: str | None = None,
+    harness: str | None = None,
+    host: str | None = None,
+    fold: bool = True,
+    narrative: bool = False,
+    tz: Zone | None = None,
+) -> Digest:
+    """The stand-up. It calls no model: `narrative` adds only paragraphs that have been written before."""
+    found = _gather(archive, Filters(project=project, harness=harness, host=host, since_hours=hours))
+    if narrative:
+        found.narrative = narrate(archive, found.sessions, tz, may_ask=False)
+    return with_texts(found, fold=fold)
+
+
+@contextmanager
+def issue_digest(
+    archive: Archive, filters: Filters, *, since_last: bool, narrative: bool, fold: bool, tz: str | None
+) -> Iterator[Digest]:
+    """It may call a model. With `since_last`, its sessions count as told once the block has ended without an error."""
+    scope = digest64(*((each or "").casefold() for each in (filters.project, filters.harness, filters.host)))
+    found = _gather_untold(archive, filters, scope) if since_last else _gather(archive, filters)
+    if narrative:
+        found.narrative = narrate(archive, found.sessions, tz, may_ask=True)
+    yield with_texts(found, fold=fold)
+    if since_last:
+        _remember(archive, scope, found.sessions)
+
+
+def _gather(archive: Archive, filters: Filters, *more: ColumnElement[bool]) -> Digest:
+    hours = filters.since_hours or _DAY_HOURS
+    refused = func.jsonb_path_query_array(card.card, cast('$.commands[*] ? (@.status == "refused")', JSONPATH))
+    query = select(
+        *(session[name] for name in ("id", "harness", "host", "title", "active_at")),
+        ledger.projects.c.name.label("project"),
+        _EDITION.label("edition"),
+        *(summary[name] for name in _READING),
+        (summary.revision >= session.revision).label("current"),
+        (card.revision == session.revision).label("has_card"),
+        card.card.op("-", return_type=JSONB)(literal(_UNREAD_LISTS, ARRAY(Text))).label("card"),
+        refused.label("refused"),
+        card.metrics,
+    ).select_from(_tables(archive).outerjoin(derived.cards))
     with archive.engine.connect() as connection:
-        for row in connection.execute(_listing(archive, connection, filters).add_columns(*columns)).all():
-            steps, account = row.steps, {name: getattr(row, f"card_{name}") for name in parts}
-            if steps is None and (whole := sessions.get(connection, row.id)):
-                built = current_card(connection, archive.config, whole)
-                steps, account = built.metrics.steps, built.model_dump(mode="json", include=set(parts))
-            if steps:
-                about = {name: getattr(row, name) for name in ("id", "project", "harness", "host", "title")}
-                found.append(DigestSession(**about, **account, summary=_summary(row)))
+        query = query.where(*filter_conditions(connection, filters), *more).order_by(
+            session.active_at.desc(), session.id
+        )
+        rows = connection.execute(query).all()
+        closed = closures(connection, [row.id for row in rows]) if rows else {}
+        cards = ((row, _card(archive, connection, row)) for row in rows)
+        found = [_session(row, each, closed.get(row.id, ())) for row, each in cards if each and each.metrics.steps]
+        return Digest(
+            hours=hours,
+            coverage=coverage(found),
+            sessions=found,
+            silent_hosts=_silent_hosts(connection, hours, filters.host),
+            hours_since_newest=None if found else _hours_since_newest(connection, filters),
+        )
+
+
+def _tables(archive: Archive) -> Any:
+    return sessions.with_project.outerjoin(
+        derived.summaries, summaries.of_version(archive.config.summaries.prompt_version)
+    )
+
+
+def _card(archive: Archive, connection: Connection, row: AnyRow) -> Card | None:
+    if row.has_card:
+        return Card.model_validate({**row.card, "commands": row.refused, "metrics": row.metrics, "touched": {}})
+    whole = sessions.get(connection, row.id)
+    return current_card(connection, archive.config, whole) if whole else None
+
+
+def _session(row: AnyRow, account: Card, closed: Sequence[Closure]) -> DigestSession:
+    reading = None
+    if row.status:
+        items = still_open(items_of(row.id, row.open_items), closed)
+        # The next step is the open items in other words, so it goes with the last of them.
+        kept = {"open_items": items, "next_step": None if row.open_items and not items else row.next_step}
+        reading = Reading(**{name: getattr(row, name) for name in (*_READING, "current")} | kept)
+    found = DigestSession(
+        **{name: getattr(row, name) for name in ("id", "project", "harness", "host", "title", "active_at", "edition")},
+        request=account.request,
+        final_reply=account.final_reply,
+        ending=account.ending,
+        contradicted=list(
+            {each.reason: each for each in account.claims if each.verdict is Verdict.CONTRADICTED}.values()
+        ),
+        contradicted_left_out=account.left_out.get("claims.contradicted", 0),
+        concerns=concerns_of(account),
+        summary=reading,
+    )
+    found.state = state_of(found)
     return found
 
 
-def hours_since_newest(archive: Archive) -> float | None:
-    with archive.engine.connect() as connection:
-        age = connection.scalar(select(seconds_since(func.max(session.active_at))).where(~session.subagent))
-    return age / 3600 if age else None
+def _silent_hosts(connection: Connection, hours: float, only: str | None) -> list[SilentHost]:
+    """Those not heard from in all of the period, or in a day if it is longer."""
+    host = ledger.hosts.c
+    query = select(host.name, host.last_seen_at, seconds_since(host.last_seen_at).label("seconds"))
+    query = query.where(host.last_seen_at < hours_ago(min(max(hours, 1), _DAY_HOURS))).order_by(
+        host.last_seen_at.desc()
+    )
+    return [
+        SilentHost(name=row.name, last_seen_at=row.last_seen_at, hours=int(row.seconds // 3600))
+        for row in connection.execute(query)
+        if not only or row.name.lower() == only.lower()
+    ]
+
+
+def _hours_since_newest(connection: Connection, filters: Filters) -> float | None:
+    chosen = filter_conditions(connection, replace(filters, since_hours=None))
+    age = select(seconds_since(func.max(session.active_at))).select_from(sessions.with_project).where(*chosen)
+    seconds = connection.scalar(age)
+    return seconds / 3600 if seconds else None
+
+
+def _gather_untold(archive: Archive, filters: Filters, scope: int) -> Digest:
+    """The first run tells of one day, and takes all that is older as told."""
+    filters, told = replace(filters, since_hours=None), digest_told.c
+    with archive.engine.begin() as connection:
+        seconds = connection.scalar(select(seconds_since(digest_runs.c.ran_at)).where(digest_runs.c.scope == scope))
+        if seconds is None:
+            older = (*filter_conditions(connection, filters), session.active_at < hours_ago(_DAY_HOURS))
+            _note_told(
+                connection, select(session.id, literal(scope), _EDITION).select_from(_tables(archive)).where(*older)
+            )
+    is_told = exists().where(told.session_id == session.id, told.scope == scope, told.edition == _EDITION)
+    found = _gather(archive, filters, ~is_told)
+    return found if seconds is None else found.model_copy(update={"since_last": True, "hours": seconds / 3600})
+
+
+def _remember(archive: Archive, scope: int, told: Sequence[DigestSession]) -> None:
+    ran = (
+        insert(digest_runs)
+        .values(scope=scope)
+        .on_conflict_do_update(index_elements=["scope"], set_={"ran_at": func.now()})
+    )
+    with archive.engine.begin() as connection:
+        if told:
+            pairs = func.unnest([each.id for each in told], literal([each.edition for each in told], ARRAY(Text)))
+            shown = pairs.table_valued("id", "edition").render_derived()
+            _note_told(
+                connection, select(session.id, literal(scope), shown.c.edition).join(shown, shown.c.id == session.id)
+            )
+        connection.execute(ran)
+
+
+def _note_told(connection: Connection, editions: Any) -> None:
+    forgetting.hold_off_forgetting(connection, [])
+    new = insert(digest_told).from_select(["session_id", "scope", "edition"], editions)
+    connection.execute(
+        new.on_conflict_do_update(index_elements=digest_told.primary_key, set_={"edition": new.excluded.edition})
+    )

@@ -109,7 +109,7 @@ def _flags(card: Card) -> list[str]:
         lines += [f"- **{verdict.title()}:** {prose(claim.reason, 300)}" for claim in shown]
         lines += _more(len(claims) - len(shown) + card.left_out.get(f"claims.{verdict}", 0), f"{verdict} claim")
     cited = {ref for claim in card.claims if claim.verdict is Verdict.CONTRADICTED for ref in claim.refs}
-    for item in [item for item in _left_failing(card) if cited.isdisjoint(item.refs)]:
+    for item in [item for item in left_failing(card) if cited.isdisjoint(item.refs)]:
         what = wording.command(item.command, card.about.cwd)
         lines.append(f"- **Last run {item.status}:** {what}{cite_item(item)}")
     if len(card.trailing_failures) >= _ALARMING_FAILURES:
@@ -117,7 +117,7 @@ def _flags(card: Card) -> list[str]:
     return lines
 
 
-def _left_failing(card: Card) -> list[Ran]:
+def left_failing(card: Card) -> list[Ran]:
     """For each kind of check and of delivery, the last failure that nothing later answers."""
     last: dict[str, Ran] = {}
     rerun = {check.command: check.refs for check in card.checks}

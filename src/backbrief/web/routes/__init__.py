@@ -3,13 +3,15 @@
 from fastapi import APIRouter
 
 from backbrief.schemas.api import Scope
-from backbrief.web.routes import description, facts, hooks, push, reads
+from backbrief.web.routes import description, facts, hooks, live, push, reads, reports
 
 ROUTERS: list[tuple[APIRouter, Scope]] = [
     (description.router, Scope.READ),
-    (facts.router, Scope.READ),  # before any /api/summaries/{id}, which would take `facts` for an id
+    (facts.router, Scope.ADMIN),
     (hooks.router, Scope.PUSH),
+    (live.router, Scope.PUSH),
     (push.router, Scope.PUSH),
+    (reports.router, Scope.ADMIN),
     # Last, since its routes end in names that would swallow the routes above.
     (reads.router, Scope.READ),
 ]

@@ -1,0 +1,48 @@
+"""The stand-up's two spellings. In both, a transcript's words make no link, mention or formatting."""
+
+import re
+from collections.abc import Callable
+from dataclasses import dataclass
+
+from backbrief.core.text import markdown_text, one_line, printable
+
+_SLACK_ENTITIES = str.maketrans({"&": "&amp;", "<": "&lt;", ">": "&gt;"})
+# Slack has no escape for its marks, so they become their lookalikes. An underscore within a word is no mark.
+_SLACK_MARKS = str.maketrans({"*": "∗", "~": "∼", "`": "ˋ"})
+_EDGE_UNDERSCORE = re.compile(r"(?<![^\W_])_|_(?![^\W_])")
+# Slack makes a link of a bare address or domain, and can make a mention of a bare @name or #channel.
+_SLACK_LINKING = re.compile(r"[@#](?=\w)|:(?=[^\s\d])|(?<=\w)\.(?=[^\W\d_])")
+_MARKDOWN_LINKING = re.compile(r"(?<=[a-z]):(?=//)|(?<=\bwww)\.|@(?=\w)", re.I)
+_ZERO_WIDTH_SPACE = "\u200b"
+
+
+@dataclass(frozen=True)
+class Markup:
+    text: Callable[[str, int | None], str]
+    bold: str
+    headings: tuple[str, str, str]
+    bullets: tuple[str, str]
+    gap: tuple[str, ...]
+    """What follows a heading."""
+
+    def heading(self, level: int, title: str) -> list[str]:
+        return ["", self.headings[level].format(title), *self.gap]
+
+    def bullet(self, text: str, depth: int = 0) -> str:
+        return self.bullets[depth] + text
+
+    def strong(self, text: str) -> str:
+        return self.bold + text + self.bold
+
+
+def _markdown_text(text: str, limit: int | None) -> str:
+    return _MARKDOWN_LINKING.sub(r"\\\g<0>", markdown_text(printable(text), limit))
+
+
+def _slack_text(text: str, limit: int | None) -> str:
+    line = _EDGE_UNDERSCORE.sub("ˍ", one_line(printable(text), limit).translate(_SLACK_MARKS))
+    return _SLACK_LINKING.sub(rf"\g<0>{_ZERO_WIDTH_SPACE}", line).translate(_SLACK_ENTITIES)
+
+
+MARKDOWN = Markup(_markdown_text, "**", ("# {}", "## {}", "### {}"), ("- ", "  - "), ("",))
+SLACK = Markup(_slack_text, "*", ("*{}*", "*{}*", "_{}_"), ("• ", "    ◦ "), ())

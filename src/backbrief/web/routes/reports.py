@@ -1,0 +1,40 @@
+"""The writes that go with the stand-up and with comparisons. Their reads are among `READS`."""
+
+from fastapi import APIRouter
+from pydantic import BaseModel
+
+from backbrief.schemas.standup import ClosedItem, Digest
+from backbrief.schemas.usage import Zone
+from backbrief.schemas.views import Span
+from backbrief.services import open_items, standup
+from backbrief.services.reading import Filters
+from backbrief.web.access import CurrentArchive
+
+router = APIRouter(tags=["reports"])
+
+
+class DigestOrder(BaseModel):
+    hours: Span = 24
+    since_last: bool = False
+    narrative: bool = False
+    fold: bool = True
+    tz: Zone | None = None
+    project: str | None = None
+    harness: str | None = None
+    host: str | None = None
+
+
+@router.post("/api/summaries/digest")
+def issue_digest(archive: CurrentArchive, order: DigestOrder) -> Digest:
+    """The stand-up with what a GET never does: remembering what it told, and calling a model for the narrative."""
+    filters = Filters(project=order.project, harness=order.harness, host=order.host, since_hours=order.hours)
+    with standup.issue_digest(
+        archive, filters, **order.model_dump(include={"since_last", "narrative", "fold", "tz"})
+    ) as found:
+        return found
+
+
+@router.post("/api/open-items/{item}/done")
+def close_item(archive: CurrentArchive, item: str) -> ClosedItem:
+    """Closes an open item for good."""
+    return open_items.close_item(archive, item)
