@@ -12,7 +12,7 @@ from psycopg import ProgrammingError
 from psycopg.conninfo import conninfo_to_dict
 
 from backbrief.cli.output import say, settings_with_notice, warn
-from backbrief.llm.describe import describe_chain
+from backbrief.llm.describe import describe_chain, suggestions
 from backbrief.local.addresses import database_url, flower_url, web_url
 from backbrief.local.demo import demo_home, demo_prefix, enter_demo, write_demo_home
 from backbrief.local.fleet import detach_fleet, run_fleet, stop_fleet
@@ -88,7 +88,7 @@ def _report_providers(settings: Settings) -> None:
         else f"{status.label}: not usable, {status.reason}"
         for status in describe_chain(settings.config.summaries.chain, os.environ)
     ]
-    for index, line in enumerate(lines or ["none in summaries.chain"]):
+    for index, line in enumerate((lines or ["none in summaries.chain"]) + suggestions(settings.config, os.environ)):
         _line("" if index else "Providers", line)
 
 

@@ -6,6 +6,7 @@ event reaches that copy in memory: nothing touches the disk until it is redacted
 
 import os
 import select
+import sys
 import time
 
 _MAX_EVENT_BYTES = 64 << 20
@@ -18,7 +19,15 @@ def main() -> None:
     try:
         # The caller may close the pipe once this process is gone, so as much as can be is read before that.
         is_whole = _read(event, _OWN_PATIENCE_SECONDS)
-        if _detach() and (is_whole or _read(event, _DETACHED_PATIENCE_SECONDS) or event):
+        # A summarizer that Backbrief started sets this (core/own_runs.py), and its run is no session of the person's.
+        if "BACKBRIEF_SUMMARIZER" in os.environ:
+            return
+        if not _detach():
+            if "--context" in sys.argv:
+                from backbrief.cli.hook_briefing import brief
+
+                brief(bytes(event))
+        elif is_whole or _read(event, _DETACHED_PATIENCE_SECONDS) or event:
             from backbrief.cli.hook_delivery import handle
 
             handle(bytes(event), fired_at)

@@ -5,13 +5,12 @@ from dataclasses import asdict
 
 import click
 
-from backbrief.cli.output import json_option, say_json, say_table, settings_with_notice, warn
-from backbrief.llm.describe import describe_chain
+from backbrief.cli.output import json_option, say, say_json, say_table, settings_with_notice, warn
+from backbrief.llm.describe import configured_chains, describe_chain, suggestions
 from backbrief.llm.probe import probe
 from backbrief.llm.provider import Provider
 from backbrief.llm.resolve import resolve
 from backbrief.schemas.llm import Attempt, Result
-from backbrief.settings import Config, ProviderEntry
 
 
 @click.group()
@@ -22,19 +21,22 @@ def providers() -> None:
 @providers.command("list")
 @json_option
 def list_providers(as_json: bool) -> None:
-    """Show each chain in order, and what an entry lacks. Calls nothing."""
+    """Show each chain in order, what an entry lacks, and the programs on PATH that could be one. Runs nothing."""
+    config = settings_with_notice().config
     rows = [
         {"chain": name, "provider": entry.provider, "model": entry.model, **asdict(status)}
-        for name, chain in _chains(settings_with_notice().config).items()
+        for name, chain in configured_chains(config).items()
         for entry, status in zip(chain, describe_chain(chain, os.environ), strict=True)
     ]
     if as_json:
         say_json(rows)
-        return
-    say_table(
-        ["Chain", "Provider", "Local", "State"],
-        [(row["chain"], row["label"], "yes" if row["local"] else "no", row["reason"] or "usable") for row in rows],
-    )
+    else:
+        say_table(
+            ["Chain", "Provider", "Local", "State"],
+            [(row["chain"], row["label"], "yes" if row["local"] else "no", row["reason"] or "usable") for row in rows],
+        )
+    for line in suggestions(config, os.environ):
+        (warn if as_json else say)(line)
 
 
 @providers.command("test")
@@ -45,7 +47,7 @@ def test_providers(as_json: bool) -> None:
     Exits 1 when one of them fails, or when none is usable.
     """
     config = settings_with_notice().config
-    entries = {entry.model_dump_json(): entry for chain in _chains(config).values() for entry in chain}
+    entries = {entry.model_dump_json(): entry for chain in configured_chains(config).values() for entry in chain}
     attempts = []
     for provider in [resolve(entry, os.environ) for entry in entries.values()]:
         if isinstance(provider, Provider):
@@ -60,10 +62,6 @@ def test_providers(as_json: bool) -> None:
         warn("No provider is usable. Set a variable named above, or edit summaries.chain in the config file.")
     if results != {Result.OK}:
         raise click.exceptions.Exit(1)
-
-
-def _chains(config: Config) -> dict[str, list[ProviderEntry]]:
-    return {"summaries": config.summaries.chain, "judge": config.judge.chain or [], "live": config.live.chain}
 
 
 def _row(attempt: Attempt) -> tuple[object, ...]:

@@ -8,6 +8,7 @@ from functools import cache
 from pathlib import Path
 
 from backbrief.core.intake import Redact
+from backbrief.core.own_runs import is_own_run
 from backbrief.harnesses.base import Harness
 from backbrief.harnesses.discovery import Stamper
 from backbrief.harnesses.files import Sample
@@ -24,6 +25,7 @@ log = logging.getLogger(__name__)
 EMPTY_FILE = "empty file"
 NO_TRANSCRIPT = "file that is no transcript"
 EXCLUDED = "session of an excluded project"
+OWN_RUN = "run of Backbrief's own summarizer"
 
 # What a reader may raise on a file that its author never saw. Named, so that a task's time limit passes through.
 _READER_FAULTS = (ArithmeticError, AttributeError, LookupError, OSError, RuntimeError, TypeError, ValueError)
@@ -55,9 +57,12 @@ class SourceReader:
         """`deliver` returns False for a session that is excluded. Its errors pass through; the file's do not."""
         state = SourceState()
         excluded = set()
+        is_own: dict[object, bool] = {}
         counts: dict[object, dict[str, int]] = {}
         for batch in self._batches(path, last, state):
-            if self._is_excluded(batch) or not deliver(batch):
+            if is_own.setdefault(batch.session_id, is_own_run(batch)):
+                state.passed_over[OWN_RUN] = sum(is_own.values())
+            elif self._is_excluded(batch) or not deliver(batch):
                 excluded.add(batch.session_id)
             else:
                 counts[batch.session_id] = batch.passed_over
@@ -65,6 +70,8 @@ class SourceReader:
         if excluded:
             # Should the rule be lifted, the file is read from its start.
             state.cursor, passed_over[EXCLUDED] = None, len(excluded)
+        elif any(is_own.values()):
+            state.cursor = None  # what is added to it later need not bear a mark
         elif state.cursor and not counts:
             passed_over.update(state.cursor.passed_over)
         state.passed_over = dict(passed_over)

@@ -79,6 +79,8 @@ class Provider:
     output_cap: Callable[[Call], int] = field(repr=False)
     """The most output tokens that a call can be charged for."""
     secrets: tuple[str, ...] = field(default=(), repr=False)
+    metered: bool = True
+    """False under a subscription, where a call has no price."""
 
     @property
     def label(self) -> str:

@@ -7,6 +7,7 @@ from collections.abc import Mapping
 
 import httpx
 
+from backbrief.llm.headless.transport import NAMES, resolve_headless
 from backbrief.llm.http.transport import HttpTransport
 from backbrief.llm.presets import COMPATIBLE, PRESETS, Preset
 from backbrief.llm.provider import Provider, Unusable
@@ -19,6 +20,14 @@ _MAX_PORT = 65535
 
 
 def resolve(entry: ProviderEntry, environ: Mapping[str, str]) -> Provider | Unusable:
+    if entry.provider.lower() in NAMES and not (entry.base_url or entry.base_url_env):
+        return resolve_headless(entry, environ)
+    if entry.command:
+        raise ConfigError(f'A {entry.provider} entry takes no "command". Write "provider": "command" to run one.')
+    return _resolve_http(entry, environ)
+
+
+def _resolve_http(entry: ProviderEntry, environ: Mapping[str, str]) -> Provider | Unusable:
     preset = _preset(entry)
     model = entry.model or preset.default_model
     address = environ.get(entry.base_url_env, "") if entry.base_url_env else entry.base_url or preset.base_url or ""
@@ -61,7 +70,7 @@ def _preset(entry: ProviderEntry) -> Preset:
     if entry.base_url or entry.base_url_env:
         return COMPATIBLE
     raise ConfigError(
-        f'Unknown provider "{entry.provider}". Use one of {", ".join(PRESETS)}, '
+        f'Unknown provider "{entry.provider}". Use one of {", ".join([*PRESETS, *NAMES])}, '
         'or give the entry a "baseUrl" for any OpenAI-compatible server.'
     )
 

@@ -114,7 +114,7 @@ class Turn(Generic[T]):
 
     def _note(self, slip: Slip, result: Result, usage: Usage | None) -> None:
         slip.result, slip.usage = result, usage
-        if self.provider.local:
+        if self.provider.local or not self.provider.metered:
             return
         if usage is None:
             slip.cost_usd = 0.0
@@ -129,7 +129,7 @@ class Turn(Generic[T]):
 
     def _worst_cost(self) -> float | None:
         """No token is shorter than a byte."""
-        if self.provider.local:
+        if self.provider.local or not self.provider.metered:
             return None
         size = len((self.call.text + json.dumps(self.call.schema)).encode(errors="replace"))
         return self._price(Usage(size + _FRAMING_TOKENS, self.provider.output_cap(self.call)))

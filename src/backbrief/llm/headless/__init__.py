@@ -1,0 +1,1 @@
+"""Agent CLIs as providers: one process for each call."""
