@@ -18,6 +18,7 @@ class JobKind(StrEnum):
     FACTS = "facts"  # a summary's id
     CONSOLIDATE = "consolidate"  # a project's id
     EMBED = "embed"  # `TURN`
+    LIVE = "live"  # the id of a row of `live_processes`
     EVAL = "eval"  # the id of a row of `eval_scores`
 
 
@@ -48,6 +49,7 @@ ROUTES = {
     JobKind.FACTS: Route("facts", "backbrief.propose_facts"),
     JobKind.CONSOLIDATE: Route("facts", "backbrief.consolidate"),
     JobKind.EMBED: Route("facts", "backbrief.embed"),
+    JobKind.LIVE: Route("live", "backbrief.live_line"),
     JobKind.EVAL: Route("judge", "backbrief.score_case"),
 }
 

@@ -22,6 +22,7 @@ app = Celery(
         "backbrief.tasks.control",
         "backbrief.tasks.evals",
         "backbrief.tasks.facts",
+        "backbrief.tasks.live",
         "backbrief.tasks.summaries",
     ],
 )

@@ -6,12 +6,14 @@ from typing import Any
 from backbrief.settings import Settings
 
 _LONG_AGO = datetime(2000, 1, 1, tzinfo=UTC)
+_LIVE_SECONDS = 5
 
 
 def beat_schedule(settings: Settings) -> dict[str, dict[str, Any]]:
     fleet = settings.config.fleet
     summary_seconds = settings.config.summaries.interval_minutes * 60
     seconds = {"backbrief.sweep": fleet.sweep_seconds, "backbrief.scan": min(fleet.scan_seconds, summary_seconds)}
+    seconds["backbrief.tend_live"] = min(fleet.sweep_seconds, _LIVE_SECONDS)
     if settings.summaries_on:
         seconds["backbrief.find_finished"] = summary_seconds
     if settings.config.embeddings.enabled or settings.config.facts.consolidate_every_hours:

@@ -1,6 +1,6 @@
 """The declared schema. Importing this package registers every table on `metadata`."""
 
-from backbrief.store.tables import derived, evals, facts, jobs, ledger, providers, reports, search, tokens
+from backbrief.store.tables import derived, evals, facts, jobs, ledger, live, providers, reports, search, tokens
 from backbrief.store.tables.base import metadata
 
-__all__ = ["derived", "evals", "facts", "jobs", "ledger", "metadata", "providers", "reports", "search", "tokens"]
+__all__ = ["derived", "evals", "facts", "jobs", "ledger", "live", "metadata", "providers", "reports", "search", "tokens"]
