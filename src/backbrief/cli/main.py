@@ -19,15 +19,20 @@ class _LazyGroup(click.Group):
         for section in COMMANDS.values():
             if cmd_name in section:
                 module, _, attribute = section[cmd_name][0].partition(":")
-                command: click.Command = getattr(import_module(f"backbrief.cli.{module}"), attribute)
-                # Also after the command's name, where people tend to type it.
-                return command if any(param.name == "config" for param in command.params) else _config_option(command)
+                return _taking_config(getattr(import_module(f"backbrief.cli.{module}"), attribute))
         return None
 
     def format_commands(self, ctx: click.Context, formatter: click.HelpFormatter) -> None:
         for title, section in COMMANDS.items():
             with formatter.section(title):
                 formatter.write_dl([(name, summary) for name, (_, summary) in section.items()])
+
+
+def _taking_config(command: click.Command) -> click.Command:
+    """Also after a command's name, where people tend to type it."""
+    for subcommand in command.commands.values() if isinstance(command, click.Group) else ():
+        _taking_config(subcommand)
+    return command if any(param.name == "config" for param in command.params) else _config_option(command)
 
 
 def _use_config(_ctx: click.Context, _param: click.Parameter, path: Path | None) -> None:
