@@ -105,7 +105,9 @@ class Part(_Written):
         return next(({**value, "step": step} for key, step in implied.items() if key in value), value)
 
     @model_validator(mode="after")
-    def _repeats_plainly(self) -> Self:
+    def _is_whole(self) -> Self:
+        if self.step in ("prompt", "response") and self.model_fields_set.isdisjoint({"text", "ref"}):
+            raise ValueError(f"a {self.step} needs its text")
         if any(part.parts or part.ref for part in self.parts):
             raise ValueError("what is repeated can hold neither a repeat nor a ref")
         return self

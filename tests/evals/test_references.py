@@ -160,6 +160,7 @@ def test_a_case_with_no_reference_is_shown_as_skipped(tmp_path):
         ([case(expect={"outcome": "great"})], "expect.outcome[0]: Input should be 'finished'"),
         ([case(expect={"mustMentoin": []})], "expect.mustMentoin: unknown key"),
         ([case(expect={"mustMention": [[" "]]})], "expect.mustMention[0][0]"),
+        ([case(parts=[{"step": "prompt", "content": "Hello"}])], "parts[0]: a prompt needs its text"),
         ([case(minScore=80)], "minScore: Input should be less than or equal to 1"),
         ([case(bad=[{"trips": "typo"}])], "bad[0].trips: must be one of missing_ref"),
         ([case(parts=[{"repeat": 200_000, "parts": PARTS}])], "has over 200,000 parts"),

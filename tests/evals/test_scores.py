@@ -47,6 +47,14 @@ def test_faithfulness_weighs_double_and_the_parts_are_averaged():
     assert result.score == pytest.approx(2.6 / 3)
 
 
+def test_a_judge_whose_marks_are_at_odds_with_its_findings_is_warned_of():
+    results = [result_of(Marks(**marks(mark, unsupported_claims=["It passed."]))) for mark in (5, 2)]
+
+    [warning] = build_report(GOLDEN, results).warnings
+
+    assert "full marks for faithfulness to 1 summary" in warning
+
+
 def test_style_lowers_the_score_and_passes_the_gate():
     result = result_of(next_step="**Ship** it — soon.", done=[{"text": "Edited parser.py.", "refs": ["[E4]"]}])
 

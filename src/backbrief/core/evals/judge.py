@@ -67,16 +67,16 @@ def _within(lines: Iterator[str], room: int) -> str:
 def _passage(briefing: Briefing, answer: Answer, room: int) -> Passage:
     """Of a long session: its two ends, what the summary cites, what mattered by the evidence, and then the latest."""
     lines = {refs: line for each in (*briefing.segments, briefing.passage) for refs, line in each.lines.items()}
-    evidence, order = briefing.evidence, list(lines)
+    evidence, latest_first = briefing.evidence, list(reversed(lines))
     failed = [command for command in evidence.commands if command.status is not Observed.PASSED]
     weighty: list[Cited] = [*evidence.requests, *evidence.replies, *evidence.checks, *evidence.deliveries, *failed]
     ranks = (
-        {ref for refs in (*order[:1], *order[-1:]) for ref in refs},
+        {ref for refs in (*latest_first[:1], *latest_first[-1:]) for ref in refs},
         {ref for part in parts_of(tidy(answer)) for ref in part.refs},
         {ref for item in weighty for ref in item.refs},
     )
     kept = set()
-    for refs in sorted(order[::-1], key=lambda refs: [rank.isdisjoint(refs) for rank in ranks]):
+    for refs in sorted(latest_first, key=lambda refs: [rank.isdisjoint(refs) for rank in ranks]):
         if len(lines[refs]) < room:
             kept.add(refs)
             room -= len(lines[refs]) + 1

@@ -118,8 +118,8 @@ def _details(report: Report, result: CaseResult) -> list[str]:
 
 
 def _fault_lines(fault: Fault) -> Iterator[str]:
-    subject = " ".join(filter(None, (fault.section, _quote(fault.quote) if fault.quote else None)))
-    yield f"- **{fault.check}** ({fault.category or 'expectation'}): {subject} {markdown_text(fault.reason)}"
+    words = (fault.section, fault.quote and _quote(fault.quote), markdown_text(fault.reason))
+    yield f"- **{fault.check}** ({fault.category or 'expectation'}): {' '.join(filter(None, words))}"
     yield from (f"  - {_quote(line)}" for line in fault.evidence)
 
 

@@ -21,12 +21,12 @@ def interval_of(mean: Mean) -> tuple[float, float] | None:
     return mean.mean - reach, mean.mean + reach
 
 
-def t_critical(freedom: int) -> float:
-    """The t within which 95% of the distribution lies, found by halving the angle atan(t / √freedom)."""
+def t_critical(freedom: int, confidence: float = _CONFIDENCE) -> float:
+    """The t within which that share of the distribution lies, found by halving the angle atan(t / √freedom)."""
     low, high = 0.0, math.pi / 2
     for _ in range(50):
         middle = (low + high) / 2
-        low, high = (middle, high) if _share_within(middle, freedom) < _CONFIDENCE else (low, middle)
+        low, high = (middle, high) if _share_within(middle, freedom) < confidence else (low, middle)
     return math.sqrt(freedom) * math.tan(low)
 
 

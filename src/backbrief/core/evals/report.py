@@ -107,5 +107,11 @@ def _warnings(results: Sequence[CaseResult]) -> Iterator[str]:
                 f"The judge ({judge}) and the writer ({writer}) are of the same model family, "
                 "and a judge tends to favour its own. Set judge.chain to another."
             )
+    faithful = [each.marks for each in results if each.marks and each.marks.faithfulness == 5]
+    if at_odds := sum(bool(marks.unsupported_claims) for marks in faithful):
+        yield (
+            f"The judge gave full marks for faithfulness to {counted(at_odds, 'summary', 'summaries')} "
+            "in which it names unsupported claims. Read its findings before you trust its marks."
+        )
     if failures := [result.judge.failure for result in results if result.judge.failure]:
         yield f"The judge gave no marks to {counted(len(failures), 'case')}, so that part is unscored: {failures[0]}"

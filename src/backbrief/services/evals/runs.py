@@ -125,7 +125,7 @@ def _for_storage(archive: Archive, case: Case) -> dict[str, Any]:
     """A forbidden phrase that is itself a secret cannot be stored. The secrecy check stands in for it."""
     forbidden = [phrase for phrase in case.expect.must_not_mention if not archive.redactor.kinds_in(phrase)]
     safe = case.model_copy(update={"expect": case.expect.model_copy(update={"must_not_mention": forbidden})})
-    document = safe.model_dump(mode="json", exclude_defaults=True, exclude={"reference", "bad"})
+    document = safe.model_dump(mode="json", exclude_unset=True, exclude={"reference", "bad"})
     stored: dict[str, Any] = storable_json(document, archive.redactor.redact)
     return stored
 
