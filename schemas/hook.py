@@ -3,7 +3,7 @@
 from typing import Literal
 from uuid import UUID
 
-from pydantic import BaseModel
+from pydantic import BaseModel, Field
 
 from backbrief.schemas.api import BatchUpload, SourcePath
 from backbrief.schemas.batch import Batch
@@ -27,7 +27,15 @@ class Observed(BaseModel):
     """Redacted: one call and its result."""
 
 
-Note = Ended | Observed
+class Started(BaseModel):
+    kind: Literal["started"] = "started"
+    at: float = Field(ge=0, le=1e10)
+    session_id: UUID
+    stamp: str = Field(pattern="^[0-9a-f]{12}$")
+    """A hash of the files in force. Nothing else of them leaves the hook."""
+
+
+Note = Ended | Observed | Started
 
 
 class EndUpload(BaseModel):

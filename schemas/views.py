@@ -8,8 +8,11 @@ from pydantic import BaseModel, ConfigDict, Field
 
 from backbrief.schemas.card import AuditedClaim, Card, Metrics, Touched
 from backbrief.schemas.checks import Dropped
+from backbrief.schemas.fact import FactStatus
 from backbrief.schemas.llm import Attempt, Outage, Spend
-from backbrief.schemas.summary import Claim, FactCandidate, Outcome, SummaryStatus
+from backbrief.schemas.summary import Claim, FactCandidate, FactKind, Outcome, SummaryStatus
+
+BRIEFING_TOKENS = 2_000
 
 Limit = Annotated[int, Field(ge=1, le=10**10)]
 Span = Annotated[float, Field(gt=0, allow_inf_nan=False)]
@@ -69,8 +72,11 @@ class ListedSession(_Session):
     mode: str | None
     started_at: datetime | None
     passed_over: dict[str, int]
+    harness_version: str | None
+    config_stamp: str
     metrics: Metrics | None
     touched: Touched | None
+    ending: str | None
     unverified: list[AuditedClaim]
     summary: StoredSummary | None
 
@@ -122,11 +128,13 @@ class SearchHit(_View):
     standing: str | None
     text: str
     highlights: list[tuple[int, int]]
+    by_meaning: bool = False
 
 
 class FoundSession(_Session):
     score: float
     hits: list[SearchHit]
+    similarity: float | None = None
 
 
 class QueueState(_View):
@@ -146,3 +154,33 @@ class FleetStatus(_View):
     spend: Spend | None = None
     """Null while the database is away."""
     providers_down: list[Outage] = []
+
+
+class FactSource(_View):
+    session_id: UUID
+    refs: list[str]
+
+
+class ListedFact(_View):
+    id: UUID
+    status: FactStatus
+    subject: str
+    claim: str
+    kind: FactKind
+    project: str | None
+    seen_in: int
+    sources: list[FactSource]
+
+
+class RecalledFact(ListedFact):
+    score: float
+    why: list[dict[str, Any]]
+
+
+class Briefing(_View):
+    project: str
+    text: str
+    tokens: int
+    """An estimate: a third of the text's bytes in UTF-8."""
+    left_out: dict[str, int]
+    """What found no room, by kind."""

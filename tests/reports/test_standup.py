@@ -37,8 +37,16 @@ def invented(number, outcome="finished", items=0, false_claims=0):
     claim = {"text": "", "kind": "tests", "verdict": "contradicted", "refs": [], "reason": "said tests pass"}
     reading = {"status": "ok", "request": "Mend it.", "outcome": outcome, "next_step": "Go on.", "current": True}
     session = DigestSession(
-        id=uuid4(), project=f"project{number % 15}", harness="codex", host="desk", title=None,
-        active_at=datetime.now(UTC), edition="", request=None, final_reply=None, concerns=[],
+        id=uuid4(),
+        project=f"project{number % 15}",
+        harness="codex",
+        host="desk",
+        title=None,
+        active_at=datetime.now(UTC),
+        edition="",
+        request=None,
+        final_reply=None,
+        concerns=[],
         ending={"kind": "clean"},
         contradicted=[claim] * false_claims,
         contradicted_left_out=0,

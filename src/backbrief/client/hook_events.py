@@ -11,6 +11,7 @@ from pathlib import Path
 from backbrief.core.intake import storable, storable_json, to_batches
 from backbrief.core.redact import Redactor
 from backbrief.harnesses.claude_code import HARNESS
+from backbrief.harnesses.claude_code.configuration import config_stamp
 from backbrief.harnesses.claude_code.observations import observe
 from backbrief.harnesses.discovery import find_files
 from backbrief.harnesses.files import Record
@@ -18,7 +19,7 @@ from backbrief.harnesses.repository import find_repository, project_name
 from backbrief.harnesses.values import as_name, as_record, as_text
 from backbrief.schemas.batch import Batch, Repository
 from backbrief.schemas.event import Cursor, session_uuid
-from backbrief.schemas.hook import Ended, Note, Observed
+from backbrief.schemas.hook import Ended, Note, Observed, Started
 from backbrief.settings import Config, ProjectRule, load_settings
 
 _QUIET_SECONDS = 1
@@ -39,6 +40,17 @@ def _ended(event: Record, at: float) -> Note:
     return Ended(at=at, session_id=session_id, transcript=as_name(event.get("transcript_path")))
 
 
+def _started(event: Record, at: float) -> Note | None:
+    """It fires on a resume and on a compaction too, when the files are no longer those that the session began with."""
+    folder = Path(as_text(event.get("cwd")))
+    if event.get("source", "startup") not in ("startup", "clear") or not folder.is_absolute():
+        return None
+    if load_settings().config.rule_for(None, str(folder)).exclude:
+        return None
+    session_id = session_uuid(HARNESS.name, storable(event["session_id"]))
+    return Started(at=at, session_id=session_id, stamp=config_stamp(folder))
+
+
 def _observed(event: Record, at: float) -> Note | None:
     config, redact = load_settings().config, Redactor.from_environment(os.environ).redact
     items = observe(event, datetime.fromtimestamp(at, UTC))
@@ -50,6 +62,7 @@ def _observed(event: Record, at: float) -> Note | None:
 
 
 HOOKS = {
+    "SessionStart": Hook(_started),
     "SessionEnd": Hook(_ended),
     "PostToolUse": Hook(_observed, "tool_use"),
     "PostToolUseFailure": Hook(_observed, "tool_use"),

@@ -9,7 +9,7 @@ from backbrief.client.spool import Spool
 from backbrief.core.intake import storable
 from backbrief.schemas.api import PUSH_VERSION
 from backbrief.schemas.errors import UnavailableError
-from backbrief.schemas.hook import Ended, EndUpload, Note, ObservationUpload, Taken
+from backbrief.schemas.hook import Ended, EndUpload, Note, ObservationUpload, Started, Taken
 from backbrief.settings import Settings
 
 
@@ -31,6 +31,8 @@ def _send(settings: Settings, link: Link, note: Note) -> None:
         if files := settled_files(note):
             push_paths(settings, files)
         link.post("/api/hooks/ends", EndUpload(session_id=note.session_id), Taken)
+    elif isinstance(note, Started):
+        link.post("/api/hooks/starts", note, Taken)
     elif not (rule := rule_of(settings.config, note.batch)).exclude:
         note.batch.local_only = rule.local_only
         upload = ObservationUpload(version=PUSH_VERSION, host=storable(settings.host), batch=note.batch)

@@ -22,6 +22,7 @@ from backbrief.store.rows import AnyRow
 from backbrief.store.search_index import index_new_events
 from backbrief.store.sessions import session
 from backbrief.store.tables.derived import cards
+from backbrief.store.traits import traits_of
 from backbrief.store.usage import own_totals
 
 _REBUILT_AT_ONCE = 1_000
@@ -116,6 +117,7 @@ def _save(connection: Connection, config: Config, row: AnyRow, card: Card) -> No
         "metrics": document.pop("metrics"),
         "touched": document.pop("touched"),
         "card": document,
+        "traits": traits_of(connection, card),
     }
     summaries.follow_card(connection, row.id, _SAVE, values)
 

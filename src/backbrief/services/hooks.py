@@ -1,5 +1,6 @@
 """Takes in what hooks have noted, on this machine or another."""
 
+from datetime import UTC, datetime
 from functools import partial
 from uuid import UUID
 
@@ -10,7 +11,7 @@ from backbrief.client.hook_events import settled_files
 from backbrief.client.spool import Spool
 from backbrief.core.intake import storable
 from backbrief.schemas.event import OBSERVED
-from backbrief.schemas.hook import OBSERVATIONS_SOURCE, Ended, EndUpload, Note, ObservationUpload, Taken
+from backbrief.schemas.hook import OBSERVATIONS_SOURCE, Ended, EndUpload, Note, ObservationUpload, Started, Taken
 from backbrief.schemas.job import JobKind, Lease, Priority
 from backbrief.services import broker, cards
 from backbrief.services.archive import Archive
@@ -19,6 +20,7 @@ from backbrief.services.ledger import LedgerWriter, source_uuid
 from backbrief.services.pushes import clean_batch
 from backbrief.services.work import Verdict, run_jobs
 from backbrief.store import forgetting, jobs, sessions
+from backbrief.store.traits import keep_stamp
 
 
 def take_spooled(archive: Archive) -> None:
@@ -34,6 +36,12 @@ def take_notes(archive: Archive, spool: Spool) -> None:
     spool.drain(partial(_take, archive, touched), outages=(OperationalError, InterfaceError, ProgrammingError))
     run_jobs(archive, JobKind.CARD, sorted(touched), cards.build_job)
     broker.publish(archive)
+
+
+def take_start(archive: Archive, note: Started) -> Taken:
+    with archive.engine.begin() as connection:
+        keep_stamp(connection, note.session_id, note.stamp, datetime.fromtimestamp(note.at, UTC))
+    return Taken(taken=True)
 
 
 def take_end(archive: Archive, upload: EndUpload) -> Taken:
@@ -68,6 +76,8 @@ def _take(archive: Archive, touched: set[str], note: Note) -> None:
         for path in settled_files(note):
             ingester.ingest(path)
         touched.update(map(str, _announce_end(archive, note.session_id)))
+    elif isinstance(note, Started):
+        take_start(archive, note)
     else:
         host = archive.settings.host
         stored = LedgerWriter(archive, host).store(note.batch, source_uuid(host, OBSERVATIONS_SOURCE))

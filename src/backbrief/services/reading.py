@@ -14,6 +14,7 @@ from backbrief.store import sessions, summaries
 from backbrief.store.rows import AnyRow, AnySelect, hours_ago
 from backbrief.store.sessions import session
 from backbrief.store.tables import derived, ledger
+from backbrief.store.traits import CONFIG_STAMP
 
 _SUMMARY_FIELDS = (
     *("id", "kind", "status", "reason", "prompt_version", "provider", "model", "attempts", "cost_usd", "updated_at"),
@@ -21,7 +22,7 @@ _SUMMARY_FIELDS = (
 )
 _SESSION_FIELDS = (
     *("id", "harness", "native_id", "subagent", "parent_id", "project_id", "host", "branch", "cwd", "title", "mode"),
-    *("started_at", "ended_at", "passed_over"),
+    *("started_at", "ended_at", "passed_over", "harness_version"),
 )
 card = derived.cards.c
 
@@ -44,12 +45,14 @@ class CardView:
 
 def list_sessions(archive: Archive, filters: Filters, limit: int | None) -> list[dict[str, Any]]:
     """Newest first, in the shape of `sessions --json`."""
-    columns = (card.metrics, card.touched, card.card["request"]["text"].astext.label("first_request"))
+    request, ending = card.card["request"]["text"].astext, card.card["ending"]["kind"].astext
+    columns = (card.metrics, card.touched, request.label("first_request"), ending.label("ending"))
     with archive.engine.connect() as connection:
         query = _listing(archive, connection, filters).add_columns(*columns, card.card["claims"].label("claims"))
         return [
             {
-                **{name: getattr(row, name) for name in (*_SESSION_FIELDS, "project", "metrics", "touched")},
+                **{name: getattr(row, name) for name in (*_SESSION_FIELDS, "project", "metrics", "touched", "ending")},
+                "config_stamp": row.config_stamp,
                 "request": row.first_request,
                 "unverified": [claim for claim in row.claims or () if claim["verdict"] != "supported"],
                 "summary": _summary(row),
@@ -91,6 +94,7 @@ def _listing(archive: Archive, connection: Connection, filters: Filters) -> AnyS
         select(
             *(session[name] for name in _SESSION_FIELDS),
             ledger.projects.c.name.label("project"),
+            CONFIG_STAMP.label("config_stamp"),
             *(summary[name].label(f"summary_{name}") for name in _SUMMARY_FIELDS),
             (summary.revision >= session.revision).label("summary_current"),
         )

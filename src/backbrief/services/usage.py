@@ -4,7 +4,7 @@ from collections import Counter, defaultdict
 from collections.abc import Mapping, Sequence
 from typing import Any
 
-from sqlalchemy import ColumnElement, Connection, FromClause, func, or_, select, text
+from sqlalchemy import ColumnElement, Connection, FromClause, func, or_, select
 
 from backbrief.schemas.summary import CODING_SESSION, Outcome, SummaryStatus
 from backbrief.schemas.usage import (
@@ -25,7 +25,7 @@ from backbrief.services.archive import Archive
 from backbrief.services.reading import Filters, filter_conditions
 from backbrief.services.timeline import Periods, Window
 from backbrief.store import sessions, summaries
-from backbrief.store.rows import AnyRow
+from backbrief.store.rows import AnyRow, tune_for_report
 from backbrief.store.sessions import session
 from backbrief.store.summaries import summary
 from backbrief.store.tables import derived, ledger
@@ -44,8 +44,6 @@ _KEYS = {
     "project": ledger.projects.c.name,
     "outcome": summary.outcome,
 }
-# Compiling these queries takes longer than running them, and their hash tables would spill from the usual 4 MB.
-_TUNE = text("SELECT set_config('jit', 'off', true), set_config('work_mem', '32MB', true)")
 
 
 def usage(
@@ -63,7 +61,7 @@ def usage(
     """Tokens and list-price cost of every session and subagent. History that a fork copied counts once."""
     window = Window.of(by, tz, since, until)
     with archive.engine.connect() as connection:
-        connection.execute(_TUNE)
+        tune_for_report(connection)
         chosen = filter_conditions(connection, Filters(project=project, harness=harness, host=host, subagents=True))
         periods = window.periods(*_extent(connection))
         tables = _tables(split, archive.config.summaries.prompt_version, is_filtered=bool(chosen))
@@ -103,7 +101,7 @@ def overview(
         derived.summaries, summaries.of_version(archive.config.summaries.prompt_version)
     )
     with archive.engine.connect() as connection:
-        connection.execute(_TUNE)
+        tune_for_report(connection)
         chosen = filter_conditions(connection, Filters(project=project, harness=harness, host=host))
         periods = window.periods(*_extent(connection))
         groups = (periods.number(session.ended_at).label("period"), summary.status, summary.outcome)

@@ -3,7 +3,7 @@
 from datetime import timedelta
 from typing import Any
 
-from sqlalchemy import ColumnElement, Float, Row, Select, cast, func
+from sqlalchemy import ColumnElement, Connection, Float, Row, Select, cast, func, text
 
 AnyRow = Row[*tuple[Any, ...]]
 AnySelect = Select[*tuple[Any, ...]]
@@ -18,3 +18,8 @@ def hours_ago(hours: float) -> ColumnElement[Any]:
 
 def seconds_since(moment: ColumnElement[Any]) -> ColumnElement[float]:
     return cast(func.extract("epoch", func.now() - moment), Float)
+
+
+def tune_for_report(connection: Connection) -> None:
+    """For this transaction. Compiling a report takes longer than running it, and its sums outgrow the usual 4 MB."""
+    connection.execute(text("SELECT set_config('jit', 'off', true), set_config('work_mem', '32MB', true)"))

@@ -2,11 +2,17 @@
 
 from fastapi import APIRouter, Request
 
-from backbrief.schemas.hook import EndUpload, ObservationUpload, Taken
+from backbrief.schemas.hook import EndUpload, ObservationUpload, Started, Taken
 from backbrief.services import hooks
 from backbrief.web.uploads import described, take_upload
 
 router = APIRouter(tags=["hooks"])
+
+
+@router.post("/api/hooks/starts", openapi_extra=described("/api/hooks/starts", Started))
+async def start_session(request: Request) -> Taken:
+    """Records a session's config stamp, unless it has one."""
+    return await take_upload(request, Started, hooks.take_start)
 
 
 @router.post("/api/hooks/ends", openapi_extra=described("/api/hooks/ends", EndUpload))

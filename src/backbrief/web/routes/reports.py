@@ -3,10 +3,11 @@
 from fastapi import APIRouter
 from pydantic import BaseModel
 
+from backbrief.schemas.comparison import Mark
 from backbrief.schemas.standup import ClosedItem, Digest
-from backbrief.schemas.usage import Zone
+from backbrief.schemas.usage import When, Zone
 from backbrief.schemas.views import Span
-from backbrief.services import open_items, standup
+from backbrief.services import marks, open_items, standup
 from backbrief.services.reading import Filters
 from backbrief.web.access import CurrentArchive
 
@@ -24,6 +25,12 @@ class DigestOrder(BaseModel):
     host: str | None = None
 
 
+class NewMark(BaseModel):
+    name: str
+    at: When | None = None
+    tz: Zone | None = None
+
+
 @router.post("/api/summaries/digest")
 def issue_digest(archive: CurrentArchive, order: DigestOrder) -> Digest:
     """The stand-up with what a GET never does: remembering what it told, and calling a model for the narrative."""
@@ -38,3 +45,9 @@ def issue_digest(archive: CurrentArchive, order: DigestOrder) -> Digest:
 def close_item(archive: CurrentArchive, item: str) -> ClosedItem:
     """Closes an open item for good."""
     return open_items.close_item(archive, item)
+
+
+@router.post("/api/marks")
+def add_mark(archive: CurrentArchive, mark: NewMark) -> Mark:
+    """Names a moment: now, unless `at` gives another."""
+    return marks.add_mark(archive, mark.name, mark.at, mark.tz)

@@ -1,0 +1,151 @@
+"""The seven figures of a comparison. The unit of each is the session, since the calls of one session go together."""
+
+import math
+from collections.abc import Callable, Iterable, Sequence
+from dataclasses import dataclass
+from typing import Literal, NamedTuple
+
+from backbrief.core.compare.intervals import Sample, mean_interval, share_interval, size_to_detect
+from backbrief.schemas.comparison import Contrast, Estimate, Unit
+
+LEAST_SESSIONS = 10
+
+# Smaller changes than these count as none.
+_SLIGHT_RATIO = math.log(1.2)
+_SLIGHT_SHARE = 0.05
+_SLIGHT_FAILURES = 0.02
+
+
+class Measures(NamedTuple):
+    """Of one session. None is unknown, and leaves it out of that figure."""
+
+    finished: bool | None
+    contradicted: bool | None
+    """None if it made no claim that can be checked."""
+    tool_calls: int
+    failed_tool_results: int
+    interrupted: bool
+    tokens: float | None
+    cost_usd: float | None
+    active_s: int | None
+
+
+@dataclass(frozen=True)
+class _Metric:
+    name: str
+    label: str
+    unit: Unit
+    sample: Callable[[Sequence[Measures]], Sample | None]
+    is_yes_or_no: bool = False
+    more_is_better: bool = False
+
+    @property
+    def is_ratio(self) -> bool:
+        return self.unit != "share"
+
+    @property
+    def slight(self) -> float:
+        return _SLIGHT_RATIO if self.is_ratio else _SLIGHT_SHARE if self.is_yes_or_no else _SLIGHT_FAILURES
+
+    def shown(self, value: float) -> float:
+        return math.exp(min(value, 700)) if self.is_ratio else value
+
+
+def _share(flags: Iterable[bool | None]) -> Sample | None:
+    return Sample.of([flag for flag in flags if flag is not None])
+
+
+def _typical(amounts: Iterable[float | None]) -> Sample | None:
+    """Logarithms, so that one huge session does not decide."""
+    return Sample.of([math.log(amount) for amount in amounts if amount and amount > 0])
+
+
+def _failure_share(group: Sequence[Measures]) -> Sample | None:
+    return Sample.of([min(each.failed_tool_results / each.tool_calls, 1) for each in group if each.tool_calls])
+
+
+def _cost_per_finished(group: Sequence[Measures]) -> Sample | None:
+    """All that was spent, over the sessions that finished. The jackknife shows when that hangs on one dear session."""
+    known = [
+        (each.cost_usd, each.finished) for each in group if each.cost_usd is not None and each.finished is not None
+    ]
+    spent, finished = sum(cost for cost, _ in known), sum(done for _, done in known)
+    if spent <= 0 or not finished:
+        return None
+    others = Sample.of([math.log(max(spent - cost, spent / 1e6) / max(finished - done, 0.5)) for cost, done in known])
+    return others and Sample(len(known), math.log(spent / finished), (len(known) - 1) ** 2 * others.variance)
+
+
+_METRICS = (
+    _Metric("finish_rate", "Finished", "share", lambda group: _share(s.finished for s in group), True, True),
+    _Metric(
+        "contradicted_rate", "Contradicted claims", "share", lambda group: _share(s.contradicted for s in group), True
+    ),
+    _Metric("tool_failure_rate", "Failed tool calls", "share", _failure_share),
+    _Metric("interruptions", "Interrupted", "share", lambda group: _share(s.interrupted for s in group), True),
+    _Metric("tokens", "Tokens, typical", "tokens", lambda group: _typical(s.tokens for s in group)),
+    _Metric("cost_per_finished", "Cost per finished session", "usd", _cost_per_finished),
+    _Metric("active_time", "Active time, typical", "seconds", lambda group: _typical(s.active_s for s in group)),
+)
+
+
+def contrasts(a: Sequence[Measures], b: Sequence[Measures]) -> list[Contrast]:
+    return [_contrast(metric, metric.sample(a), metric.sample(b), (len(a), len(b))) for metric in _METRICS]
+
+
+def _contrast(metric: _Metric, a: Sample | None, b: Sample | None, sizes: tuple[int, int]) -> Contrast:
+    interval = (
+        (share_interval if metric.is_yes_or_no else mean_interval)(a, b) if a and b and min(a.n, b.n) > 1 else None
+    )
+    is_enough = a and b and min(a.n, b.n) >= LEAST_SESSIONS
+    verdict = _verdict(metric, *interval) if interval and is_enough else "not enough data"
+    return Contrast(
+        metric=metric.name,
+        label=metric.label,
+        unit=metric.unit,
+        a=_estimate(metric, a),
+        b=_estimate(metric, b),
+        scale="ratio" if metric.is_ratio else "difference",
+        change=metric.shown(b.center - a.center) if a and b else None,
+        interval=interval and _shown_interval(metric, *interval),
+        verdict=verdict,
+        sessions_needed=_needed(metric, a, b, sizes) if verdict == "not enough data" else None,
+    )
+
+
+def _estimate(metric: _Metric, sample: Sample | None) -> Estimate:
+    return Estimate(value=metric.shown(sample.center), n=sample.n) if sample else Estimate(value=None, n=0)
+
+
+def _shown_interval(metric: _Metric, low: float, high: float) -> tuple[float, float]:
+    return (metric.shown(low), metric.shown(high)) if metric.is_ratio else (max(low, -1), min(high, 1))
+
+
+def _verdict(
+    metric: _Metric, low: float, high: float
+) -> Literal["a is better", "b is better", "about the same", "not enough data"]:
+    # The margin keeps a rounding error from deciding between two groups that have no spread.
+    if low > 1e-9 or high < -1e-9:
+        return "b is better" if (low > 0) == metric.more_is_better else "a is better"
+    return "about the same" if -metric.slight < low <= high < metric.slight else "not enough data"
+
+
+def _needed(metric: _Metric, a: Sample | None, b: Sample | None, sizes: tuple[int, int]) -> int | None:
+    """For the change that was seen, or a slight one if that is more. It allows for sessions without the figure."""
+    samples = [(sample, size) for sample, size in zip((a, b), sizes, strict=True) if sample]
+    if not samples:
+        return None
+    change = max(abs(b.center - a.center) if a and b else 0, metric.slight)
+    variances = 2 * sum(_likely_variance(metric, sample) for sample, _ in samples) / len(samples)
+    size = size_to_detect(change, variances) + (2 / change if metric.is_yes_or_no else 0)
+    have = min(a.n, b.n) if a and b else 0
+    usable = sum(sample.n for sample, _ in samples) / sum(size for _, size in samples)
+    sessions = max(max(size, LEAST_SESSIONS, 1.2 * have) / usable, min(sizes) + 1)
+    step = max(10 ** (int(math.log10(sessions)) - 1), 5)
+    return int(math.ceil(sessions / step) * step)
+
+
+def _likely_variance(metric: _Metric, sample: Sample) -> float:
+    """A handful of sessions can show no spread at all, so two of a usual spread are counted with them."""
+    usual = 1.0 if metric.is_ratio else 0.25 if metric.is_yes_or_no else 0.01
+    return ((sample.n - 1) * sample.variance + 2 * usual) / (sample.n + 1)

@@ -1,0 +1,50 @@
+"""A comparison in words, and what else changed between its sides."""
+
+from collections import Counter
+from collections.abc import Sequence
+
+from backbrief.core.text import one_line
+from backbrief.schemas.comparison import Contrast, Unit
+
+_SHIFTED = 0.2
+"""The share of one side's sessions that would have to change kind for both sides to have the same mix."""
+
+
+def shift_warning(what: str, a: Sequence[str], b: Sequence[str]) -> str | None:
+    if not a or not b:
+        return None
+    one, other = Counter(a), Counter(b)
+    moves = {name: other[name] / len(b) - one[name] / len(a) for name in sorted(one | other)}
+    if sum(map(abs, moves.values())) / 2 < _SHIFTED:
+        return None
+    shares = (
+        f"{one_line(name, 60)} from {one[name] / len(a):.0%} to {other[name] / len(b):.0%}"
+        for name in (min(moves, key=moves.__getitem__), max(moves, key=moves.__getitem__))
+    )
+    return f"The {what} changed too: {', '.join(shares)} of sessions."
+
+
+def value_text(value: float | None, unit: Unit) -> str:
+    if value is None:
+        return "unknown"
+    if unit == "seconds":
+        return f"{value:.0f} s" if value < 120 else f"{value / 60:,.1f} min"
+    return {"share": f"{value:.1%}", "tokens": f"{value:,.0f}", "usd": f"${value:,.{2 if value >= 0.1 else 4}f}"}[unit]
+
+
+def difference_text(contrast: Contrast) -> str:
+    """Such as `-12% (-30% to +9%)` or `+4.0 points (-2.1 to +9.8)`."""
+    if contrast.change is None:
+        return ""
+    spell = _ratio_text if contrast.scale == "ratio" else lambda change: f"{100 * change:+.1f}"
+    interval = f" ({' to '.join(map(spell, contrast.interval))})" if contrast.interval else ""
+    return spell(contrast.change) + " points" * (contrast.scale == "difference") + interval
+
+
+def verdict_text(contrast: Contrast) -> str:
+    needed = contrast.sessions_needed
+    return f"not enough data: about {needed:,} sessions a side" if needed else contrast.verdict
+
+
+def _ratio_text(ratio: float) -> str:
+    return f"{ratio - 1:+.0%}" if ratio < 10 else f"{ratio:.0f}×" if ratio < 1000 else "over 1000×"

@@ -1,0 +1,160 @@
+"""Sets two groups of sessions side by side."""
+
+from collections.abc import Iterator, Sequence
+from typing import Annotated, Any
+from uuid import UUID
+
+from pydantic import Field
+from sqlalchemy import Connection, false, func, select, text
+
+from backbrief.core.compare.intervals import CONFIDENCE
+from backbrief.core.compare.metrics import Measures, contrasts
+from backbrief.core.compare.wording import shift_warning
+from backbrief.core.periods import zone_named
+from backbrief.core.text import counted
+from backbrief.schemas.comparison import UNKNOWN_STAMP, Choice, Choices, Comparison, Side
+from backbrief.schemas.summary import Outcome
+from backbrief.schemas.usage import Zone
+from backbrief.services.archive import Archive
+from backbrief.services.marks import all_marks
+from backbrief.services.reading import Filters, filter_conditions
+from backbrief.services.selectors import BEGAN_AT, KINDS, WITH_CARDS, Selector, Selectors
+from backbrief.store.readings import standing_summary
+from backbrief.store.rows import AnyRow, tune_for_report
+from backbrief.store.sessions import session
+from backbrief.store.summaries import summary
+from backbrief.store.tables import derived, ledger
+from backbrief.store.traits import CONFIG_STAMP
+
+Words = Annotated[str, Field(min_length=1, max_length=300)]
+card = derived.cards.c
+
+_MOST_SESSIONS = 2_000
+_MOST_CHOICES = 30
+_MOSTLY = 0.8
+_MIXES = {
+    "model": "model",
+    "project": "project mix",
+    "harness": "harness",
+    "prompt": "summary prompt",
+    "writer": "summaries' model",
+}
+
+# With subagents, or a change that only moves work to them would pass for a saving.
+_SPENT = text("""
+    WITH RECURSIVE family (root, id) AS (
+        SELECT id, id FROM unnest(CAST(:ids AS uuid[])) AS id
+        UNION ALL
+        SELECT root, child.id FROM family JOIN archive_sessions AS child ON child.parent_id = family.id AND subagent
+    )
+    SELECT root, sum(input + output + cache_read + cache_write),
+           CASE WHEN sum(unpriced_calls) = 0 THEN sum(cost_usd) END
+    FROM family JOIN usage_quarters ON session_id = family.id WHERE NOT auxiliary GROUP BY root
+""")
+
+
+def compare(
+    archive: Archive,
+    *,
+    a: Words,
+    b: Words | None = None,
+    tz: Zone | None = None,
+    project: str | None = None,
+    harness: str | None = None,
+    host: str | None = None,
+) -> Comparison:
+    """A side is `stamp:HASH`, `model:NAME`, `version:VERSION`, `before:MARK`, `after:MARK` or `DATE..DATE`.
+
+    A mark alone, as `a`, sets the time before it against the time after.
+    """
+    with archive.engine.connect() as connection:
+        tune_for_report(connection)
+        chosen = filter_conditions(connection, Filters(project=project, harness=harness, host=host))
+        sides = Selectors(connection, zone_named(tz)).pair(a, b)
+        found = [_members(archive, connection, side, chosen) for side in sides]
+        shared = {row.id for row in found[0]} & {row.id for row in found[1]}
+        first, second = ([row for row in rows if row.id not in shared] for rows in found)
+        spent = {root: rest for root, *rest in connection.execute(_SPENT, {"ids": [row.id for row in first + second]})}
+    warnings = [f"{counted(len(shared), 'session is', 'sessions are')} on both sides, and left out."] if shared else []
+    for side, rows in zip(sides, found, strict=True):
+        warnings += _gaps(side, rows)
+    return Comparison(
+        a=Side(selector=sides[0].text, sessions=len(first)),
+        b=Side(selector=sides[1].text, sessions=len(second)),
+        confidence=CONFIDENCE,
+        metrics=contrasts(
+            *([_measures(row, *spent.get(row.id, (None, None))) for row in rows] for rows in (first, second))
+        ),
+        warnings=[*_shifts(first, second, {side.kind for side in sides}), *warnings],
+    )
+
+
+def choices(archive: Archive) -> Choices:
+    """The marks, and the latest stamps, models and harness versions, that `compare` can take."""
+    labelled = select(*(column.label(kind) for kind, column in KINDS.items()), BEGAN_AT.label("at"))
+    row = labelled.select_from(WITH_CARDS).where(~session.subagent, card.steps > 0).subquery().c
+    kinds = [row[kind] for kind in KINDS]
+    query = select(*kinds, func.count(), func.min(row.at), func.max(row.at)).group_by(func.grouping_sets(*kinds))
+    found: dict[str, list[Choice]] = {kind: [] for kind in KINDS}
+    with archive.engine.connect() as connection:
+        tune_for_report(connection)
+        for *names, count, first, last in connection.execute(query.order_by(func.max(row.at).desc())):
+            for kind, name in zip(KINDS, names, strict=True):
+                if name and len(found[kind]) < _MOST_CHOICES:
+                    found[kind].append(Choice(selector=f"{kind}:{name}", sessions=count, first_at=first, last_at=last))
+        return Choices(marks=all_marks(connection)[::-1], **{f"{kind}s": listed for kind, listed in found.items()})
+
+
+def stamp_of(archive: Archive, session_id: UUID) -> str:
+    query = select(CONFIG_STAMP).select_from(ledger.sessions.outerjoin(derived.cards)).where(session.id == session_id)
+    with archive.engine.connect() as connection:
+        return connection.scalar(query) or UNKNOWN_STAMP
+
+
+def _members(archive: Archive, connection: Connection, side: Selector, chosen: Sequence[Any]) -> Sequence[AnyRow]:
+    """The latest or, after a mark, the nearest to it."""
+    order = BEGAN_AT if side.kind == "after" else BEGAN_AT.desc()
+    ids = (
+        select(session.id)
+        .select_from(WITH_CARDS.outerjoin(ledger.projects))
+        .where(*chosen, *side.conditions, card.steps > 0)
+    )
+    taken = ids.order_by(order, session.id).limit(_MOST_SESSIONS).correlate(None)
+    query = select(
+        session.id,
+        session.harness,
+        ledger.projects.c.name.label("project"),
+        KINDS["model"].label("model"),
+        (summary.prompt_version + " #" + func.left(summary.prompt_hash, 6)).label("prompt"),
+        summary.model.label("writer"),
+        (summary.outcome == Outcome.FINISHED).label("finished"),
+        card.traits["contradicted"].as_boolean().label("contradicted"),
+        func.coalesce(card.traits["interrupted"].as_boolean(), false()).label("interrupted"),
+        *(card.metrics[name].as_integer().label(name) for name in ("tool_calls", "failed_tool_results", "active_s")),
+    )
+    current = standing_summary(archive.config.summaries.prompt_version)
+    tables = WITH_CARDS.outerjoin(ledger.projects).outerjoin(derived.summaries, current)
+    return connection.execute(query.select_from(tables).where(session.id.in_(taken))).all()
+
+
+def _measures(row: AnyRow, tokens: float | None, cost_usd: float | None) -> Measures:
+    *_, finished, contradicted, interrupted, tool_calls, failed, active_s = row
+    return Measures(finished, contradicted, tool_calls, failed, interrupted, tokens, cost_usd, active_s)
+
+
+def _shifts(a: Sequence[AnyRow], b: Sequence[AnyRow], compared: set[str]) -> Iterator[str]:
+    for column, what in _MIXES.items():
+        mixes = ([name for row in rows if (name := getattr(row, column))] for rows in (a, b))
+        if compared != {column} and (warning := shift_warning(what, *mixes)):
+            yield warning
+
+
+def _gaps(side: Selector, rows: Sequence[AnyRow]) -> Iterator[str]:
+    summarized = sum(row.finished is not None for row in rows)
+    if not rows:
+        yield f"No session is in {side.text}."
+    elif summarized < _MOSTLY * len(rows):
+        yield f"{summarized:,} of {len(rows):,} in {side.text} have a summary, which the finish rate and its cost need."
+    if len(rows) == _MOST_SESSIONS:
+        which = "first" if side.kind == "after" else "latest"
+        yield f"Only the {which} {_MOST_SESSIONS:,} sessions of {side.text} are read."

@@ -1,0 +1,59 @@
+"""What a comparison groups and measures sessions by, beyond a card's metrics."""
+
+from datetime import datetime
+from typing import Any
+from uuid import UUID
+
+from sqlalchemy import Connection, func, select, text
+from sqlalchemy.dialects.postgresql import insert
+
+from backbrief.core.stamps import CLAUDE_HEADING, INSTRUCTION_LEADS, transcript_stamp
+from backbrief.schemas.card import Card, Verdict
+from backbrief.schemas.comparison import UNKNOWN_STAMP
+from backbrief.store.forgetting import hold_off_forgetting
+from backbrief.store.sessions import session
+from backbrief.store.tables.derived import cards
+from backbrief.store.tables.reports import config_stamps
+
+_HOOKED = select(config_stamps.c.stamp).where(config_stamps.c.session_id == session.id).scalar_subquery()
+CONFIG_STAMP = func.coalesce(_HOOKED, cards.c.traits["stamp"].astext, UNKNOWN_STAMP)
+"""For a query that joins sessions to their cards."""
+
+# Instructions that come after the model's first turn are those of a resume, and not those that the session began with.
+_TRAITS = text("""
+    WITH own AS NOT MATERIALIZED (
+        SELECT * FROM archive_messages
+        WHERE session_id = :id AND copy_of IS NULL AND NOT inherited AND standing <> 'replaced'
+    )
+    SELECT (
+        SELECT model FROM usage_quarters WHERE session_id = :id AND model IS NOT NULL AND NOT auxiliary
+        GROUP BY model ORDER BY sum(output) DESC, model LIMIT 1
+    ) AS model,
+    EXISTS (SELECT FROM own WHERE kind = 'notice' AND detail ->> 'notice' = 'interrupted') AS interrupted,
+    (
+        SELECT coalesce((SELECT content FROM artifacts WHERE sha256 = own.artifact), text) FROM own
+        WHERE kind = 'notice' AND detail ->> 'notice' = 'context'
+          AND (text ^@ ANY(:leads) OR strpos(text, :heading) > 0)
+          AND ordinal < ALL (SELECT ordinal FROM own WHERE kind IN ('reply', 'tool_call') ORDER BY seq LIMIT 1)
+        ORDER BY seq LIMIT 1
+    ) AS instructions
+""")
+
+
+def traits_of(connection: Connection, card: Card) -> dict[str, Any]:
+    names = {"id": card.about.id, "leads": list(INSTRUCTION_LEADS), "heading": CLAUDE_HEADING}
+    row = connection.execute(_TRAITS, names).one()
+    return {
+        "model": row.model,
+        "interrupted": row.interrupted,
+        "contradicted": any(claim.verdict is Verdict.CONTRADICTED for claim in card.claims) if card.claims else None,
+        "stamp": row.instructions and transcript_stamp(row.instructions),
+    }
+
+
+def keep_stamp(connection: Connection, session_id: UUID, stamp: str, at: datetime) -> None:
+    """The first one stands."""
+    if not hold_off_forgetting(connection, [session_id]):
+        connection.execute(
+            insert(config_stamps).values(session_id=session_id, stamp=stamp, taken_at=at).on_conflict_do_nothing()
+        )
