@@ -159,6 +159,8 @@ class Settings:
     redis_url: str | None = None
     archive_url: str | None = None
     archive_token: str | None = None
+    read_token: str | None = None
+    """For a machine whose other token can only push."""
     summaries_on: bool = False
 
     @property
@@ -189,6 +191,7 @@ def load_settings() -> Settings:
         redis_url=os.environ.get("REDIS_URL") or None,
         archive_url=os.environ.get("BACKBRIEF_URL") or None,
         archive_token=os.environ.get("BACKBRIEF_TOKEN") or None,
+        read_token=os.environ.get("BACKBRIEF_READ_TOKEN") or None,
         summaries_on=os.environ.get("SUMMARIES", "").strip().lower() in {"on", "1", "true", "yes"},
     )
 

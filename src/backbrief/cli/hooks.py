@@ -23,6 +23,7 @@ def hooks() -> None:
 
 @hooks.command()
 @click.option("--tool-use", is_flag=True, help="Also record each tool call, for sessions that leave no transcript.")
+@click.option("--context", is_flag=True, help="Also give each new session a briefing on its project.")
 @_settings_option
 @json_option
 def install(path: Path, as_json: bool, **options: bool) -> None:

@@ -64,6 +64,7 @@ def summarize(
     if digest_hours:
         print_digest(digest_hours, "json" if as_json else "markdown")
         return
+    archive = local_archive()
     chosen = _due(archive, since, limit) if session is None else [planning.summarizable(archive, session)]
     prompt = None if question is None else custom_summaries.prompt_from(archive, question)
     if estimate:

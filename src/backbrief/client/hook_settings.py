@@ -28,14 +28,15 @@ def install(settings: Settings, path: Path, options: Collection[str] = ()) -> di
     """Afterwards the file has exactly the hooks that `options` ask for, whatever an earlier install put there."""
     command = hook_command(settings)
     events = [name for name, hook in HOOKS.items() if hook.option is None or hook.option in options]
-    return {**_set_hooks(path, dict.fromkeys(events, command)), "command": command}
+    briefing = {"SessionStart": hook_command(settings, " --context")} if "context" in options else {}
+    return {**_set_hooks(path, dict.fromkeys(events, command) | briefing), "command": command}
 
 
 def uninstall(path: Path) -> dict[str, Any]:
     return _set_hooks(path, {})
 
 
-def hook_command(settings: Settings) -> str:
+def hook_command(settings: Settings, flags: str = "") -> str:
     """It runs in the environment of whatever project the agent works on, and must not be led astray by that.
 
     So Python is told to ignore that project's modules, and its DATABASE_URL and REDIS_URL are blanked unless the
@@ -48,7 +49,7 @@ def hook_command(settings: Settings) -> str:
     variables |= {name: "" for name, url in servers.items() if url is None}
     assignments = " ".join(f"{name}={shlex.quote(value)}" for name, value in variables.items())
     # The ending keeps the agent undisturbed even once this Python has been deleted.
-    return f"{assignments} {shlex.quote(sys.executable)} -E -P {_ENTRY} 2>/dev/null || true"
+    return f"{assignments} {shlex.quote(sys.executable)} -E -P {_ENTRY}{flags} 2>/dev/null || true"
 
 
 def _set_hooks(path: Path, commands: Mapping[str, str]) -> dict[str, Any]:

@@ -5,7 +5,7 @@ local call check the same arguments and give the same JSON. No server library is
 """
 
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from importlib import import_module
 from typing import Any, get_type_hints
 
@@ -64,7 +64,7 @@ def ask(settings: Settings, name: str, /, **arguments: Any) -> Any:
         return _ask_here(settings, READS[name], given)
     from backbrief.client.link import Link
 
-    with Link(settings) as link:
+    with Link(replace(settings, archive_token=settings.read_token or settings.archive_token)) as link:
         return link.get(READS[name].path, given)
 
 

@@ -1,0 +1,1 @@
+"""The archive as read-only tools for an agent."""

@@ -1,0 +1,70 @@
+from datetime import UTC, datetime, timedelta
+
+import pytest
+
+from backbrief.cli.main import main
+from backbrief.schemas.event import session_uuid
+from tests.support.archive import answer, import_files, parser_fix, summarize
+from tests.support.hermes import StateDb
+from tests.support.provider import FakeProvider
+from tests.support.web import Api
+
+
+@pytest.fixture
+def provider(archive, configure):
+    with FakeProvider(answer()) as server:
+        configure({"summaries": {"chain": [server.entry()]}})
+        yield server
+
+
+@pytest.fixture
+def api(archive):
+    with Api(archive) as started:
+        yield started
+
+
+@pytest.fixture
+def summarized(provider, tmp_path):
+    """`parser_fix` in the project orchard, with a summary and a proposed fact."""
+    provider.script(
+        answer(
+            learned=[{"text": "The ledger stores no zone.", "refs": ["e8"]}],
+            open_items=[{"text": "ORC-12 is still open", "refs": ["e1"]}],
+            next_step="Close the ticket.",
+        )
+    )
+    transcript = parser_fix()
+    import_files(transcript.write(tmp_path))
+    assert summarize(transcript).result == "ok"
+    return transcript
+
+
+@pytest.fixture
+def hermes(archive, tmp_path):
+    """Imports a Hermes session of two hours ago, and returns its id."""
+    database = StateDb(tmp_path / "hermes" / "state.db")
+    at = (datetime.now(UTC) - timedelta(hours=2)).timestamp()
+
+    def add(name, source, *messages):
+        database.session(name, *(each | {"timestamp": at} for each in messages), source=source, started_at=at)
+        import_files(database.path)
+        return session_uuid("hermes", name)
+
+    return add
+
+
+@pytest.fixture
+def run(capsys, monkeypatch):
+    """The command line in this process, which saves a second a call. Returns the exit code, stdout and stderr."""
+
+    def run(*arguments, **variables):
+        capsys.readouterr()
+        with monkeypatch.context() as patch:
+            patch.setattr("sys.argv", ["backbrief", *map(str, arguments)])
+            for name, value in variables.items():
+                patch.setenv(name, value)
+            with pytest.raises(SystemExit) as ending:
+                main()
+        return (ending.value.code, *capsys.readouterr())
+
+    return run
