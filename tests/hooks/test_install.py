@@ -38,14 +38,14 @@ def test_installing_keeps_what_is_there_and_uninstalling_gives_back_every_byte(p
     before, ours = commands(path), hook_command(load_settings())
 
     assert install(load_settings(), path, ["tool_use"])["changed"]
-    ends = [*before.get("SessionEnd", ()), ours]
-    assert commands(path) == before | {"SessionEnd": ends, "PostToolUse": [ours], "PostToolUseFailure": [ours]}
+    always = {"SessionStart": [ours], "SessionEnd": [*before.get("SessionEnd", ()), ours]}
+    assert commands(path) == before | always | {"PostToolUse": [ours], "PostToolUseFailure": [ours]}
     installed = path.read_bytes()
     assert not install(load_settings(), path, ["tool_use"])["changed"]
     assert path.read_bytes() == installed
 
     assert install(load_settings(), path)["removed"] == ["PostToolUse", "PostToolUseFailure"]
-    assert commands(path) == before | {"SessionEnd": ends}
+    assert commands(path) == before | always
     assert uninstall(path)["changed"]
     assert path.read_bytes() == text.encode()
 
@@ -66,7 +66,7 @@ def test_a_link_and_the_files_mode_are_kept(path, tmp_path):
     path.symlink_to(real)
     install(load_settings(), path)
     assert path.is_symlink()
-    assert (list(commands(real)), real.stat().st_mode & 0o777) == (["SessionEnd"], 0o640)
+    assert (list(commands(real)), real.stat().st_mode & 0o777) == (["SessionStart", "SessionEnd"], 0o640)
     assert set(tmp_path.iterdir()) == {path, real}
 
 
