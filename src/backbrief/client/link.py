@@ -41,7 +41,7 @@ class RefusedError(BackbriefError):
 class Link:
     """Made from BACKBRIEF_URL and BACKBRIEF_TOKEN. It follows no redirect, so the token goes nowhere else."""
 
-    def __init__(self, settings: Settings) -> None:
+    def __init__(self, settings: Settings, timeout: float | httpx.Timeout = _TIMEOUT) -> None:
         address, token = _address(settings.archive_url), _token(settings.archive_token)
         self.url = str(address).rstrip("/")
         is_loopback = _is_loopback(address.host)
@@ -49,7 +49,7 @@ class Link:
         self._http = httpx.Client(
             base_url=address,
             headers={"Authorization": f"Bearer {token}"},
-            timeout=_TIMEOUT,
+            timeout=timeout,
             verify=httpx.create_ssl_context(),
             trust_env=not is_loopback,  # a proxy would take loopback for its own machine
         )

@@ -18,6 +18,7 @@ _Row = dict[int, Char]
 _LARGEST = 1_000
 _WRAPS = -1  # a cell that no column has, so that the mark moves with its row
 _ALTERNATE_MODES = {47, 1047, 1049}
+_MISREADS = (TypeError, ValueError, UnboundLocalError, AssertionError)
 _STRING = r"\x1b[\]P_^Xk]"
 # pyte would print these in part, or take them for something else. Colours go too, which saves much of its time.
 _IGNORED = re.compile(
@@ -40,8 +41,11 @@ class Emulator:
             text, self._unfinished = text[: match.start()], match[1] + match[2] if match[1] else match[0]
         # In pieces, since pyte drops the rest of what it is fed when a sequence has the wrong number of arguments.
         for piece in re.split(r"(?=\x1b)", _IGNORED.sub("", text)):
-            with suppress(TypeError, ValueError, UnboundLocalError, AssertionError):
+            try:
                 self._stream.feed(piece)
+            except _MISREADS:
+                with suppress(*_MISREADS):
+                    self._stream.feed(re.sub(r"^\x1b\[[^@-~]*.?", "", piece))
 
     def resize(self, columns: int, rows: int) -> None:
         self._screen.resize(min(rows, _LARGEST), min(columns, _LARGEST))

@@ -1,0 +1,43 @@
+"""The process that `run` starts beside its command. It has no terminal, so its troubles go to logs/live.log."""
+
+import logging
+import os
+import sys
+from functools import cache
+from logging.handlers import RotatingFileHandler
+from uuid import uuid4
+
+from backbrief.cli.live_delivery import PARTING_SECONDS, deliverer, describe
+from backbrief.core.redact import Redactor
+from backbrief.local.home import log_path, prepare_home
+from backbrief.settings import data_folder, load_settings
+from backbrief.terminal.courier import Courier
+from backbrief.terminal.observer import observe
+from backbrief.terminal.watch import Watch
+
+log = logging.getLogger(__name__)
+
+_LOG_BYTES = 200_000
+
+
+def main() -> None:
+    courier = Courier(deliverer(), lambda error: _log_once(describe(error)))
+    watch = Watch(uuid4(), "run", courier, Redactor.from_environment(os.environ).redact)
+    try:
+        observe(0, int(sys.argv[1]), watch, load_settings)
+    except Exception as error:
+        _log_once(describe(error))
+    watch.end()
+    courier.wait(PARTING_SECONDS)
+
+
+@cache
+def _log_once(trouble: str) -> None:
+    prepare_home(home := data_folder())
+    handler = RotatingFileHandler(log_path(home, "live"), maxBytes=_LOG_BYTES, backupCount=1, delay=True)
+    logging.basicConfig(handlers=[handler], format="%(asctime)s %(message)s")
+    log.warning("No snapshot was sent: %s", trouble)
+
+
+if __name__ == "__main__":
+    main()
