@@ -23,6 +23,7 @@ test: install-dev
 	$(BIN)/pytest $(ARGS)
 
 test-model: install-dev
+	$(INSTALL) --editable '.[embeddings]'
 	$(BIN)/pytest -m model $(ARGS)
 
 lint: install-dev

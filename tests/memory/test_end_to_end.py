@@ -4,6 +4,7 @@ import pty
 import select
 import subprocess
 import termios
+import time
 
 from backbrief.services import facts
 from tests.support.archive import id_of, rows
@@ -69,10 +70,10 @@ def test_review_takes_one_key_a_fact_in_a_terminal(archive, teacher):
 
     def answer(prompt, keys):
         nonlocal screen
-        start = len(screen)
+        start, deadline = len(screen), time.monotonic() + 60
         # The keys go in once the terminal is raw: going raw discards what was typed before.
         while prompt not in screen[start:] or termios.tcgetattr(terminal)[3] & termios.ICANON:
-            assert process.poll() is None, screen
+            assert (process.poll(), time.monotonic() < deadline) == (None, True), screen
             if select.select([keyboard], [], [], 0.02)[0]:
                 screen += os.read(keyboard, 65536).decode(errors="replace")
         os.write(keyboard, keys.encode())

@@ -22,7 +22,7 @@ def meet(one, other):
     Use pnpm, not npm | use pnpm instead of npm.
     The tests need Redis running | Tests require a running Redis
     The tests need Redis running on port 6379 | Redis must be running on port 6379 for the tests to work
-    The tests need Redis | The test suite fails without Redis
+    The tests need Redis | The suite fails without Redis
     The tests need Redis | Redis is required for the tests
     Run migrations before the tests | Before tests, execute the migrations
     Run migrations before the tests | Migrations have to be applied prior to running the test suite

@@ -59,6 +59,7 @@ def _print(session: dict[str, Any]) -> None:
     for hit in session["hits"]:
         place = [f"subagent {hit['session_id'][:8]}"] if hit["subagent"] else []
         place += ["summary", *hit["refs"][:3]] if hit["kind"] == "summary" else [*hit["refs"], hit["kind"]]
+        place += ["(by meaning)"] if hit.get("by_meaning") else []
         place += [f"({hit['standing']})"] if hit["standing"] not in (None, "live") else []
         click.echo(f"  {printable(' '.join(place))}: {_highlighted(hit['text'], hit['highlights'])}")
     say()

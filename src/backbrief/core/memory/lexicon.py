@@ -83,7 +83,7 @@ _SYNONYMS = (
     "folder directory dir",
     "database db",
     "postgres postgresql",
-    "test spec",
+    "test spec suite",
     "before prior ahead",
     "after following",
     "delete remove drop erase purge wipe clear",
@@ -129,7 +129,7 @@ NUMBERS = {
 LIGHT = _stems(
     "need use run work store listen allow enable set project make made go goes went done given default"
     " application happen come take turn switch ensure"
-    " mean suite value instance server service tool command code file folder variable environment number time way"
+    " mean value instance server service tool command code file folder variable environment number time way"
     " manage manager package team decide decision cause present exist located type format form able"
 )
 """Words that a rewording adds or drops freely."""

@@ -2,12 +2,13 @@
 
 import re
 from collections.abc import Iterable, Iterator
-from itertools import pairwise
+from itertools import islice, pairwise
 
 from backbrief.core.memory.likeness import covers
 from backbrief.core.memory.reading import read_claim
 
 _MAX_SENTENCE_CHARS = 1_000
+_MAX_COMPARED = 2_000
 # A blank line, the start of an item or a heading, or the edge of a string in JSON.
 _BLOCK = re.compile(r'\n[ \t]*\n|\n[ \t]*(?:[-*+>|]|\d{1,3}[.)]|#{1,6}) |\\n|"[,:] ?"|"[,:]\s|"[}\]]|</?[a-z-]{1,30}>')
 _SENTENCE_END = re.compile(r"(?<=[.!?;。])\s")
@@ -24,7 +25,7 @@ class Told:
         # Reading a sentence costs far more than this search for the starts of words, which most sentences fail.
         starts = {word.written[:4] for word in reading.words if word.concept in reading.weighty}
         near = (text for text, folded in self._sentences if 3 * sum(each in folded for each in starts) >= len(starts))
-        return any(covers(sentence, claim) for sentence in near)
+        return any(covers(sentence, claim) for sentence in islice(near, _MAX_COMPARED))
 
 
 def briefings_in(text: str) -> list[str]:
