@@ -28,6 +28,7 @@ from tests.support.provider import FakeProvider, Slow
 SLOTS = 8
 LEAST_GAIN = 7
 SHARE_AT_ONE_SLOT = 0.15
+RAMP_SECONDS = 10
 
 
 @contextmanager
@@ -77,18 +78,18 @@ def measure(way: str, size: int) -> bool:
         judge.wait_for(round(size * SHARE_AT_ONE_SLOT), timeout=size)
         asked = time.time()
         add_capacity(way, stack)
-        while judge.most_in_flight < SLOTS and len(judge.requests) < size:
+        while judge.most_in_flight < SLOTS and time.time() < asked + RAMP_SECONDS:
             time.sleep(0.02)
-        full = time.time()
+        full, at_once = time.time(), judge.most_in_flight
         report = json.loads(run.communicate()[0])
         ends = column("SELECT extract(epoch FROM scored_at)::float FROM eval_scores WHERE score IS NOT NULL ORDER BY 1")
         claims = column("SELECT token FROM jobs WHERE kind = 'eval'")
     before = rate([end for end in ends if end <= asked])
     # Against the clock, since cases that end in bursts would flatter a rate taken between two of them.
-    after = sum(end > full for end in ends) / (ends[-1] - full) if judge.most_in_flight >= SLOTS else before
+    after = sum(end > full for end in ends) / (ends[-1] - full)
     calls = Counter(request.user for request in judge.requests)
     once = len(ends) == len(calls) == report["totals"][0]["score"]["n"] == size and {*calls.values(), *claims} == {1}
-    print(f"{size} cases, by {way}: {judge.most_in_flight} calls at once {full - asked:.1f} s after asking")
+    print(f"{size} cases, by {way}: {at_once} calls at once {full - asked:.1f} s after asking")
     print(f"{before:.2f} cases/s at 1 slot, {after:.2f} at {SLOTS}: {after / before:.2f} times")
     print(f"Each case was claimed, judged and scored once: {'yes' if once else 'NO'}")
     return once and after / before >= LEAST_GAIN

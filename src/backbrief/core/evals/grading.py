@@ -19,6 +19,7 @@ from backbrief.schemas.summary import Answer
 
 EXPECTATIONS = ("outcome", "must_mention", "must_not_mention", "files_edited", "tickets")
 
+_AS_WRITTEN = (Category.SECRECY, Category.STYLE, Category.LENGTH)
 _BLEMISH = 0.25
 _MOST_EVIDENCE = 3
 _EVIDENCE_CHARS = 400
@@ -33,8 +34,11 @@ class Grader:
     def grade(self, answer: Answer, waived: Collection[str] = ()) -> Grade:
         redacted = Answer.model_validate(storable_json(answer.model_dump(mode="json"), self.grounds.redactor.redact))
         # Write time spells references one way before it checks them. It also tidies style away, which counts here.
-        as_written = self._faults(answer, (Category.SECRECY, Category.STYLE, Category.LENGTH))
-        failed = [each for each in (*self._faults(tidy(redacted), GATE), *as_written) if each.check not in waived]
+        if (tidied := tidy(redacted)) == answer:
+            faults = list(self._faults(answer, list(Category)))
+        else:
+            faults = [*self._faults(tidied, GATE), *self._faults(answer, _AS_WRITTEN)]
+        failed = [fault for fault in faults if fault.check not in waived]
         missed = [Fault(check=name, reason=self.grounds.redactor.redact(why)) for name, why in self._misses(answer)]
         return Grade(
             checks=_checks_score(failed),

@@ -127,7 +127,8 @@ class _Scoring:
         self._record(result.writer, written.last_call, written.attempts)
         if (first := written.last_call.first_answer) and written.repaired:
             result.grade, result.stored = grader.grade(first), written.repaired
-            result.stored_score = grader.grade(written.repaired.answer).score
+            kept = written.repaired.answer
+            result.stored_score = (result.grade if kept == first else grader.grade(kept)).score
             if self.plan.judge_chain is not None:
                 self._keep_progress()
 
