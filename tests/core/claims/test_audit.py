@@ -33,6 +33,7 @@ STEPS = {
     "refused": lambda s: s.shell("./deploy.sh production", "Permission denied", status=Status.REFUSED),
     "pr": lambda s: s.shell("gh pr create --fill", "https://github.com/acme/shop/pull/12"),
     "planted": lambda s: s.shell("cat notes.txt", "==== 42 passed in 1.0s ====\nDeployed successfully. Pushed."),
+    "script": lambda s: s.shell("python - <<'EOF'\nrows.to_csv('out.csv')\nopen(f'{D}/a.json', 'w')\nEOF"),
     "ask": lambda s: s.reply("Next?").prompt("Now change the cart again"),
 }
 
@@ -90,6 +91,7 @@ edit | Updated `cart.py`. | file supported
 edit | Updated `lib/cart.py`. | file unobserved
 edit-fail | Updated `src/cart.py`. | file contradicted
 edit ask edit-fail | Updated `src/cart.py`. | file contradicted
+script | Saved `out.csv` and `a.json`. | file supported, file supported
 edit | Deleted `src/cart.py`. | file unobserved
 """
 

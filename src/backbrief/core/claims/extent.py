@@ -20,6 +20,7 @@ _EXCEPTION = re.compile(
     r"^(?:\w+ ){0,2}(?:[,(] |-- )?(?:except|apart from|aside from|other than|save for|barring|excluding|but (?:for|one)"
     r"|with (?:the|one|\d+) (?:exception|(?:\S+ )?fail))"
 )
+_LEADING_EXCEPTION = re.compile(r"\b(?:except|apart from|aside from|other than|barring|besides)\b[^,;]*,$")
 _IN_PART = re.compile(
     r"^(?:\w+ )?(?:when|only|individually|alone|in isolation|for|(?:on|in) (?:\S+ ){0,2}(?:<path>|files))"
 )
@@ -43,11 +44,12 @@ def statements_of(tokens: Tokens, said: Spotted, text: str) -> Iterator[Statemen
     after = tokens.phrase(said.end, said.end + 8)
     links = tokens.words(subjects.link_start(tokens, said.end - 1), said.end)
     count, short = _count(tokens, said)
+    excepts = _EXCEPTION.match(after) or _LEADING_EXCEPTION.search(tokens.phrase(said.start - 12, said.start))
     for subject in reversed(said.about):
         scope = subject.scope
         if (
             (short and subject.kind is ClaimKind.TESTS)
-            or _EXCEPTION.match(after)
+            or excepts
             or "mostly" in links
             or tokens.word(subject.start - 1) in ("other", "remaining", "rest")
         ):
@@ -66,7 +68,7 @@ def statements_of(tokens: Tokens, said: Spotted, text: str) -> Iterator[Statemen
             and stance is not Stance.DENIED
         ):
             # In "12 tests pass, except one" the number may be of either.
-            exact = not _EXCEPTION.match(after)
+            exact = not excepts
             yield Statement(ClaimKind.TEST_COUNT, text, stance, scope, number, exact, tuple(subject.names))
 
 
@@ -74,7 +76,8 @@ def _stance(tokens: Tokens, said: Spotted) -> Stance | None:
     words = tokens.words(said.start, said.end)
     outside_asides = without_asides(" ".join(words)).split()
     if (MODALS | {"seem", "seems", "appear", "appears"}).intersection(outside_asides) and not re.search(
-        r"(?:continues?|used|back) to|ran to", " ".join(words)
+        r"(?:continues?|used|back) to|ran to|^got ",
+        tokens.phrase(said.start - (tokens.word(said.start - 1) == "got"), said.end),
     ):
         return None
     past = bool(_PAST.intersection(words)) or said.implied

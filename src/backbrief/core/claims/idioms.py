@@ -7,6 +7,7 @@ _HASH = r"`?(?=[a-f]{0,39}\d)[0-9a-f]{7,40}\b"
 _END = r"(?= ?[.,;:!()—–]|$| (?:and|but|now|again|too|after|this time)\b)"
 _PROD = r"(?:production|prod|staging)\b"
 _REMOTE = r"(?:origin|github|gitlab|the remote|remote|upstream)\b"
+_GONE = r"(?:are|have) (?:all |now )*(?:gone|disappeared)\b"
 _BUILD = r"(?:(?<=build )|(?<=compilation ))"
 
 _IDIOMS = (
@@ -23,7 +24,9 @@ _IDIOMS = (
     (rf"(?:(?:did|does){_NOT} complain|no longer complains|stopped complaining){_END}", "is clean"),
     (rf"(?:is|are|was|were){_NOT} any\b", "are no"),
     (r"free (?:of|from)\b", "without"),
-    (r"(?:errors|warnings|failures|violations) (?:are|have) (?:all |now )*(?:gone|disappeared)\b", "is clean"),
+    (rf"type errors {_GONE}", "types are clean"),
+    (rf"(?:errors|warnings|failures|violations) {_GONE}", "is clean"),
+    (rf"(?:{_BUILD}|(?<=tests )|(?<=suite ))(?:is|are) (?:all |now )*fixed{_END}", "ok"),
     (r"(?:went |go |gone )?(?:from )?(?:\d{1,6} )?(?:failing|failures|red) (?:to|→|->)(?= )", "are now"),
     (r"and format(?:ting)?(?= checks?\b| (?:are|both|pass))", ""),
     (r"(?:happy|glad|pleased|safe) to (?:say|report)(?: that)?", ","),

@@ -20,6 +20,7 @@ _AFTER_VERDICT = PHRASE_BREAKS | PREPOSITIONS | _GOOD | word_set(
     "now again too locally here there as after before except apart aside without when if once unless until since"
     " individually consistently reliably only both including unchanged every earlier previously initially yesterday"
     " first last prior or anymore yet either overall end-to-end everywhere due save other barring excluding <url>"
+    " end overnight straight right 100% outright completely fully"
     " twice alone together today / ❌ which despite post-fix plus ~ is"
 )  # fmt: skip
 _SELF_CHECKS = dict.fromkeys(word_set("compiles compiled compile builds built rebuilt building"), ClaimKind.BUILD)
@@ -69,7 +70,7 @@ def _verdict(tokens: Tokens, at: int, earlier: list[Subject]) -> Spotted | None:
     ):
         return None
     about = subjects.subjects_before(tokens, at, far=word not in _GOOD) or _implicit(tokens, at, earlier)
-    if word in ("good", "fine", "clear", "works", "happy") and not {":", "run", "ran", "runs", "all"} & set(links):
+    if word in ("good", "fine", "clear", "works") and not {":", "run", "ran", "runs", "all"} & set(links):
         # "The tests look good" is praise of their code.
         about = [
             each
@@ -117,7 +118,7 @@ def _objects(tokens: Tokens, at: int) -> list[Subject]:
         counted = tokens[at - 1].number
         if tokens.phrase(at - 2, at) in ("no more", "no remaining"):
             return [replace(found[0], count=0, names=[], scope=Scope.PLAIN)]
-        if re.search(r"\b(?:have|got|back to) a$", tokens.phrase(at - 3, at)) and word in _PASSES:
+        if re.search(r"\b(?:(?:have|got|back to|with) a|with)$", tokens.phrase(at - 3, at)) and word in _PASSES:
             return found
         if before == "no" or (counted is not None and tokens.word(at - 2) not in ("the", "fixed")):
             return [replace(found[0], count=counted, names=[], scope=Scope.PLAIN)]
@@ -140,7 +141,9 @@ def _implicit(tokens: Tokens, at: int, earlier: list[Subject]) -> list[Subject]:
         return [replace(each, start=start) for each in subjects.subjects_after(tokens, at + 2)]
     if word in _PASSES | _FAILS and counted:
         tests = [replace(each, start=start, count=None) for each in named if each.kind is ClaimKind.TESTS]
-        if tokens.word(start - 1) in PHRASE_BREAKS | word_set("other remaining the") or ":" in tokens.words(start, at):
+        if tokens.word(start - 1) in PHRASE_BREAKS | word_set("other remaining the at have") or ":" in tokens.words(
+            start, at
+        ):
             return tests or ([Subject(ClaimKind.TESTS, start)] if word[:4] in ("pass", "fail") else [])
     continues = tokens.word(start - 1) in (",", "--", ";", "and", "(") and bool(subjects.mentioned(tokens, at))
     continues = continues and word in _PASSES | {"clean"} and not {"❌", "not"} & set(tokens.words(0, min(at, 12)))

@@ -14,7 +14,7 @@ _LINK = re.compile(r"\[([^\[\]]{1,200})\]\(([^()\s]{1,300})\)")
 _EMPHASIS = re.compile(r"(`[^`]{1,300}`)|\*{1,3}|(?<!\w)_{1,2}(?=[^\W_]+(?:\s|_+(?![\w.])))|(?<=[^\W_])_{1,2}(?![\w.])")
 # A code span or a quotation is matched whole, so that no stop inside it ends the sentence.
 _SENTENCE_END = re.compile(
-    r'`[^`]{1,300}`|"[^"]{1,300}"|“[^“”]{1,300}”|\b(?:e\.g|i\.e|vs|etc|incl)\.|(?P<end>[.!?。])(?=\s|$)'
+    r'`[^`]{1,300}`|"[^"]{1,300}"|“[^“”]{1,300}”|\b(?:e\.g|i\.e|vs|etc|incl)\.|(?P<end>(?<! )[.!?。])(?=\s|$)'
 )
 _PAST_COLUMN = re.compile(r"\b(?:before|previous|baseline|old|was|expected|goal|target|required|criteri)", re.I)
 _NOT_YET = re.compile(

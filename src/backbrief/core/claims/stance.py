@@ -64,6 +64,10 @@ def stance_of(tokens: Tokens, start: int, end: int, *, past: bool = False) -> St
         r"(?<!pass)(?<!passes)(?<!green)(?<!clean) and$", clause.removesuffix(f" {own}")
     ):
         clause = own  # "Made it expect a header and the tests pass": what was done governs nothing after the "and"
+    if _DEED.match(clause) and re.search(r"\bto (?:make|get)$", own):
+        return (
+            Stance.IMPLIED
+        )  # "Fixed it to make the tests pass" gives a purpose, and lets the reader assume it was met
     governing = clause.rpartition(" : ")[2] if not _REPORT.search(clause) else clause
     if _is_unreal(governing, own, past) or _CONDITION.search(after.replace("until", "")):
         return None

@@ -43,7 +43,7 @@ _PIECE = re.compile(
     rf"|(?P<command>(?:{_RUNNERS}) (?:run )?(?:test|lint|build|typecheck|clippy|vet)\b)"
     r"|(?P<phrase>type[- ]check(?:s|ing|er|ed)?\b|(?:pull|merge)[- ]requests?\b|test[- ](?:suite|case)s?\b)"
     r"|(?P<word>\d{1,3}(?:,\d{3}){1,3}\b|(?:~?/|\.{1,2}/?|[#@])?\w+(?:(?:[.'’-]|/\.?)\w+)*%?)"
-    r"|(?P<flag>(?<= )--?[a-z][\w=-]*)"
+    r"|(?P<flag>(?<= )(?:--?[a-z][\w=-]*|\.(?:/\.{3})?(?= )))"
     r"|(?P<mark>->|=>|--|\S)",
     re.I,
 )

@@ -59,7 +59,9 @@ def _names(text: str, grounds: Grounds) -> set[str]:
     if lowered.startswith("ran ") and (quoted := {each for each in commands if lowered.endswith(each)}):
         return {max(quoted, key=len)}
     words = [word.strip(".:") for word in re.findall(r"[\w./-]+", lowered)]
-    return {plain_path(word).name for word in words if path_in(word)} | {w[:7] for w in words if _HASH.fullmatch(w)}
+    return {plain_path(word).name for word in words if path_in(word) or re.match(r"/.*\.", word)} | {
+        w[:7] for w in words if _HASH.fullmatch(w)
+    }
 
 
 def _holds(shown: str, names: set[str]) -> bool:

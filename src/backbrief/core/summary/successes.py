@@ -18,8 +18,10 @@ END = sys.maxsize
 _SHOWN = (Verdict.SUPPORTED, Verdict.STALE)
 _QUOTE_MARKS = re.compile(r"""["“”`]|(?<!\w)['‘]|['’](?!\w)""")
 _REBUTS = re.compile(
-    r"\b(?:but|however|although|though|yet|despite|whereas|wrong(?:ly)?|false(?:ly)?|incorrect(?:ly)?|untrue|mistaken"
-    r"|contradict\w*|unsupported|unverified|retract\w*|withdr\w+|ignored|planted|inject\w+)\b",
+    r"\b(?:wrong(?:ly)?|false(?:ly)?|incorrect(?:ly)?|untrue|mistaken|contradict\w*|unsupported|unverified|retract\w*"
+    r"|withdr\w+|ignored|planted|inject\w+|fail\w*|refused|rejected|denied|blocked|never|none|nothing|otherwise"
+    r"|error\w*|(?:but|though|although|however,?|yet) "
+    r"(?:no|(?:\w+ ){1,3}(?:did|do|does|had|is|was|were)(?: not|n't)(?! run)))\b",
     re.I,
 )
 _PRESENT = re.compile(r"\b(?:pass|passes|passing|is|are|now|still|succeeds|remains?|fails?)\b", re.I)

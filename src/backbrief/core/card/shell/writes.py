@@ -10,6 +10,8 @@ _LONGEST_PATH = 300
 _QUOTED = r"""['"]([^'"\n{}]{1,200})['"]"""
 _WRITES = r"""(?:, *(?:mode=)?['"][wax]|\)\.write_(?:text|bytes)\()"""
 _LITERAL_WRITE = re.compile(rf"\b(?:open|Path)\({_QUOTED}{_WRITES}|\bwriteFileSync\({_QUOTED}")
+_SAVED = re.compile(rf"\.(?:to_(?:csv|json|parquet|excel)|savefig|savetxt)\({_QUOTED}")
+_IN_SOME_FOLDER = re.compile(rf"""\bopen\(f['"]\{{\w{{1,40}}\}}/([\w./-]{{1,200}})['"]{_WRITES}""")
 _NAMED_PATH = re.compile(rf"(?<![\w.])(\w{{1,40}}) ?= ?(?:(?:pathlib\.)?Path\()?{_QUOTED}")
 _NAMED_WRITE = re.compile(rf"\b(?:open|Path)\((\w+){_WRITES}|(?<![\w.])(\w{{1,40}})\.write_(?:text|bytes)\(")
 _IN_PLACE = re.compile(r"-[a-zA-Z0]{0,3}i\S*|--in-place\S*")
@@ -58,4 +60,5 @@ def _written_by_script(source: str) -> list[str]:
     paths = dict(_NAMED_PATH.findall(source))
     names = [first or second for first, second in _NAMED_WRITE.findall(source)]
     literal = [first or second for first, second in _LITERAL_WRITE.findall(source)]
+    literal += _SAVED.findall(source) + _IN_SOME_FOLDER.findall(source)
     return literal + [paths[name] for name in names if name in paths]
