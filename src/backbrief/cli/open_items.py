@@ -22,7 +22,7 @@ _EVERY_ITEM = 10**9
 @place_options
 @json_option
 @click.pass_context
-def open_(context: click.Context, everything: bool, limit: int | None, as_json: bool, **chosen: Any) -> None:
+def open_(context: click.Context, /, everything: bool, limit: int | None, as_json: bool, **chosen: Any) -> None:
     """List what summaries left open, with the command that resumes each session."""
     if context.invoked_subcommand:
         return

@@ -1,11 +1,11 @@
 """Sets two groups of sessions side by side."""
 
 from collections.abc import Iterator, Sequence
-from typing import Annotated, Any
+from typing import Annotated, Any, NamedTuple
 from uuid import UUID
 
 from pydantic import Field
-from sqlalchemy import Connection, false, func, select, text
+from sqlalchemy import Connection, Text, cast, false, func, select, text
 
 from backbrief.core.compare.intervals import CONFIDENCE
 from backbrief.core.compare.metrics import Measures, contrasts
@@ -19,8 +19,8 @@ from backbrief.services.archive import Archive
 from backbrief.services.marks import all_marks
 from backbrief.services.reading import Filters, filter_conditions
 from backbrief.services.selectors import BEGAN_AT, KINDS, WITH_CARDS, Selector, Selectors
-from backbrief.store.readings import standing_summary
-from backbrief.store.rows import AnyRow, tune_for_report
+from backbrief.store.readings import is_standing
+from backbrief.store.rows import tune_for_report
 from backbrief.store.sessions import session
 from backbrief.store.summaries import summary
 from backbrief.store.tables import derived, ledger
@@ -43,14 +43,31 @@ _MIXES = {
 # With subagents, or a change that only moves work to them would pass for a saving.
 _SPENT = text("""
     WITH RECURSIVE family (root, id) AS (
-        SELECT id, id FROM unnest(CAST(:ids AS uuid[])) AS id
+        SELECT id, id FROM unnest(CAST(string_to_array(:ids, ',') AS uuid[])) AS id
         UNION ALL
         SELECT root, child.id FROM family JOIN archive_sessions AS child ON child.parent_id = family.id AND subagent
     )
-    SELECT root, sum(input + output + cache_read + cache_write),
+    SELECT CAST(root AS text), sum(input + output + cache_read + cache_write),
            CASE WHEN sum(unpriced_calls) = 0 THEN sum(cost_usd) END
-    FROM family JOIN usage_quarters ON session_id = family.id WHERE NOT auxiliary GROUP BY root
+    FROM family, LATERAL (SELECT * FROM usage_quarters WHERE session_id = family.id AND NOT auxiliary OFFSET 0) AS own
+    GROUP BY root
 """)
+
+
+class _Member(NamedTuple):
+    id: str
+    """As text, which is several times cheaper to fetch and send back by the thousand."""
+    harness: str
+    project: str | None
+    model: str | None
+    prompt: str | None
+    writer: str | None
+    finished: bool | None
+    contradicted: bool | None
+    interrupted: bool
+    tool_calls: int
+    failed_tool_results: int
+    active_s: int | None
 
 
 def compare(
@@ -74,7 +91,8 @@ def compare(
         found = [_members(archive, connection, side, chosen) for side in sides]
         shared = {row.id for row in found[0]} & {row.id for row in found[1]}
         first, second = ([row for row in rows if row.id not in shared] for rows in found)
-        spent = {root: rest for root, *rest in connection.execute(_SPENT, {"ids": [row.id for row in first + second]})}
+        sums = connection.execute(_SPENT, {"ids": ",".join(row.id for row in first + second)}).all()
+    spent = {root: (tokens, cost_usd) for root, tokens, cost_usd in sums}
     warnings = [f"{counted(len(shared), 'session is', 'sessions are')} on both sides, and left out."] if shared else []
     for side, rows in zip(sides, found, strict=True):
         warnings += _gaps(side, rows)
@@ -111,7 +129,7 @@ def stamp_of(archive: Archive, session_id: UUID) -> str:
         return connection.scalar(query) or UNKNOWN_STAMP
 
 
-def _members(archive: Archive, connection: Connection, side: Selector, chosen: Sequence[Any]) -> Sequence[AnyRow]:
+def _members(archive: Archive, connection: Connection, side: Selector, chosen: Sequence[Any]) -> Sequence[_Member]:
     """The latest or, after a mark, the nearest to it."""
     order = BEGAN_AT if side.kind == "after" else BEGAN_AT.desc()
     ids = (
@@ -121,7 +139,7 @@ def _members(archive: Archive, connection: Connection, side: Selector, chosen: S
     )
     taken = ids.order_by(order, session.id).limit(_MOST_SESSIONS).correlate(None)
     query = select(
-        session.id,
+        cast(session.id, Text),
         session.harness,
         ledger.projects.c.name.label("project"),
         KINDS["model"].label("model"),
@@ -132,24 +150,24 @@ def _members(archive: Archive, connection: Connection, side: Selector, chosen: S
         func.coalesce(card.traits["interrupted"].as_boolean(), false()).label("interrupted"),
         *(card.metrics[name].as_integer().label(name) for name in ("tool_calls", "failed_tool_results", "active_s")),
     )
-    current = standing_summary(archive.config.summaries.prompt_version)
+    current = (summary.session_id == session.id) & is_standing(archive.config.summaries.prompt_version)
     tables = WITH_CARDS.outerjoin(ledger.projects).outerjoin(derived.summaries, current)
-    return connection.execute(query.select_from(tables).where(session.id.in_(taken))).all()
+    return list(map(_Member._make, connection.execute(query.select_from(tables).where(session.id.in_(taken))).all()))
 
 
-def _measures(row: AnyRow, tokens: float | None, cost_usd: float | None) -> Measures:
+def _measures(row: _Member, tokens: float | None, cost_usd: float | None) -> Measures:
     *_, finished, contradicted, interrupted, tool_calls, failed, active_s = row
     return Measures(finished, contradicted, tool_calls, failed, interrupted, tokens, cost_usd, active_s)
 
 
-def _shifts(a: Sequence[AnyRow], b: Sequence[AnyRow], compared: set[str]) -> Iterator[str]:
+def _shifts(a: Sequence[_Member], b: Sequence[_Member], compared: set[str]) -> Iterator[str]:
     for column, what in _MIXES.items():
         mixes = ([name for row in rows if (name := getattr(row, column))] for rows in (a, b))
         if compared != {column} and (warning := shift_warning(what, *mixes)):
             yield warning
 
 
-def _gaps(side: Selector, rows: Sequence[AnyRow]) -> Iterator[str]:
+def _gaps(side: Selector, rows: Sequence[_Member]) -> Iterator[str]:
     summarized = sum(row.finished is not None for row in rows)
     if not rows:
         yield f"No session is in {side.text}."

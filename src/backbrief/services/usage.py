@@ -6,6 +6,7 @@ from typing import Any
 
 from sqlalchemy import ColumnElement, Connection, FromClause, func, or_, select
 
+from backbrief.schemas.browsing import OutcomeName
 from backbrief.schemas.summary import CODING_SESSION, Outcome, SummaryStatus
 from backbrief.schemas.usage import (
     UNSUMMARIZED,
@@ -22,6 +23,7 @@ from backbrief.schemas.usage import (
     Zone,
 )
 from backbrief.services.archive import Archive
+from backbrief.services.browsing import narrowed
 from backbrief.services.reading import Filters, filter_conditions
 from backbrief.services.timeline import Periods, Window
 from backbrief.store import sessions, summaries
@@ -94,6 +96,9 @@ def overview(
     project: str | None = None,
     harness: str | None = None,
     host: str | None = None,
+    outcome: OutcomeName | None = None,
+    provider: str | None = None,
+    unverified: bool = False,
 ) -> Overview:
     """Sessions by outcome, each in the period in which it ended. Outcomes are a model's reading."""
     window = Window.of(by, tz, since, until)
@@ -102,7 +107,10 @@ def overview(
     )
     with archive.engine.connect() as connection:
         tune_for_report(connection)
-        chosen = filter_conditions(connection, Filters(project=project, harness=harness, host=host))
+        also = narrowed(archive, outcome, provider)
+        chosen = filter_conditions(
+            connection, Filters(project=project, harness=harness, host=host, unverified=unverified, also=also)
+        )
         periods = window.periods(*_extent(connection))
         groups = (periods.number(session.ended_at).label("period"), summary.status, summary.outcome)
         counts = (func.count().label("sessions"), func.count().filter(derived.cards.c.unverified > 0).label("flagged"))

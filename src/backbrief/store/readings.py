@@ -8,28 +8,25 @@ from sqlalchemy import ColumnElement, Connection, and_, exists, func, or_, selec
 
 from backbrief.core.standup.items import Closure
 from backbrief.schemas.standup import Item
-from backbrief.schemas.summary import CODING_SESSION, SummaryStatus
-from backbrief.store.sessions import session
-from backbrief.store.summaries import summary
+from backbrief.schemas.summary import SummaryStatus
+from backbrief.store.summaries import own_kind, summary
 from backbrief.store.tables.derived import summaries
 from backbrief.store.tables.reports import closed_items
 
 
-def standing_summary(version: str) -> ColumnElement[bool]:
-    """Joins a session to its summary under this prompt or, if that has no prose, to the latest that has."""
+def is_standing(version: str) -> ColumnElement[bool]:
+    """A session's summary under this prompt or, if that has no prose, the latest that has."""
     other = summaries.alias("other").c
     is_better = and_(
         other.session_id == summary.session_id,
-        other.kind == CODING_SESSION,
+        other.kind == summary.kind,
         other.status == SummaryStatus.OK,
         or_(
             other.prompt_version == version, tuple_(other.updated_at, other.id) > tuple_(summary.updated_at, summary.id)
         ),
     )
-    written = and_(summary.kind == CODING_SESSION, summary.status == SummaryStatus.OK)
-    return and_(
-        summary.session_id == session.id, written, or_(summary.prompt_version == version, ~exists().where(is_better))
-    )
+    written = and_(summary.kind == own_kind(), summary.status == SummaryStatus.OK)
+    return and_(written, or_(summary.prompt_version == version, ~exists().where(is_better)))
 
 
 def closures(connection: Connection, session_ids: Sequence[UUID] | None = None) -> Mapping[UUID, list[Closure]]:

@@ -21,5 +21,8 @@ def seconds_since(moment: ColumnElement[Any]) -> ColumnElement[float]:
 
 
 def tune_for_report(connection: Connection) -> None:
-    """For this transaction. Compiling a report takes longer than running it, and its sums outgrow the usual 4 MB."""
-    connection.execute(text("SELECT set_config('jit', 'off', true), set_config('work_mem', '32MB', true)"))
+    """For this transaction. A report takes longer to compile than to run, outgrows 4 MB, and reads cached pages."""
+    connection.execute(
+        text("""SELECT set_config('jit', 'off', true), set_config('work_mem', '32MB', true),
+                       set_config('random_page_cost', '1.5', true)""")
+    )

@@ -3,6 +3,7 @@
 import re
 from collections.abc import Callable
 from dataclasses import dataclass
+from functools import lru_cache
 
 from backbrief.core.text import markdown_text, one_line, printable
 
@@ -35,6 +36,7 @@ class Markup:
         return self.bold + text + self.bold
 
 
+@lru_cache(maxsize=4096)  # each way of folding spells the same texts again
 def _markdown_text(text: str, limit: int | None) -> str:
     return _MARKDOWN_LINKING.sub(r"\\\g<0>", markdown_text(printable(text), limit))
 

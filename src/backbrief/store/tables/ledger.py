@@ -67,6 +67,7 @@ sessions = Table(
     Column(
         "active_at", DateTime(timezone=True), Computed("COALESCE(ended_at, imported_at)", persisted=True), index=True
     ),
+    Index("archive_sessions_began_idx", text("COALESCE(started_at, active_at)")),
 )
 
 messages = Table(

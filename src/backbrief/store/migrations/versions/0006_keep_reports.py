@@ -42,6 +42,7 @@ def upgrade() -> None:
         sa.Column("stamp", sa.Text(), nullable=False, index=True),
         _now("taken_at"),
     )
+    op.create_index("archive_sessions_began_idx", "archive_sessions", [sa.text("COALESCE(started_at, active_at)")])
     op.create_table("marks", sa.Column("name", sa.Text(), primary_key=True), _now("at"))
 
 
