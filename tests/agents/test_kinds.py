@@ -72,6 +72,7 @@ def test_a_chat_gets_a_conversation_summary_that_every_view_shows(provider, herm
     assert "conversation  They planned the launch party." in run("sessions")[1]
     assert "### Open questions" in run("card", session)[1]
     assert "The user will book the canteen." in run("digest")[1]
+    assert "The user will book the canteen." in run("open")[1]
     assert "They planned" in run("search", "planned", "party")[1].replace("«", "").replace("»", "")
     configure({"summaries": {"promptVersion": "v2"}})
     assert (due(), json.loads(run("why", session, "--json")[1])["state"]) == ([], "summarized")

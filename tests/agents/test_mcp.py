@@ -7,7 +7,7 @@ from mcp import Client, StdioServerParameters, stdio_client
 
 from backbrief.cli.main import cli
 from backbrief.mcp.server import MAX_CHARS
-from tests.support.archive import column, id_of, import_files
+from tests.support.archive import column, id_of, import_files, rows
 from tests.support.claude_code import Transcript
 from tests.support.cli import BACKBRIEF, environment
 
@@ -33,6 +33,8 @@ def talk(conversation, log, variables=None):
 
 def test_a_fact_is_unseen_until_promoted_and_then_read_by_command_api_and_mcp(summarized, api, run, tmp_path):
     [fact] = column("SELECT id FROM agent_summary_facts WHERE status = 'proposed'")
+    dropped = [{"section": "facts", "text": CLAIM, "reason": "one too many"}]
+    rows("UPDATE agent_summaries SET dropped = CAST(:dropped AS jsonb)", dropped=json.dumps(dropped))
 
     async def conversation(_client, call):
         async def readings():

@@ -72,7 +72,7 @@ def test_a_command_that_writes_refuses_while_another_archive_is_named(summarized
         ("summarize",),
         ("retry",),
     ]
-    for command in (*writes, ("token", "create", "x"), ("reindex",)):
+    for command in (*writes, ("token", "revoke", "read"), ("reindex",)):
         code, _, err = run(*command, **remote(api))
         assert (code, "unset BACKBRIEF_URL" in err) == (1, True), command
     assert column("SELECT status FROM agent_summary_facts") == ["proposed"]

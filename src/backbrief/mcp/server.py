@@ -75,7 +75,9 @@ class _Tools:
     def card(self, session: Session) -> str:
         """What a session was observed to do, and whether the agent's claims hold. Its summary follows."""
         view = self._read("card", session=session)
-        return _framed(f"{render(Card.model_validate(view))}\n\n{render_summary(view['summary'])}")
+        # What the checks dropped is not to be believed, and may be a fact that nobody has approved.
+        summary = view["summary"] and view["summary"] | {"dropped": []}
+        return _framed(f"{render(Card.model_validate(view))}\n\n{render_summary(summary)}")
 
     def events(
         self, session: Session, refs: Annotated[str, Field(min_length=1, description="e17, or e10-e20.")]

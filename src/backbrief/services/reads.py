@@ -72,7 +72,7 @@ def _ask_here(settings: Settings, read: Read, arguments: dict[str, Any]) -> Any:
     from backbrief.services.archive import open_archive
 
     function = read.function
-    checked = validate_call(function, config=ConfigDict(arbitrary_types_allowed=True))
+    checked = validate_call(config=ConfigDict(arbitrary_types_allowed=True))(function)
     try:
         answer = checked(open_archive(settings), **arguments)
     except ValidationError as error:

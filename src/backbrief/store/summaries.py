@@ -30,9 +30,14 @@ def of_version(version: str) -> ColumnElement[bool]:
     """Joins a session to its own summary: a chat's conversation summary, or else the one under this prompt version."""
     return and_(
         summary.session_id == sessions.c.id,
-        summary.kind == _if_chat(CONVERSATION, CODING_SESSION),
+        summary.kind == own_kind(),
         summary.prompt_version == _if_chat(CONVERSATION_VERSION, version),
     )
+
+
+def own_kind() -> ColumnElement[str]:
+    """The kind of summary that a session gets unasked."""
+    return _if_chat(CONVERSATION, CODING_SESSION)
 
 
 def _if_chat(then: str, otherwise: str) -> ColumnElement[str]:
