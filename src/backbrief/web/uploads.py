@@ -38,10 +38,20 @@ async def take_upload(request: Request, model: type[Body], take: Callable[[Archi
         return await run_in_threadpool(work)
 
 
+async def small_body(request: Request, model: type[Body], max_bytes: int) -> Body:
+    """For a caller who must not wait behind uploads. No body at all is an empty object."""
+    body = bytearray()
+    async for chunk in request.stream():
+        body += chunk
+        if len(body) > max_bytes:
+            raise HTTPException(413, f"The body is over {max_bytes >> 20} MB, this route's limit.")
+    return await run_in_threadpool(_parsed, model, body or b"{}")
+
+
 def described(path: str, model: type[BaseModel]) -> dict[str, Any]:
     """The OpenAPI request body of a POST route that calls `take_upload`."""
     place = f"#/paths/{path.replace('/', '~1')}/post/requestBody/content/application~1json/schema"
-    schema = model.model_json_schema(ref_template=place + "/$defs/{model}")
+    schema = model.model_json_schema(ref_template=place.replace("{", "{{").replace("}", "}}") + "/$defs/{model}")
     return {"requestBody": {"required": True, "content": {"application/json": {"schema": schema}}}}
 
 
