@@ -15,19 +15,22 @@ from collections.abc import Iterator
 from dataclasses import replace
 from itertools import accumulate
 from pathlib import Path
+from tempfile import TemporaryDirectory
 from uuid import NAMESPACE_URL, uuid4, uuid5
 
 from sqlalchemy import text
 
 from backbrief.core.memory.terms import words_in
+from backbrief.local.binaries import Binaries
 from backbrief.services.archive import Archive, open_archive
 from backbrief.services.recall import recall
 from backbrief.services.reindexing import reindex
 from backbrief.settings import Embeddings
 from backbrief.store import memory_index
+from backbrief.store.migrate import migrate
 from backbrief.store.tables.facts import memory_facts
 from backbrief.store.tables.ledger import projects
-from benchmarks.scratch_archive import scratch_archive
+from tests.support.servers import running_servers
 
 STYLES = ("direct", "paraphrase")
 
@@ -107,11 +110,12 @@ def main() -> None:
     parser.add_argument("what", choices=("quality", "speed"))
     parser.add_argument("--facts", type=int, default=50_000, help="for speed")
     options = parser.parse_args()
-    with scratch_archive() as scratch:
+    with TemporaryDirectory(prefix="backbrief-") as home, running_servers(Path(home), Binaries(print)):
         for name in ("DATABASE_URL", "REDIS_URL", "BACKBRIEF_CONFIG"):
             os.environ.pop(name, None)
-        os.environ.update(BACKBRIEF_HOME=str(scratch.home), HOME=str(scratch.home))
+        os.environ.update(BACKBRIEF_HOME=home, HOME=home)
         archive = open_archive()
+        migrate(archive.engine)
         quality(archive) if options.what == "quality" else speed(archive, options.facts)
         archive.engine.dispose()
 

@@ -34,6 +34,10 @@ _COUNTS = text(f"""
     SELECT wanted, (SELECT count(*) FROM (SELECT FROM memory_terms WHERE term = wanted LIMIT {COMMON}) AS holders)
     FROM unnest(CAST(:terms AS text[])) AS wanted
 """)
+_SIZE = text(f"""
+    SELECT greatest(reltuples, (SELECT count(*) FROM (SELECT FROM memory_facts LIMIT {2 * COMMON}) AS some_facts))
+    FROM pg_class WHERE oid = CAST('memory_facts' AS regclass)
+""")
 _BEST = text(f"""
     SELECT fact_id FROM unnest(CAST(:terms AS text[]), CAST(:worths AS float8[])) AS asked (wanted, worth),
         LATERAL (SELECT fact_id, weight FROM memory_terms WHERE term = wanted AND {_IN_SCOPE} LIMIT :most) AS holder
@@ -95,7 +99,8 @@ def lose_sources(connection: Connection, session_ids: Sequence[UUID]) -> Sequenc
 
 
 def size(connection: Connection) -> int:
-    return connection.scalar(select(func.count()).select_from(memory_facts)) or 0
+    """How many facts there are: counted while they are few, and then by Postgres's own estimate."""
+    return int(connection.scalar(_SIZE) or 0)
 
 
 def counts(connection: Connection, terms: Collection[str]) -> dict[str, int]:
@@ -107,7 +112,7 @@ def best(
 ) -> list[UUID]:
     """The facts whose terms among these are worth the most."""
     asked = {"terms": list(worths), "worths": list(worths.values()), "most": 25 * COMMON // max(len(worths), 1)}
-    return list(connection.scalars(_BEST, asked | {"projects": projects, "limit": limit}))
+    return list(connection.scalars(_BEST, asked | {"projects": projects, "limit": limit})) if worths else []
 
 
 def terms_of(
@@ -118,7 +123,7 @@ def terms_of(
         # As an expression, so that Postgres goes by the few facts and never by a common term.
         query = query.where(posting.term.concat("") == func.any(list(among)))
     found: dict[UUID, dict[str, float]] = defaultdict(dict)
-    for fact_id, each, weight in connection.execute(query):
+    for fact_id, each, weight in connection.execute(query) if ids else ():
         found[fact_id][each] = weight
     return found
 

@@ -23,3 +23,9 @@ def promote_fact(
 def reject_fact(archive: CurrentArchive, fact: str, rejection: Rejection | None = None) -> dict[str, Any]:
     """Keeps a proposed fact out of its project's inbox for good. 409 if it has been decided on."""
     return facts.reject(archive, fact, rejection.reason if rejection else None)
+
+
+@router.post("/api/summaries/facts/{fact}/retire")
+def retire_fact(archive: CurrentArchive, fact: str, rejection: Rejection | None = None) -> dict[str, Any]:
+    """Takes a promoted fact out of memory. 409 if it is not there."""
+    return facts.retire(archive, fact, rejection.reason if rejection else None)
