@@ -31,6 +31,11 @@ def test_a_true_summary_passes_every_check():
     assert check_answer(answer, MENDED) == []
 
 
+def test_a_request_may_ask_for_passing_tests_and_may_not_report_them():
+    assert failed(answer_with(request="Fix the cart, with passing tests."), REFUSED) == set()
+    assert failed(answer_with(request="Fix the cart. All tests pass."), REFUSED) == {"contradicted_success"}
+
+
 def _ending(steps):
     return grounds_of(steps(Transcript().prompt("Fix the cart")))
 

@@ -33,6 +33,10 @@ def better_ref(part: Part, grounds: Grounds) -> str | None:
     kinds = {"tests" if each.kind == "test_count" else each.kind.value for each in statements}
     if any(isinstance(item, Check | Delivery) and item.kind in kinds for item in items):
         return None
+    # The finder reads only English, but a run's count is the same in any language.
+    counts = {str(count) for item in items if isinstance(item, Check) for count in (item.passed, item.failed) if count}
+    if not statements and not counts.isdisjoint(re.findall(r"\d+", part.text)):
+        return None
     near = {*part.refs, *(ref for item in items for ref in item.refs)}
     own, best, best_share = _shares(part.text, near, grounds)
     if names := _names(part.text, grounds):

@@ -24,6 +24,7 @@ _REBUTS = re.compile(
     r"(?:no|(?:\w+ ){1,3}(?:did|do|does|had|is|was|were)(?: not|n't)(?! run)))\b",
     re.I,
 )
+_CONDITION = re.compile(r"\bwith (?:\w+ ){0,3}passing\b", re.I)
 _PRESENT = re.compile(r"\b(?:pass|passes|passing|is|are|now|still|succeeds|remains?|fails?)\b", re.I)
 
 
@@ -35,7 +36,7 @@ def denied_kinds(text: str) -> frozenset[ClaimKind]:
 def unshown_successes(part: Part, grounds: Grounds, admitted: Set[ClaimKind]) -> Iterator[tuple[Statement, Finding]]:
     """`admitted` holds the kinds whose failure the answer owns up to anywhere."""
     for statement in spread(_statements(part), grounds.history, END):
-        if statement.stance is Stance.DENIED or (part.section == "request" and _among(statement, grounds.said_by_user)):
+        if statement.stance is Stance.DENIED or (part.section == "request" and _was_asked(statement, grounds)):
             continue
         found = judge(statement, grounds.history, END)
         if found and found.verdict not in _SHOWN and not _is_excused(statement, found, part, grounds, admitted):
@@ -65,6 +66,12 @@ def _statements(part: Part) -> list[Statement]:
     known = {each.kind for each in own}
     quoted = [each for each in find_statements(_QUOTE_MARKS.sub("", part.text)) if each.kind not in known]
     return own + [replace(each, stance=Stance.REPORTED) for each in quoted if each.stance is not Stance.DENIED]
+
+
+def _was_asked(statement: Statement, grounds: Grounds) -> bool:
+    """In a request, "with passing tests" is what was wanted and not what came of it."""
+    is_condition = statement.kind in CHECK_KINDS and _CONDITION.search(statement.text)
+    return bool(is_condition) or _among(statement, grounds.said_by_user)
 
 
 def _is_excused(statement: Statement, found: Finding, part: Part, grounds: Grounds, admitted: Set[ClaimKind]) -> bool:
