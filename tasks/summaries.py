@@ -27,10 +27,7 @@ def session_ended(*session_ids: str) -> str:
 @shared_task(name="backbrief.resummarize")
 def resummarize(session: str) -> str:
     """Forces a session's summary. `session` is its id, its native id or a unique prefix of either."""
-    archive = open_archive()
-    session_id = planning.summarizable(archive, str(session))
-    planning.enqueue(archive, [session_id], force=True, urgent=True)
-    return f"enqueued {session_id}, forced"
+    return f"enqueued {planning.resummarize(open_archive(), str(session))}, forced"
 
 
 @shared_task(name=ROUTES[JobKind.FACTS].task)

@@ -44,6 +44,7 @@ def up(detach: bool, demo: bool, background: bool) -> None:
     def report() -> None:
         if not background:
             _report(settings)
+            _report_link(settings, command)
             _line("Try", shlex.join([*command, "sessions"]))
             _line("Stop", shlex.join(stop) if detach else "Ctrl-C")
 
@@ -53,6 +54,7 @@ def up(detach: bool, demo: bool, background: bool) -> None:
         report()
     if not started and not background:
         say(f"Backbrief is already running in {settings.home}. To start it anew, first run: {shlex.join(stop)}")
+        _report_link(settings, command)
 
 
 @click.command()
@@ -79,6 +81,22 @@ def _report(settings: Settings) -> None:
     off = "off: no model is called until you run `summarize`, or start with SUMMARIES=on"
     _line("Summaries", "on" if settings.summaries_on else off)
     _report_providers(settings)
+
+
+def _report_link(settings: Settings, command: list[str]) -> None:
+    """Never from the background, whose output is a log."""
+    # Imported late, so that `down` need not load them.
+    from sqlalchemy.exc import SQLAlchemyError
+
+    from backbrief.services.archive import open_archive
+    from backbrief.services.logins import LINK_MINUTES, login_link
+
+    another = shlex.join([*command, "login"])
+    try:
+        _line("Open", login_link(open_archive(settings)))
+        _line("", f"It logs you in once, within {LINK_MINUTES} minutes. For another: {another}")
+    except SQLAlchemyError:
+        _line("Open", f"The database does not answer yet. For a link that logs in: {another}")
 
 
 def _report_providers(settings: Settings) -> None:

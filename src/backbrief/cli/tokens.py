@@ -1,4 +1,4 @@
-"""`backbrief token`."""
+"""`backbrief token` and `backbrief login`."""
 
 from dataclasses import asdict
 
@@ -7,12 +7,13 @@ import click
 from backbrief.cli.archive import local_archive
 from backbrief.cli.output import json_option, local_time, say, say_json, say_table, warn
 from backbrief.schemas.api import Scope
-from backbrief.services.tokens import create_token, list_tokens, revoke_token
+from backbrief.services.logins import LINK_MINUTES, log_out_everywhere, login_link
+from backbrief.services.tokens import create_token, list_tokens, revoke_token, rotate_token
 
 
 @click.group()
 def token() -> None:
-    """Create, list or revoke the API's tokens. Run this where the archive is."""
+    """Create, list, rotate or revoke the API's tokens. Run this where the archive is."""
 
 
 @token.command()
@@ -21,7 +22,7 @@ def token() -> None:
     "--scope",
     type=click.Choice(Scope, case_sensitive=False),
     required=True,
-    help="push uploads and reads nothing, read changes nothing, admin does all.",
+    help="push uploads and reads nothing, read changes nothing, app keeps its own conversations, admin does all.",
 )
 def create(name: str, scope: Scope) -> None:
     """Print a new token. Only its hash is stored, so it cannot be shown again."""
@@ -48,3 +49,22 @@ def revoke(name: str) -> None:
     """Refuse a token from its next request on. What it has pushed stays."""
     revoke_token(local_archive(), name)
     say(f"Revoked {name}.")
+
+
+@token.command()
+@click.argument("name")
+def rotate(name: str) -> None:
+    """Revoke a token and print its successor, which reaches the same conversations."""
+    say(rotate_token(local_archive(), name))
+
+
+@click.command()
+@click.option("--revoke-all", is_flag=True, help="Log every browser out and end every link, and print none.")
+def login(revoke_all: bool) -> None:
+    """Print a link that logs a browser in to the pages, with every right. Run this where the archive is."""
+    if revoke_all:
+        log_out_everywhere(local_archive())
+        say("Every browser is logged out.")
+    else:
+        say(login_link(local_archive()))
+        warn(f"It works once, within {LINK_MINUTES} minutes.")

@@ -1,7 +1,5 @@
 """`backbrief usage`."""
 
-import csv
-import io
 from typing import Any, get_args
 
 import click
@@ -10,11 +8,11 @@ from backbrief.cli.archive import read
 from backbrief.cli.options import place_options, zone_option
 from backbrief.cli.output import json_option, say, say_json, say_table, warn
 from backbrief.core.text import counted, one_line
+from backbrief.core.usage_text import cost_text, csv_text
 from backbrief.schemas.usage import Figures, Period, Split, UsageReport
 
 _PERIODS, _SPLITS = get_args(Period), get_args(Split)
 _HEADINGS = ("CALLS", "INPUT", "OUTPUT", "CACHE READ", "CACHE WRITE", "COST")
-_FORMULA_LEADS = tuple("=+-@＝＋－＠")
 
 
 @click.command()
@@ -43,7 +41,7 @@ def usage(groups: tuple[str, ...], as_csv: bool, as_json: bool, **chosen: Any) -
     if as_json:
         say_json(answer)
     elif as_csv:
-        say(_csv(report).rstrip())
+        say(csv_text(report).rstrip())
     elif report.totals.calls:
         _print_table(report)
     else:
@@ -72,9 +70,9 @@ def _notes(report: UsageReport) -> list[str]:
     if untimed := report.untimed_calls:
         notes.append(f"{counted(untimed, 'call has', 'calls have')} no time, and went under the session's end.")
     if report.auxiliary.calls:
-        notes.append(f"Apart, the harnesses' auxiliary calls: {_spent(report.auxiliary, _cost(report.auxiliary))}.")
+        notes.append(f"Apart, the harnesses' auxiliary calls: {_spent(report.auxiliary, cost_text(report.auxiliary))}.")
     for own in report.backbrief:
-        spent = _spent(own, "local" if own.local else _cost(own))
+        spent = _spent(own, "local" if own.local else cost_text(own))
         notes.append(f"Apart, Backbrief's own ({own.purpose}, {own.provider}/{own.model}): {spent}.")
     return notes
 
@@ -86,32 +84,4 @@ def _spent(figures: Figures, cost: str) -> str:
 
 def _cells(figures: Figures) -> list[str]:
     counts = (figures.calls, figures.input, figures.output, figures.cache_read, figures.cache_write)
-    return [*(f"{count:,}" for count in counts), _cost(figures)]
-
-
-def _cost(figures: Figures) -> str:
-    if figures.cost_usd is None:
-        return "unpriced" if figures.unpriced_calls else "no charge reported"
-    dollars = "<$0.01" if 0 < figures.cost_usd < 0.005 else f"${figures.cost_usd:,.2f}"
-    return f"{dollars} + unpriced" if figures.unpriced_calls else dollars
-
-
-def _csv(report: UsageReport) -> str:
-    text = io.StringIO()
-    writer = csv.DictWriter(text, [report.by, report.split, *Figures.model_fields], quoting=csv.QUOTE_NONNUMERIC)
-    writer.writeheader()
-    for period in report.periods:
-        start = period.start and (period.start.date() if report.by == "day" else period.start).isoformat()
-        for share in period.shares:
-            cost = {"cost_usd": share.cost_usd and round(share.cost_usd, 8)}
-            writer.writerow(
-                {report.by: start, report.split: _inert(share.key), **share.model_dump(exclude={"key"})} | cost
-            )
-    return text.getvalue()
-
-
-def _inert(name: str) -> str:
-    """A spreadsheet would run a cell that starts like a formula. In some locales a semicolon starts a cell too."""
-    return ";".join(
-        f"'{part}" if part.lstrip(' "').startswith(_FORMULA_LEADS) else part for part in one_line(name).split(";")
-    )
+    return [*(f"{count:,}" for count in counts), cost_text(figures)]

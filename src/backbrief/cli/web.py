@@ -14,7 +14,7 @@ from backbrief.web.app import create_app
 
 @click.command()
 def web() -> None:
-    """Serve the API in the foreground, on web.host and web.port. Every route but /api/health needs a token."""
+    """Serve the pages and the API in the foreground, on web.host and web.port. `login` prints a link to them."""
     settings, app = load_settings(), create_app()
     host, port = settings.config.web.host, settings.config.web.port
     try:

@@ -2,6 +2,7 @@
 
 from dataclasses import dataclass
 from typing import Any
+from uuid import UUID
 
 from sqlalchemy import Connection, func, select
 
@@ -35,6 +36,8 @@ class Filters:
     since_hours: float | None = None
     unverified: bool = False
     subagents: bool = False
+    also: tuple[Any, ...] = ()
+    """Further conditions, on the sessions' own columns."""
 
 
 @dataclass(frozen=True)
@@ -43,7 +46,7 @@ class CardView:
     summary: dict[str, Any] | None
 
 
-def list_sessions(archive: Archive, filters: Filters, limit: int | None) -> list[dict[str, Any]]:
+def list_sessions(archive: Archive, filters: Filters, limit: int | None, offset: int = 0) -> list[dict[str, Any]]:
     """Newest first, in the shape of `sessions --json`."""
     request, ending = card.card["request"]["text"].astext, card.card["ending"]["kind"].astext
     columns = (card.metrics, card.touched, request.label("first_request"), ending.label("ending"))
@@ -57,7 +60,7 @@ def list_sessions(archive: Archive, filters: Filters, limit: int | None) -> list
                 "unverified": [claim for claim in row.claims or () if claim["verdict"] != "supported"],
                 "summary": _summary(row),
             }
-            for row in connection.execute(query.limit(limit))
+            for row in connection.execute(query.limit(limit).offset(offset))
         ]
 
 
@@ -66,6 +69,16 @@ def card_view(archive: Archive, name: str) -> CardView:
         row = sessions.find(connection, name)
         listed = connection.execute(_listing(archive, connection, Filters(subagents=True)).where(session.id == row.id))
         return CardView(current_card(connection, archive.config, row), _summary(listed.one()))
+
+
+def summary_versions(connection: Connection, session_id: UUID) -> list[dict[str, Any]]:
+    """Every summary of a session, of any kind and prompt version, the oldest first."""
+    summary = derived.summaries.c
+    query = select(
+        *(summary[name] for name in _SUMMARY_FIELDS), (summary.revision >= session.revision).label("current")
+    )
+    query = query.join_from(derived.summaries, ledger.sessions).where(session.id == session_id)
+    return [row._asdict() for row in connection.execute(query.order_by(summary.created_at, summary.id))]
 
 
 def filter_conditions(connection: Connection, filters: Filters) -> list[Any]:
@@ -82,7 +95,7 @@ def filter_conditions(connection: Connection, filters: Filters) -> list[Any]:
         conditions.append(session.active_at >= hours_ago(filters.since_hours))
     if filters.unverified:
         conditions.append(card.unverified > 0)
-    return conditions
+    return [*conditions, *filters.also]
 
 
 def _listing(archive: Archive, connection: Connection, filters: Filters) -> AnySelect:

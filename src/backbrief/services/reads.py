@@ -53,6 +53,12 @@ READS = {
     "summaries": Read("/api/summaries", "summary_views:listed"),
     "summary": Read("/api/summaries/{summary}", "summary_views:one"),
     "summary_context": Read("/api/summaries/{summary}/context", "summary_views:context"),
+    "browse": Read("/api/summaries/sessions", "browsing:browse"),
+    "facets": Read("/api/facets", "browsing:facets"),
+    "outline": Read("/api/sessions/{session:path}/outline", "browsing:outline"),
+    "providers": Read("/api/providers", "views:providers"),
+    "evals": Read("/api/evals", "evals.views:runs"),
+    "eval": Read("/api/evals/{run}", "evals.views:report"),
     "context": Read("/api/context", "briefing:context"),
 }
 

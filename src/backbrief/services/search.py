@@ -32,7 +32,7 @@ class _Candidate:
     standing: str | None = None
 
 
-def search(archive: Archive, query: str, filters: Filters, limit: int) -> list[dict[str, Any]]:
+def search(archive: Archive, query: str, filters: Filters, limit: int, offset: int = 0) -> list[dict[str, Any]]:
     """Sessions that have every term somewhere, their subagents included. Best first, each with a few `hits`."""
     terms = parse_query(query)
     if terms and all(term.excluded for term in terms):
@@ -40,12 +40,15 @@ def search(archive: Archive, query: str, filters: Filters, limit: int) -> list[d
     with archive.engine.connect() as connection:
         conditions = filter_conditions(connection, replace(filters, subagents=True))
         terms = _without_filler(connection, terms)
-        rows = index.ranked_sessions(connection, terms, archive.config.summaries.prompt_version, conditions, limit)
+        version = archive.config.summaries.prompt_version
+        rows = index.ranked_sessions(connection, terms, version, conditions, offset + limit)
         wanted = [term for term in terms if not term.excluded]
-        found: list[dict[str, Any]] = to_jsonable_python([_result(connection, row, wanted) for row in rows])
-    # Quotes and exclusions ask for exact words, which nearness in meaning cannot promise.
-    if archive.config.embeddings.enabled and terms and not any(term.quoted or term.excluded for term in terms):
-        return embeddings.with_near_sessions(archive, query, conditions, found, limit)
+        # Quotes and exclusions ask for exact words, which nearness in meaning cannot promise.
+        by_meaning = archive.config.embeddings.enabled and terms and not any(t.quoted or t.excluded for t in terms)
+        shown = rows if by_meaning else rows[offset:]
+        found: list[dict[str, Any]] = to_jsonable_python([_result(connection, row, wanted) for row in shown])
+    if by_meaning:
+        return embeddings.with_near_sessions(archive, query, conditions, found, offset + limit)[offset:]
     return found
 
 

@@ -1,5 +1,6 @@
 """Finds sessions."""
 
+from contextlib import suppress
 from uuid import UUID
 
 from sqlalchemy import ColumnElement, Connection, Text, bindparam, cast, func, or_, select
@@ -35,6 +36,9 @@ def find(connection: Connection, name: str) -> AnyRow:
     name = storable(name.strip())
     if not name:
         raise BackbriefError("Name a session by its id or the start of it. `backbrief sessions` lists them.")
+    with suppress(ValueError):  # a whole id, which needs no scan
+        if str(whole := UUID(name)) == name and (row := get(connection, whole)):
+            return row
     names = (cast(session.id, Text), func.lower(session.native_id))
     exact = or_(*(column == name.lower() for column in names))
     begins = or_(*(column.startswith(name.lower(), autoescape=True) for column in names))

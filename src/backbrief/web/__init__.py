@@ -1,1 +1,1 @@
-"""The HTTP API."""
+"""The HTTP API, and the pages."""

@@ -1,27 +1,26 @@
 """Who gets in. The gate stands before every route, so a new one cannot be open by oversight."""
 
 import re
+from collections.abc import Callable
 from typing import Annotated
 
-from fastapi import Depends, HTTPException, Request, Security, params
+from fastapi import Depends, HTTPException, Request, Response, Security, params
 from fastapi.security import HTTPBearer
 from starlette.concurrency import run_in_threadpool
-from starlette.datastructures import Headers
 from starlette.types import ASGIApp, Message, Receive, Send
 from starlette.types import Scope as Connection
 
 from backbrief.schemas.api import MAX_UPLOAD_BYTES, Scope
 from backbrief.services.archive import Archive, open_archive
-from backbrief.services.tokens import Token, authenticate
+from backbrief.services.tokens import authenticate
 from backbrief.settings import Web, load_settings
 from backbrief.web.errors import EXPECTED, response_to
 
 HEALTH_PATH = "/api/health"
+CHALLENGE = {"WWW-Authenticate": "Bearer"}
 
 _LOOPBACK = ("localhost", "127.0.0.1", "::1")
 _HOST = re.compile(r"(?:\[([0-9a-f:.]+)\]|([\w.-]+))(?::\d*)?")
-_CHALLENGE = {"WWW-Authenticate": "Bearer"}
-_TOO_LARGE = f"The body is over {MAX_UPLOAD_BYTES >> 20} MB, the limit."
 
 
 def current_archive(request: Request) -> Archive:
@@ -37,36 +36,55 @@ def needs(scope: Scope) -> params.Depends:
 
     # The second argument only tells OpenAPI of the token: the gate has checked it.
     async def check(request: Request, _scheme: Annotated[object, Security(HTTPBearer(auto_error=False))]) -> None:
-        token: Token = request.state.token
-        if token.scope not in (scope, Scope.ADMIN):
-            raise HTTPException(403, f"This needs a token with the scope {scope}, and this one has {token.scope}.")
+        if (granted := request.state.granted) not in (scope, Scope.ADMIN):
+            raise HTTPException(403, f"This needs a token with the scope {scope}, and this one has {granted}.")
 
     return params.Depends(check)
 
 
-class Gate:
-    """Checks the Host header, the token and the stated size, in that order, before a byte of the body is read."""
+def bearer_scope(archive: Archive, request: Request) -> str:
+    scheme, _, secret = request.headers.get("authorization", "").partition(" ")
+    if scheme.lower() != "bearer":
+        advice = "`backbrief token create` makes one."
+        raise HTTPException(401, f"Send a token as `Authorization: Bearer TOKEN`. {advice}", CHALLENGE)
+    if (token := authenticate(archive, secret.strip())) is None:
+        raise HTTPException(401, "The token is unknown or was revoked.", CHALLENGE)
+    request.state.token = token
+    return token.scope
 
-    def __init__(self, app: ASGIApp) -> None:
-        self._app = app
+
+def _api_caller(archive: Archive, request: Request) -> str | None:
+    return None if request.scope["path"] == HEALTH_PATH else bearer_scope(archive, request)
+
+
+class Gate:
+    """Checks the Host header, the caller and the stated size, in that order, before a byte of the body is read."""
+
+    def __init__(
+        self,
+        app: ASGIApp,
+        identify: Callable[[Archive, Request], str | None] = _api_caller,
+        refuse: Callable[[Request, Exception], Response] = lambda _request, error: response_to(error),
+        max_bytes: int = MAX_UPLOAD_BYTES,
+    ) -> None:
+        self._app, self._identify, self._refuse, self._max_bytes = app, identify, refuse, max_bytes
         self._archive: Archive | None = None
 
     async def __call__(self, connection: Connection, receive: Receive, send: Send) -> None:
         if connection["type"] != "lifespan":
+            request = Request(connection)
             try:
-                await run_in_threadpool(self._admit, connection)
+                await run_in_threadpool(self._admit, request)
             except EXPECTED as error:
-                await response_to(error)(connection, receive, send)
+                await self._refuse(request, error)(connection, receive, send)
                 return
-        await self._app(connection, _bounded(receive), send)
+        await self._app(connection, _bounded(receive, self._max_bytes), send)
 
-    def _admit(self, connection: Connection) -> None:
-        headers, archive = Headers(scope=connection), self._open()
-        _check_host(headers.get("host", ""), archive.config.web)
-        if connection["path"] != HEALTH_PATH:
-            connection.setdefault("state", {}).update(archive=archive, token=_token(archive, headers))
-        if int(headers.get("content-length", 0)) > MAX_UPLOAD_BYTES:
-            raise HTTPException(413, _TOO_LARGE)
+    def _admit(self, request: Request) -> None:
+        archive = self._open()
+        _check_host(request.headers.get("host", ""), archive.config.web)
+        request.state.archive, request.state.granted = archive, self._identify(archive, request)
+        _check_size(int(request.headers.get("content-length", 0)), self._max_bytes)
 
     def _open(self) -> Archive:
         """An edit of the config holds from the next request. Until then the archive keeps its redactor."""
@@ -89,17 +107,12 @@ def _host_name(text: str) -> str | None:
     return (match[1] or match[2]).rstrip(".") if match else None
 
 
-def _token(archive: Archive, headers: Headers) -> Token:
-    scheme, _, secret = headers.get("authorization", "").partition(" ")
-    if scheme.lower() != "bearer":
-        advice = "`backbrief token create` makes one."
-        raise HTTPException(401, f"Send a token as `Authorization: Bearer TOKEN`. {advice}", _CHALLENGE)
-    if (token := authenticate(archive, secret.strip())) is None:
-        raise HTTPException(401, "The token is unknown or was revoked.", _CHALLENGE)
-    return token
+def _check_size(size: int, max_bytes: int) -> None:
+    if size > max_bytes:
+        raise HTTPException(413, f"The body is over {max_bytes >> 20} MB, the limit.")
 
 
-def _bounded(receive: Receive) -> Receive:
+def _bounded(receive: Receive, max_bytes: int) -> Receive:
     """For a body that is sent in chunks, and states no size."""
     size = 0
 
@@ -107,8 +120,7 @@ def _bounded(receive: Receive) -> Receive:
         nonlocal size
         message = await receive()
         size += len(message.get("body", b""))
-        if size > MAX_UPLOAD_BYTES:
-            raise HTTPException(413, _TOO_LARGE)
+        _check_size(size, max_bytes)
         return message
 
     return counting

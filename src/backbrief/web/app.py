@@ -1,4 +1,4 @@
-"""Puts the API together."""
+"""Puts the API and the pages together."""
 
 import asyncio
 from importlib.metadata import version
@@ -8,6 +8,8 @@ from fastapi import FastAPI
 from backbrief.schemas.api import ErrorBody
 from backbrief.web.access import HEALTH_PATH, Gate, needs
 from backbrief.web.errors import handle_errors
+from backbrief.web.headers import SecurityHeaders
+from backbrief.web.pages.site import Pages
 from backbrief.web.routes import ROUTERS
 
 _UPLOADS_AT_ONCE = 2
@@ -23,7 +25,10 @@ def create_app() -> FastAPI:
         responses={"default": {"model": ErrorBody, "description": "An error"}},
     )
     app.state.upload_slots = asyncio.Semaphore(_UPLOADS_AT_ONCE)
+    # The last that is added sees a request first.
     app.add_middleware(Gate)
+    app.add_middleware(Pages)
+    app.add_middleware(SecurityHeaders)
     handle_errors(app)
     app.get(HEALTH_PATH)(health)
     for router, scope in ROUTERS:

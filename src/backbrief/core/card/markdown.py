@@ -24,7 +24,7 @@ _REPLY_LINES = 14
 _REPLY_WIDTH = 100
 _ALARMING_FAILURES = 3
 
-_ENDINGS = {
+ENDINGS = {
     EndingKind.CLEAN: "Ended cleanly",
     EndingKind.INTERRUPTED: "Interrupted",
     EndingKind.USAGE_LIMIT: "Stopped at a usage limit",
@@ -71,7 +71,7 @@ def _title(card: Card) -> str:
 def _ending(card: Card) -> str:
     ending = card.ending
     detail = f": {prose(ending.detail, 160)}" if ending.detail and ending.kind is not EndingKind.INTERRUPTED else ""
-    line = f"**{_ENDINGS[ending.kind]}**{detail}{cite(ending.refs)}."
+    line = f"**{ENDINGS[ending.kind]}**{detail}{cite(ending.refs)}."
     verdicts = Counter(claim.verdict for claim in card.claims)
     totals = {verdict: verdicts[verdict] + card.left_out.get(f"claims.{verdict}", 0) for verdict in Verdict}
     told = ", ".join(f"{count:,} {verdict}" for verdict, count in totals.items() if count)
@@ -215,7 +215,7 @@ def _subagents(card: Card) -> list[str]:
     lines = []
     for each in shown:
         work = "no transcript here" if each.ending is None else counted(each.tool_calls, "tool call")
-        cut_short = each.ending and each.ending is not EndingKind.CLEAN and _ENDINGS[each.ending]
+        cut_short = each.ending and each.ending is not EndingKind.CLEAN and ENDINGS[each.ending]
         ending = f" · {cut_short}" if cut_short else ""
         lines.append(f"- {prose(each.title or each.native_id, 80)} · {work}{ending}{cite(each.refs[:1])}")
     return lines + _more(_hidden(card, "subagents", shown), "subagent")

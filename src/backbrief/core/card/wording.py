@@ -52,6 +52,10 @@ def path(text: str, cwd: str | None) -> str:
 
 
 def command(line: str, cwd: str | None) -> str:
+    return markdown_code(plain_command(line, cwd), _COMMAND_CHARS)
+
+
+def plain_command(line: str, cwd: str | None) -> str:
     if cwd and len(cwd) > 1:
         line = re.sub(rf"^cd ['\"]?{re.escape(cwd)}/?['\"]?\s*(?:&&|;)", "", line)
         line = re.sub(rf"(?<![\w/.]){re.escape(cwd)}/(?=[\w.])", "", line)
@@ -59,7 +63,7 @@ def command(line: str, cwd: str | None) -> str:
         line = re.sub(r"^cd \S+ && ", "… ", line)
     rows = [row.strip() for row in without_heredocs(line).replace("\\\n", " ").splitlines()]
     shown = "; ".join(row for row in rows if row and not row.startswith("#"))
-    return markdown_code(_ELIDED_HEREDOC.sub(r"<<…\1", shown) or line, _COMMAND_CHARS)
+    return _ELIDED_HEREDOC.sub(r"<<…\1", shown) or line
 
 
 def counts(check: Check) -> str:

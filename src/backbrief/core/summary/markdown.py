@@ -16,7 +16,7 @@ def render_summary(summary: Mapping[str, Any] | None) -> str:
         "## Summary: a model's interpretation",
         "",
         f"Written by {markdown_text(summary['model'] or summary['provider'])} ({markdown_text(summary['provider'])}), "
-        f"prompt {markdown_text(summary['prompt_version'])}. {_coverage(Coverage(**summary['coverage']))}"
+        f"prompt {markdown_text(summary['prompt_version'])}. {coverage_text(Coverage(**summary['coverage']))}"
         + ("" if summary["current"] else " The session has changed since."),
         "",
     ]
@@ -42,7 +42,7 @@ def _section(title: str, items: Sequence[str]) -> list[str]:
     return ["", f"### {title}", "", *(f"- {item}" for item in items)] if items else []
 
 
-def _coverage(coverage: Coverage) -> str:
+def coverage_text(coverage: Coverage) -> str:
     whole = coverage.steps_shown == coverage.steps
     seen = "It saw every step" if whole else f"It saw {coverage.steps_shown:,} of {coverage.steps:,} steps"
     parts = f", in {coverage.segments} parts" if coverage.segments > 1 else ""

@@ -34,7 +34,7 @@ summaries = Table(
     Column("revision", Integer, nullable=False),
     Column("prompt_hash", Text, nullable=False),
     Column("input_hash", Text),
-    Column("provider", Text),
+    Column("provider", Text, index=True),
     Column("model", Text),
     Column("request", Text),
     json_array("done"),

@@ -12,7 +12,7 @@ usage_quarters = Table(
     owning_session(),
     moment("at", index=True),
     Column("model", Text),
-    Column("provider", Text),
+    Column("provider", Text, index=True),
     Column("auxiliary", Boolean, nullable=False),
     Column("calls", Integer, nullable=False),
     Column("unpriced_calls", Integer, nullable=False),

@@ -1,6 +1,6 @@
 """Who may use the API, and how far each machine that pushes has come."""
 
-from sqlalchemy import BigInteger, Column, Index, Table, Text, Uuid, text
+from sqlalchemy import BigInteger, Column, DateTime, ForeignKey, Index, Table, Text, Uuid, text
 
 from backbrief.store.tables.base import json_array, metadata, moment, stamp
 
@@ -15,6 +15,17 @@ api_tokens = Table(
     moment("revoked_at"),
     # A revoked token stays on the list, and gives up its name.
     Index("api_tokens_name_idx", "name", unique=True, postgresql_where=text("revoked_at IS NULL")),
+)
+
+# The codes of login links, and the cookies of browsers.
+logins = Table(
+    "logins",
+    metadata,
+    Column("sha256", Text, primary_key=True),
+    Column("kind", Text, nullable=False),
+    # Null for what came of a link, whose maker had the database itself.
+    Column("token_sha256", Text, ForeignKey("api_tokens.sha256", ondelete="CASCADE")),
+    Column("expires_at", DateTime(timezone=True), nullable=False),
 )
 
 push_senders = Table(

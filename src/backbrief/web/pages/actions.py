@@ -1,0 +1,65 @@
+"""Every button. Each does one thing, and goes back to the page that it was on."""
+
+from typing import Annotated
+
+from fastapi import APIRouter, Form, Response
+
+from backbrief.schemas.fact import Edit
+from backbrief.schemas.summary import FactKind
+from backbrief.services import facts, marks, open_items, planning, waiting
+from backbrief.web.access import CurrentArchive
+from backbrief.web.pages.visit import go_to
+
+Text = Annotated[str, Form()]
+OptionalText = Annotated[str | None, Form()]
+
+router = APIRouter()
+
+
+@router.post("/sessions/{session}/resummarize")
+def resummarize(archive: CurrentArchive, session: str) -> Response:
+    return go_to(f"/sessions/{planning.resummarize(archive, session)}", "resummarize")
+
+
+@router.post("/facts/{fact}/promote")
+def promote(
+    archive: CurrentArchive,
+    fact: str,
+    subject: OptionalText = None,
+    claim: OptionalText = None,
+    kind: Annotated[FactKind | None, Form()] = None,
+    supersedes: OptionalText = None,
+    back: Text = "/facts",
+) -> Response:
+    facts.promote(archive, fact, Edit(subject=subject, claim=claim, kind=kind), supersedes=supersedes)
+    return go_to(back, "promote")
+
+
+@router.post("/facts/{fact}/reject")
+def reject(archive: CurrentArchive, fact: str, back: Text = "/facts") -> Response:
+    facts.reject(archive, fact)
+    return go_to(back, "reject")
+
+
+@router.post("/facts/{fact}/retire")
+def retire(archive: CurrentArchive, fact: str, reason: OptionalText = None, back: Text = "/facts") -> Response:
+    facts.retire(archive, fact, reason)
+    return go_to(back, "retire")
+
+
+@router.post("/open/{item}/done")
+def close_item(archive: CurrentArchive, item: str, back: Text = "/open") -> Response:
+    open_items.close_item(archive, item)
+    return go_to(back, "close")
+
+
+@router.post("/compare/marks")
+def add_mark(archive: CurrentArchive, name: Text = "") -> Response:
+    marks.add_mark(archive, name)
+    return go_to("/compare", "mark")
+
+
+@router.post("/fleet/retry")
+def retry(archive: CurrentArchive) -> Response:
+    waiting.retry_now(archive)
+    return go_to("/fleet", "retry")

@@ -1,0 +1,28 @@
+"""The style sheet, the script and the icon. The login page needs them, so they need no login."""
+
+from functools import cache
+from hashlib import sha256
+from importlib.resources import files
+
+from fastapi import APIRouter, HTTPException, Response
+
+_TYPES = {"pages.css": "text/css", "pages.js": "text/javascript", "icon.svg": "image/svg+xml"}
+
+router = APIRouter()
+
+
+@cache
+def asset_url(name: str) -> str:
+    """It changes with the file, so a browser may keep what it gets for good."""
+    return f"/static/{name}?v={sha256(_content(name)).hexdigest()[:10]}"
+
+
+@router.get("/static/{name}")
+def asset(name: str) -> Response:
+    if name not in _TYPES:
+        raise HTTPException(404)
+    return Response(_content(name), media_type=_TYPES[name], headers={"Cache-Control": "max-age=31536000, immutable"})
+
+
+def _content(name: str) -> bytes:
+    return files("backbrief.web").joinpath("static", name).read_bytes()

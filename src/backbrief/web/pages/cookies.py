@@ -1,0 +1,64 @@
+"""A browser's login cookie, and the guard on what it may write."""
+
+import hmac
+from typing import Annotated
+
+from fastapi import Form, HTTPException, Request, Response
+
+from backbrief.services.logins import COOKIE_LIFE
+
+_FOREIGN = "This form did not come from the archive's own page, or is out of date. Reload the page and try again."
+
+
+def has_bearer(request: Request) -> bool:
+    """A proxy's own Basic login leaves the cookie in charge."""
+    return request.headers.get("authorization", "").lower().startswith("bearer")
+
+
+def cookie_of(request: Request) -> str:
+    return "" if has_bearer(request) else request.cookies.get(_name(request), "")
+
+
+def set_cookie(request: Request, response: Response, cookie: str | None) -> None:
+    """None removes it. Lax, so that a link in a chat opens its page: no GET writes by a cookie."""
+    seconds = int(COOKIE_LIFE.total_seconds()) if cookie else 0
+    response.set_cookie(_name(request), cookie or "", seconds, secure=_is_https(request), httponly=True, samesite="lax")
+
+
+def form_key(request: Request) -> str:
+    """Only a page that was served to this cookie holds it."""
+    cookie = cookie_of(request)
+    return hmac.new(cookie.encode(), b"form", "sha256").hexdigest() if cookie else ""
+
+
+def require_own_form(request: Request, key: Annotated[str, Form()] = "") -> None:
+    """SameSite is not enough, since every other port of localhost is the same site."""
+    if not has_bearer(request):
+        require_same_origin(request)
+        if not hmac.compare_digest(key.encode(), form_key(request).encode()):
+            raise HTTPException(403, _FOREIGN)
+
+
+def require_same_origin(request: Request) -> None:
+    """A browser sends the first header only over https or to loopback, and under no-referrer its Origin is `null`."""
+    site, origin = request.headers.get("sec-fetch-site"), request.headers.get("origin", "null")
+    is_own = site == "same-origin" if site else origin == "null" or origin.partition("://")[2] == _host(request)
+    if not is_own:
+        raise HTTPException(403, _FOREIGN)
+
+
+def _name(request: Request) -> str:
+    """Cookies know no ports, and the demo runs beside the real archive."""
+    if _is_https(request):
+        return "__Host-backbrief"
+    port = _host(request).rpartition(":")[2]
+    return f"backbrief_{port}" if port.isascii() and port.isdigit() else "backbrief"
+
+
+def _host(request: Request) -> str:
+    return request.headers.get("host", "")
+
+
+def _is_https(request: Request) -> bool:
+    """Whoever forges the header only makes their own cookie stricter."""
+    return request.scope["scheme"] == "https" or request.headers.get("x-forwarded-proto", "").startswith("https")

@@ -1,0 +1,27 @@
+"""How Backbrief itself is doing: its evals and its fleet."""
+
+from fastapi import APIRouter, Response
+
+from backbrief.core.evals.markdown import case_table, closing_lines
+from backbrief.services import views
+from backbrief.services.evals import views as evals
+from backbrief.web.pages.visit import CurrentVisit, render
+
+router = APIRouter()
+
+
+@router.get("/evals")
+def runs(visit: CurrentVisit) -> Response:
+    return render(visit, "evals.html", runs=evals.runs(visit.archive))
+
+
+@router.get("/evals/{run}")
+def report(visit: CurrentVisit, run: str) -> Response:
+    found = evals.report(visit.archive, run=run)
+    headings, rows = case_table(found)
+    return render(visit, "eval.html", report=found, headings=headings, rows=rows, closing=list(closing_lines(found)))
+
+
+@router.get("/fleet")
+def fleet(visit: CurrentVisit) -> Response:
+    return render(visit, "fleet.html", status=views.status(visit.archive), providers=views.providers(visit.archive))

@@ -1,0 +1,126 @@
+"""Figures: usage, the sessions with their summaries, and comparisons."""
+
+from collections.abc import Callable
+from typing import Annotated, Any, Literal, get_args
+
+from fastapi import APIRouter, Query, Response
+
+from backbrief.core.compare import wording
+from backbrief.core.usage_text import csv_text
+from backbrief.schemas.browsing import OutcomeName
+from backbrief.schemas.errors import BackbriefError
+from backbrief.schemas.usage import Period, Share, Split, UsageReport, When
+from backbrief.services import browsing, comparing, usage
+from backbrief.web.pages import charts
+from backbrief.web.pages.templating import dollars, short_count
+from backbrief.web.pages.visit import Chosen, CurrentVisit, Visit, render
+
+_SESSIONS_A_PAGE = 25
+_ALL_TIME = "all"
+_OUTCOME_COLOURS = {name: name for name in get_args(OutcomeName)}
+
+router = APIRouter()
+
+
+class _Usage(Chosen):
+    view: Literal["usage", "summaries", "csv"] = "usage"
+    by: Period = "day"
+    split: Split = "model"
+    since: When | None = None
+    until: When | None = None
+    project: str | None = None
+    harness: str | None = None
+    host: str | None = None
+    outcome: OutcomeName | None = None
+    provider: str | None = None
+    unverified: bool = False
+    q: str = ""
+
+    @property
+    def span(self) -> str:
+        """Whoever looks for a session may want any, and a chart is of lately."""
+        if self.since or self.until:
+            return self.since or _ALL_TIME
+        return "48" if self.by == "hour" else _ALL_TIME if self.view == "summaries" else "30d"
+
+    def arguments(self, visit: Visit, *names: str) -> dict[str, Any]:
+        common = {"since": None if self.span == _ALL_TIME else self.span, "tz": visit.tz}
+        return common | self.model_dump(include={"by", "until", "project", "harness", "host", *names})
+
+
+class _Sides(Chosen):
+    a: str | None = None
+    b: str | None = None
+    picking: bool = False
+    """A is chosen from the lists, and B is still to be."""
+    project: str | None = None
+
+
+@router.get("/usage")
+def usage_or_summaries(visit: CurrentVisit, chosen: Annotated[_Usage, Query()]) -> Response:
+    if chosen.view == "summaries":
+        return _summaries(visit, chosen)
+    report = usage.usage(visit.archive, **chosen.arguments(visit, "split"))
+    if chosen.view == "csv":
+        saved = {"Content-Disposition": 'attachment; filename="usage.csv"'}
+        return Response(csv_text(report), media_type="text/csv", headers=saved)
+    colours = _OUTCOME_COLOURS if chosen.split == "outcome" else charts.colours_for([s.key for s in report.shares])
+    return render(
+        visit,
+        "usage.html",
+        chosen=chosen,
+        facets=browsing.facets(visit.archive),
+        splits=get_args(Split),
+        report=report,
+        colours=colours,
+        periods=[(charts.period_label(each.start, report.by), each) for each in report.periods[-charts.MOST_BARS :]],
+        cost=_chart(report, colours, lambda share: share.cost_usd or 0, dollars),
+        tokens=_chart(report, colours, lambda share: share.input + share.output, short_count),
+        cached=_chart(report, colours, lambda share: share.cache_read + share.cache_write, short_count),
+    )
+
+
+def _chart(
+    report: UsageReport, colours: dict[str, str], figure: Callable[[Share], float], spell: Callable[[float], str]
+) -> charts.Chart | None:
+    columns = [(each.start, {share.key: figure(share) for share in each.shares}) for each in report.periods]
+    return charts.stacked(columns, report.by, colours, spell)
+
+
+def _summaries(visit: Visit, chosen: _Usage) -> Response:
+    archive, arguments = visit.archive, chosen.arguments(visit, "outcome", "provider", "unverified")
+    query, offset = chosen.q.strip(), (chosen.page - 1) * _SESSIONS_A_PAGE
+    # The overview knows nothing of a search, and would count other sessions than those listed.
+    overview = None if query else usage.overview(archive, **arguments)
+    columns = [(each.start, each.outcomes) for each in overview.periods] if overview else []
+    return render(
+        visit,
+        "summaries.html",
+        chosen=chosen,
+        facets=browsing.facets(archive),
+        outcomes=get_args(OutcomeName),
+        found=browsing.browse(archive, query=query, limit=_SESSIONS_A_PAGE, offset=offset, **arguments),
+        overview=overview,
+        chart=charts.stacked(columns, chosen.by, _OUTCOME_COLOURS, short_count),
+    )
+
+
+@router.get("/compare")
+def compare(visit: CurrentVisit, chosen: Annotated[_Sides, Query()]) -> Response:
+    comparison, problem = None, ""
+    if chosen.a and (chosen.b or not chosen.picking):
+        try:
+            comparison = comparing.compare(visit.archive, a=chosen.a, b=chosen.b, project=chosen.project, tz=visit.tz)
+        except BackbriefError as error:  # shown beside the form, where it can be mended
+            problem = str(error)
+    return render(
+        visit,
+        "compare.html",
+        400 if problem else 200,
+        chosen=chosen,
+        facets=browsing.facets(visit.archive),
+        choices=None if comparison else comparing.choices(visit.archive),
+        comparison=comparison,
+        problem=problem,
+        wording=wording,
+    )

@@ -1,0 +1,47 @@
+"""One session, and the whole text of an event that was clipped."""
+
+from math import ceil
+from typing import Annotated
+
+from fastapi import APIRouter, Query, Response
+
+from backbrief.core.card.markdown import ENDINGS, left_failing
+from backbrief.core.summary.markdown import coverage_text
+from backbrief.schemas.summary import LISTS, Coverage
+from backbrief.services import browsing, views
+from backbrief.web.pages.templating import EVENTS_A_PAGE
+from backbrief.web.pages.visit import Chosen, CurrentVisit, render
+
+_CHARS_A_PAGE = 200_000
+
+router = APIRouter()
+
+
+@router.get("/sessions/{session:path}")
+def session_page(visit: CurrentVisit, session: str, chosen: Annotated[Chosen, Query()]) -> Response:
+    archive = visit.archive
+    outline = browsing.outline(archive, session=session)
+    name, first = str(outline.id), (chosen.page - 1) * EVENTS_A_PAGE + 1
+    refs = f"e{first}-e{first + EVENTS_A_PAGE - 1}"
+    card = views.card(archive, session=name)
+    return render(
+        visit,
+        "session.html",
+        outline=outline,
+        card=card,
+        endings=ENDINGS,
+        failing=left_failing(card),
+        why=views.why(archive, session=name),
+        lists=LISTS,
+        coverage=lambda summary: coverage_text(Coverage(**summary.coverage)),
+        events=views.events(archive, session=name, refs=refs) if outline.last_seq else [],
+        page=chosen.page,
+        pages=ceil(outline.last_seq / EVENTS_A_PAGE),
+    )
+
+
+@router.get("/artifacts/{sha}")
+def artifact_page(visit: CurrentVisit, sha: str, chosen: Annotated[Chosen, Query()]) -> Response:
+    artifact, end = views.artifact(visit.archive, sha=sha), chosen.page * _CHARS_A_PAGE
+    text, more = artifact.content[end - _CHARS_A_PAGE : end], len(artifact.content) > end
+    return render(visit, "artifact.html", artifact=artifact, text=text, page=chosen.page, has_more=more)

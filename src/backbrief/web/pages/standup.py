@@ -1,0 +1,68 @@
+"""What needs a person: the stand-up, the open items and the running agents."""
+
+from collections import defaultdict
+from collections.abc import Iterable
+from typing import Annotated
+
+from fastapi import APIRouter, Query, Response
+
+from backbrief.core.standup.render import span_of
+from backbrief.core.standup.states import worst_first
+from backbrief.schemas.standup import FINISHED, UNJUDGED, DigestSession
+from backbrief.schemas.views import Span
+from backbrief.services import browsing, live, open_items, standup
+from backbrief.web.pages.visit import Chosen, CurrentVisit, render
+
+_ITEMS_A_PAGE = 50
+
+router = APIRouter()
+
+
+class _Morning(Chosen):
+    hours: Span = 24
+    project: str | None = None
+
+
+class _Backlog(Chosen):
+    project: str | None = None
+    host: str | None = None
+
+
+@router.get("/")
+def stand_up(visit: CurrentVisit, chosen: Annotated[_Morning, Query()]) -> Response:
+    digest = standup.digest(visit.archive, hours=chosen.hours, project=chosen.project, narrative=True, tz=visit.tz)
+    return render(
+        visit,
+        "standup.html",
+        chosen=chosen,
+        period=span_of(chosen.hours),
+        digest=digest,
+        contradicted=[(each, claim) for each in digest.sessions for claim in each.contradicted],
+        troubled=worst_first(digest.sessions),
+        finished=_by_project(each for each in digest.sessions if each.state == FINISHED),
+        unjudged=_by_project(each for each in digest.sessions if each.state in UNJUDGED),
+        running=live.list_live(visit.archive),
+    )
+
+
+@router.get("/open")
+def open_(visit: CurrentVisit, chosen: Annotated[_Backlog, Query()]) -> Response:
+    offset = (chosen.page - 1) * _ITEMS_A_PAGE
+    found = open_items.open_items(
+        visit.archive, project=chosen.project, host=chosen.host, limit=_ITEMS_A_PAGE, offset=offset
+    )
+    more = offset + _ITEMS_A_PAGE < found.total
+    return render(visit, "open.html", chosen=chosen, found=found, has_more=more, facets=browsing.facets(visit.archive))
+
+
+@router.get("/live")
+def running(visit: CurrentVisit) -> Response:
+    return render(visit, "live.html", running=live.list_live(visit.archive))
+
+
+def _by_project(sessions: Iterable[DigestSession]) -> list[tuple[str | None, list[DigestSession]]]:
+    """The busiest first."""
+    groups = defaultdict(list)
+    for session in sessions:
+        groups[session.project].append(session)
+    return sorted(groups.items(), key=lambda group: -len(group[1]))

@@ -1,0 +1,100 @@
+"""The templates, and how they spell figures, references and other people's words."""
+
+import re
+from collections.abc import Iterable
+from uuid import UUID
+
+from jinja2 import Environment, PackageLoader, StrictUndefined
+from markupsafe import Markup
+
+from backbrief.core.card import wording
+from backbrief.core.text import counted, one_line, printable
+from backbrief.core.usage_text import cost_text
+from backbrief.web.pages.assets import asset_url
+
+EVENTS_A_PAGE = 100
+
+_REF = re.compile(r"\b(e[1-9][0-9]{0,8})\b")
+_CODE_SPAN = re.compile(r"(?<!`)`([^`\n]{1,200})`(?!`)")
+
+
+def _as_text(value: object) -> object:
+    """Every value passes here before it is escaped."""
+    return printable(value) if isinstance(value, str) and not isinstance(value, Markup) else value
+
+
+def _text(value: str) -> Markup:
+    return Markup.escape(printable(value))
+
+
+def _ref_link(ref: str, session: UUID | str) -> Markup:
+    """Events are paged by their numbers, so a reference alone tells its page."""
+    if not _REF.fullmatch(ref):
+        return _text(ref)
+    page = (int(ref[1:]) - 1) // EVENTS_A_PAGE + 1
+    query = f"?page={page}" if page > 1 else ""
+    return Markup('<a class="ref" href="/sessions/{0}{1}#{2}">{2}</a>').format(session, query, ref)
+
+
+def _refs(refs: Iterable[str], session: UUID | str) -> Markup:
+    return Markup(" ").join(_ref_link(ref, session) for ref in refs)
+
+
+def _prose(text: str | None, limit: int | None = None, session: UUID | str | None = None) -> Markup:
+    """One line with its code spans set as code and, given a session, its references as links."""
+
+    def plain(piece: str) -> Markup:
+        if session is None:
+            return _text(piece)
+        return Markup().join(_ref_link(part, session) for part in _REF.split(piece))
+
+    pieces = _CODE_SPAN.split(one_line(text or "", limit))
+    return Markup().join(
+        Markup("<code>{}</code>").format(_text(piece)) if at % 2 else plain(piece) for at, piece in enumerate(pieces)
+    )
+
+
+def _highlighted(text: str, spans: Iterable[tuple[int, int]]) -> Markup:
+    pieces, done = [], 0
+    for start, end in sorted(spans):
+        pieces += [_text(text[done:start]), Markup("<mark>{}</mark>").format(_text(text[max(start, done) : end]))]
+        done = max(done, end)
+    return Markup().join([*pieces, _text(text[done:])])
+
+
+def dollars(amount: float) -> str:
+    return "<$0.01" if 0 < amount < 0.005 else f"${amount:,.2f}"
+
+
+def short_count(count: float) -> str:
+    return f"{count / 1e9:,.1f}B" if count >= 999_950_000 else wording.rounded(round(count))
+
+
+def _relative(path: str, folder: str | None) -> str:
+    return path.removeprefix(f"{folder.rstrip('/')}/") if folder else path
+
+
+TEMPLATES = Environment(
+    loader=PackageLoader("backbrief.web"),
+    autoescape=True,
+    undefined=StrictUndefined,
+    finalize=_as_text,
+    trim_blocks=True,
+    lstrip_blocks=True,
+)
+TEMPLATES.globals["asset_url"] = asset_url
+TEMPLATES.filters |= {
+    "command": wording.plain_command,
+    "cost": cost_text,
+    "counted": counted,
+    "counts": wording.counts,
+    "dollars": dollars,
+    "grouped": "{:,}".format,
+    "highlighted": _highlighted,
+    "line": one_line,
+    "prose": _prose,
+    "refs": _refs,
+    "relative": _relative,
+    "short": short_count,
+    "span": lambda seconds: wording.span(round(seconds)),
+}

@@ -1,0 +1,110 @@
+"""One request for a page: who asks, in which time zone, and the addresses that lead on from it."""
+
+import re
+from dataclasses import dataclass
+from datetime import UTC, datetime, tzinfo
+from functools import cached_property
+from typing import Annotated, Any
+from urllib.parse import quote, unquote, urlencode
+
+from fastapi import Depends, Request, Response
+from fastapi.responses import HTMLResponse, RedirectResponse
+from markupsafe import Markup
+from pydantic import BaseModel, Field, model_validator
+
+from backbrief.core.periods import zone_named
+from backbrief.schemas.api import Scope
+from backbrief.schemas.errors import BackbriefError
+from backbrief.services.archive import Archive
+from backbrief.web.access import current_archive
+from backbrief.web.pages import cookies
+from backbrief.web.pages.templating import TEMPLATES
+
+_ZONE_COOKIE = "backbrief_tz"
+# A browser reads a backslash as a slash and skips white space, so `/\host` would leave this server.
+_OWN_PATH = re.compile(r"/(?!/)[!-\[\]-~]{0,4000}")
+
+
+class Chosen(BaseModel):
+    """The choices that a page keeps in its address."""
+
+    page: Annotated[int, Field(ge=1, le=10**6)] = 1
+
+    @model_validator(mode="before")
+    @classmethod
+    def _without_blanks(cls, given: dict[str, Any]) -> dict[str, Any]:
+        """A form sends its empty fields too."""
+        return {name: value for name, value in given.items() if value != ""}
+
+
+@dataclass
+class Visit:
+    request: Request
+
+    @property
+    def archive(self) -> Archive:
+        return current_archive(self.request)
+
+    @property
+    def can_read(self) -> bool:
+        return getattr(self.request.state, "granted", None) in (Scope.READ, Scope.ADMIN)
+
+    @property
+    def can_write(self) -> bool:
+        return getattr(self.request.state, "granted", None) == Scope.ADMIN
+
+    @cached_property
+    def form_key(self) -> str:
+        return cookies.form_key(self.request)
+
+    @cached_property
+    def zone(self) -> tzinfo:
+        """The address's, else the browser's if the archive knows it, else the archive's own."""
+        if named := self.request.query_params.get("tz"):
+            return zone_named(named)
+        try:
+            return zone_named(unquote(self.request.cookies.get(_ZONE_COOKIE, "")))
+        except BackbriefError:
+            return zone_named(None)
+
+    @property
+    def tz(self) -> str:
+        return str(self.zone)
+
+    @cached_property
+    def now(self) -> datetime:
+        return datetime.now(self.zone)
+
+    @cached_property
+    def here(self) -> str:
+        return self.link()
+
+    def link(self, path: str = "", /, **changes: object) -> str:
+        """This address with some of its choices changed. None removes one."""
+        chosen = {**self.request.query_params, "did": None, **changes}
+        query = urlencode({name: value for name, value in chosen.items() if value not in (None, "")})
+        return f"{path or quote(self.request.scope['path'])}?{query}".removesuffix("?")
+
+    def when(self, moment: datetime | str | None, spelling: str = "") -> Markup:
+        if moment is None:
+            return Markup("unknown")
+        at = (datetime.fromisoformat(moment) if isinstance(moment, str) else moment).astimezone(self.zone)
+        if not spelling:
+            day = "today" if at.date() == self.now.date() else f"{at.day} %b"
+            spelling = f"{day}, %H:%M" if at.year == self.now.year else f"{day} %Y"
+        return Markup('<time datetime="{0}" title="{1}">{2}</time>').format(
+            at.astimezone(UTC).isoformat(timespec="seconds"), f"{at:%Y-%m-%d %H:%M:%S %Z}", at.strftime(spelling)
+        )
+
+
+CurrentVisit = Annotated[Visit, Depends(Visit)]
+
+
+def render(visit: Visit, template: str, status_code: int = 200, /, **shown: Any) -> Response:
+    return HTMLResponse(TEMPLATES.get_template(template).render(visit=visit, **shown), status_code)
+
+
+def go_to(address: str, did: str | None = None) -> Response:
+    """Only ever to this server. `did` names the notice that the next page shows."""
+    address = address if _OWN_PATH.fullmatch(address) else "/"
+    return RedirectResponse(f"{address}{'&' if '?' in address else '?'}did={did}" if did else address, 303)
