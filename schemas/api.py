@@ -22,6 +22,7 @@ SourcePath = Annotated[str, Field(min_length=1, max_length=20_000)]
 class Scope(StrEnum):
     PUSH = "push"
     READ = "read"
+    APP = "app"
     ADMIN = "admin"
 
 

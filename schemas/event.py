@@ -9,6 +9,8 @@ from enum import StrEnum
 from uuid import UUID, uuid5
 
 ID_NAMESPACE = UUID("0b1f6a52-7c1e-5d0b-9a57-6261636b6272")
+APP = "app"
+"""The harness of a conversation that an application appends to."""
 CHAT, CRON = "chat", "cron"
 OBSERVED = "observed"
 """The mode of a session that is known from tool-use hooks alone."""

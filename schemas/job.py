@@ -19,6 +19,7 @@ class JobKind(StrEnum):
     CONSOLIDATE = "consolidate"  # a project's id
     EMBED = "embed"  # `TURN`
     LIVE = "live"  # the id of a row of `live_processes`
+    ROLL = "roll"  # the session id of an application's conversation
     EVAL = "eval"  # the id of a row of `eval_scores`
 
 
@@ -50,6 +51,7 @@ ROUTES = {
     JobKind.CONSOLIDATE: Route("facts", "backbrief.consolidate"),
     JobKind.EMBED: Route("facts", "backbrief.embed"),
     JobKind.LIVE: Route("live", "backbrief.live_line"),
+    JobKind.ROLL: Route("live", "backbrief.roll_summary"),
     JobKind.EVAL: Route("judge", "backbrief.score_case"),
 }
 

@@ -20,6 +20,7 @@ app = Celery(
     include=[
         "backbrief.tasks.archive",
         "backbrief.tasks.control",
+        "backbrief.tasks.conversations",
         "backbrief.tasks.evals",
         "backbrief.tasks.facts",
         "backbrief.tasks.live",

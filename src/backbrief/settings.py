@@ -62,7 +62,7 @@ DEFAULT_CHAIN = [
 class Summaries(Section):
     chain: list[ProviderEntry] = [ProviderEntry.model_validate(entry) for entry in DEFAULT_CHAIN]
     chains: dict[str, list[ProviderEntry]] = {}
-    """By name, for `summarize-eval --compare`."""
+    """By name, for `summarize-eval --compare` and for an application's `summary_chain`."""
     min_steps: int = Field(4, ge=0)
     quiet_minutes: float = Field(30, ge=0)
     max_input_chars: int = Field(24000, ge=500)

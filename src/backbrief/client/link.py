@@ -2,8 +2,8 @@
 
 import ipaddress
 import re
-from collections.abc import Mapping
-from contextlib import suppress
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager, suppress
 from types import TracebackType
 from typing import Any, Self, TypeVar
 from urllib.parse import quote
@@ -38,53 +38,27 @@ class RefusedError(BackbriefError):
     """This one request was not taken. Others may be."""
 
 
-class Link:
-    """Made from BACKBRIEF_URL and BACKBRIEF_TOKEN. It follows no redirect, so the token goes nowhere else."""
+class Endpoint:
+    """An archive's address and a token for it. No redirect is followed, so the token goes nowhere else."""
 
-    def __init__(self, settings: Settings, timeout: float | httpx.Timeout = _TIMEOUT) -> None:
-        address, token = _address(settings.archive_url), _token(settings.archive_token)
-        self.url = str(address).rstrip("/")
-        is_loopback = _is_loopback(address.host)
-        self.is_exposed = address.scheme == "http" and not is_loopback
-        self._http = httpx.Client(
-            base_url=address,
-            headers={"Authorization": f"Bearer {token}"},
-            timeout=timeout,
-            verify=httpx.create_ssl_context(),
-            trust_env=not is_loopback,  # a proxy would take loopback for its own machine
-        )
+    def __init__(self, url: str | None, token: str | None) -> None:
+        self._address, self._token = _address(url), _token(token)
+        self.url = str(self._address).rstrip("/")
+        self.is_exposed = self._address.scheme == "http" and not _is_loopback(self._address.host)
 
-    def __enter__(self) -> Self:
-        return self
+    def http_options(self, timeout: float | httpx.Timeout) -> dict[str, Any]:
+        return {
+            "base_url": self._address,
+            "headers": {"Authorization": f"Bearer {self._token}"},
+            "timeout": timeout,
+            "verify": httpx.create_ssl_context(),
+            "trust_env": not _is_loopback(self._address.host),  # a proxy would take loopback for its own machine
+        }
 
-    def __exit__(self, kind: type[BaseException] | None, error: BaseException | None, _: TracebackType | None) -> None:
-        self._http.close()
-
-    def post(self, path: str, body: BaseModel, answer: type[Answer]) -> Answer:
-        headers = {"Content-Type": "application/json", "Content-Encoding": "zstd"}
-        response = self._send("POST", path, content=_packed(body), headers=headers)
-        if response.is_success:
-            with suppress(ValidationError):
-                return answer.model_validate_json(response.content)
-        raise self._failure(response)
-
-    def get(self, route: str, arguments: Mapping[str, Any]) -> Any:
-        """Arguments fill the route's placeholders, and the rest are its query. An absence keeps its exit code."""
-        query = dict(arguments)
-        # A dot too, or a name such as `..` would lead to another route.
-        path = _PLACEHOLDER.sub(lambda name: quote(str(query.pop(name[1])), safe="").replace(".", "%2E"), route)
-        response = self._send("GET", path, params=query)
-        with suppress(ValueError):
-            if response.is_success:
-                return response.json()
-            problem = ErrorBody.model_validate_json(response.content).error
-            if problem.code in _ABSENCES and problem.message != response.reason_phrase:
-                raise _ABSENCES[problem.code](problem.message)
-        raise self._failure(response)
-
-    def _send(self, method: str, path: str, **request: Any) -> httpx.Response:
+    @contextmanager
+    def reaching(self) -> Iterator[None]:
         try:
-            return self._http.request(method, path, **request)
+            yield
         except httpx.InvalidURL as error:
             raise RefusedError(f"The request cannot be sent: {error}.") from error
         except httpx.RequestError as error:
@@ -93,7 +67,15 @@ class Link:
                 f"The archive at {self.url} does not answer ({reason}). Check BACKBRIEF_URL, and that it is up."
             ) from error
 
-    def _failure(self, response: httpx.Response) -> BackbriefError:
+    def absence(self, response: httpx.Response) -> BackbriefError | None:
+        """For an answer that the thing asked for is missing, and not the route."""
+        with suppress(ValidationError):
+            problem = ErrorBody.model_validate_json(response.content).error
+            if problem.code in _ABSENCES and problem.message != response.reason_phrase:
+                return _ABSENCES[problem.code](problem.message)
+        return None
+
+    def failure(self, response: httpx.Response) -> BackbriefError:
         status = response.status_code
         try:
             said = ErrorBody.model_validate_json(response.content).error.message
@@ -113,6 +95,47 @@ class Link:
             place = response.headers["location"]
             return BackbriefError(f"{self.url} redirects to {place}, and no redirect is followed. Mend BACKBRIEF_URL.")
         return BackbriefError(f"{self.url} does not answer as a Backbrief archive does. {words} Check BACKBRIEF_URL.")
+
+
+class Link(Endpoint):
+    """Made from BACKBRIEF_URL and BACKBRIEF_TOKEN."""
+
+    def __init__(self, settings: Settings, timeout: float | httpx.Timeout = _TIMEOUT) -> None:
+        super().__init__(settings.archive_url, settings.archive_token)
+        self._http = httpx.Client(**self.http_options(timeout))
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, kind: type[BaseException] | None, error: BaseException | None, _: TracebackType | None) -> None:
+        self._http.close()
+
+    def post(self, path: str, body: BaseModel, answer: type[Answer]) -> Answer:
+        headers = {"Content-Type": "application/json", "Content-Encoding": "zstd"}
+        response = self._send("POST", path, content=_packed(body), headers=headers)
+        if response.is_success:
+            with suppress(ValidationError):
+                return answer.model_validate_json(response.content)
+        raise self.failure(response)
+
+    def get(self, route: str, arguments: Mapping[str, Any]) -> Any:
+        """Arguments fill the route's placeholders, and the rest are its query. An absence keeps its exit code."""
+        query = dict(arguments)
+        path = _PLACEHOLDER.sub(lambda name: path_segment(str(query.pop(name[1]))), route)
+        response = self._send("GET", path, params=query)
+        with suppress(ValueError):
+            if response.is_success:
+                return response.json()
+        raise self.absence(response) or self.failure(response)
+
+    def _send(self, method: str, path: str, **request: Any) -> httpx.Response:
+        with self.reaching():
+            return self._http.request(method, path, **request)
+
+
+def path_segment(name: str) -> str:
+    """A dot is encoded too, or a name such as `..` would lead to another route."""
+    return quote(name, safe="", errors="surrogatepass").replace(".", "%2E")
 
 
 def _packed(body: BaseModel) -> bytes:
@@ -136,7 +159,7 @@ def _address(text: str | None) -> httpx.URL:
 
 
 def _token(text: str | None) -> str:
-    advice = "Where the archive is, `backbrief token create NAME --scope push` (or `read`) prints one."
+    advice = "Where the archive is, `backbrief token create NAME --scope push` (or `read`, or `app`) prints one."
     if not text:
         raise ConfigError(f"BACKBRIEF_TOKEN is not set. {advice}")
     if not re.fullmatch(r"[!-~]+", text.strip()):

@@ -7,14 +7,14 @@ from typing import Any
 from sqlalchemy import select
 
 from backbrief.core.summary.prompt import Prompt, prompt_for
-from backbrief.schemas.event import OBSERVED
-from backbrief.schemas.job import JobKind
+from backbrief.schemas.event import APP, OBSERVED
+from backbrief.schemas.job import ROUTES, JobKind
 from backbrief.schemas.summary import SummaryStatus
 from backbrief.services.archive import Archive
 from backbrief.services.prompts import load_prompt
 from backbrief.services.summarizing import rule_for
 from backbrief.settings import Summaries
-from backbrief.store import jobs, sessions, summaries
+from backbrief.store import conversations, jobs, sessions, summaries
 from backbrief.store.rows import AnyRow
 from backbrief.store.tables.jobs import jobs as job_table
 
@@ -25,7 +25,9 @@ def why(archive: Archive, name: str) -> dict[str, Any]:
         row = sessions.find(connection, name)
         prompt = prompt_for(row.mode, load_prompt(archive.settings))
         summary = summaries.under_prompt(connection, row.id, prompt)
-        job = connection.execute(select(job_table, *flags).where(jobs.named(JobKind.SUMMARIZE, [row.id]))).first()
+        kind = JobKind.ROLL if row.harness == APP else JobKind.SUMMARIZE
+        job = connection.execute(select(job_table, *flags).where(jobs.named(kind, [row.id]))).first()
+        conversation = conversations.get(connection, row.id)
         rule = rule_for(archive, connection, row)
     if row.subagent:
         state, reason = "subagent", f"It is a subagent. Its work is summarized with its parent's ({row.parent_id})."
@@ -33,6 +35,8 @@ def why(archive: Archive, name: str) -> dict[str, Any]:
         state, reason = "observed", "It is known from tool-use hooks alone, so it gets a card and no summary."
     elif rule.exclude:
         state, reason = "excluded", "Its project is excluded now. `backbrief forget` removes what was stored before."
+    elif conversation:
+        state, reason = _from_job(job) or _from_conversation(conversation)
     else:
         state, reason = (
             _from_job(job) or _from_summary(row, summary, prompt) or _from_schedule(row, archive.config.summaries)
@@ -54,12 +58,23 @@ def _from_job(job: AnyRow | None) -> tuple[str, str] | None:
         return "parked", f"Its job is parked: {job.note} `backbrief retry` puts it back."
     if job.owed and job.result in ("capped", "waiting", "error"):
         return job.result, f"Its job is put off: {job.note}."
+    if job.kind == JobKind.ROLL and job.result == "failed":
+        return "failed", f"No summary was written: {job.note}. It is tried again later; `backbrief retry` does so now."
     if job.owed:
-        return "queued", "It is on the summaries queue. If it stays there, see `backbrief status`."
+        return "queued", f"It is on the {ROUTES[job.kind].queue} queue. If it stays there, see `backbrief status`."
     if job.failures:
         again = "With SUMMARIES=on it is tried again on a later turn; `backbrief retry` does so now."
         return "failed", f"No provider answered: {job.note}. {again}"
     return None
+
+
+def _from_conversation(conversation: AnyRow) -> tuple[str, str]:
+    if conversation.runs_covered < conversation.last_meaningful_run:
+        now = f"`backbrief summarize --session {str(conversation.session_id)[:8]}` does it now."
+        return "unasked", f"Its application has not asked for its latest runs to be summarized. {now}"
+    if conversation.runs_covered:
+        return "summarized", "Its summary covers every run that holds a meaningful message."
+    return "skipped", "It holds no meaningful message."
 
 
 def _from_summary(row: AnyRow, summary: AnyRow | None, prompt: Prompt) -> tuple[str, str] | None:

@@ -76,6 +76,10 @@ class LedgerWriter:
                 forgetting.erase(connection, batch.session_id)
         return Stored(batch.session_id, "forgotten")
 
+    def store_within(self, connection: Connection, batch: Batch, source_id: UUID) -> Stored:
+        """For a batch with no project and no usage, in a transaction that holds off forgetting."""
+        return self._store(connection, batch, source_id, None, [])
+
     def _project(self, repository: Repository) -> UUID | None:
         """None if the project is excluded, under this name or the one that the archive knows it by."""
         if repository not in self._projects:

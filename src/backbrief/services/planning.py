@@ -8,7 +8,7 @@ from sqlalchemy import ColumnElement, Connection, Text, and_, cast, func, or_, s
 
 from backbrief.core.text import counted
 from backbrief.schemas.errors import BackbriefError
-from backbrief.schemas.event import OBSERVED
+from backbrief.schemas.event import APP, OBSERVED
 from backbrief.schemas.job import JobKind, Lease, Priority
 from backbrief.services import broker
 from backbrief.services.archive import Archive
@@ -88,6 +88,13 @@ def enqueue(archive: Archive, session_ids: list[UUID], *, force: bool = False, u
     broker.publish(archive)
 
 
+def resummarize(archive: Archive, name: str) -> UUID:
+    """Ahead of any backlog, and even if the session has a current summary or is too short for one."""
+    session_id = summarizable(archive, name)
+    enqueue(archive, [session_id], force=True, urgent=True)
+    return session_id
+
+
 def summarizable(archive: Archive, name: str) -> UUID:
     with archive.engine.connect() as connection:
         row = sessions.find(connection, name)
@@ -113,7 +120,7 @@ def _lacking(archive: Archive) -> AnySelect:
     )
     current = summaries.is_current(prompt, archive.config.summaries.min_steps)
     has_own_transcript = and_(~session.subagent, session.mode.is_distinct_from(OBSERVED))
-    return select(session.id).select_from(tables).where(has_own_transcript, ~current)
+    return select(session.id).select_from(tables).where(has_own_transcript, session.harness != APP, ~current)
 
 
 def _is_quiet(archive: Archive) -> ColumnElement[bool]:

@@ -13,9 +13,9 @@ from backbrief.core.summary.compact import Briefing, compact, input_hash
 from backbrief.core.summary.prompt import Prompt, prompt_for
 from backbrief.core.text import counted
 from backbrief.schemas.card import Card
-from backbrief.schemas.event import CRON
+from backbrief.schemas.event import APP, CRON
 from backbrief.schemas.job import JobKind, Lease, Priority
-from backbrief.schemas.llm import Result
+from backbrief.schemas.llm import ChainResult, Result
 from backbrief.schemas.summary import CODING_SESSION, CUSTOM, Answer, Source, SummaryStatus
 from backbrief.services.archive import Archive
 from backbrief.services.cards import current_card, settled_session, subagent_entries
@@ -101,7 +101,12 @@ def rule_for(archive: Archive, connection: Connection, row: AnyRow) -> ProjectRu
 
 
 def summarize_job(archive: Archive, lease: Lease) -> Verdict:
-    return summarize(archive, lease, load_subject(archive, UUID(lease.subject)))
+    subject = load_subject(archive, UUID(lease.subject))
+    if subject and subject.row.harness == APP:
+        # Its application has chosen the chain and the prompt, and relies on what the summary covers.
+        roll = partial(jobs.want, kind=JobKind.ROLL, subjects=[lease.subject], priority=lease.priority)
+        return Verdict(result="handed to the live queue", write=roll)
+    return summarize(archive, lease, subject)
 
 
 def summarize(archive: Archive, lease: Lease, subject: Subject | None) -> Verdict:
@@ -140,31 +145,44 @@ def write_summary(archive: Archive, subject: Subject, *, reuse: bool, keep: bool
 
 def summary_values(subject: Subject, written: Written) -> dict[str, Any]:
     """The columns of a summary that a model wrote."""
-    assert written.repaired is not None
-    asked = {"prompt": subject.prompt.text} if subject.prompt.kind == CUSTOM else {}
-    return {
-        **storable_json(written.repaired.answer.model_dump(mode="json")),
-        "outcome": written.repaired.answer.outcome if subject.prompt.kind == CODING_SESSION else None,
-        "sections": storable_json({**asked, **written.sections}),
+    return written_values(subject.prompt, written) | {
         "source": subject.source.model_dump(),
-        "dropped": storable_json([item.model_dump() for item in written.repaired.dropped]),
-        "status": SummaryStatus.OK,
-        "reason": None,
         "input_hash": subject.input_hash,
-        "provider": written.last_call.provider,
-        "model": written.last_call.model,
-        "attempts": [attempt.as_json() for attempt in written.attempts],
-        "cost_usd": written.cost_usd,
         "coverage": subject.briefing.coverage.model_dump(),
     }
 
 
+def written_values(prompt: Prompt, written: Written) -> dict[str, Any]:
+    assert written.repaired is not None
+    asked = {"prompt": prompt.text} if prompt.kind == CUSTOM else {}
+    return {
+        **storable_json(written.repaired.answer.model_dump(mode="json")),
+        "outcome": written.repaired.answer.outcome if prompt.kind == CODING_SESSION else None,
+        "sections": storable_json({**asked, **written.sections}),
+        "dropped": storable_json([item.model_dump() for item in written.repaired.dropped]),
+        "status": SummaryStatus.OK,
+        "reason": None,
+        "provider": written.last_call.provider,
+        "model": written.last_call.model,
+        "attempts": [attempt.as_json() for attempt in written.attempts],
+        "cost_usd": written.cost_usd,
+    }
+
+
+def waiting_verdict(archive: Archive, call: ChainResult[Any]) -> Verdict | None:
+    """For a call that a cap or a busy provider has put off."""
+    if call.wait_seconds is None:
+        return None
+    result = "capped" if any(attempt.result is Result.CAPPED for attempt in call.attempts) else "waiting"
+    # No longer than a turn of beat, so that a cap which has been raised takes effect.
+    delay = min(call.wait_seconds, archive.config.summaries.interval_minutes * 60)
+    return Verdict(result=result, note=call.why_not(), done=False, delay=delay)
+
+
 def _without_answer(archive: Archive, lease: Lease, subject: Subject, written: Written) -> Verdict:
     call, interval = written.last_call, archive.config.summaries.interval_minutes * 60
-    if call.wait_seconds is not None:
-        result = "capped" if any(attempt.result is Result.CAPPED for attempt in call.attempts) else "waiting"
-        # No longer than a turn of beat, so that a cap which has been raised takes effect.
-        return Verdict(result=result, note=call.why_not(), done=False, delay=min(call.wait_seconds, interval))
+    if waiting := waiting_verdict(archive, call):
+        return waiting
     attempts = [attempt.as_json() for attempt in written.attempts]
     values = {"status": SummaryStatus.FAILED, "reason": call.why_not(), "attempts": attempts}
     # Only a call that was answered can have cost anything, so only that is a reason to sit out some turns.

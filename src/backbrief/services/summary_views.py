@@ -15,7 +15,7 @@ from backbrief.schemas.views import Limit
 from backbrief.services.archive import Archive
 from backbrief.services.cards import current_card
 from backbrief.services.reading import Filters, filter_conditions
-from backbrief.store import sessions, summaries
+from backbrief.store import conversations, sessions, summaries
 from backbrief.store.sessions import session
 from backbrief.store.tables import derived, ledger
 
@@ -90,6 +90,8 @@ def _find(archive: Archive, connection: Connection, name: str) -> Any:
     own = summaries.of_version(archive.config.summaries.prompt_version)
     if row := connection.execute(_SUMMARIES.where(own, session.id == session_id)).first():
         return row
+    if rolling := conversations.rolling_summary(connection, session_id):  # which may be of the custom kind
+        return connection.execute(_SUMMARIES.where(stored.id == rolling.id)).one()
     raise NotFoundError(f"Summary not found: session {session_id} has none. `backbrief why {session_id}` says why.")
 
 

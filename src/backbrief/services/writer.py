@@ -45,9 +45,10 @@ class Writer:
     purpose: str = "summary"
     known_segments: Mapping[str, Answer] = field(default_factory=dict)
     keep_segment: Callable[[str, Answer], None] = lambda _hash, _answer: None
+    waived: frozenset[str] = frozenset()
 
     def write(self, briefing: Briefing) -> Written:
-        form, grounds = FORMS[self.prompt.kind], grounds_of(self.archive, briefing)
+        form, grounds = FORMS[self.prompt.kind], replace(grounds_of(self.archive, briefing), waived=self.waived)
         if self.prompt.kind == CUSTOM:  # an answer may name what it was asked about
             grounds = replace(grounds, text=f"{grounds.text}\n{self.prompt.text}")
         attempts: list[Attempt] = []

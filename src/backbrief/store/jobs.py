@@ -59,6 +59,12 @@ def want(
         connection.execute(_WANT[force], rows)
 
 
+def want_later(connection: Connection, lease: Lease, delay: float) -> None:
+    """For the transaction that ends a failed job. Whatever else is wanted meanwhile waits as long."""
+    changes = {"wanted": job.wanted + 1, "due_at": _after(delay), "published_at": None}
+    connection.execute(update(jobs).where(named(lease.kind, [lease.subject])).values(changes))
+
+
 def hurry(connection: Connection, condition: ColumnElement[bool]) -> int:
     """Makes owed jobs due now, parked ones too."""
     changes = {"due_at": func.now(), "parked_at": None, "crashes": 0, "result": None}

@@ -8,7 +8,7 @@ from uuid import UUID
 from sqlalchemy import Connection, Text, cast, delete, exists, func, or_, select, update
 from sqlalchemy.dialects.postgresql import insert
 
-from backbrief.schemas.event import Kind, Notice, Standing
+from backbrief.schemas.event import APP, Kind, Notice, Standing
 from backbrief.schemas.job import JobKind
 from backbrief.schemas.live import HEARTBEAT_SECONDS
 from backbrief.store.jobs import is_leased, job
@@ -31,6 +31,7 @@ _GROWING = select(session.id).where(
     session.active_at.between(func.now() - STILL_GROWING, func.now() + STILL_GROWING),
     session.ended_at.is_not(None),
     ~session.subagent,
+    session.harness != APP,
     ~_has_ended,
 )
 _is_current = or_(

@@ -67,7 +67,7 @@ class _ProseForm:
     waived: frozenset[str] = frozenset()
 
     def failures(self, answer: BaseModel, grounds: Grounds) -> list[Failure]:
-        grounds, pieces = replace(grounds, waived=self.waived), list(self._pieces(answer))
+        grounds, pieces = replace(grounds, waived=self.waived | grounds.waived), list(self._pieces(answer))
         found = [
             failure.model_copy(update={"section": name})
             for name, piece in pieces
@@ -79,7 +79,7 @@ class _ProseForm:
         return found
 
     def repaired(self, answer: BaseModel, grounds: Grounds) -> tuple[Repaired, dict[str, Any]]:
-        grounds = replace(grounds, waived=self.waived)
+        grounds = replace(grounds, waived=self.waived | grounds.waived)
         # Before the text is cut into sentences, which could part a secret.
         answer = answer.model_copy(update={self.prose: grounds.redactor.redact(getattr(answer, self.prose))})
         results = [(name, repair(piece, grounds)) for name, piece in self._pieces(answer)]

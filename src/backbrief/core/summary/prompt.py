@@ -44,6 +44,12 @@ def custom_prompt(text: str) -> Prompt:
     return Prompt(f"{CUSTOM}-{Prompt('', text).digest}", text.strip(), CUSTOM)
 
 
+def rolling_prompt(kind: str, text: str | None) -> Prompt:
+    """Its version does not follow its text: a conversation has one summary, which goes on under a new prompt."""
+    version = CONVERSATION_VERSION if kind == CONVERSATION else "rolling"
+    return Prompt(version, f"{text or _packaged(CONVERSATION)}\n\n{_packaged('rolling')}", kind)
+
+
 def prompt_for(mode: str | None, coding_prompt: Prompt) -> Prompt:
     """That of the summary which a session gets unasked."""
     return conversation_prompt() if mode == CHAT else coding_prompt

@@ -1,6 +1,31 @@
 """The declared schema. Importing this package registers every table on `metadata`."""
 
-from backbrief.store.tables import derived, evals, facts, jobs, ledger, live, providers, reports, search, tokens
+from backbrief.store.tables import (
+    conversations,
+    derived,
+    evals,
+    facts,
+    jobs,
+    ledger,
+    live,
+    providers,
+    reports,
+    search,
+    tokens,
+)
 from backbrief.store.tables.base import metadata
 
-__all__ = ["derived", "evals", "facts", "jobs", "ledger", "live", "metadata", "providers", "reports", "search", "tokens"]
+__all__ = [
+    "conversations",
+    "derived",
+    "evals",
+    "facts",
+    "jobs",
+    "ledger",
+    "live",
+    "metadata",
+    "providers",
+    "reports",
+    "search",
+    "tokens",
+]

@@ -3,12 +3,14 @@
 from fastapi import APIRouter
 
 from backbrief.schemas.api import Scope
-from backbrief.web.routes import description, facts, hooks, live, push, reads, reports
+from backbrief.web.routes import conversations, description, facts, hooks, jobs, live, push, reads, reports
 
 ROUTERS: list[tuple[APIRouter, Scope]] = [
+    (conversations.router, Scope.APP),
     (description.router, Scope.READ),
     (facts.router, Scope.ADMIN),
     (hooks.router, Scope.PUSH),
+    (jobs.router, Scope.ADMIN),
     (live.router, Scope.PUSH),
     (push.router, Scope.PUSH),
     (reports.router, Scope.ADMIN),
