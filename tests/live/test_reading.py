@@ -27,7 +27,11 @@ CODEX_ASKS = """\
   2. No, and tell Codex what to do differently (esc)
 
   Press enter to confirm or esc to cancel"""
-GEMINI_ASKS = "│ Allow execution of: 'npm'?\n│ ● 1. Allow once\n│   2. No, suggest changes (esc)\n⠏ Waiting for user confirmation..."
+GEMINI_ASKS = """\
+│ Allow execution of: 'npm'?
+│ ● 1. Allow once
+│   2. No, suggest changes (esc)
+⠏ Waiting for user confirmation..."""
 RECAP = "※ recap: The parser is fixed and its tests pass.\n  Next: open the pull request. (disable recaps in /config)"
 RECAP_LINE = "The parser is fixed and its tests pass. Next: open the pull request."
 ENOUGH = "compiling the parser, the lexer and the printer of the ledger"

@@ -18,7 +18,7 @@ from backbrief.services.live import list_live
 from backbrief.settings import load_settings
 from backbrief.terminal.courier import Courier
 from backbrief.terminal.tmux import TmuxWatcher
-from tests.support.archive import column
+from tests.support.archive import column, rows
 from tests.support.cli import BACKBRIEF, backbrief, wait_until
 from tests.support.terminal import Terminal
 from tests.support.web import Api
@@ -64,12 +64,12 @@ def paused_on(words):
     return wait_until(lambda: column(query, words=words), 60)[0]
 
 
-def test_a_session_in_a_terminal_gets_its_lines_and_states_from_four_model_calls(model, configure, worker):
+def test_a_session_in_a_terminal_gets_its_lines_and_states_from_four_model_calls(model, worker):
     answers = [("Fetching", "working"), ("Reviewing", "thinking"), ("Asks to delete", "idle"), ("Refused", "error")]
     model.script(*({"line": line, "state": state} for line, state in answers))
-    configure({"live": {"cadenceSeconds": 0.5}})
 
     def press_enter_and_expect(words, status, calls):
+        rows("UPDATE live_processes SET asked_at = asked_at - interval '1 minute'")  # a cadence has passed
         terminal.type("\r")
         paused_on(words)
         wait_until(lambda: (shown(), len(model.requests)) == ([status], calls), 60)
@@ -104,12 +104,12 @@ def test_a_remote_archive_gets_only_snapshots_and_none_from_an_excluded_folder(a
         (tmp_path / f"{name}.py").write_text("raise ImportError('not installed')")
     (vault := tmp_path / "vault").mkdir()
     (config := tmp_path / "sender.json").write_text(json.dumps({"projects": {"vault": {"exclude": True}}}))
-    script = f"stty -echo; printf 'Password:'; read _; echo; echo in {TOKEN}; read _; cd vault; echo private; read _"
+    script = f"import getpass, os; getpass.getpass(); input('in {TOKEN}\\n'); os.chdir('vault'); input('private')"
     with Api(archive) as api:
         env = {"BACKBRIEF_URL": api.url, "BACKBRIEF_CONFIG": config, "DATABASE_URL": None, "REDIS_URL": None}
         env["PYTHONPATH"] = f"{tmp_path}{os.pathsep}{os.environ['PYTHONPATH']}"
         sending, reading = (env | {"BACKBRIEF_TOKEN": api.token(scope)} for scope in ("push", "read"))
-        with Terminal(*BACKBRIEF, "run", "--", "sh", "-c", script, env=sending, cwd=vault.parent) as terminal:
+        with Terminal(*BACKBRIEF, "run", "--", "python", "-c", script, env=sending, cwd=vault.parent) as terminal:
             terminal.expect("Password:")
             with Terminal(*BACKBRIEF, "live", env=reading, columns=30) as sidebar:
                 sidebar.expect("permission")

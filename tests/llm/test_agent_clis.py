@@ -20,11 +20,13 @@ from tests.support.archive import column, import_files
 from tests.support.claude_code import Transcript
 from tests.support.cli import backbrief, wait_until
 from tests.support.fleet import survivors
+from tests.support.hooks import fire, session_end, spooled
 
 RECORDER = """\
 import json, os, subprocess, sys, time
 files = {word: open(word).read() for word in sys.argv[1:] if word.startswith("/") and os.path.isfile(word)}
-run = dict(args=sys.argv[1:], stdin=sys.stdin.read(), env=dict(os.environ), cwd=os.getcwd(), held=os.listdir(), files=files)
+run = dict(args=sys.argv[1:], stdin=sys.stdin.read(), env=dict(os.environ))
+run.update(cwd=os.getcwd(), held=os.listdir(), files=files)
 with open(sys.argv[0] + ".runs", "a") as runs:
     print(json.dumps(run), file=runs)
 """
@@ -214,3 +216,14 @@ def test_what_a_run_leaves_behind_is_never_imported_even_as_it_grows(archive, st
             transcript.reply("Done.").write(tmp_path / "projects")
         import_files(tmp_path / "projects")
         assert column("SELECT native_id FROM archive_sessions") == [theirs.session_id]
+
+
+def test_our_hooks_do_nothing_in_the_environment_of_a_run(stand_in, tmp_path):
+    runs = stand_in("copilot")
+    ask_alone(ENTRIES["copilot"])
+    transcript = Transcript().prompt("Fix the parser")
+    event = session_end(transcript, transcript.write(tmp_path))
+    fire(event, env=runs()[0].env)
+    assert spooled() == []
+    fire(event)
+    assert len(spooled()) == 1

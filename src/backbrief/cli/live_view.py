@@ -38,7 +38,9 @@ def view(
 
 def _block(process: LiveProcess, now: datetime, console: Console, has_hosts: bool) -> list[Text]:
     mark, style = _MARKS[process.state]
-    name = " ".join(filter(None, (process.project, process.program, process.place, has_hosts and process.host)))
+    name = " ".join(
+        filter(None, (process.project, process.program, process.place, process.host if has_hosts else None))
+    )
     by = process.state_by if process.state_by == process.line_by else f"{process.state_by}, {process.line_by}"
     rows = [
         Text.assemble((f"{mark} ", style), (one_line(printable(name)), "bold")),

@@ -14,7 +14,7 @@ from backbrief.client.record import Record, SentSession
 from backbrief.core.intake import storable, storable_json
 from backbrief.core.redact import Redactor
 from backbrief.harnesses.repository import project_name
-from backbrief.harnesses.sources import EXCLUDED, SourceReader, SourceState
+from backbrief.harnesses.sources import EXCLUDED, OWN_RUN, SourceReader, SourceState
 from backbrief.schemas.api import (
     MAX_LISTED,
     PUSH_VERSION,
@@ -70,7 +70,7 @@ class Sender:
                 return PushedFile(path, last)  # another push has just sent it
             pushed = self._read(path, last)
             # The very path of an excluded project's file can name that project.
-            is_private = EXCLUDED in pushed.state.passed_over and not pushed.results
+            is_private = {EXCLUDED, OWN_RUN} & pushed.state.passed_over.keys() and not pushed.results
             if not is_private:
                 self._report(path, pushed.state)
             self._record.save_file(path, pushed.state, time.time(), reported=not is_private)

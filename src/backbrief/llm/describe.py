@@ -18,6 +18,7 @@ _ENTRIES = {name: {"provider": name} for name in AGENTS} | {
 
 def configured_chains(config: Config) -> dict[str, list[ProviderEntry]]:
     chains = {"summaries": config.summaries.chain, "judge": config.judge.chain or [], "live": config.live.chain}
+    chains["facts"] = config.facts.chain or []
     return chains | {f"chains.{name}": chain for name, chain in config.summaries.chains.items()}
 
 

@@ -74,7 +74,7 @@ class Emulator:
     def _restart(self) -> None:
         self._stream = _Stream(self._screen)
         self._decoder = codecs.getincrementaldecoder("utf-8")("replace")
-        self._unfinished = ""
+        self._unfinished: str = ""
 
 
 def _rendered(row: _Row, columns: int) -> tuple[str, int, bool]:

@@ -42,7 +42,7 @@ def shown(ruled: Status, answer: Answer | None, text: str) -> Status:
     """A model's line stays until the next one, but its state lapses as soon as the process moves on."""
     if answer is None or ruled.line_by == "recap":
         return ruled
-    is_current = ruled.state == answer.state_by_rules and not has_enough_new(answer.text, text)
+    is_current = ruled.state in (answer.state_by_rules, answer.state) and not has_enough_new(answer.text, text)
     if not is_current and {State.PERMISSION, State.ERROR} & {ruled.state, answer.state}:
         return ruled
     status = replace(ruled, line=answer.line, line_by="model", model=answer.model)
