@@ -19,7 +19,7 @@ from backbrief.services.reading import Filters, filter_conditions
 from backbrief.store import forgetting, sessions
 from backbrief.store.events import message
 from backbrief.store.readings import closures, is_standing
-from backbrief.store.rows import AnyRow, AnySelect
+from backbrief.store.rows import AnyRow, AnySelect, tune_for_report
 from backbrief.store.sessions import session
 from backbrief.store.summaries import summary
 from backbrief.store.tables import derived, ledger
@@ -40,13 +40,14 @@ def open_items(
 ) -> OpenItems:
     """What summaries left open and nobody has closed, from the newest session back."""
     with archive.engine.connect() as connection:
+        tune_for_report(connection)
         chosen = filter_conditions(connection, Filters(project=project, harness=harness, host=host, since_hours=hours))
         query, closed = _with_items(archive).where(*chosen), closures(connection)
 
         def remaining(row: AnyRow) -> list[Item]:
             return still_open(items_of(row.id, row.open_items), closed.get(row.id, ()))
 
-        total = _count(archive, connection, chosen)
+        total = connection.scalar(query.with_only_columns(func.sum(func.jsonb_array_length(summary.open_items)))) or 0
         if closed:
             decided = connection.execute(query.where(session.id == func.any(list(closed))))
             total -= sum(len(row.open_items) - len(remaining(row)) for row in decided)
@@ -88,15 +89,6 @@ def _with_items(archive: Archive) -> AnySelect:
     about = (session.id, session.harness, session.native_id, session.host, session.cwd, session.active_at)
     query = select(*about, ledger.projects.c.name.label("project"), summary.open_items).select_from(tables)
     return query.where(summary.open_items != [], is_standing(archive.config.summaries.prompt_version))
-
-
-def _count(archive: Archive, connection: Connection, chosen: list[Any]) -> int:
-    """Closed ones too. The summaries are read in one pass, where the planner would look up each session's."""
-    sizes = select(summary.session_id, func.jsonb_array_length(summary.open_items).label("size"))
-    standing = sizes.where(summary.open_items != [], is_standing(archive.config.summaries.prompt_version))
-    counts = standing.cte().prefix_with("MATERIALIZED")
-    tables = sessions.with_project.join(counts, counts.c.session_id == session.id)
-    return connection.scalar(select(func.sum(counts.c.size)).select_from(tables).where(*chosen)) or 0
 
 
 def _described(connection: Connection, page: list[tuple[AnyRow, Item]]) -> list[OpenItem]:

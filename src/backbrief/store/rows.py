@@ -21,8 +21,12 @@ def seconds_since(moment: ColumnElement[Any]) -> ColumnElement[float]:
 
 
 def tune_for_report(connection: Connection) -> None:
-    """For this transaction. A report takes longer to compile than to run, outgrows 4 MB, and reads cached pages."""
+    """For this transaction. A report takes longer to compile than to run, outgrows 4 MB, and reads cached pages.
+
+    A plan made without its arguments, as for a statement that has run a few times, can be far slower.
+    """
     connection.execute(
         text("""SELECT set_config('jit', 'off', true), set_config('work_mem', '32MB', true),
-                       set_config('random_page_cost', '1.5', true)""")
+                       set_config('random_page_cost', '1.5', true),
+                       set_config('plan_cache_mode', 'force_custom_plan', true)""")
     )
