@@ -31,11 +31,15 @@ def cite_item(item: Cited) -> str:
 
 def prose(text: str, limit: int) -> str:
     """One line of someone's words. Their code spans stay code spans: escaped, they are hard to read in a terminal."""
-    pieces = _CODE_SPAN.split(_shortened(_BOLD.sub(r"\1", text), limit))
+    pieces = _CODE_SPAN.split(_shortened(without_bold(text), limit))
     return "".join(
         markdown_code(piece) if at % 2 else " " * piece.startswith(" ") + markdown_text(piece) + _trailing_space(piece)
         for at, piece in enumerate(pieces)
     )
+
+
+def without_bold(text: str) -> str:
+    return _BOLD.sub(r"\1", text)
 
 
 def headline(text: str, limit: int) -> str:

@@ -61,7 +61,8 @@ def _typical(amounts: Iterable[float | None]) -> Sample | None:
 
 
 def _failure_share(group: Sequence[Measures]) -> Sample | None:
-    return Sample.of([min(each.failed_tool_results / each.tool_calls, 1) for each in group if each.tool_calls])
+    known = ((each.failed_tool_results, each.tool_calls) for each in group)
+    return Sample.of([min(failed / calls, 1) for failed, calls in known if calls and failed is not None])
 
 
 def _cost_per_finished(group: Sequence[Measures]) -> Sample | None:

@@ -4,17 +4,18 @@ import math
 from collections import defaultdict
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
-from datetime import datetime
+from datetime import datetime, timedelta
 
-from backbrief.schemas.usage import Period
+from backbrief.schemas.usage import Period, Share
 
-MOST_BARS = 400
-OTHERS = "all others"
-
+_OTHERS = "all others"
+_LENGTHS = {"hour": timedelta(hours=1), "day": timedelta(days=1)}
+_MOST_BARS = 100
 _COLOURS = 7
 _MOST_TICKS = 5
 
-Column = tuple[datetime | None, Mapping[str, float]]
+Figures = Mapping[str, float]
+Column = tuple[datetime | None, Figures]
 
 
 @dataclass(frozen=True)
@@ -33,32 +34,33 @@ class Chart:
     levels: list[tuple[float, str]]
     ticks: list[tuple[float, str]]
     legend: dict[str, str]
-    left_out: int
-    """Periods before the first bar."""
+    bar_span: str
+    """Such as `7 days`, where a bar holds more than one period."""
 
 
-def colours_for(keys: Sequence[str]) -> dict[str, str]:
-    """For the first few. The others share a grey."""
-    return {key: f"series-{place}" for place, key in enumerate(keys[:_COLOURS])}
+def colours_for(shares: Sequence[Share]) -> dict[str, str]:
+    """For those that have the most of the cost or of the tokens. The others share a grey."""
+    cost, tokens = sum(each.cost_usd or 0 for each in shares), sum(each.input + each.output for each in shares)
 
+    def weight(share: Share) -> float:
+        return max((share.cost_usd or 0) / (cost or 1), (share.input + share.output) / (tokens or 1))
 
-def period_label(start: datetime | None, by: Period) -> str:
-    if start is None:
-        return "undated"
-    return f"{start.day} {start:%b}" + (f", {start:%H:%M}" if by == "hour" else "")
+    heaviest = sorted(shares, key=weight, reverse=True)[:_COLOURS]
+    return {share.key: f"series-{place}" for place, share in enumerate(heaviest)}
 
 
 def stacked(
     columns: Sequence[Column], by: Period, colours: Mapping[str, str], spell: Callable[[float], str]
 ) -> Chart | None:
     """None if there is nothing to draw."""
-    shown = [(period_label(start, by), _pooled(values, colours)) for start, values in columns[-MOST_BARS:]]
+    size, groups = _grouped(columns, by)
+    shown = [(label, _pooled(group, colours)) for label, group in groups]
     if not (highest := max((sum(values.values()) for _, values in shown), default=0)):
         return None
     ceiling, slot = _ceiling(highest), 100 / len(shown)
     width = min(slot * 0.76, 6)
     used = {key for _, values in shown for key in values}
-    legend = {key: colour for key, colour in {**colours, OTHERS: "others"}.items() if key in used}
+    legend = {key: colour for key, colour in {**colours, _OTHERS: "others"}.items() if key in used}
     bars = []
     for place, (label, values) in enumerate(shown):
         blocks, top = [], 100.0
@@ -70,14 +72,34 @@ def stacked(
     step = math.ceil(len(shown) / _MOST_TICKS)
     ticks = [(round((place + 0.5) * slot, 2), shown[place][0]) for place in range(step // 2, len(shown), step)]
     levels = [(100 - 100 * share, spell(ceiling * share)) for share in (0, 0.5, 1)]
-    return Chart(bars, round(width, 2), levels, ticks, legend, len(columns) - len(shown))
+    return Chart(bars, round(width, 2), levels, ticks, legend, f"{size} {by}s" if size > 1 else "")
 
 
-def _pooled(values: Mapping[str, float], colours: Mapping[str, str]) -> dict[str, float]:
+def _grouped(columns: Sequence[Column], by: Period) -> tuple[int, list[tuple[str, list[Figures]]]]:
+    """How many periods a bar holds, and each bar's label and periods. A long report leaves its empty ones out."""
+    dated = [(start, values) for start, values in columns if start]
+    undated = [("undated", [values]) for start, values in columns if not start]
+    if not dated:
+        return 1, undated
+    first, length = dated[0][0], _LENGTHS[by]
+    count = round((dated[-1][0] - first) / length) + 1
+    size = math.ceil(count / _MOST_BARS)
+    starts = [first + place * size * length for place in range(math.ceil(count / size))]
+    groups: list[list[Figures]] = [[] for _ in starts]
+    for start, values in dated:
+        place, within = divmod(round((start - first) / length), size)
+        groups[place].append(values)
+        if not within:
+            starts[place] = start  # it knows of a change of the clocks
+    spelling = "%b %Y" if count * length > timedelta(days=366) else "%b, %H:%M" if by == "hour" else "%b"
+    return size, [*zip((f"{start.day} {start:{spelling}}" for start in starts), groups, strict=True), *undated]
+
+
+def _pooled(group: Sequence[Figures], colours: Mapping[str, str]) -> dict[str, float]:
     pooled: dict[str, float] = defaultdict(float)
-    for key, value in values.items():
+    for key, value in (item for values in group for item in values.items()):
         if value > 0:
-            pooled[key if key in colours else OTHERS] += value
+            pooled[key if key in colours else _OTHERS] += value
     return pooled
 
 

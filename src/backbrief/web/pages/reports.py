@@ -64,7 +64,7 @@ def usage_or_summaries(visit: CurrentVisit, chosen: Annotated[_Usage, Query()]) 
     if chosen.view == "csv":
         saved = {"Content-Disposition": 'attachment; filename="usage.csv"'}
         return Response(csv_text(report), media_type="text/csv", headers=saved)
-    colours = _OUTCOME_COLOURS if chosen.split == "outcome" else charts.colours_for([s.key for s in report.shares])
+    colours = _OUTCOME_COLOURS if chosen.split == "outcome" else charts.colours_for(report.shares)
     return render(
         visit,
         "usage.html",
@@ -73,7 +73,6 @@ def usage_or_summaries(visit: CurrentVisit, chosen: Annotated[_Usage, Query()]) 
         splits=get_args(Split),
         report=report,
         colours=colours,
-        periods=[(charts.period_label(each.start, report.by), each) for each in report.periods[-charts.MOST_BARS :]],
         cost=_chart(report, colours, lambda share: share.cost_usd or 0, dollars),
         tokens=_chart(report, colours, lambda share: share.input + share.output, short_count),
         cached=_chart(report, colours, lambda share: share.cache_read + share.cache_write, short_count),
@@ -92,7 +91,7 @@ def _summaries(visit: Visit, chosen: _Usage) -> Response:
     query, offset = chosen.q.strip(), (chosen.page - 1) * _SESSIONS_A_PAGE
     # The overview knows nothing of a search, and would count other sessions than those listed.
     overview = None if query else usage.overview(archive, **arguments)
-    columns = [(each.start, each.outcomes) for each in overview.periods] if overview else []
+    periods = overview.periods if overview else []
     return render(
         visit,
         "summaries.html",
@@ -101,7 +100,10 @@ def _summaries(visit: Visit, chosen: _Usage) -> Response:
         outcomes=get_args(OutcomeName),
         found=browsing.browse(archive, query=query, limit=_SESSIONS_A_PAGE, offset=offset, **arguments),
         overview=overview,
-        chart=charts.stacked(columns, chosen.by, _OUTCOME_COLOURS, short_count),
+        busy_periods=[each for each in periods if any(each.outcomes.values())],
+        chart=charts.stacked(
+            [(each.start, each.outcomes) for each in periods], chosen.by, _OUTCOME_COLOURS, short_count
+        ),
     )
 
 

@@ -48,7 +48,7 @@ def _prose(text: str | None, limit: int | None = None, session: UUID | str | Non
             return _text(piece)
         return Markup().join(_ref_link(part, session) for part in _REF.split(piece))
 
-    pieces = _CODE_SPAN.split(one_line(text or "", limit))
+    pieces = _CODE_SPAN.split(one_line(wording.without_bold(text or ""), limit))
     return Markup().join(
         Markup("<code>{}</code>").format(_text(piece)) if at % 2 else plain(piece) for at, piece in enumerate(pieces)
     )
