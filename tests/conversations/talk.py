@@ -44,8 +44,8 @@ def faithful(request):
 
 def work(steps=1_000):
     """Returns each step's result."""
-    results = []
+    archive, results = open_archive(), []
     owed = "SELECT subject FROM jobs WHERE kind = 'roll' AND wanted > done"
-    while len(results) < steps and (verdicts := run_jobs(open_archive(), JobKind.ROLL, column(owed), roll_job)):
+    while len(results) < steps and (verdicts := run_jobs(archive, JobKind.ROLL, column(owed), roll_job)):
         results += [verdict.result for verdict in verdicts]
     return results

@@ -203,6 +203,8 @@ def test_odd_but_valid_messages_are_taken_and_summarized(client):
     ]
     client.append("chat", odd, run_id="\0", agent="\0")
     client.append("empty", [user("")])
+    nested = [calling("c", arguments="[" * depth + "]" * depth) for depth in range(900, 1000)]
+    client.append("deep", nested, enable_session_summaries=False)
 
     assert work() == ["ok"]
     assert client.get_context("chat", add_history_to_context=True).runs_covered == 1

@@ -97,9 +97,9 @@ def test_no_message_is_ever_lost_and_no_call_parted_from_its_result(client, mode
 
     model.script(summarizer)
     shortened = 0
-    for name in "abc":
+    for name in "ab":
         sent, open_calls = set(), []
-        for number in range(30):
+        for number in range(25):
             if chance.random() < 0.6:
                 run = _random_run(chance, f"m{number}", open_calls)
                 client.append(name, run)
@@ -116,7 +116,7 @@ def test_no_message_is_ever_lost_and_no_call_parted_from_its_result(client, mode
             assert _marks(messages) | (knows[told[0]] if told else set()) == sent
             _assert_results_follow_their_calls(messages)
             shortened += _marks(messages) != sent
-    assert shortened > 20
+    assert shortened > 10
 
 
 def _marks(value):

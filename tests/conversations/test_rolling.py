@@ -6,9 +6,17 @@ import pytest
 from backbrief import Client
 from backbrief.schemas.errors import ConflictError
 from backbrief.schemas.job import JobKind
-from backbrief.services import explaining, forgetting, live_transcripts, planning, rolling, summary_views, waiting
+from backbrief.services import (
+    explaining,
+    forgetting,
+    health,
+    live_transcripts,
+    planning,
+    rolling,
+    summary_views,
+    waiting,
+)
 from backbrief.services.archive import open_archive
-from backbrief.services.reads import READS
 from backbrief.services.work import run_jobs
 from tests.conversations.talk import answer, assistant, faithful, turn, user, work
 from tests.support.archive import column, rows, run_owed
@@ -140,6 +148,7 @@ def test_a_conversation_keeps_its_chain_and_prompt_and_never_falls_back(client, 
     configure({"summaries": {"chains": {}}})
     client.append("chat", turn("ferns"), summary_chain="cheap")
     assert (work(), model.requests) == (["failed"], [])
+    assert "cheap, is no longer in summaries.chains" in str(health.status(open_archive())["problems"])
 
 
 def test_a_change_to_the_custom_format_goes_on_from_the_last_summary(client, model):
@@ -178,7 +187,7 @@ def test_updates_can_be_made_only_every_few_runs(client):
     assert covered == [0, 2, 2, 4, 4]
 
 
-def test_a_conversation_is_a_session_that_beat_and_live_leave_alone(client, configure):
+def test_a_conversation_is_a_session_that_beat_and_live_leave_alone(api, client, configure):
     configure({"summaries": {"quietMinutes": 0, "minSteps": 0}})
     archive, archive_id = open_archive(), client.append("trip/1", turn("tulips")).archive_id
     assert planning.backlog(archive, 48, 10).due == []
@@ -186,7 +195,9 @@ def test_a_conversation_is_a_session_that_beat_and_live_leave_alone(client, conf
     work()
     assert summary_views.one(archive, summary="trip/1").sections.topics == ["Tell me about tulips."]
     run_owed(JobKind.CARD)
-    assert str(archive_id) in str(READS["search"].function(archive, query="tulips"))
+    assert str(archive_id) in api.request("GET", "/api/search?query=tulips", "read").text
+    [listed] = api.request("GET", "/api/sessions", "read").json()
+    assert (listed["harness"], listed["native_id"], listed["summary"]["current"]) == ("app", "trip/1", True)
 
     client.append("trip/1", turn("roses"))
     forgetting.forget(archive, "trip/1")

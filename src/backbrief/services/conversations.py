@@ -217,7 +217,7 @@ def _summary(connection: Connection, session_id: UUID) -> SessionSummary | None:
         summary=row.request,
         **{name: [claim["text"] for claim in row.sections[name]] for name in LISTS[row.kind]},
         format=row.kind,
-        runs_covered=row.coverage[conversations.READ_TO]["runs"],
+        runs_covered=row.coverage["runs_read"],
         model=row.model or row.provider,
         updated_at=row.updated_at,
     )

@@ -4,7 +4,7 @@ Coverage cannot go backwards: a step starts from the stored summary, and the job
 if no other step has begun since.
 """
 
-from dataclasses import asdict, dataclass, fields
+from dataclasses import astuple, dataclass, fields
 from functools import partial
 from typing import Any
 from uuid import UUID
@@ -25,7 +25,7 @@ from backbrief.services.summarizing import rule_for, waiting_verdict, written_va
 from backbrief.services.work import Verdict
 from backbrief.services.writer import Writer, Written
 from backbrief.store import conversations, jobs, sessions, summaries
-from backbrief.store.conversations import READ_TO
+from backbrief.store.conversations import PLACE_KEYS
 from backbrief.store.rows import AnyRow
 
 _FIRST_RETRY_SECONDS = 30
@@ -73,7 +73,7 @@ def _next_step(archive: Archive, session_id: UUID) -> _Step | None:
         if session is None or row is None or row.runs_covered >= row.last_meaningful_run:
             return None
         last = conversations.rolling_summary(connection, session_id)
-        start = Place(**last.coverage[READ_TO]) if last else Place()
+        start = Place(*(last.coverage[key] for key in PLACE_KEYS)) if last else Place()
         runs = conversations.read_runs(connection, session_id, start.runs + 1, row.last_run)
         kind, sections = (last.kind, last.sections) if last else ("", {})
         budget = archive.config.summaries.max_input_chars
@@ -96,6 +96,7 @@ def _values(step: _Step, written: Written) -> dict[str, Any]:
     last_seq = max(int(ref[1:]) for (ref,) in reading.passage.lines)
     text_bytes = len(reading.passage.text.encode()) + (last.source["text_bytes"] if last else 0)
     costs = [cost for cost in (written.cost_usd, last.cost_usd if last else None) if cost is not None]
+    place = dict(zip(PLACE_KEYS, astuple(reading.ends_at), strict=True))
     values = written_values(step.prompt, written)
     if step.prompt.kind == CUSTOM:
         values["sections"]["prompt"] = step.options["summary_prompt"]
@@ -103,7 +104,7 @@ def _values(step: _Step, written: Written) -> dict[str, Any]:
         # One behind, while there is more to read, so that lists show it as out of date.
         "revision": step.session.revision - (reading.ends_at.runs < step.conversation.last_run),
         "prompt_hash": step.prompt.digest,
-        "coverage": Coverage(steps=last_seq, steps_shown=last_seq).model_dump() | {READ_TO: asdict(reading.ends_at)},
+        "coverage": Coverage(steps=last_seq, steps_shown=last_seq).model_dump() | place,
         "source": Source(spans=[(1, last_seq)], text_bytes=text_bytes).model_dump(),
         "cost_usd": sum(costs) if costs else None,
         "facts": [],

@@ -14,12 +14,12 @@ from backbrief.store.tables.derived import summaries
 
 conversation, run = conversations.c, conversation_runs.c
 
-READ_TO = "read_to"
-"""The key in a rolling summary's `coverage` for how far it has read. Kept there, it cannot outlive the summary."""
+PLACE_KEYS = ("runs_read", "events_read", "chars_read")
+"""How far a rolling summary has read. They are keys of its `coverage`, so they cannot outlive it."""
 
-_is_rolling = summary.coverage.has_key(READ_TO)
+_is_rolling = summary.coverage.has_key("runs_read")
 _runs_covered = func.coalesce(
-    select(func.max(summary.coverage[READ_TO]["runs"].as_integer()))
+    select(func.max(summary.coverage["runs_read"].as_integer()))
     .where(summary.session_id == conversation.session_id, _is_rolling)
     .scalar_subquery(),
     0,
