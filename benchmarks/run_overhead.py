@@ -15,7 +15,7 @@ from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 
 _RUN = (sys.executable, "-m", "backbrief", "run", "--")
-_FLOOD_BYTES = 50_000_000
+_FLOOD_BYTES = 5_000_000
 _ROUNDS = 5
 
 

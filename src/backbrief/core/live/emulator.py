@@ -30,6 +30,9 @@ _UNFINISHED = re.compile(rf"(?:({_STRING})[^\x07\x1b]*+(\x1b?)|\x1b(?:\[[0-?]{{0
 
 
 class Emulator:
+    _unfinished: str
+    """An escape sequence whose end has not come yet."""
+
     def __init__(self, columns: int, rows: int) -> None:
         self._screen = _Screen(min(columns or 80, _LARGEST), min(rows or 24, _LARGEST))
         self._restart()
@@ -74,7 +77,7 @@ class Emulator:
     def _restart(self) -> None:
         self._stream = _Stream(self._screen)
         self._decoder = codecs.getincrementaldecoder("utf-8")("replace")
-        self._unfinished: str = ""
+        self._unfinished = ""
 
 
 def _rendered(row: _Row, columns: int) -> tuple[str, int, bool]:
