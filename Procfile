@@ -5,6 +5,7 @@ beat: backbrief beat
 worker-summaries: backbrief worker summaries
 worker-judge: backbrief worker judge
 worker-ingest: backbrief worker ingest,metrics
-worker-control: backbrief worker control,facts,live
+worker-control: backbrief worker control,facts
+worker-live: backbrief worker live
 web: backbrief web
 flower: backbrief flower

@@ -19,6 +19,10 @@ def test_every_queue_has_exactly_one_role():
     assert sorted(queue for role in ROLES for queue in role.queues) == sorted(QUEUES)
 
 
+def test_slow_live_calls_share_their_slots_with_no_other_queue():
+    assert [role.queues for role in ROLES if "live" in role.queues] == [("live",)]
+
+
 @pytest.mark.parametrize(
     ("queues", "concurrency", "slots"),
     [

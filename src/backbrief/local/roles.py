@@ -33,7 +33,8 @@ ROLES = (
     Role("worker-summaries", "worker", ("summaries",), slots=4),
     Role("worker-judge", "worker", ("judge",), slots=2),
     Role("worker-ingest", "worker", ("ingest", "metrics"), slots=2),
-    Role("worker-control", "worker", ("control", "facts", "live"), slots=4),
+    Role("worker-control", "worker", ("control", "facts"), slots=4),
+    Role("worker-live", "worker", ("live",), slots=4),
     Role("web", "web", listens=True, announces=False),
     Role("flower", "flower", listens=True, after_workers=True),
 )
