@@ -48,5 +48,11 @@ def test_a_project_rule_goes_by_name_or_by_a_folder_at_or_above_it(configure, gl
     assert load_settings().config.rule_for("shop", "/srv/work/shop/api").local_only is covered
 
 
+def test_a_project_rule_holds_however_an_accent_is_encoded(configure):
+    configure({"projects": {"caf\u00e9": {"localOnly": True}}})
+
+    assert load_settings().config.rule_for("cafe\u0301").local_only
+
+
 def test_bad_usage_exits_1_since_2_means_not_found():
     assert backbrief("sessions", "--since", "yesterday").returncode == 1

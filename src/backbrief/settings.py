@@ -4,6 +4,7 @@ import json
 import os
 import re
 import socket
+import unicodedata
 from dataclasses import dataclass
 from fnmatch import fnmatchcase
 from pathlib import Path
@@ -136,15 +137,20 @@ class Config(Section):
 
     def rule_for(self, name: str | None, *folders: str | None) -> ProjectRule:
         """The strictest reading of every rule that names a project, one of its folders or a folder above them."""
-        names = [text.replace("\\", "/").casefold() for text in (name, *folders) if text]
+        names = [_comparable(text) for text in (name, *folders) if text]
         matching = [rule for glob, rule in self.projects.items() if any(_covers(glob, text) for text in names)]
         return ProjectRule.model_construct(
             exclude=any(rule.exclude for rule in matching), local_only=any(rule.local_only for rule in matching)
         )
 
 
+def _comparable(text: str) -> str:
+    """A file system may spell an accent as a character of its own, where a keyboard does not."""
+    return unicodedata.normalize("NFC", text).replace("\\", "/").casefold()
+
+
 def _covers(glob: str, text: str) -> bool:
-    glob = os.path.expanduser(glob).replace("\\", "/").casefold().rstrip("/")  # noqa: PTH111 - a glob is no path
+    glob = _comparable(os.path.expanduser(glob)).rstrip("/")  # noqa: PTH111 - a glob is no path
     return fnmatchcase(text, glob) or fnmatchcase(f"{text}/", f"{glob}/*") or fnmatchcase(f"{text}/", glob)
 
 
