@@ -78,6 +78,14 @@ def test_an_outage_grows_with_each_failed_probe_and_ends_with_an_answer(archive,
     assert ask_fleet(archive, server.entry()).retry_after_seconds == 30
 
 
+@pytest.mark.parametrize(("local", "pauses"), [(True, [6, 6, 6]), (False, [6, 12, 24])])
+def test_a_short_interval_shortens_an_outage(fleet, serve, local, pauses):
+    archive, server = fleet(intervalMinutes=0.1), serve(Fail(401))
+    for seconds in pauses:
+        assert ask_fleet(archive, server.entry(local=local)).retry_after_seconds == seconds
+        let_outages_lapse(archive)
+
+
 def test_calls_that_fail_together_are_one_failure(archive, pool, serve):
     server = serve(Hang(Fail(401)))
     calls = [pool.submit(ask_fleet, archive, server.entry()) for _ in range(3)]

@@ -1,6 +1,7 @@
 """Asks a chain of models on behalf of the whole fleet, which shares its outages, its slots and its daily caps."""
 
 import logging
+import math
 import os
 import random
 import threading
@@ -23,6 +24,7 @@ from backbrief.settings import ProviderEntry, Summaries
 from backbrief.store import provider_state
 from backbrief.store.locks import lock
 
+_SHORTEST_OUTAGE_SECONDS = 5
 _FIRST_OUTAGE_SECONDS = 30
 _LONGEST_OUTAGE_SECONDS = 900
 _LONGEST_SLOT_WAIT_SECONDS = 30
@@ -77,7 +79,7 @@ def _gate(archive: Archive, purpose: str, provider: Provider, worst_usd: float |
         ended.set()
         try:
             with archive.engine.begin() as connection:
-                _settle(connection, provider, call_id, slip)
+                _settle(connection, archive.config.summaries, provider, call_id, slip)
         except OperationalError:  # which must not cost a paid answer
             _log.warning("A call to %s could not be recorded, and stays at its worst-case cost.", provider.label)
 
@@ -111,6 +113,8 @@ def _reserve(
         prices = (worst_usd, provider_state.dearest_answer_today(connection, key))
         worst_usd = max((each for each in prices if each is not None), default=None)
         _check_caps(provider_state.today(connection), archive.config.summaries, worst_usd)
+        if purpose == "live":
+            _check_live_share(provider_state.today(connection, purpose), archive.config.summaries, worst_usd)
     _check_slots(provider, in_flight)
     names = {"key": key, "provider": provider.name, "model": provider.model, "purpose": purpose}
     lease = archive.config.fleet.lease_seconds
@@ -147,6 +151,14 @@ def _check_caps(day: provider_state.Day, caps: Summaries, worst_usd: float | Non
         raise NotNowError(Result.CAPPED, reason, BUSY_WAIT_SECONDS if soon else day.seconds_left)
 
 
+def _check_live_share(lines: provider_state.Day, caps: Summaries, worst_usd: float | None) -> None:
+    """A few busy agents would use up a whole day's caps in an hour or two, and every summary would wait."""
+    if lines.calls >= caps.daily_calls // 2:
+        raise NotNowError(Result.CAPPED, "live lines have used their half of dailyCalls", lines.seconds_left)
+    if worst_usd is not None and lines.cost_usd + worst_usd > caps.daily_budget_usd / 2:
+        raise NotNowError(Result.CAPPED, "live lines have used their half of dailyBudgetUsd", lines.seconds_left)
+
+
 def _check_slots(provider: Provider, in_flight: list[str]) -> None:
     # The models of a local server share its hardware.
     taken = sum(key.startswith(provider.server) if provider.local else key == _key(provider) for key in in_flight)
@@ -162,23 +174,32 @@ def _keep_slot(archive: Archive, call_id: int, ended: threading.Event) -> None:
             provider_state.renew_call(connection, call_id, lease)
 
 
-def _settle(connection: Connection, provider: Provider, call_id: int, slip: Slip) -> None:
+def _settle(connection: Connection, rules: Summaries, provider: Provider, call_id: int, slip: Slip) -> None:
     lock(connection, _LOCK)
     usage = slip.usage or Usage()
     tokens = {"input_tokens": usage.all_input, "output_tokens": usage.output}
     provider_state.close_call(connection, call_id, result=slip.result.value, cost_usd=slip.cost_usd, **tokens)
     if slip.outage:
-        slip.down_seconds = _note_outage(connection, _key(provider), slip.result, *slip.outage)
+        slip.down_seconds = _note_outage(connection, rules, provider, slip.result, *slip.outage)
     elif slip.responsive:
         provider_state.mark_up(connection, _key(provider))
 
 
-def _note_outage(connection: Connection, key: str, result: Result, reason: str, asked_seconds: float | None) -> float:
+def _note_outage(
+    connection: Connection, rules: Summaries, provider: Provider, result: Result, reason: str, asked: float | None
+) -> float:
+    key = _key(provider)
     earlier = next(iter(provider_state.failing(connection, key)), None)
     if earlier and earlier.seconds_left > 0:  # calls that were in flight together are one failure
         return earlier.seconds_left
     failures = earlier.failures + 1 if earlier else 1
-    backoff = min(_FIRST_OUTAGE_SECONDS << min(failures - 1, 10), _LONGEST_OUTAGE_SECONDS)
-    seconds = max(backoff, asked_seconds or 0)
+    seconds = max(_pause(rules, provider, result, failures), asked or 0)
     provider_state.mark_down(connection, key, failures, result, reason, seconds)
     return seconds
+
+
+def _pause(rules: Summaries, provider: Provider, result: Result, failures: int) -> float:
+    """Under a short interval it is short too, unless a try costs a timeout or, in the long run, the day's calls."""
+    turn = math.inf if result is Result.TIMEOUT else max(rules.interval_minutes * 60, _SHORTEST_OUTAGE_SECONDS)
+    doubled = min(_FIRST_OUTAGE_SECONDS, turn) * (1 << min(failures - 1, 10))
+    return min(doubled, _LONGEST_OUTAGE_SECONDS, turn if provider.local else math.inf)
