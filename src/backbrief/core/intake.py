@@ -4,6 +4,7 @@ import hashlib
 from collections import Counter
 from collections.abc import Callable, Iterable, Iterator
 from dataclasses import fields, replace
+from datetime import UTC, datetime
 from typing import Any, TypeVar
 
 from backbrief.schemas.batch import Batch, KeyedEvent
@@ -17,6 +18,8 @@ BATCH_ITEMS = 5_000
 MAX_LABEL_CHARS = 1_000
 
 _FIRST_VALUE_WINS = {"cwd", "opened_at"}
+# Near the ends of the calendar a time cannot be shown in every zone.
+_YEARS = range(1900, 9000)
 
 
 def to_batches(items: Iterable[Item], cursor: Cursor, harness: str, redact: Redact) -> Iterator[Batch]:
@@ -68,7 +71,7 @@ def storable_json(value: Any, redact: Redact = str) -> Any:
 
 
 def clean_event(event: Event, redact: Redact) -> None:
-    event.text = redact(storable(event.text))
+    event.text, event.at = redact(storable(event.text)), _plausible(event.at)
     for name in ("native_id", "origin", "response_id", "rewinds", "call_id", "subagent"):
         if value := getattr(event, name):
             setattr(event, name, storable(value[:MAX_LABEL_CHARS]))
@@ -89,7 +92,16 @@ def cleaned(record: Labelled, redact: Redact) -> Labelled:
         for field in fields(record)
         if isinstance(value := getattr(record, field.name), str)
     }
-    return replace(record, **changes)  # type: ignore[arg-type]
+    times = {
+        field.name: _plausible(value)
+        for field in fields(record)
+        if isinstance(value := getattr(record, field.name), datetime)
+    }
+    return replace(record, **changes, **times)  # type: ignore[arg-type]
+
+
+def _plausible(time: datetime | None) -> datetime | None:
+    return time.astimezone(UTC) if time and time.year in _YEARS else None
 
 
 def _is_id(name: str) -> bool:

@@ -2,7 +2,6 @@
 
 from collections import Counter
 from collections.abc import Mapping
-from datetime import UTC, datetime
 
 from sqlalchemy import Connection, func, select, update
 from sqlalchemy.dialects.postgresql import insert
@@ -17,9 +16,6 @@ from backbrief.services.ledger import LedgerWriter, source_uuid
 from backbrief.store import sources
 from backbrief.store.tables.ledger import sessions
 from backbrief.store.tables.tokens import push_senders
-
-# Near the ends of the calendar a time cannot be shown in every zone.
-_YEARS = range(1900, 9000)
 
 _sender = push_senders.c
 
@@ -87,21 +83,13 @@ def _excluded(archive: Archive) -> list[str]:
 
 def clean_batch(batch: Batch, redact: Redact) -> None:
     batch.harness = _label(batch.harness, redact)
-    batch.info = info = cleaned(batch.info, redact)
-    info.opened_at, info.closed_at = _plausible(info.opened_at), _plausible(info.closed_at)
+    batch.info = cleaned(batch.info, redact)
     batch.usage = [cleaned(call, redact) for call in batch.usage]
     batch.passed_over = _reasons(batch.passed_over, redact)
     if found := batch.repository:
         batch.repository = Repository(_label(found.root, redact), _label(found.remote or "", redact) or None)
-    for call in batch.usage:
-        call.at = _plausible(call.at)
     for keyed in batch.events:
         clean_event(keyed.event, redact)
-        keyed.event.at = _plausible(keyed.event.at)
-
-
-def _plausible(time: datetime | None) -> datetime | None:
-    return time.astimezone(UTC) if time and time.year in _YEARS else None
 
 
 def _reasons(counts: Mapping[str, int], redact: Redact) -> dict[str, int]:
