@@ -18,6 +18,7 @@ from backbrief.settings import Config
 from backbrief.store import jobs, sessions, summaries
 from backbrief.store.copies import settle_copies
 from backbrief.store.events import read_entries
+from backbrief.store.locks import again_after_deadlock
 from backbrief.store.rows import AnyRow
 from backbrief.store.search_index import index_new_events
 from backbrief.store.sessions import session
@@ -35,8 +36,7 @@ _SAVE = _new.on_conflict_do_update(
 
 
 def build_job(archive: Archive, lease: Lease) -> Verdict:
-    with archive.engine.begin() as connection:
-        row = settled_session(connection, UUID(lease.subject), lease.priority)
+    row = settled_session(archive, UUID(lease.subject), lease.priority)
     if row is None:
         return Verdict(result="gone")
     with archive.engine.begin() as connection:
@@ -49,11 +49,13 @@ def build_job(archive: Archive, lease: Lease) -> Verdict:
     )
 
 
-def settled_session(connection: Connection, session_id: UUID, priority: Priority) -> AnyRow | None:
+@again_after_deadlock
+def settled_session(archive: Archive, session_id: UUID, priority: Priority) -> AnyRow | None:
     """The session, once any history that it shares with a fork has been given to its owner."""
-    others = [changed for changed in settle_copies(connection, session_id) if changed != session_id]
-    jobs.want(connection, JobKind.CARD, others, priority)
-    return sessions.get(connection, session_id)
+    with archive.engine.begin() as connection:
+        others = [changed for changed in settle_copies(connection, session_id) if changed != session_id]
+        jobs.want(connection, JobKind.CARD, others, priority)
+        return sessions.get(connection, session_id)
 
 
 def current_card(connection: Connection, config: Config, row: AnyRow) -> Card:

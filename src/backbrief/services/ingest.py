@@ -8,7 +8,9 @@ from pathlib import Path
 from urllib.parse import quote_from_bytes, unquote_to_bytes
 from uuid import UUID
 
+import psycopg
 from sqlalchemy import Connection, select
+from sqlalchemy.exc import DBAPIError
 
 from backbrief.core.intake import storable, storable_json
 from backbrief.core.text import counted
@@ -24,8 +26,9 @@ from backbrief.services.work import Verdict, run_jobs
 from backbrief.store import jobs, sources
 from backbrief.store.rows import AnyRow
 
-# A locked database opens later without its file changing.
+# A file can become readable without changing, as when its permissions are mended.
 _RETRY_UNREADABLE = timedelta(minutes=5)
+_REFUSALS = (psycopg.DataError, psycopg.errors.ProgramLimitExceeded)
 
 
 @dataclass
@@ -43,23 +46,29 @@ class Ingester:
         self._writer = LedgerWriter(archive, self._host)
 
     def ingest(self, path: Path) -> FileReport:
-        """Storing is idempotent and the cursor is saved last, so this can be cut short or run twice at once."""
+        """Storing is idempotent and the cursor is saved last, so this can be cut short."""
         name = _stored_path(path)
         source_id = source_uuid(self._host, name)
-        with self._archive.engine.connect() as connection:
-            last = _state(sources.get(connection, source_id))
         stored: list[Stored] = []
+        with self._archive.engine.begin() as connection:
+            state = self._read(path, source_id, _state(sources.hold(connection, source_id)), stored)
+            reading = asdict(state)
+            reading["cursor"] = storable_json(reading["cursor"])
+            sources.save(connection, source_id, self._host, name, reading)
+        return FileReport(path, state.passed_over, state.error, stored)
 
+    def _read(self, path: Path, source_id: UUID, last: SourceState | None, stored: list[Stored]) -> SourceState:
         def deliver(batch: Batch) -> bool:
             stored.append(self._writer.store(batch, source_id))
             return stored[-1].result != "excluded"
 
-        state = self._reader.read(path, last, deliver)
-        reading = asdict(state)
-        reading["cursor"] = storable_json(reading["cursor"])
-        with self._archive.engine.begin() as connection:
-            sources.save(connection, source_id, self._host, name, reading)
-        return FileReport(path, state.passed_over, state.error, stored)
+        try:
+            return self._reader.read(path, last, deliver)
+        except (DBAPIError, psycopg.Error) as error:
+            if not isinstance(cause := getattr(error, "orig", error), _REFUSALS):
+                raise
+            refused = f"holds a value that the database refuses ({type(cause).__name__})"
+            return SourceState(stamp=Stamper(self._archive.config).stamp(path, None), error=refused)
 
 
 def survey(archive: Archive, places: Sequence[Path], *, retry_now: bool) -> tuple[list[Path], list[FileReport]]:

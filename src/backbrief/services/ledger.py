@@ -6,22 +6,23 @@ from datetime import UTC, datetime, timedelta
 from typing import Any
 from uuid import UUID, uuid5
 
-import psycopg
 from sqlalchemy import Connection, bindparam, select, update
 from sqlalchemy.dialects.postgresql import insert
-from tenacity import retry, retry_if_exception, stop_after_attempt, wait_random
 
 from backbrief.harnesses.repository import project_name
 from backbrief.llm.prices import price
 from backbrief.schemas.batch import Batch, Repository
-from backbrief.schemas.event import ID_NAMESPACE, OBSERVED, UsageCall
+from backbrief.schemas.event import ID_NAMESPACE, OBSERVED, Event, UsageCall
 from backbrief.schemas.job import JobKind, Priority
 from backbrief.services.archive import Archive
 from backbrief.store import forgetting, jobs, projects
 from backbrief.store.events import replace_all, write_events
+from backbrief.store.locks import again_after_deadlock
 from backbrief.store.rows import AnyRow
 from backbrief.store.tables.ledger import sessions
 from backbrief.store.usage import write_usage
+
+RECENT_HOURS = 48
 
 _OPEN = insert(sessions).on_conflict_do_nothing().returning(sessions)
 _THIS = sessions.c.id == bindparam("session_id")
@@ -48,10 +49,6 @@ def source_uuid(host: str, path: str) -> UUID:
     return uuid5(ID_NAMESPACE, f"source\n{host}\n{path}")
 
 
-def _is_deadlock(error: BaseException) -> bool:
-    return isinstance(getattr(error, "orig", error), psycopg.errors.DeadlockDetected)
-
-
 class LedgerWriter:
     """Stores the batches of one host. It remembers projects, so keep it for one import and no longer."""
 
@@ -59,7 +56,7 @@ class LedgerWriter:
         self._archive, self._host = archive, host
         self._projects: dict[Repository, UUID | None] = {}
 
-    @retry(retry=retry_if_exception(_is_deadlock), stop=stop_after_attempt(5), wait=wait_random(0, 0.2), reraise=True)
+    @again_after_deadlock
     def store(self, batch: Batch, source_id: UUID) -> Stored:
         project_id = self._project(batch.repository) if batch.repository else None
         if self._archive.config.rule_for(None, batch.info.cwd).exclude or (batch.repository and not project_id):
@@ -109,11 +106,11 @@ class LedgerWriter:
             row = connection.execute(_UNOBSERVE, {"session_id": session_id}).one()
         written = write_events(connection, batch, source_id, row.last_seq, row.reader_version != batch.reader_version)
         spent = write_usage(connection, batch, costs)
-        header = _header(row, batch, project_id, grew=is_new or written.added > 0)
+        header = _header(row, batch, project_id, added=written.added, is_new=is_new)
         changes = {name: value for name, value in header.items() if value != getattr(row, name)}
         if not (is_new or written.changed or spent or changes):
             return Stored(session_id, "unchanged")
-        changes |= {"last_seq": row.last_seq + written.added, "revision": row.revision + 1}
+        changes |= {"last_seq": row.last_seq + len(written.added), "revision": row.revision + 1}
         connection.execute(_REVISE, {"session_id": session_id, **changes})
         touched = [session_id]
         if header["subagent"] and header["parent_id"] not in (None, session_id):
@@ -121,7 +118,7 @@ class LedgerWriter:
             revised = _REVISE.values(revision=sessions.c.revision + 1).returning(sessions.c.id)
             touched += connection.scalars(revised, {"session_id": header["parent_id"]})
         jobs.want(connection, JobKind.CARD, touched, priority_at(self._archive, header.get("ended_at", row.ended_at)))
-        return Stored(session_id, "new" if is_new else "changed", written.added)
+        return Stored(session_id, "new" if is_new else "changed", len(written.added))
 
     def _open(self, connection: Connection, batch: Batch) -> tuple[AnyRow, bool]:
         identity = {"id": batch.session_id, "harness": batch.harness, "native_id": batch.info.native_id}
@@ -136,7 +133,7 @@ class LedgerWriter:
 
 def priority_at(archive: Archive, last_active: datetime | None) -> Priority:
     """Old sessions go behind recent ones, so that a backfill never delays today's."""
-    recent = timedelta(hours=min(archive.config.summaries.since_hours, 48))
+    recent = timedelta(hours=min(archive.config.summaries.since_hours, RECENT_HOURS))
     return Priority.NORMAL if last_active is None or datetime.now(UTC) - last_active < recent else Priority.BACKFILL
 
 
@@ -147,7 +144,9 @@ def usage_cost(call: UsageCall) -> float | None:
     return price(call.model, call.provider, **tokens, at=call.at, is_total=call.is_total)
 
 
-def _header(row: AnyRow, batch: Batch, project_id: UUID | None, *, grew: bool) -> dict[str, Any]:
+def _header(
+    row: AnyRow, batch: Batch, project_id: UUID | None, *, added: Sequence[Event], is_new: bool
+) -> dict[str, Any]:
     info = batch.info
     header: dict[str, Any] = {
         **{name: getattr(info, name) or getattr(row, name) for name in ("title", "branch", "mode", "harness_version")},
@@ -162,8 +161,9 @@ def _header(row: AnyRow, batch: Batch, project_id: UUID | None, *, grew: bool) -
         "passed_over": batch.passed_over,
         "reader_version": row.reader_version if batch.all_keys is None else batch.reader_version,
     }
-    if grew:
-        times = [keyed.event.at for keyed in batch.events if keyed.event.at and not keyed.event.inherited]
+    if is_new or added:
+        # Only what is new, as an event that is known may have turned out to be a copy of another session's.
+        times = [event.at for event in added if event.at and not event.inherited]
         if not times and not any(keyed.event.at for keyed in batch.events):
             times = [time for time in (info.opened_at, info.closed_at) if time and (batch.events or not row.ended_at)]
         times += filter(None, (row.started_at, row.ended_at))

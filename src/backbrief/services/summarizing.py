@@ -68,8 +68,7 @@ class Subject:
 def load_subject(archive: Archive, session_id: UUID, prompt: Prompt | None = None) -> Subject | None:
     """With no `prompt`, for the kind of summary that the session gets unasked."""
     limits = archive.config.summaries
-    with archive.engine.begin() as connection:
-        row = settled_session(connection, session_id, Priority.NORMAL)
+    row = settled_session(archive, session_id, Priority.NORMAL)
     if row is None:
         return None
     prompt = prompt or prompt_for(row.mode, load_prompt(archive.settings))

@@ -6,6 +6,7 @@ from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass
 
+import psycopg
 from sqlalchemy import Connection
 from sqlalchemy.exc import DBAPIError, InterfaceError, OperationalError
 from tenacity import retry, retry_if_exception_type, stop_after_delay, wait_exponential
@@ -17,6 +18,7 @@ from backbrief.schemas.job import ROUTES, TURN, JobKind, Lease, Priority
 from backbrief.services import broker
 from backbrief.services.archive import Archive
 from backbrief.store import jobs
+from backbrief.store.locks import again_after_deadlock
 
 log = logging.getLogger(__name__)
 
@@ -43,9 +45,7 @@ Work = Callable[[Archive, Lease], Verdict]
 
 def run_jobs(archive: Archive, kind: JobKind, subjects: Sequence[str], work: Work) -> list[Verdict]:
     """Passes over any subject that is not owed or that another worker holds, so a repeated message does nothing."""
-    with archive.engine.begin() as connection:
-        leases = jobs.claim(connection, kind, subjects, archive.config.fleet.lease_seconds)
-    if not leases:
+    if not (leases := _claim(archive, kind, subjects)):
         return []
     with _renewing(archive, leases):
         verdicts = [_run_one(archive, lease, work) for lease in leases]
@@ -72,6 +72,12 @@ def sweep(archive: Archive) -> tuple[int, int]:
     return broker.publish(archive), parked
 
 
+@again_after_deadlock
+def _claim(archive: Archive, kind: JobKind, subjects: Sequence[str]) -> list[Lease]:
+    with archive.engine.begin() as connection:
+        return jobs.claim(connection, kind, subjects, archive.config.fleet.lease_seconds)
+
+
 def _run_one(archive: Archive, lease: Lease, work: Work) -> Verdict:
     try:
         verdict = work(archive, lease)
@@ -86,7 +92,7 @@ def _after_error(archive: Archive, lease: Lease, error: Exception) -> Verdict:
     # The driver's message can quote the row that it refused, so only its first line is kept.
     message = str(error.orig if isinstance(error, DBAPIError) else error).partition("\n")[0]
     note = one_line(archive.redactor.redact(storable(f"{type(error).__name__}: {message}")), 300)
-    not_its_fault = isinstance(error, OperationalError | InterfaceError | ConfigError)
+    not_its_fault = isinstance(error, OperationalError | InterfaceError | psycopg.OperationalError | ConfigError)
     log.error("%s %s: %s", lease.kind, lease.subject, note, exc_info=not isinstance(error, DBAPIError | ConfigError))
     return Verdict(result="error", note=note, done=False, crashed=not not_its_fault, delay=_RETRY_SECONDS)
 

@@ -58,6 +58,13 @@ _REVISE = text("""
     ) WHERE id = ANY(:changed)
 """)
 
+# A parent's card and summary take in its subagents' work.
+_REVISE_PARENTS = text("""
+    UPDATE archive_sessions SET revision = revision + 1
+    WHERE id IN (SELECT parent_id FROM archive_sessions WHERE id = ANY(:changed) AND subagent) AND id <> ALL(:changed)
+    RETURNING id
+""")
+
 
 def settle_copies(connection: Connection, session_id: UUID) -> list[UUID]:
     """Returns the sessions whose own work has changed. Run it after the import's commit, to see imports beside it."""
@@ -89,8 +96,9 @@ def hold_still(connection: Connection) -> None:
 
 
 def _revise(connection: Connection, changed: set[UUID]) -> list[UUID]:
-    if changed:
-        connection.execute(_REVISE, {"changed": list(changed)})
-        unindex_events(connection, list(changed))
-        roll_up(connection, list(changed))
-    return sorted(changed)
+    if not changed:
+        return []
+    connection.execute(_REVISE, {"changed": list(changed)})
+    unindex_events(connection, list(changed))
+    roll_up(connection, list(changed))
+    return sorted(changed.union(connection.scalars(_REVISE_PARENTS, {"changed": list(changed)})))

@@ -46,7 +46,7 @@ _READ_PAGE = (
 
 @dataclass(frozen=True)
 class Written:
-    added: int
+    added: list[Event]
     changed: bool
 
 
@@ -70,7 +70,7 @@ def write_events(connection: Connection, batch: Batch, source_id: UUID, last_seq
         unindex_events(connection, [session_id])
     may_have_moved = (batch.all_keys is not None and last_seq > 0) or any(keyed.event.rewinds for keyed in new)
     moved = (may_have_moved or any(mended)) and _place(connection, batch, source_id, new_reader)
-    return Written(len(new), bool(new) or any(mended) or moved)
+    return Written([keyed.event for keyed in new], bool(new) or any(mended) or moved)
 
 
 def replace_all(connection: Connection, session_id: UUID) -> None:

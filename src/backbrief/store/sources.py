@@ -4,9 +4,10 @@ from collections.abc import Iterable, Sequence
 from typing import Any
 from uuid import UUID
 
-from sqlalchemy import Connection, func, select
+from sqlalchemy import Connection, func, select, text
 from sqlalchemy.dialects.postgresql import insert
 
+from backbrief.store.locks import lock
 from backbrief.store.rows import AnyRow
 from backbrief.store.tables.ledger import hosts, sources
 
@@ -25,6 +26,13 @@ def stamps(connection: Connection, host: str) -> dict[str, AnyRow]:
 
 def get(connection: Connection, source_id: UUID) -> AnyRow | None:
     return connection.execute(select(sources).where(source.id == source_id)).first()
+
+
+def hold(connection: Connection, source_id: UUID) -> AnyRow | None:
+    """Keeps out other readers until the transaction ends: an older reading would retire what a newer one has added."""
+    connection.execute(text("SET LOCAL idle_in_transaction_session_timeout = 0"))  # a large file takes minutes
+    lock(connection, f"source:{source_id}")
+    return get(connection, source_id)
 
 
 def register(connection: Connection, host: str, paths: Iterable[tuple[UUID, str]]) -> None:
