@@ -15,6 +15,7 @@ from backbrief.harnesses.files import Sample
 from backbrief.harnesses.reading import read_batches, starting_point
 from backbrief.harnesses.registry import all_harnesses, recognise
 from backbrief.harnesses.repository import find_repository, project_name
+from backbrief.harnesses.sqlite import LockedDatabaseError
 from backbrief.schemas.batch import Batch
 from backbrief.schemas.errors import UnreadableSourceError
 from backbrief.schemas.event import Cursor
@@ -91,6 +92,8 @@ class SourceReader:
             cursor = starting_point(path, harness, last.cursor if last and last.harness == harness.name else None)
             yield from self._located(path, harness, cursor)
             state.cursor = cursor
+        except LockedDatabaseError as error:
+            state.error, state.stamp = str(error), None  # so the next scan tries it again
         except UnreadableSourceError as error:
             state.error = str(error)
         except _READER_FAULTS as error:

@@ -101,11 +101,12 @@ def _add_failures(archive: Archive, connection: Connection, report: Status) -> N
         problems.append(f"{counted(count, 'job is', 'jobs are')} parked. Mend the cause, then run `backbrief retry`.")
     if error := connection.execute(troubled.where(job.result == "error", ~jobs.is_parked)).first():
         problems.append(f"A {error.kind} job fails: {error.note}")
-    ended = select(job.failures, job.note).where((job.result == "ok") | (job.failures > 0))
+    failed = (job.failures > 0) & job.result.is_distinct_from("capped")
+    ended = select(job.failures, job.note).where((job.result == "ok") | failed)
     for kind, what in ((JobKind.SUMMARIZE, "The whole provider chain"), (JobKind.ROLL, "A conversation's summary")):
         last = connection.execute(ended.where(job.kind == kind).order_by(job.finished_at.desc()).limit(1)).first()
         if last and last.failures:
-            problems.append(f"{what} is failing: {last.note}")
+            problems.append(f"{what} is failing: {last.note}. `backbrief retry` tries it now.")
     silence = connection.scalar(select(seconds_since(func.max(job.finished_at))).where(job.kind == JobKind.SCAN))
     if silence and silence > 3 * archive.config.fleet.scan_seconds + 120:
         problems.append(f"No scan has run for {silence / 60:,.0f} min. Is beat running?")

@@ -2,6 +2,7 @@
 
 from dataclasses import dataclass
 from datetime import timedelta
+from itertools import islice
 from uuid import UUID
 
 from sqlalchemy import ColumnElement, Connection, Text, and_, cast, func, or_, select
@@ -12,8 +13,9 @@ from backbrief.schemas.event import APP, OBSERVED
 from backbrief.schemas.job import JobKind, Lease, Priority
 from backbrief.services import broker
 from backbrief.services.archive import Archive
-from backbrief.services.ledger import priority_at
+from backbrief.services.ledger import RECENT_HOURS, priority_at
 from backbrief.services.prompts import load_prompt
+from backbrief.services.summarizing import rule_for
 from backbrief.services.work import Verdict
 from backbrief.store import jobs, sessions, summaries
 from backbrief.store.jobs import job
@@ -46,18 +48,28 @@ def plan_job(archive: Archive, _lease: Lease) -> Verdict:
     # Sessions that keep failing must not use up every turn.
     order = (func.coalesce(job.failures, 0), session.active_at.desc())
     with archive.engine.connect() as connection:
-        if _is_still_reading(connection):
-            return Verdict(result="waiting", note="recent transcripts are still being read", done=False, delay=0.5)
-        chosen = list(connection.scalars(due.order_by(*order).limit(rules.max_per_run)))
+        chosen = _first(archive, connection, due.order_by(*order), rules.max_per_run)
+        # Old files are waited for only by a turn that would be lost without them.
+        slowest = Priority.BACKFILL if rules.since_hours > RECENT_HOURS and not chosen else Priority.NORMAL
+        if _is_still_reading(connection, slowest):
+            return Verdict(result="waiting", note="transcripts are still being read", done=False, delay=0.5)
     note = counted(len(chosen), "session")
     return Verdict(result="enqueued", note=note, write=lambda connection: _want(archive, connection, chosen))
 
 
-def _is_still_reading(connection: Connection) -> bool:
+def _first(archive: Archive, connection: Connection, query: AnySelect, limit: int) -> list[UUID]:
+    """A session whose project was excluded after its import never gets a summary, so it would be chosen for ever."""
+    if not any(rule.exclude for rule in archive.config.projects.values()):
+        return list(connection.scalars(query.limit(limit)))
+    rows = (sessions.get(connection, session_id) for session_id in connection.scalars(query).all())
+    return list(islice((row.id for row in rows if row and not rule_for(archive, connection, row).exclude), limit))
+
+
+def _is_still_reading(connection: Connection, slowest: Priority) -> bool:
     """On a first start the turn comes before any session is in, and the next is a whole interval away."""
     turn = job_table.alias("turn")
     began = select(turn.c.owed_since).where(turn.c.kind == JobKind.PLAN).scalar_subquery()
-    reading = (job.kind.in_([JobKind.SCAN, JobKind.INGEST]), jobs.is_owed, job.priority <= Priority.NORMAL)
+    reading = (job.kind.in_([JobKind.SCAN, JobKind.INGEST]), jobs.is_ready | jobs.is_leased, job.priority <= slowest)
     patient = (job.owed_since <= began + _SCAN_PATIENCE, func.now() < began + _READING_PATIENCE)
     return connection.execute(select(job.kind).where(*reading, *patient).limit(1)).first() is not None
 
@@ -72,9 +84,9 @@ def backlog(archive: Archive, since_hours: float, limit: int) -> Backlog:
         seconds_since(func.min(session.active_at)),
     )
     with archive.engine.connect() as connection:
-        due = list(connection.scalars(lacking.where(quiet, in_reach).order_by(session.active_at.desc()).limit(limit)))
+        due = _first(archive, connection, lacking.where(quiet, in_reach).order_by(session.active_at.desc()), limit)
         total, active, older, age = connection.execute(counts).one()
-    return Backlog(due, total - len(due), active, older, (age or 0) / 3600)
+    return Backlog(due, total - limit if len(due) == limit else 0, active, older, (age or 0) / 3600)
 
 
 def enqueue(archive: Archive, session_ids: list[UUID], *, force: bool = False, urgent: bool = False) -> None:
@@ -118,7 +130,8 @@ def _lacking(archive: Archive) -> AnySelect:
     tables = ledger.sessions.outerjoin(derived.summaries, summaries.of_version(prompt.version)).outerjoin(
         job_table, and_(job.kind == JobKind.SUMMARIZE, job.subject == cast(session.id, Text))
     )
-    current = summaries.is_current(prompt, archive.config.summaries.min_steps)
+    # A forced summary that failed is still to be written, however current the one that it should replace.
+    current = summaries.is_current(prompt, archive.config.summaries.min_steps) & (func.coalesce(job.failures, 0) == 0)
     has_own_transcript = and_(~session.subagent, session.mode.is_distinct_from(OBSERVED))
     return select(session.id).select_from(tables).where(has_own_transcript, session.harness != APP, ~current)
 

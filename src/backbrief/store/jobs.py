@@ -113,7 +113,6 @@ def release(
     """False if another worker has taken the job over, or this lease has already ended: then nothing may be written."""
     changes: dict[str, object] = {
         "lease_until": None,
-        "finished_at": func.now(),
         "result": result,
         "note": note,
         "parked_at": None,
@@ -123,6 +122,9 @@ def release(
     if done:
         changes |= {"done": lease.wanted, "owed_since": func.now(), "failures": job.failures + 1 if failed else 0}
         changes["due_at"] = case((job.wanted > lease.wanted, func.now()), else_=_after(delay))
+        changes["finished_at"] = func.now()
+    if failed and lease.forced:  # or the next try would find nothing changed, and do nothing
+        changes["forced"] = func.greatest(job.forced, lease.wanted + 1)
     held = and_(job.kind == lease.kind, job.subject == lease.subject, job.token == lease.token)
     return connection.execute(update(jobs).where(held, job.lease_until.is_not(None)).values(changes)).rowcount == 1
 

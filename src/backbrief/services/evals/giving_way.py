@@ -20,7 +20,7 @@ _POLL_SECONDS = 0.25
 
 _call = model_calls.c
 # One that was turned away counts only for a while: there may be no worker left to try it again.
-_turned_away = (job.result == "waiting") & (job.finished_at > func.now() - timedelta(seconds=30))
+_turned_away = (job.result == "waiting") & (job.due_at > func.now() - timedelta(seconds=30))
 _AT_WORK = select(func.count()).where(job.kind == JobKind.SUMMARIZE, jobs.is_owed, jobs.is_leased | _turned_away)
 _IN_FLIGHT = select(func.count()).where(
     _call.purpose == "summary", _call.started_at > func.now() - timedelta(hours=1), _call.ended_at.is_(None)
