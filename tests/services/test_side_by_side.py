@@ -1,4 +1,4 @@
-"""Readings and forks give the same archive in any order, and at the same time."""
+"""Readings, forks and summaries come out the same in any order, and at the same time."""
 
 import threading
 from concurrent.futures import ThreadPoolExecutor
@@ -9,17 +9,18 @@ import pytest
 from sqlalchemy import text
 
 from backbrief.schemas.job import JobKind
-from backbrief.services import cards
+from backbrief.services import cards, planning, summarizing
 from backbrief.services.archive import open_archive
 from backbrief.services.ingest import Ingester
 from backbrief.services.reading import Filters, list_sessions
 from backbrief.services.work import Verdict, run_jobs
 from backbrief.store import jobs
 from backbrief.store.locks import lock
-from tests.support.archive import column, id_of, import_files, parser_fix, rows
+from tests.support.archive import answer, column, id_of, import_files, parser_fix, rows, summarize
 from tests.support.claude_code import Transcript
 from tests.support.cli import wait_until
 from tests.support.codex import Rollout
+from tests.support.provider import FakeProvider, Hang
 
 pytestmark = pytest.mark.usefixtures("archive")
 
@@ -145,3 +146,38 @@ def test_a_parents_card_follows_when_history_is_taken_from_its_subagent(tmp_path
     import_files()
 
     assert followed == rows(query, id=id_of(parent))
+
+
+def test_a_copy_loses_its_summary_once_all_its_work_turns_out_to_be_anothers(tmp_path, configure):
+    parent = parser_fix()
+    copy = parent.fork()
+    with FakeProvider(answer()) as server:
+        configure({"summaries": {"chain": [server.entry()]}})
+        import_files(copy.write(tmp_path))
+        assert summarize(copy).result == "ok"
+
+        import_files(parent.write(tmp_path))
+        summarize(copy)
+
+    assert rows("SELECT status, request FROM agent_summaries") == [("skipped", None)]
+    assert planning.backlog(open_archive(), 48, 10).due == [id_of(parent)]
+
+
+def test_an_urgent_summary_gets_a_busy_providers_next_slot(tmp_path, configure):
+    *backlog, urgent = [parser_fix().prompt(f"Part {number}").reply("Done.") for number in range(5)]
+    import_files(*(each.write(tmp_path) for each in (*backlog, urgent)))
+
+    def start(transcript):
+        planning.enqueue(open_archive(), [id_of(transcript)], urgent=transcript is urgent)
+        return run_jobs(open_archive(), JobKind.SUMMARIZE, [str(id_of(transcript))], summarizing.summarize_job)
+
+    with ThreadPoolExecutor(5) as threads, FakeProvider(Hang(answer()), answer()) as server:
+        configure({"summaries": {"chain": [server.entry("ollama")]}, "fleet": {"sweepSeconds": 30}})
+        running = [threads.submit(start, each) for each in backlog]
+        server.wait_for(1)
+        running.append(threads.submit(start, urgent))
+        wait_until(lambda: len(rows("SELECT 1 FROM jobs WHERE lease_until > now()")) == len(running))
+        server.release()
+        assert [each.result()[0].result for each in running] == ["ok"] * len(running)
+
+    assert "Part 4" in server.requests[1].user

@@ -8,6 +8,7 @@ import threading
 import time
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager, suppress
+from dataclasses import dataclass
 from functools import partial
 
 from sqlalchemy import Connection
@@ -18,27 +19,41 @@ from backbrief.llm.gate import NotNowError, Slip
 from backbrief.llm.provider import Provider, Usage
 from backbrief.llm.resolve import resolve
 from backbrief.llm.turn import BUSY_WAIT_SECONDS
+from backbrief.schemas.job import JobKind
 from backbrief.schemas.llm import ChainResult, Outage, Question, Result, Spend, T
 from backbrief.services.archive import Archive
 from backbrief.settings import ProviderEntry, Summaries
-from backbrief.store import provider_state
+from backbrief.store import jobs, provider_state
 from backbrief.store.locks import lock
 
 _SHORTEST_OUTAGE_SECONDS = 5
 _FIRST_OUTAGE_SECONDS = 30
 _LONGEST_OUTAGE_SECONDS = 900
 _LONGEST_SLOT_WAIT_SECONDS = 30
+_URGENT_SLOT_WAIT_SECONDS = 300
 _LOCK = "model-calls"
 
 _log = logging.getLogger(__name__)
 
 
+@dataclass(frozen=True)
+class _Caller:
+    purpose: str
+    urgent: bool
+
+
 def ask(
-    archive: Archive, entries: Sequence[ProviderEntry], question: Question[T], *, purpose: str, local_only: bool = False
+    archive: Archive,
+    entries: Sequence[ProviderEntry],
+    question: Question[T],
+    *,
+    purpose: str,
+    local_only: bool = False,
+    urgent: bool = False,
 ) -> ChainResult[T]:
     """Call it with no transaction open. It raises ConfigError for an unknown provider, and for no fault of one."""
     providers = [resolve(entry, os.environ) for entry in entries]
-    return walk(providers, question, partial(_gate, archive, purpose), local_only=local_only)
+    return walk(providers, question, partial(_gate, archive, _Caller(purpose, urgent)), local_only=local_only)
 
 
 def spend_today(archive: Archive) -> Spend:
@@ -69,8 +84,8 @@ def _key(provider: Provider) -> str:
 
 
 @contextmanager
-def _gate(archive: Archive, purpose: str, provider: Provider, worst_usd: float | None) -> Iterator[Slip]:
-    call_id, slip = _wait_for_slot(archive, purpose, provider, worst_usd)
+def _gate(archive: Archive, caller: _Caller, provider: Provider, worst_usd: float | None) -> Iterator[Slip]:
+    call_id, slip = _wait_for_slot(archive, caller, provider, worst_usd)
     ended = threading.Event()
     try:
         threading.Thread(target=_keep_slot, args=(archive, call_id, ended), daemon=True).start()
@@ -84,14 +99,15 @@ def _gate(archive: Archive, purpose: str, provider: Provider, worst_usd: float |
             _log.warning("A call to %s could not be recorded, and stays at its worst-case cost.", provider.label)
 
 
-def _wait_for_slot(archive: Archive, purpose: str, provider: Provider, worst_usd: float | None) -> tuple[int, Slip]:
-    """Waits as long as the sweep would take to bring the work back."""
-    give_up = time.monotonic() + min(archive.config.fleet.sweep_seconds, _LONGEST_SLOT_WAIT_SECONDS)
+def _wait_for_slot(archive: Archive, caller: _Caller, provider: Provider, worst_usd: float | None) -> tuple[int, Slip]:
+    """Waits as long as the sweep would take to bring the work back. Urgent work stays, or it would lose its place."""
+    patience = min(archive.config.fleet.sweep_seconds, _LONGEST_SLOT_WAIT_SECONDS)
+    give_up = time.monotonic() + (_URGENT_SLOT_WAIT_SECONDS if caller.urgent else patience)
     pause = 0.02
     while True:
         try:
             with archive.engine.begin() as connection:
-                return _reserve(connection, archive, purpose, provider, worst_usd)
+                return _reserve(connection, archive, caller, provider, worst_usd)
         except NotNowError as refusal:
             if refusal.result is not Result.BUSY or time.monotonic() >= give_up:
                 raise
@@ -102,7 +118,7 @@ def _wait_for_slot(archive: Archive, purpose: str, provider: Provider, worst_usd
 
 
 def _reserve(
-    connection: Connection, archive: Archive, purpose: str, provider: Provider, worst_usd: float | None
+    connection: Connection, archive: Archive, caller: _Caller, provider: Provider, worst_usd: float | None
 ) -> tuple[int, Slip]:
     # One lock for the counting and the new row, or two workers would both take the last slot or the last dollar.
     lock(connection, _LOCK)
@@ -113,10 +129,11 @@ def _reserve(
         prices = (worst_usd, provider_state.dearest_answer_today(connection, key))
         worst_usd = max((each for each in prices if each is not None), default=None)
         _check_caps(provider_state.today(connection), archive.config.summaries, worst_usd)
-        if purpose == "live":
-            _check_live_share(provider_state.today(connection, purpose), archive.config.summaries, worst_usd)
-    _check_slots(provider, in_flight)
-    names = {"key": key, "provider": provider.name, "model": provider.model, "purpose": purpose}
+        if caller.purpose == "live":
+            _check_live_share(provider_state.today(connection, "live"), archive.config.summaries, worst_usd)
+    gives_way = caller.purpose == "summary" and not caller.urgent and provider.max_concurrent is not None
+    _check_slots(provider, in_flight, kept=jobs.count_urgent(connection, JobKind.SUMMARIZE) if gives_way else 0)
+    names = {"key": key, "provider": provider.name, "model": provider.model, "purpose": caller.purpose}
     lease = archive.config.fleet.lease_seconds
     costs = {"cost_usd": worst_usd, "worst_usd": worst_usd}
     call_id = provider_state.open_call(connection, lease, local=provider.local, **costs, **names)
@@ -159,10 +176,11 @@ def _check_live_share(lines: provider_state.Day, caps: Summaries, worst_usd: flo
         raise NotNowError(Result.CAPPED, "live lines have used their half of dailyBudgetUsd", lines.seconds_left)
 
 
-def _check_slots(provider: Provider, in_flight: list[str]) -> None:
+def _check_slots(provider: Provider, in_flight: list[str], kept: int) -> None:
+    """`kept` slots are left for urgent summaries, which would otherwise draw lots with the backlog."""
     # The models of a local server share its hardware.
     taken = sum(key.startswith(provider.server) if provider.local else key == _key(provider) for key in in_flight)
-    if provider.max_concurrent is not None and taken >= provider.max_concurrent:
+    if provider.max_concurrent is not None and taken + kept >= provider.max_concurrent:
         raise NotNowError(Result.BUSY, f"busy (maxConcurrent is {provider.max_concurrent})", BUSY_WAIT_SECONDS)
 
 

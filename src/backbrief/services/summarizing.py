@@ -117,7 +117,8 @@ def summarize(archive: Archive, lease: Lease, subject: Subject | None) -> Verdic
     if (row := subject.written_before) and subject.is_unchanged and not lease.forced:
         keep = partial(summaries.amend, row=row, values=_basis(subject))
         return Verdict(result="unchanged", note="no model call", write=keep)
-    written = write_summary(archive, subject, reuse=not lease.forced, keep=True)
+    is_urgent = lease.priority is Priority.URGENT
+    written = write_summary(archive, subject, reuse=not lease.forced, keep=True, urgent=is_urgent)
     if written.repaired is None:
         return _without_answer(archive, lease, subject, written)
     dropped = f", {len(written.repaired.dropped)} dropped by the checks" if written.repaired.dropped else ""
@@ -126,7 +127,7 @@ def summarize(archive: Archive, lease: Lease, subject: Subject | None) -> Verdic
     return Verdict(result="ok", note=note, write=partial(_save, subject, values))
 
 
-def write_summary(archive: Archive, subject: Subject, *, reuse: bool, keep: bool) -> Written:
+def write_summary(archive: Archive, subject: Subject, *, reuse: bool, keep: bool, urgent: bool = False) -> Written:
     """`reuse` takes segments that were summarized before; `keep` stores new ones as soon as they are paid for."""
     session_id = subject.row.id
 
@@ -138,7 +139,9 @@ def write_summary(archive: Archive, subject: Subject, *, reuse: bool, keep: bool
     with archive.engine.connect() as connection:
         known = summaries.segment_answers(connection, session_id) if reuse and subject.briefing.segments else {}
     chain, local_only = archive.config.summaries.chain, subject.rule.local_only
-    writer = Writer(archive, chain, subject.prompt, local_only, known_segments=known, keep_segment=keep_segment)
+    writer = Writer(
+        archive, chain, subject.prompt, local_only, known_segments=known, keep_segment=keep_segment, urgent=urgent
+    )
     return writer.write(subject.briefing)
 
 
@@ -212,5 +215,8 @@ def _save(subject: Subject, values: dict[str, Any], connection: Connection) -> N
 
 def _save_without_prose(subject: Subject, values: dict[str, Any], connection: Connection) -> None:
     """An older summary is better than none, so it stays. The job's row tells why it was not rewritten."""
-    if subject.written_before is None:
-        _save_row(subject, values, connection)
+    if subject.written_before and (subject.card.metrics.steps or subject.prompt.kind == CUSTOM):
+        return
+    if subject.written_before:  # all that it tells of has turned out to be another session's work
+        summaries.drop(connection, subject.written_before)
+    _save_row(subject, values, connection)

@@ -46,6 +46,7 @@ class Writer:
     known_segments: Mapping[str, Answer] = field(default_factory=dict)
     keep_segment: Callable[[str, Answer], None] = lambda _hash, _answer: None
     waived: frozenset[str] = frozenset()
+    urgent: bool = False
 
     def write(self, briefing: Briefing) -> Written:
         form, grounds = FORMS[self.prompt.kind], replace(grounds_of(self.archive, briefing), waived=self.waived)
@@ -70,7 +71,9 @@ class Writer:
     def _ask(self, text: str, briefing: Briefing, review: Callable[[Any], str | None] | None) -> ChainResult[Any]:
         answer_type = FORMS[self.prompt.kind].answer_type
         question = Question(self.prompt.system, text, answer_type, MAX_OUTPUT_TOKENS, briefing.max_chars, review)
-        return providers.ask(self.archive, self.chain, question, purpose=self.purpose, local_only=self.local_only)
+        return providers.ask(
+            self.archive, self.chain, question, purpose=self.purpose, local_only=self.local_only, urgent=self.urgent
+        )
 
     def _redacted(self, answer: Answer) -> Answer:
         return Answer.model_validate(storable_json(answer.model_dump(mode="json"), self.archive.redactor.redact))

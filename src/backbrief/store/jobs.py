@@ -92,6 +92,12 @@ def claim(connection: Connection, kind: JobKind, subjects: Sequence[str], second
     ]
 
 
+def count_urgent(connection: Connection, kind: JobKind) -> int:
+    """Those that a worker holds now."""
+    held = select(func.count()).where(job.kind == kind, is_owed, is_leased, job.priority == Priority.URGENT)
+    return connection.execute(held).scalar_one()
+
+
 def renew(connection: Connection, leases: Sequence[Lease], seconds: float) -> None:
     held = tuple_(job.kind, job.subject, job.token).in_([(lease.kind, lease.subject, lease.token) for lease in leases])
     # A row that is locked is being finished, or will be reached at the next renewal.

@@ -93,6 +93,11 @@ def amend(connection: Connection, row: AnyRow, values: Mapping[str, Any]) -> Non
     follow_card(connection, row.session_id, update(summaries).where(summary.id == row.id).values(**values))
 
 
+def drop(connection: Connection, row: AnyRow) -> None:
+    lock(connection, f"figures:{row.session_id}")
+    connection.execute(summaries.delete().where(summary.id == row.id))
+
+
 def follow_card(connection: Connection, session_id: UUID, write: Any, parameters: Any = None) -> None:
     """Runs a write to a card or a summary, then copies the card's figures into the session's summaries."""
     # Without the lock, a card and a summary that are written at once would each miss the other.
