@@ -1,5 +1,6 @@
 """`backbrief web`."""
 
+import gc
 import socket
 
 import click
@@ -26,4 +27,7 @@ def web() -> None:
     say(f"API: {web_url(settings)}")
     # No access log: an address can hold a search for a secret, and every watching machine would fill it.
     config = uvicorn.Config(app, access_log=False, server_header=False, ws="none", timeout_graceful_shutdown=5)
+    # A report makes many small objects, and each full collection would walk all that was imported too.
+    gc.freeze()
+    gc.set_threshold(20_000)
     uvicorn.Server(config).run([listener])

@@ -16,7 +16,7 @@ from backbrief.services import embeddings
 from backbrief.services.archive import Archive
 from backbrief.services.reading import Filters, filter_conditions
 from backbrief.store import search as index
-from backbrief.store.rows import AnyRow
+from backbrief.store.rows import AnyRow, tune_for_report
 from backbrief.store.search_index import summary_lines
 
 _HITS_SHOWN = 3
@@ -38,6 +38,7 @@ def search(archive: Archive, query: str, filters: Filters, limit: int, offset: i
     if terms and all(term.excluded for term in terms):
         raise BackbriefError("The query only excludes. Add a word to look for.")
     with archive.engine.connect() as connection:
+        tune_for_report(connection)
         conditions = filter_conditions(connection, replace(filters, subagents=True))
         terms = _without_filler(connection, terms)
         version = archive.config.summaries.prompt_version

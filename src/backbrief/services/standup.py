@@ -26,13 +26,13 @@ from backbrief.store.rows import AnyRow, hours_ago, seconds_since
 from backbrief.store.sessions import session
 from backbrief.store.summaries import summary
 from backbrief.store.tables import derived, ledger
-from backbrief.store.tables.reports import digest_runs, digest_told
+from backbrief.store.tables.reports import digest_narratives, digest_runs, digest_told
 
 card = derived.cards.c
 
 _DAY_HOURS = 24
 _READING = ("status", "request", "outcome", "done", "open_items", "next_step")
-_UNREAD_LISTS = ["commands", "requests", "work", "files", "shell_writes", "subagents", "gaps"]
+_UNREAD_LISTS = ["claims", "commands", "requests", "work", "files", "shell_writes", "subagents", "gaps"]
 # What was told is remembered, and no time: a session or a summary can arrive any time after the work was done.
 _EDITION = func.concat(session.revision, ":", func.left(summary.input_hash, 16), ":", summary.outcome)
 
@@ -55,6 +55,17 @@ def digest(
     return with_texts(found, fold=fold)
 
 
+def digest_without_texts(archive: Archive, filters: Filters, tz: str | None) -> Digest:
+    """For a page, which lays it out itself. It has the paragraphs that a model has already written."""
+    found = _gather(archive, filters)
+    with archive.engine.connect() as connection:
+        ids = [each.id for each in found.sessions]
+        is_told = bool(ids) and connection.scalar(select(exists().where(digest_narratives.c.session_ids.overlap(ids))))
+    if is_told:
+        found.narrative = narrate(archive, found.sessions, tz, may_ask=False)
+    return found
+
+
 @contextmanager
 def issue_digest(
     archive: Archive, filters: Filters, *, since_last: bool, narrative: bool, fold: bool, tz: str | None
@@ -72,6 +83,7 @@ def issue_digest(
 def _gather(archive: Archive, filters: Filters, *more: ColumnElement[bool]) -> Digest:
     hours = filters.since_hours or _DAY_HOURS
     refused = func.jsonb_path_query_array(card.card, cast('$.commands[*] ? (@.status == "refused")', JSONPATH))
+    false = func.jsonb_path_query_array(card.card, cast('$.claims[*] ? (@.verdict == "contradicted")', JSONPATH))
     query = select(
         *(session[name] for name in ("id", "harness", "host", "title", "active_at")),
         ledger.projects.c.name.label("project"),
@@ -81,6 +93,7 @@ def _gather(archive: Archive, filters: Filters, *more: ColumnElement[bool]) -> D
         (card.revision == session.revision).label("has_card"),
         card.card.op("-", return_type=JSONB)(literal(_UNREAD_LISTS, ARRAY(Text))).label("card"),
         refused.label("refused"),
+        false.label("contradicted"),
         card.metrics,
     ).select_from(_tables(archive).outerjoin(derived.cards))
     with archive.engine.connect() as connection:
@@ -108,7 +121,8 @@ def _tables(archive: Archive) -> Any:
 
 def _card(archive: Archive, connection: Connection, row: AnyRow) -> Card | None:
     if row.has_card:
-        return Card.model_validate({**row.card, "commands": row.refused, "metrics": row.metrics, "touched": {}})
+        read_apart = {"commands": row.refused, "claims": row.contradicted, "metrics": row.metrics, "touched": {}}
+        return Card.model_validate(row.card | read_apart)
     whole = sessions.get(connection, row.id)
     return current_card(connection, archive.config, whole) if whole else None
 

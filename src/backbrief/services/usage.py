@@ -173,7 +173,7 @@ def _sums(
         untimed = quarter.at.is_(None).label("untimed")
         groups = (periods.number(placed).label("period"), key.label("key"), quarter.auxiliary, untimed)
         query = select(*groups, *sums).select_from(tables).where(kind, *periods.window.holds(bounded), *chosen)
-        rows += connection.execute(query.group_by(*groups))
+        rows += connection.execute(query.group_by(*groups)).all()
     return rows
 
 
@@ -201,12 +201,10 @@ def _grouped(rows: Sequence[AnyRow], name: str) -> Mapping[Any, list[AnyRow]]:
 
 def _added(rows: Sequence[AnyRow]) -> dict[str, Any]:
     """By position, which is several times as fast as by name: the sums are a row's last columns."""
-    *counts, costs = (
-        zip(*(row[-len(_COUNTS) - 1 :] for row in rows), strict=True) if rows else [()] * (len(_COUNTS) + 1)
-    )
-    added: dict[str, Any] = {name: int(sum(values)) for name, values in zip(_COUNTS, counts, strict=True)}
-    cost = sum(filter(None, costs))
-    return added | {"cost_usd": None if added["unpriced_calls"] and not cost else cost}
+    sums = [row[-len(_COUNTS) - 1 :] for row in rows] or [(0,) * (len(_COUNTS) + 1)]
+    *counts, cost = sums[0] if len(sums) == 1 else (sum(filter(None, each)) for each in zip(*sums, strict=True))
+    added: dict[str, Any] = dict(zip(_COUNTS, map(int, counts), strict=True))
+    return added | {"cost_usd": None if added["unpriced_calls"] and not cost else cost or 0}
 
 
 def _shares(rows: Sequence[AnyRow], split: Split) -> list[Share]:

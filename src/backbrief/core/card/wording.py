@@ -31,7 +31,7 @@ def cite_item(item: Cited) -> str:
 
 def prose(text: str, limit: int) -> str:
     """One line of someone's words. Their code spans stay code spans: escaped, they are hard to read in a terminal."""
-    pieces = _CODE_SPAN.split(_shortened(without_bold(text), limit))
+    pieces = _CODE_SPAN.split(shortened(without_bold(text), limit))
     return "".join(
         markdown_code(piece) if at % 2 else " " * piece.startswith(" ") + markdown_text(piece) + _trailing_space(piece)
         for at, piece in enumerate(pieces)
@@ -90,7 +90,7 @@ def rounded(count: int) -> str:
     return f"{count / 1e6:.1f}M" if count >= 999_500 else f"{count / 1e3:.0f}k" if count >= 10_000 else f"{count:,}"
 
 
-def _shortened(text: str, limit: int) -> str:
+def shortened(text: str, limit: int) -> str:
     """Cut between words, with a code span that the cut opened closed again."""
     line = one_line(text, limit + 1)
     if len(line) <= limit:

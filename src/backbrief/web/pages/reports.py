@@ -90,7 +90,7 @@ def _summaries(visit: Visit, chosen: _Usage) -> Response:
     archive, arguments = visit.archive, chosen.arguments(visit, "outcome", "provider", "unverified")
     query, offset = chosen.q.strip(), (chosen.page - 1) * _SESSIONS_A_PAGE
     # The overview knows nothing of a search, and would count other sessions than those listed.
-    overview = None if query else usage.overview(archive, **arguments)
+    overview = None if query or chosen.page > 1 else usage.overview(archive, **arguments)
     periods = overview.periods if overview else []
     return render(
         visit,

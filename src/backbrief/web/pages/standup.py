@@ -11,6 +11,7 @@ from backbrief.core.standup.states import worst_first
 from backbrief.schemas.standup import FINISHED, UNJUDGED, DigestSession
 from backbrief.schemas.views import Span
 from backbrief.services import browsing, live, open_items, standup
+from backbrief.services.reading import Filters
 from backbrief.web.pages.visit import Chosen, CurrentVisit, render
 
 _ITEMS_A_PAGE = 50
@@ -30,7 +31,8 @@ class _Backlog(Chosen):
 
 @router.get("/")
 def stand_up(visit: CurrentVisit, chosen: Annotated[_Morning, Query()]) -> Response:
-    digest = standup.digest(visit.archive, hours=chosen.hours, project=chosen.project, narrative=True, tz=visit.tz)
+    filters = Filters(project=chosen.project, since_hours=chosen.hours)
+    digest = standup.digest_without_texts(visit.archive, filters, visit.tz)
     return render(
         visit,
         "standup.html",

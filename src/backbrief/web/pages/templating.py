@@ -1,6 +1,7 @@
 """The templates, and how they spell figures, references and other people's words."""
 
 import re
+import sys
 from collections.abc import Iterable
 from uuid import UUID
 
@@ -40,7 +41,7 @@ def _refs(refs: Iterable[str], session: UUID | str) -> Markup:
     return Markup(" ").join(_ref_link(ref, session) for ref in refs)
 
 
-def _prose(text: str | None, limit: int | None = None, session: UUID | str | None = None) -> Markup:
+def _prose(text: str | None, limit: int = sys.maxsize, session: UUID | str | None = None) -> Markup:
     """One line with its code spans set as code and, given a session, its references as links."""
 
     def plain(piece: str) -> Markup:
@@ -48,7 +49,7 @@ def _prose(text: str | None, limit: int | None = None, session: UUID | str | Non
             return _text(piece)
         return Markup().join(_ref_link(part, session) for part in _REF.split(piece))
 
-    pieces = _CODE_SPAN.split(one_line(wording.without_bold(text or ""), limit))
+    pieces = _CODE_SPAN.split(wording.shortened(wording.without_bold(text or ""), limit))
     return Markup().join(
         Markup("<code>{}</code>").format(_text(piece)) if at % 2 else plain(piece) for at, piece in enumerate(pieces)
     )
