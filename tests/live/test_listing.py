@@ -19,10 +19,10 @@ from backbrief.services.live_lines import line_job
 from backbrief.services.live_transcripts import tend_live
 from backbrief.services.work import run_jobs
 from backbrief.store import forgetting, jobs
+from tests.llm.asking import GOOD, ask_fleet, results
 from tests.support.archive import column, id_of, import_files, rows
 from tests.support.claude_code import Transcript
-from tests.support.cli import backbrief
-from tests.support.provider import Fail, Hang
+from tests.support.provider import Fail, Hang, Say
 from tests.support.web import Api
 
 pytestmark = pytest.mark.usefixtures("archive")
@@ -31,6 +31,7 @@ ID = uuid4()
 BUILDING = "compiling the parser, the lexer and the printer of the ledger"
 LINKING = "linking every object file into one shared library for release"
 RECAP = "※ recap: The parser is fixed. (disable recaps in /config)"
+PAID = {"provider": "anthropic", "model": "claude-sonnet-4-5", "local": False}
 TOKEN = "ghp_" + "R8u2Kx7Qm4Vt9Ln3Bc6Wd1Zy5Hs0Jf8Pe2Ga"
 
 
@@ -96,7 +97,7 @@ def test_a_model_is_asked_after_the_first_input_and_then_at_most_once_each_caden
         assert len(model.requests) == calls
     assert listed() == [("working", "Building the parser", "model", "model")]
     assert json.loads(model.requests[-1].user) == {"program": "sh", "output": "flowing", "recent": BUILDING}
-    let_pass(25)
+    rows("UPDATE live_processes SET asked_at = now() - interval '25 seconds'")
     assert 0 < send(LINKING).again_seconds <= 5
 
 
@@ -139,6 +140,38 @@ def test_a_late_answer_does_not_replace_a_newer_answer(model):
             pass  # its worker renewed the lease in between
         model.release()
     assert listed() == [("idle", "Newer", "model", "model")]
+
+
+def test_a_late_answer_does_not_silence_a_process_that_left_the_list_and_came_back(model):
+    model.script(Hang({"line": "Late", "state": "error"}), {"line": "Newer", "state": "idle"})
+    for text in ("one", "two", BUILDING):
+        send(text)
+    with ThreadPoolExecutor() as pool:
+        pool.submit(work)
+        model.wait_for(1)
+        send("", has_ended=True)
+        send(LINKING)
+        model.release()
+    work()
+    assert listed() == [("idle", "Newer", "model", "model")]
+
+
+@pytest.mark.parametrize(
+    ("caps", "entry"), [({"dailyCalls": 4}, {"local": False}), ({"dailyBudgetUsd": 0.3}, PAID)], ids=["calls", "budget"]
+)
+def test_lines_leave_half_of_a_daily_cap_to_summaries(model, configure, monkeypatch, caps, entry):
+    monkeypatch.setenv("ANTHROPIC_API_KEY", "invented")
+    model.script(Say({"line": "Paid for", "state": "idle"}, 1000, 4000))  # $0.063 each, of about $0.07 reserved
+    configure({"summaries": caps, "live": {"chain": [model.entry(**entry)]}})
+    verdicts = []
+    for _ in range(4):
+        send(BUILDING, id=uuid4())
+        verdicts += work()
+    assert [verdict.result for verdict in verdicts] == ["answered", "answered", "no answer", "no answer"]
+    assert "live lines have used their half" in verdicts[-1].note
+    assert sorted(by for *_, by in listed()) == ["model", "model", "rules", "rules"]
+    model.script(GOOD)
+    assert results(ask_fleet(open_archive(), model.entry(**entry))) == ["ok"]
 
 
 def test_a_model_line_is_redacted_short_and_plain_and_so_is_what_it_was_given(model):
@@ -222,14 +255,14 @@ def test_a_transcript_leaves_the_list_when_it_ends_is_forgotten_or_has_a_watched
     assert [each.source for each in list_live(archive)] == ["run"]
 
 
-def test_a_watched_file_that_grows_is_read_without_waiting_for_a_scan(configure, tmp_path):
+def test_a_watched_file_that_grows_is_read_without_waiting_for_a_scan(configure, tmp_path, run):
     configure({"sources": [tmp_path]})
     follow(tmp_path, session := just_now().prompt("Fix the parser"))
     assert owed(JobKind.INGEST) == []
     session.reply("It is fixed.").write(tmp_path)
     tend_live(open_archive())
     run_ingest_jobs(open_archive(), owed(JobKind.INGEST))
-    [process] = json.loads(backbrief("live", "--json").stdout)
+    [process] = json.loads(run("live", "--json")[1])
     assert (process["line"], process["project"], process["source"]) == ("It is fixed.", "orchard", "transcript")
 
 

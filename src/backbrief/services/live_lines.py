@@ -51,7 +51,8 @@ def line_job(archive: Archive, lease: Lease) -> Verdict:
 def _keep(asked: AnyRow, answer: Answer | None, was_read: bool, connection: Connection) -> None:
     """With no answer the last one goes too, since it is of an older screen: the rules take over."""
     row = live.hold(connection, asked.id)
-    if row is None or row.answered_seq > asked.seq:
+    # A process that left the list and came back counts from 1 again.
+    if row is None or not row.answered_seq <= asked.seq <= row.seq:
         return
     stored = asdict(answer) if answer else None
     state = state_change(row, status_of(row.ruled, stored, row.text).state)

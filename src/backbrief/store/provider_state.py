@@ -73,7 +73,7 @@ def keys_in_flight(connection: Connection) -> list[str]:
     return list(connection.scalars(select(_calls.key).where(_in_flight)))
 
 
-def today(connection: Connection) -> Day:
+def today(connection: Connection, purpose: str | None = None) -> Day:
     query = select(
         func.count(),
         func.coalesce(func.sum(_calls.cost_usd), 0.0),
@@ -82,6 +82,7 @@ def today(connection: Connection) -> Day:
         func.coalesce(func.avg(_calls.worst_usd), 0.0),
         func.extract("epoch", _midnight + timedelta(hours=24) - func.now()),
     ).where(_calls.started_at >= _midnight, ~_calls.local)
+    query = query.where(_calls.purpose == purpose) if purpose else query
     calls, cost, unpriced, reserved, usual_worst, seconds_left = connection.execute(query).one()
     return Day(calls, cost, unpriced, reserved, usual_worst, float(seconds_left))
 
