@@ -2,8 +2,11 @@
 
 import json
 import os
+import signal
+import subprocess
 import sys
 import tomllib
+from functools import partial
 from pathlib import Path
 from types import SimpleNamespace
 from uuid import UUID
@@ -18,7 +21,7 @@ from backbrief.services.providers import spend_today
 from tests.llm.asking import GOOD, QUESTION, ask_alone, ask_fleet, results
 from tests.support.archive import column, import_files
 from tests.support.claude_code import Transcript
-from tests.support.cli import backbrief, wait_until
+from tests.support.cli import BACKBRIEF, wait_until
 from tests.support.fleet import survivors
 from tests.support.hooks import fire, session_end, spooled
 
@@ -160,6 +163,24 @@ def test_the_whole_process_group_ends_at_the_deadline_or_with_the_answer(tmp_pat
     wait_until(lambda: not survivors([each for each in psutil.process_iter() if each.pid == pid]))
 
 
+def test_the_process_group_ends_when_its_caller_is_killed(configure):
+    configure({"summaries": {"chain": [{"provider": "command", "command": ["sh", "-c", "sleep 600 & wait"]}]}})
+    with subprocess.Popen([*BACKBRIEF, "providers", "test"], start_new_session=True) as caller:
+        below = partial(psutil.Process(caller.pid).children, recursive=True)
+        try:
+            wait_until(lambda: len(below()) == 3, 120)  # the shell, its sleep and the warden
+            started = below()
+        finally:
+            os.killpg(caller.pid, signal.SIGKILL)
+    wait_until(lambda: not survivors(started))
+
+
+def test_no_run_of_backslashes_undoes_the_escape_of_a_mention(stand_in):
+    runs = stand_in("gemini")
+    ask_alone(ENTRIES["gemini"], user=r"@a \@b \\@c \\\@d")
+    assert r"\@a \@b \@c \@d" in runs()[0].stdin
+
+
 def test_a_correction_repeats_the_question_with_the_first_answer(stand_in):
     runs = stand_in("copilot")
     ask_alone(ENTRIES["copilot"], review=lambda _: "It cites nothing.")
@@ -183,19 +204,19 @@ def test_a_command_entry_without_a_command_line_is_a_config_error(command):
         ask_alone({"provider": "command", "command": command})
 
 
-def test_providers_test_passes_only_the_agreed_reply(stand_in, configure):
+def test_providers_test_passes_only_the_agreed_reply(stand_in, configure, run):
     for name in ANSWERS:
         stand_in(name, "Hello!" if name == "copilot" else "backbrief okay")
     configure({"summaries": {"chain": list(ENTRIES.values())}})
-    done = backbrief("providers", "test", "--json")
-    assert [row["ok"] for row in json.loads(done.stdout)] == [True, True, True, False, True]
-    assert done.returncode == 1
+    code, out, _ = run("providers", "test", "--json")
+    assert [row["ok"] for row in json.loads(out)] == [True, True, True, False, True]
+    assert code == 1
 
 
-def test_providers_list_points_out_programs_on_path_without_running_them(stand_in, configure):
+def test_providers_list_points_out_programs_on_path_without_running_them(stand_in, configure, run):
     runs = [stand_in(name, body="pass") for name in ("claude", "codex", "ollama")]
     configure({"live": {"chain": [ENTRIES["codex"]]}})
-    hints = [line for line in backbrief("providers", "list").stdout.splitlines() if "is on PATH" in line]
+    hints = [line for line in run("providers", "list")[1].splitlines() if "is on PATH" in line]
     assert [hint.split()[0] for hint in hints] == ["claude", "ollama"]
     assert '{"provider": "claude"}' in hints[0]
     assert [each() for each in runs] == [[], [], []]

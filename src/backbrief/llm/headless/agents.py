@@ -87,7 +87,8 @@ def _ask_gemini(call: Call, model: str, files: Path) -> tuple[list[str], str]:
     (policy := files / "policy.toml").write_text(_GEMINI_POLICY)
     arguments = ["-p", "Follow the instructions above.", "-m", model, "--output-format", "json", "-e", "none"]
     arguments += ["--skip-trust", "--policy", str(policy), "--session-id", new_session_id()]
-    return arguments, re.sub(r"\\?@", r"\\@", prompt_text(call))
+    # Exactly one backslash, since a second might be taken to cancel it.
+    return arguments, re.sub(r"(?<!\\)\\*+@", r"\\@", prompt_text(call))
 
 
 def _read_gemini(finished: Finished, _files: Path) -> Reply:

@@ -4,9 +4,10 @@ import os
 import selectors
 import signal
 import subprocess
+import sys
 import time
-from collections.abc import Mapping, Sequence
-from contextlib import suppress
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import contextmanager, suppress
 from dataclasses import dataclass
 from pathlib import Path
 from tempfile import TemporaryFile
@@ -18,6 +19,7 @@ from backbrief.schemas.llm import Result
 MOST_OUTPUT_BYTES = 4 << 20
 
 _POLL_SECONDS = 0.05
+_WARDEN = "import os, sys; os.read(0, 1); os.killpg(int(sys.argv[1]), 9)"
 
 
 @dataclass(frozen=True)
@@ -35,7 +37,8 @@ def run(arguments: Sequence[str], prompt: str, folder: Path, environ: Mapping[st
         process = _start(arguments, stdin, folder, environ)
     with process:
         try:
-            stdout, stderr = _collect(process, seconds)
+            with _ending_with_us(process.pid):
+                stdout, stderr = _collect(process, seconds)
         finally:
             _end_group(process)
     return Finished(process.returncode, stdout.decode("utf-8-sig", "replace"), stderr.decode(errors="replace"))
@@ -52,6 +55,19 @@ def _start(
     except (OSError, ValueError) as error:
         reason = error.strerror if isinstance(error, OSError) else error
         raise CallError(Result.ERROR, f"it could not be started ({reason})", outage=True) from None
+
+
+@contextmanager
+def _ending_with_us(group: int) -> Iterator[None]:
+    """A worker that is killed keeps no deadline. Its pipe to this warden then closes, and the warden ends the group."""
+    command, nowhere = [sys.executable, "-I", "-S", "-c", _WARDEN, str(group)], subprocess.DEVNULL
+    with subprocess.Popen(
+        command, stdin=subprocess.PIPE, stdout=nowhere, stderr=nowhere, start_new_session=True
+    ) as warden:
+        try:
+            yield
+        finally:
+            warden.kill()
 
 
 def _collect(process: subprocess.Popen[bytes], seconds: float) -> tuple[bytearray, bytearray]:
