@@ -4,6 +4,7 @@ from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 
+from backbrief.core import own_runs
 from backbrief.core.intake import BATCH_ITEMS
 from backbrief.schemas.errors import UnavailableError
 from backbrief.schemas.job import JobKind
@@ -58,6 +59,22 @@ def test_only_what_was_appended_is_sent_and_a_push_of_nothing_still_marks_the_ho
     laptop.push()
     assert len(wire.uploads) == 1
     assert column("SELECT last_seen_at > :seen FROM hosts", seen=seen) == [True]
+
+
+def test_nothing_of_a_summarizers_own_run_is_pushed_even_as_it_grows(laptop, wire):
+    own = [
+        Transcript(cwd=f"/tmp/{own_runs.FOLDER_PREFIX}x1/empty").prompt("Summarize"),
+        Transcript(session_id=own_runs.new_session_id()).prompt("Summarize"),
+        Transcript().prompt(f"{own_runs.PROMPT_OPENING}\n\nSummarize"),
+    ]
+    theirs = Transcript().prompt("one")
+    for reply in ("two", "three"):
+        theirs.reply(reply).write(laptop.folder)
+        for transcript in own:
+            transcript.reply("Summarized").write(laptop.folder)
+        laptop.push()
+    assert texts() == ["one", "two", "three"]
+    assert [each.session_id for each in own if each.session_id in json.dumps(wire.uploads)] == []
 
 
 def test_a_file_that_is_read_whole_sends_only_its_changes(laptop, wire):
