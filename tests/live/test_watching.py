@@ -6,7 +6,7 @@ import shutil
 import subprocess
 import sys
 import tempfile
-import time
+from itertools import count
 from pathlib import Path
 
 import pytest
@@ -19,8 +19,8 @@ from backbrief.settings import load_settings
 from backbrief.terminal.courier import Courier
 from backbrief.terminal.tmux import TmuxWatcher
 from tests.support.archive import column, rows
-from tests.support.cli import BACKBRIEF, backbrief, wait_until
-from tests.support.terminal import Terminal
+from tests.support.cli import BACKBRIEF, wait_until
+from tests.support.terminal import PATIENCE, Terminal
 from tests.support.web import Api
 
 TMUX = shutil.which("tmux", path=os.defpath) or shutil.which("tmux")
@@ -61,39 +61,42 @@ def shown():
 
 def paused_on(words):
     query = "SELECT text FROM live_processes WHERE flowing_since IS NULL AND strpos(text, :words) > 0"
-    return wait_until(lambda: column(query, words=words), 60)[0]
+    return wait_until(lambda: column(query, words=words), PATIENCE)[0]
 
 
-def test_a_session_in_a_terminal_gets_its_lines_and_states_from_four_model_calls(model, worker):
-    answers = [("Fetching", "working"), ("Reviewing", "thinking"), ("Asks to delete", "idle"), ("Refused", "error")]
+def test_a_session_in_a_terminal_gets_its_lines_and_states_from_five_model_calls(model, worker):
+    answers = [("Greets", "idle"), ("Fetching", "working"), ("Reviewing", "thinking")]
+    answers += [("Asks to delete", "idle"), ("Refused", "error")]
     model.script(*({"line": line, "state": state} for line, state in answers))
 
     def press_enter_and_expect(words, status, calls):
         rows("UPDATE live_processes SET asked_at = asked_at - interval '1 minute'")  # a cadence has passed
         terminal.type("\r")
         paused_on(words)
-        wait_until(lambda: (shown(), len(model.requests)) == ([status], calls), 60)
+        wait_until(lambda: (shown(), len(model.requests)) == ([status], calls), PATIENCE)
 
     with Terminal(*BACKBRIEF, "run", "--", sys.executable, "-S", "-c", AGENT, columns=50) as terminal:
         terminal.expect("\x1b[c")
-        wait_until(terminal.is_raw)
+        wait_until(terminal.is_raw, PATIENCE)
         terminal.type("\x1b[?62;c")
         paused_on("Welcome")
         assert shown() == [("idle", "Welcome to the stand-in agent, which waits for your first request", "rules")]
         assert column("SELECT has_input FROM live_processes") == [False]
+        assert model.requests == []
         terminal.type("typed-unseen")
-        press_enter_and_expect("10%", ("working", "Fetching", "model"), 1)
+        wait_until(lambda: shown() == [("idle", "Greets", "model")], PATIENCE)
+        press_enter_and_expect("10%", ("working", "Fetching", "model"), 2)
         terminal.type("\r")
         assert "10%" not in paused_on("100%")
-        press_enter_and_expect("Reviewing", ("thinking", "Reviewing", "model"), 2)
-        press_enter_and_expect("proceed?", ("permission", "Asks to delete", "model"), 3)
+        press_enter_and_expect("Reviewing", ("thinking", "Reviewing", "model"), 3)
+        press_enter_and_expect("proceed?", ("permission", "Asks to delete", "model"), 4)
         press_enter_and_expect(
-            "recap", ("idle", "The build folder is gone. Next: publish a release candidate.", "recap"), 3
+            "recap", ("idle", "The build folder is gone. Next: publish a release candidate.", "recap"), 4
         )
-        press_enter_and_expect("refused", ("error", "Refused", "model"), 4)
+        press_enter_and_expect("refused", ("error", "Refused", "model"), 5)
         terminal.type("\r")
         assert terminal.wait() == 0
-    wait_until(lambda: not column("SELECT id FROM live_processes"))
+    wait_until(lambda: not column("SELECT id FROM live_processes"), PATIENCE)
     seen = " ".join(request.user for request in model.requests)
     assert "[REDACTED:github_token]" in seen
     assert not [part for part in (TOKEN[:12], TOKEN[-12:], "typed-unseen", "draft") if part in seen]
@@ -119,8 +122,19 @@ def test_a_remote_archive_gets_only_snapshots_and_none_from_an_excluded_folder(a
                 assert (sidebar.wait(), sidebar.modes()) == (0, sidebar.first_modes)
             assert paused_on("in ") == "Password:\nin [REDACTED:github_token]"
             terminal.type("\r")
-            wait_until(lambda: not column("SELECT id FROM live_processes"))
+            wait_until(lambda: not column("SELECT id FROM live_processes"), PATIENCE)
             assert terminal.process.poll() is None
+
+
+def test_a_line_comes_once_a_broken_config_is_mended(archive):
+    config, log = archive.settings.config_path, archive.settings.home / "logs" / "live.log"
+    whole = config.read_text()
+    config.write_text("{half an edit")
+    with Terminal(*BACKBRIEF, "run", "--", "sh", "-c", "echo waiting; read _"):
+        wait_until(lambda: log.exists() and config.name in log.read_text(), PATIENCE)
+        assert list_live(archive) == []
+        config.write_text(whole)
+        assert paused_on("waiting") == "waiting"
 
 
 @pytest.fixture
@@ -135,7 +149,7 @@ def tmux(tmp_path, monkeypatch):
         monkeypatch.setenv("TMUX_TMPDIR", folder)
 
         def command(*arguments):
-            subprocess.run(["tmux", "-f", os.devnull, *arguments], check=True, cwd=tmp_path)
+            return subprocess.check_output(["tmux", "-f", os.devnull, *arguments], cwd=tmp_path, text=True)
 
         command("new-session", "-d", "-s", "my work", "-x", "60", "-y", "20", "exec sh")
         try:
@@ -145,18 +159,47 @@ def tmux(tmp_path, monkeypatch):
             command("kill-server")
 
 
+class Panes:
+    """What `live --tmux` does each second, at a test's own pace."""
+
+    def __init__(self):
+        self.troubles = []
+        self.courier = Courier(deliverer(), self.troubles.append)
+        self.watcher = TmuxWatcher(self.courier, Redactor().redact)
+        self._clock = count()
+
+    def look(self):
+        self.watcher.look(load_settings(), next(self._clock))
+        self.courier.wait(PATIENCE)
+
+    def once_shown(self, words):
+        query = "SELECT text FROM live_processes WHERE strpos(text, :words) > 0"
+        return wait_until(lambda: self.look() or column(query, words=words), PATIENCE)[0]
+
+
+def test_a_key_that_is_half_written_above_the_last_row_of_a_pane_is_held_back(archive, tmux):
+    draw = rf"printf '\033[2J\033[3;1Hfoo%ster, long enough to wrap in this pane\033[1;1H> {TOKEN[:20]}' 0; read _"
+    tmux("respawn-pane", "-k", "-t", "%1", draw)
+    assert Panes().once_shown("foo0ter") == "> …\n\nfoo0ter, long enough to wrap in this pane"
+
+
+def test_a_folder_visited_under_run_keeps_its_rule_when_the_pane_is_watched_again(archive, configure, tmux, tmp_path):
+    configure({"projects": {"vault": {"localOnly": True}}})
+    (tmp_path / "vault").mkdir()
+    (tmp_path / "backbrief").write_text("cd vault; echo pay$((0))roll; read _")  # it is known by its name alone
+    panes = Panes()
+    tmux("send-keys", "-t", "%1", "sh backbrief run; echo do$((0))ne", "Enter")
+    wait_until(lambda: "pay0roll" in tmux("capture-pane", "-p", "-J", "-t", "%1"), PATIENCE)
+    panes.look()
+    assert column("SELECT place FROM live_processes") == ["my work:0.0"]
+    tmux("send-keys", "-t", "%1", "Enter")
+    assert "pay0roll" in panes.once_shown("do0ne")
+    assert column("SELECT place FROM live_processes WHERE local_only") == ["my work:0.1"]
+
+
 def test_tmux_panes_get_lines_and_only_a_change_in_the_focused_one_is_input(archive, tmux):
-    troubles = []
-    courier = Courier(deliverer(), troubles.append)
-    watcher = TmuxWatcher(courier, Redactor().redact)
-
-    def once_shown(words):
-        def look():
-            watcher.look(load_settings(), time.monotonic())
-            courier.wait(30)
-            return column("SELECT text FROM live_processes WHERE strpos(text, :words) > 0", words=words)
-
-        return wait_until(look)[0]
+    panes = Panes()
+    once_shown = panes.once_shown
 
     def with_input():
         return column("SELECT place FROM live_processes WHERE has_input")
@@ -176,18 +219,19 @@ def test_tmux_panes_get_lines_and_only_a_change_in_the_focused_one_is_input(arch
         assert with_input() == ["my work:0.1"]
     tmux("kill-pane", "-t", "%0")
     wait_until(lambda: once_shown("fo0cus") and len(shown()) == 1)
-    watcher.end()
-    courier.wait(30)
-    assert (shown(), troubles) == ([], [])
+    panes.watcher.end()
+    panes.courier.wait(PATIENCE)
+    assert (shown(), panes.troubles) == ([], [])
 
 
-def test_live_tmux_once_prints_the_panes(archive, tmux, tmp_path):
+def test_live_tmux_once_prints_the_panes(archive, tmux, tmp_path, run):
     tmux("send-keys", "-t", "%1", "printf 'Go on? [y/%s]' N; read _", "Enter")
-    done = backbrief("live", "--tmux", "--once")
-    assert done.stdout.splitlines()[0] == f"? {Path(tmp_path).name} sh my work:0.1", done.stderr
-    assert "Go on? [y/N]" in done.stdout
+    wait_until(lambda: "[y/N]" in tmux("capture-pane", "-p", "-J", "-t", "%1"), PATIENCE)
+    _, out, err = run("live", "--tmux", "--once")
+    assert out.splitlines()[0] == f"? {Path(tmp_path).name} sh my work:0.1", err
+    assert "Go on? [y/N]" in out
 
 
-def test_live_tmux_without_tmux_says_so():
-    done = backbrief("live", "--tmux", "--once")
-    assert (done.returncode, "tmux is not on PATH" in done.stderr) == (1, True)
+def test_live_tmux_without_tmux_says_so(run):
+    code, _, err = run("live", "--tmux", "--once")
+    assert (code, "tmux is not on PATH" in err) == (1, True)

@@ -10,6 +10,9 @@ from contextlib import suppress
 
 from tests.support.cli import environment
 
+PATIENCE = 120
+"""Seconds to wait for what should come at once. Only a failing test, or a very busy machine, waits that long."""
+
 _LOGIN = "import os, sys; os.login_tty(0); os.execvp(sys.argv[1], sys.argv[1:])"
 
 
@@ -62,7 +65,7 @@ class Terminal:
             self.output += os.read(self.master, 1 << 16)
             seconds = 0
 
-    def expect(self, text, timeout=60):
+    def expect(self, text, timeout=PATIENCE):
         """Waits for `text` to follow what was last expected."""
         deadline = time.monotonic() + timeout
         while (found := self.output.find(text.encode(), self._read_to)) < 0:
@@ -70,7 +73,7 @@ class Terminal:
             self.read()
         self._read_to = found + len(text.encode())
 
-    def wait(self, timeout=60):
+    def wait(self, timeout=PATIENCE):
         deadline = time.monotonic() + timeout
         while self.process.poll() is None:
             assert time.monotonic() < deadline, f"still running after {self.output[-2000:]!r}"

@@ -10,7 +10,8 @@ from uuid import uuid4
 from backbrief.cli.live_delivery import PARTING_SECONDS, deliverer, describe
 from backbrief.core.redact import Redactor
 from backbrief.local.home import log_path, prepare_home
-from backbrief.settings import data_folder, load_settings
+from backbrief.schemas.errors import ConfigError
+from backbrief.settings import Settings, data_folder, load_settings
 from backbrief.terminal.courier import Courier
 from backbrief.terminal.observer import observe
 from backbrief.terminal.watch import Watch
@@ -24,11 +25,20 @@ def main() -> None:
     courier = Courier(deliverer(), lambda error: _log_once(describe(error)))
     watch = Watch(uuid4(), "run", courier, Redactor.from_environment(os.environ).redact)
     try:
-        observe(0, int(sys.argv[1]), watch, load_settings)
+        observe(0, int(sys.argv[1]), watch, _settings)
     except Exception as error:
         _log_once(describe(error))
     watch.end()
     courier.wait(PARTING_SECONDS)
+
+
+def _settings() -> Settings | None:
+    """A config that is being edited is often broken for a while, and the command may run for days."""
+    try:
+        return load_settings()
+    except ConfigError as error:
+        _log_once(describe(error))
+        return None
 
 
 @cache

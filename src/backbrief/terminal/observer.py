@@ -14,7 +14,8 @@ _TICK_SECONDS = 0.25
 _READ_PAUSE_SECONDS = 0.01  # lets a flood pile up in `run`, which drops it more cheaply
 
 
-def observe(feed: int, pid: int, watch: Watch, settings: Callable[[], Settings]) -> None:
+def observe(feed: int, pid: int, watch: Watch, settings: Callable[[], Settings | None]) -> None:
+    """While `settings` gives None, nothing is sent: the rules of projects are not known."""
     emulator, buffer = Emulator(80, 24), bytearray()
     while (frames := _collect(feed, buffer)) is not None:
         now = time.monotonic()
@@ -31,8 +32,9 @@ def observe(feed: int, pid: int, watch: Watch, settings: Callable[[], Settings])
         if frames:
             watch.locate(family_of(pid))
             watch.see(emulator.lines(), now)
-        # The tick's own time: rendering a flood takes a while, which is no pause in the output.
-        watch.report(settings(), now)
+        if current := settings():
+            # The tick's own time: rendering a flood takes a while, which is no pause in the output.
+            watch.report(current, now)
 
 
 def _collect(feed: int, buffer: bytearray) -> list[tuple[Frame, bytes]] | None:

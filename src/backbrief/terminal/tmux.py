@@ -1,5 +1,6 @@
 """Watches the panes of a tmux server. It only reads: no key, option or pipe is set."""
 
+import math
 import shutil
 import subprocess
 from dataclasses import dataclass
@@ -18,7 +19,7 @@ from backbrief.terminal.courier import Courier
 from backbrief.terminal.watch import Watch, arguments_of, family_of
 
 _NUMBERS = (
-    "#{pane_pid} #{pane_width} #{pane_height} #{history_size} #{alternate_on} #{cursor_x} #{pane_dead} "
+    "#{pane_pid} #{pane_width} #{pane_height} #{history_size} #{alternate_on} #{pane_dead} "
     "#{&&:#{session_attached},#{&&:#{window_active},#{pane_active}}}"
 )
 _FORMAT = f"#{{pane_id}} {_NUMBERS} #{{session_name}}:#{{window_index}}.#{{pane_index}}"
@@ -34,7 +35,6 @@ class _Pane:
     rows: int
     history: int
     is_alternate: int
-    cursor_x: int
     is_dead: int
     has_focus: int
 
@@ -70,14 +70,13 @@ class TmuxWatcher:
             return
         self._seen[process_id] = (pane, lines)
         family = family_of(pane.pid)
-        if any(_is_watcher(arguments_of(process)) for process in family):
-            if watch := self._watches.get(process_id):
-                watch.end()
-                watch.is_muted = True
-            return
         watch = self._watches.setdefault(process_id, Watch(process_id, "tmux", self._courier, self._redact))
-        watch.is_muted = False
+        # Even when muted: what is printed under `run` is still on the screen after it.
         watch.locate(family, pane.place)
+        watch.is_muted = any(_is_watcher(arguments_of(process)) for process in family)
+        if watch.is_muted:
+            watch.end()
+            return
         if last and pane.has_focus and (last[0].columns, last[0].rows) == (pane.columns, pane.rows):
             watch.activity.has_input = True
         # What a pane holds at first sight is no sign that it is printing.
@@ -85,8 +84,7 @@ class TmuxWatcher:
 
     def _drop(self, process_id: UUID) -> None:
         del self._seen[process_id]
-        if watch := self._watches.pop(process_id, None):
-            watch.end()
+        self._watches.pop(process_id).end()
 
 
 def _is_watcher(arguments: list[str]) -> bool:
@@ -95,22 +93,26 @@ def _is_watcher(arguments: list[str]) -> bool:
 
 
 def _panes() -> list[_Pane]:
-    rows = (line.split(" ", 9) for line in (_tmux("list-panes", "-a", "-F", _FORMAT) or "").split("\n") if line)
+    rows = (line.split(" ", 8) for line in (_tmux("list-panes", "-a", "-F", _FORMAT) or "").split("\n") if line)
     panes = (_Pane(name, place, *(int(each or 0) for each in numbers)) for name, *numbers, place in rows)
     return [pane for pane in panes if not pane.is_dead]
 
 
 def _capture(pane: _Pane) -> list[Line] | None:
     depth = 0 if pane.is_alternate else HISTORY_ROWS
-    if (text := _tmux("capture-pane", "-p", "-J", "-S", str(-depth), "-t", pane.name)) is None:
+    # One request, so that the cursor is of the same moment as the text.
+    cursor = ("display-message", "-p", "-t", pane.name, "#{cursor_x} #{cursor_y}")
+    if not (text := _tmux(*cursor, ";", "capture-pane", "-p", "-J", "-S", str(-depth), "-t", pane.name)):
         return None
-    lines = []
-    for row in text.rstrip().split("\n"):
+    position, *rows = text.removesuffix("\n").split("\n")
+    (x, y), top = map(int, position.split()), pane.rows
+    lines: list[Line] = []
+    for row in reversed(rows):
+        bottom, top = top, top - max(math.ceil(wcswidth(row) / pane.columns), 1)
         width = max(wcswidth(row.rstrip()), 0)
         room = -width % pane.columns if width else pane.columns
-        lines.append(Line(row.rstrip(), room))
-    last = lines[-1]
-    lines[-1] = Line(last.text, last.room, is_open=pane.cursor_x >= pane.columns - last.room - (not last.room))
+        lines.append(Line(row.rstrip(), room, is_open=top <= y < bottom and x >= pane.columns - room - (not room)))
+    lines.reverse()
     if depth and pane.history > depth:
         lines[0] = lines[0].without_first_word()
     return lines
