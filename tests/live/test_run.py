@@ -13,8 +13,9 @@ import pytest
 from backbrief.settings import load_settings
 from backbrief.terminal.feed import Backlog, Frame
 from backbrief.terminal.keyboard import has_keystroke
+from backbrief.terminal.relay import _closes_soon
 from tests.support.cli import BACKBRIEF, backbrief, wait_until
-from tests.support.terminal import Terminal
+from tests.support.terminal import PATIENCE, Terminal
 
 RUN = (*BACKBRIEF, "run", "--")
 
@@ -29,7 +30,7 @@ def python(code):
 
 def ready(terminal):
     terminal.expect("ready")
-    wait_until(terminal.is_raw)
+    wait_until(terminal.is_raw, PATIENCE)
 
 
 def test_keys_output_and_the_exit_code_pass_through_and_the_modes_come_back():
@@ -57,7 +58,7 @@ def test_the_command_has_the_size_of_the_terminal_and_hears_of_a_new_one():
 @pytest.mark.parametrize(("key", "code"), [("\x03", -signal.SIGINT), ("\x04", 0)])
 def test_ctrl_c_and_ctrl_d_end_the_command_as_they_would_without_run(key, code):
     with Terminal(*RUN, "cat") as terminal:
-        wait_until(terminal.is_raw)
+        wait_until(terminal.is_raw, PATIENCE)
         terminal.type("one\r")
         terminal.expect("one\r\none")
         terminal.type(key)
@@ -73,7 +74,7 @@ def test_ctrl_z_returns_to_the_shell_and_fg_carries_on():
         terminal.expect("Stopped")
         assert not terminal.is_raw()
         terminal.type("fg; echo code $?\r")
-        wait_until(terminal.is_raw)
+        wait_until(terminal.is_raw, PATIENCE)
         terminal.type("back\r")
         terminal.expect("got back")
         terminal.expect("code 5")
@@ -103,7 +104,7 @@ def test_closing_the_terminal_hangs_up_on_the_command():
     with under_run("echo ready; exec sleep 600") as terminal:
         ready(terminal)
         terminal.hang_up()
-        assert terminal.process.wait(60) == -signal.SIGHUP
+        assert terminal.process.wait(PATIENCE) == -signal.SIGHUP
 
 
 def test_a_flood_and_a_long_paste_pass_whole_while_the_observer_is_stopped():
@@ -127,7 +128,7 @@ def test_a_flood_and_a_long_paste_pass_whole_while_the_observer_is_stopped():
 def test_in_a_pipeline_every_byte_and_each_stream_stays_what_it_was():
     data = hashlib.shake_128(b"seed").digest(500_000)
     script = "test -t 1 || echo apart >&2; cat; exit 3"
-    done = subprocess.run([*RUN, "sh", "-c", script], input=data, capture_output=True, timeout=60)
+    done = subprocess.run([*RUN, "sh", "-c", script], input=data, capture_output=True, timeout=PATIENCE)
     assert (done.returncode, done.stdout == data, done.stderr) == (3, True, b"apart\n")
 
 
@@ -142,7 +143,7 @@ def test_a_reader_that_leaves_breaks_the_pipe_of_the_command():
     with subprocess.Popen([*RUN, "sh", "-c", "while :; do echo y; done"], stdout=subprocess.PIPE) as process:
         process.stdout.read(10)
         process.stdout.close()
-        assert process.wait(60) == -signal.SIGPIPE
+        assert process.wait(PATIENCE) == -signal.SIGPIPE
 
 
 def test_what_the_command_left_running_still_prints():
@@ -165,9 +166,18 @@ def test_the_command_keeps_its_options_and_runs_before_any_heavy_import_or_confi
 def test_an_archive_that_is_down_is_told_to_the_log_and_not_to_the_terminal():
     log = load_settings().home / "logs" / "live.log"
     with under_run("echo ready; read _") as terminal:
-        wait_until(lambda: log.exists() and "backbrief up" in log.read_text(), 60)
+        wait_until(lambda: log.exists() and "backbrief up" in log.read_text(), PATIENCE)
         terminal.type("\r")
         assert (terminal.wait(), terminal.output) == (0, b"ready\r\n\r\n")
+
+
+def test_only_a_command_that_lasts_is_worth_an_observer():
+    feed, writer = os.pipe()
+    os.write(writer, b"output")
+    assert not _closes_soon(feed)
+    os.close(writer)
+    assert _closes_soon(feed)
+    os.close(feed)
 
 
 def test_the_answers_of_a_terminal_are_no_keystrokes():

@@ -18,6 +18,7 @@ from backbrief.terminal.keyboard import has_keystroke
 _CHUNK_BYTES = 32 << 10
 _MOST_LEFT_CHUNKS = 64
 _BACKGROUND_POLL_SECONDS = 0.1
+_BRIEF_MILLISECONDS = 500
 _FROM_KEYS = (signal.SIGINT, signal.SIGQUIT)
 _FORWARDED = (*_FROM_KEYS, signal.SIGTERM, signal.SIGHUP, signal.SIGUSR1, signal.SIGUSR2, signal.SIGALRM)
 _AWAITED = (signal.SIGCHLD, signal.SIGWINCH, signal.SIGCONT)
@@ -220,10 +221,18 @@ def _start_observer(module: str, pid: int, feed: int) -> None:
                 for stream in (1, 2):
                     os.dup2(os.open(os.devnull, os.O_WRONLY), stream)
                 os.closerange(3, 1024)
-                os.execv(sys.executable, [sys.executable, "-P", "-m", module, str(pid)])
+                if not _closes_soon(0):
+                    os.execv(sys.executable, [sys.executable, "-P", "-m", module, str(pid)])
             finally:
                 os._exit(1)
     os.close(feed)
+
+
+def _closes_soon(feed: int) -> bool:
+    """A command that ends at once would never be listed, so the observer's costly start is saved."""
+    poll = select.poll()
+    poll.register(feed, select.POLLHUP)
+    return bool(poll.poll(_BRIEF_MILLISECONDS))
 
 
 def _die_of(number: int) -> None:
