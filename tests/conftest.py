@@ -118,3 +118,21 @@ def fleet(request, configure, binaries):
     started = Fleet(configure)
     yield started
     started.down()
+
+
+@pytest.fixture
+def run(capsys, monkeypatch):
+    """The command line in this process, which saves a second a call. Returns the exit code, stdout and stderr."""
+    from backbrief.cli.main import main
+
+    def run(*arguments, **variables):
+        capsys.readouterr()
+        with monkeypatch.context() as patch:
+            patch.setattr("sys.argv", ["backbrief", *map(str, arguments)])
+            for name, value in variables.items():
+                patch.setenv(name, value)
+            with pytest.raises(SystemExit) as ending:
+                main()
+        return (ending.value.code, *capsys.readouterr())
+
+    return run

@@ -2,7 +2,6 @@ from datetime import UTC, datetime, timedelta
 
 import pytest
 
-from backbrief.cli.main import main
 from backbrief.schemas.event import session_uuid
 from tests.support.archive import answer, import_files, parser_fix, summarize
 from tests.support.hermes import StateDb
@@ -51,20 +50,3 @@ def hermes(archive, tmp_path):
         return session_uuid("hermes", name)
 
     return add
-
-
-@pytest.fixture
-def run(capsys, monkeypatch):
-    """The command line in this process, which saves a second a call. Returns the exit code, stdout and stderr."""
-
-    def run(*arguments, **variables):
-        capsys.readouterr()
-        with monkeypatch.context() as patch:
-            patch.setattr("sys.argv", ["backbrief", *map(str, arguments)])
-            for name, value in variables.items():
-                patch.setenv(name, value)
-            with pytest.raises(SystemExit) as ending:
-                main()
-        return (ending.value.code, *capsys.readouterr())
-
-    return run

@@ -8,7 +8,7 @@ import time
 
 from backbrief.services import facts
 from tests.support.archive import id_of, rows
-from tests.support.cli import BACKBRIEF, backbrief
+from tests.support.cli import BACKBRIEF
 from tests.support.memory import claims, inbox
 from tests.support.web import Api
 
@@ -16,10 +16,9 @@ UTC = "The parser reads dates as UTC."
 REDIS = "The tests need Redis running."
 
 
-def test_a_fact_cannot_be_recalled_until_it_is_promoted(archive, teacher):
+def test_a_fact_cannot_be_recalled_until_it_is_promoted(archive, teacher, run):
     session = teacher.teach(UTC)
-    hidden = backbrief("recall", "parser", "dates", "--json")
-    assert (hidden.returncode, json.loads(hidden.stdout)) == (3, [])
+    assert run("recall", "parser", "dates", "--json")[:2] == (3, "[]\n")
 
     with Api(archive) as api:
         assert api.request("GET", "/api/recall?query=parser+dates", "read").json() == []
@@ -37,24 +36,24 @@ def test_a_fact_cannot_be_recalled_until_it_is_promoted(archive, teacher):
     assert rows("SELECT confidence, author, kind, session_id, refs FROM memory_facts") == [
         ("inferred", "summarizer", "gotcha", id_of(session), ["e4"])
     ]
-    shown = backbrief("recall", "how are dates parsed?").stdout
+    shown = run("recall", "how are dates parsed?")[1]
     assert UTC in shown
     assert f"session {str(id_of(session))[:8]} e4" in shown
     assert "why: has the words dates" in shown
 
 
-def test_decisions_outlive_every_summary_and_new_wording(archive, teacher):
+def test_decisions_outlive_every_summary_and_new_wording(archive, teacher, run):
     session = teacher.teach(UTC, REDIS)
     ids = {each["claim"]: each["id"][:8] for each in inbox()}
-    assert backbrief("facts", "reject", ids[REDIS]).returncode == 0
-    assert backbrief("facts", "promote", ids[UTC]).returncode == 0
+    assert run("facts", "reject", ids[REDIS])[0] == 0
+    assert run("facts", "promote", ids[UTC])[0] == 0
 
     rows("DELETE FROM agent_summaries")
     teacher.summarize(
         session, "A running Redis is required for the test suite.", "Dates are read as UTC by the parser."
     )
 
-    listed = json.loads(backbrief("facts", "list", "--status", "all", "--json").stdout)
+    listed = json.loads(run("facts", "list", "--status", "all", "--json")[1])
     assert {each["claim"]: each["status"] for each in listed} == {UTC: "promoted", REDIS: "rejected"}
     assert facts.show(archive, ids[REDIS])["wordings"] == ["A running Redis is required for the test suite."]
 
