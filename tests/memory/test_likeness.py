@@ -1,7 +1,9 @@
 import pytest
 
 from backbrief.core.memory.likeness import Likeness, compare, lookup_keys
+from backbrief.core.memory.retelling import kinship
 from backbrief.core.memory.told import Told
+from backbrief.schemas.summary import FactCandidate
 
 
 def pairs(text):
@@ -79,6 +81,16 @@ def test_a_rewording_is_the_same_claim(one, other):
     The debug flag is on in production | The debug flag is off in production
     Run the build with the cache | Run the build without the cache
     The linter requires tabs | The linter rejects tabs
+    The deploy script restarts the billing worker | The deploy script forgets to restart the billing worker
+    The invoice exporter parses dates correctly | The invoice exporter parses dates incorrectly
+    The invoice exporter parses dates in UTC | The invoice exporter wrongly parses dates in UTC
+    Commit the lockfile with each release | It is a mistake to commit the lockfile with each release
+    Scale the worker pool up at night | Scale the worker pool down at night
+    Users are opted in to telemetry by default | Users are opted out of telemetry by default
+    Run the linter inside the Docker container | Run the linter outside the Docker container
+    Keep the request timeout under 30 seconds | Keep the request timeout over 30 seconds
+    The first matching route wins in the router | The last matching route wins in the router
+    Upgrade pydantic to version 2 for the API | Downgrade pydantic to version 2 for the API
     Die Tests brauchen Redis lokal | Die Tests brauchen kein Redis lokal
     测试需要本地数据库服务 | 测试不需要本地数据库服务
 """)
@@ -96,6 +108,13 @@ def test_an_opposite_meaning_or_another_value_is_a_conflict(one, other):
     Node 18 is supported | Support for Node 18 was dropped
     The billing worker retries failed webhooks | Failed webhooks are discarded by the billing worker
     You may squash commits | You must squash commits
+    The deploy script restarts the billing worker | The deploy script once restarted the billing worker
+    The deploy script restarts the billing worker | The deploy script will restart the billing worker
+    The payment retry feature was merged to main | The payment retry feature has yet to be merged to main
+    Redis is the cache for session tokens | Redis was the cache for session tokens
+    The parser has a bug with leap years | The parser's bug with leap years is fixed
+    The export job leaks memory on large files | The export job's memory leak on large files was resolved
+    The build uses a lock for the asset cache | The build uses a lock-free asset cache
     The tests need Redis | Invoices are exported nightly
     it is | it is
 """)
@@ -111,6 +130,33 @@ def test_another_claim_is_neither_merged_nor_covered_by_a_rejection(one, other):
 def test_a_claim_that_says_more_is_close(one, other):
     assert likeness(one, other) is Likeness.CLOSE
     assert meet(one, other)
+
+
+def retells(one, other):
+    (subject, claim), (new_subject, new_claim) = one.split(": "), other.split(": ")
+    found = FactCandidate(subject=new_subject, claim=new_claim, kind="fact", refs=[])
+    return bool(kinship(subject, claim, found, f"Done.\n{claim}. The parser is slow on large files."))
+
+
+@pairs("""
+    tests: The tests need Redis running | tests: Start a local Redis server before invoking pytest
+    setup: Integration tests need Redis on port 6379 | Redis: Integration tests get an error unless Redis is up
+    parser: The parser reads dates as UTC | parser: Timestamps with no offset are assumed to be universal time
+    prices: Prices are stored as integer cents | prices: Monetary amounts use the smallest currency unit
+    rate limit: Stripe limits requests to 100 per second | rate limiting: Stripe throttles callers above 100 a second
+    branching: Pull requests are squash merged into main | git workflow: Each PR lands on main as one squashed commit
+""")
+def test_new_words_for_the_same_sentence_are_a_retelling(one, other):
+    assert retells(one, other)
+
+
+@pairs("""
+    parser: The parser reads dates as UTC | parser: Large files slow the parser
+    parser: The parser reads dates as UTC | parser: The parser never reads dates as UTC
+    parser: The parser reads dates as UTC | releases: Tags are signed
+""")
+def test_another_sentence_meaning_or_subject_is_no_retelling(one, other):
+    assert not retells(one, other)
 
 
 @pytest.mark.parametrize(

@@ -42,11 +42,13 @@ FUNCTION_WORDS = (
 )
 NEGATIONS = word_set(
     "not no never none nothing neither nor without off wrong rarely seldom hardly unable impossible"
+    " wrongly incorrectly improperly mistakenly unsuccessfully barely"
     " nicht kein keine keinen nie niemals ohne pas jamais sans nunca sin nao non mai niet geen не нет нельзя без"
     " 不 没 沒 無 无 未 别 勿 非 禁 않 없 안 못"
 )
 NEGATING = _stems(
     "avoid stop lack missing skip ignore prevent refuse reject omit deprecated obsolete abandon independent"
+    " forget forgot neglect discourage mistake"
 )
 NEGATED = {
     stem(word): stem(positive)
@@ -136,6 +138,7 @@ LIGHT = _stems(
 
 HEDGES = _stems(
     "only sometimes occasionally except unless until formerly previously few some partly maybe old legacy delete false"
+    " once yet almost free fix resolve revert undo plan try attempt seem unclear whether"
 )
 """Added to a claim, one of these makes it another claim."""
 
@@ -145,6 +148,17 @@ DIRECTED = _stems(
 )
 """Verbs whose subject and object cannot trade places."""
 RELATIONS = word_set("before after from to into than over without with above below")
+OPPOSITES = [
+    (word_set(one), word_set(other))
+    for one, other in (
+        ("up", "down"),
+        ("in inside within", "out outside"),
+        ("under within", "over"),
+        ("first", "last"),
+    )
+]
+"""Small words that mean little until the other claim has their opposite."""
+PRESENT, PAST = word_set("is are"), word_set("was were")
 
 _RIVALS = (
     "production staging development",
@@ -169,6 +183,7 @@ _RIVALS = (
     "tab space",
     "merge rebase squash",
     "push pull",
+    "upgrade downgrade",
     "open closed",
     "unit integration",
     "millisecond second minute hour daily week month",

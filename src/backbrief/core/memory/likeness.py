@@ -87,6 +87,10 @@ def _agreement(first: Reading, second: Reading, ours: Set[str], theirs: Set[str]
     added = ours | theirs
     if added & lexicon.HEDGES or _replaces(first, second, ours) or _replaces(second, first, theirs):
         return Likeness.ALIKE
+    if ("will" in first.written) != ("will" in second.written) or _split_by(
+        first, second, lexicon.PRESENT, lexicon.PAST
+    ):
+        return Likeness.ALIKE
     if {"need", "allow"} <= first.concepts ^ second.concepts and not any(word.negates for word in first.words):
         return Likeness.ALIKE
     size = max(len(first.weighty), len(second.weighty))
@@ -123,9 +127,16 @@ def _opposes(first: Reading, second: Reading) -> bool:
         any(not first.denials[concept] & second.denials[concept] for concept in shared)
         or _relations_differ(_objects(first, shared), _objects(second, shared))
         or any((verb, done_to, doer) in set(_roles(second, shared)) for verb, doer, done_to in _roles(first, shared))
+        or any(_split_by(first, second, *pair) for pair in lexicon.OPPOSITES)
         or _numbers_trade_places(first, second)
         or _is_shuffled(_skeleton(first), _skeleton(second))
     )
+
+
+def _split_by(first: Reading, second: Reading, some: Set[str], others: Set[str]) -> bool:
+    """Whether one claim alone has a word of `some`, and the other alone has one of `others`."""
+    ours, theirs = first.written - second.written, second.written - first.written
+    return bool((ours & some and theirs & others) or (ours & others and theirs & some))
 
 
 def _objects(reading: Reading, shared: Set[str]) -> dict[str, set[str]]:

@@ -57,6 +57,10 @@ class Reading:
         return frozenset(word.concept for word in self.words if word.concept)
 
     @cached_property
+    def written(self) -> frozenset[str]:
+        return frozenset(word.written for word in self.words)
+
+    @cached_property
     def weighty(self) -> frozenset[str]:
         return self.concepts - lexicon.LIGHT - lexicon.RELATIONS or self.concepts
 
