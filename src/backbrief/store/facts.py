@@ -5,7 +5,20 @@ from collections.abc import Collection, Sequence
 from typing import Any
 from uuid import UUID
 
-from sqlalchemy import ColumnElement, Connection, case, false, func, literal, null, select, text, union_all, update
+from sqlalchemy import (
+    ColumnElement,
+    Connection,
+    case,
+    exists,
+    false,
+    func,
+    literal,
+    null,
+    select,
+    text,
+    union_all,
+    update,
+)
 from sqlalchemy.dialects.postgresql import insert
 
 from backbrief.core.memory.likeness import lookup_keys
@@ -36,10 +49,13 @@ fact = _every.c
 FACTS = select(_every, projects.c.name.label("project")).outerjoin(projects, projects.c.id == fact.project_id)
 
 # Both limits are what keeps the cost of placing a claim apart from the size of the inbox.
+# A rare key counts for more, or facts that share only common words would crowd out the one that is meant.
 _NEAR = text("""
-    SELECT fact_id FROM unnest(CAST(:keys AS bigint[])) AS wanted,
-        LATERAL (SELECT fact_id FROM fact_keys WHERE key = wanted LIMIT 50) AS holder
-    GROUP BY fact_id ORDER BY count(*) DESC, fact_id LIMIT 40
+    SELECT fact_id FROM unnest(CAST(:keys AS bigint[])) AS wanted, LATERAL (
+        SELECT fact_id, count(*) OVER () AS holders
+        FROM (SELECT fact_id FROM fact_keys WHERE key = wanted LIMIT 50) AS some_holders
+    ) AS holder
+    GROUP BY fact_id ORDER BY sum(1.0 / holders) DESC, fact_id LIMIT 40
 """)
 
 
@@ -99,14 +115,37 @@ def wordings_of(connection: Connection, ids: Collection[UUID]) -> Sequence[AnyRo
     return connection.execute(select(candidate.id, candidate.claim).where(candidate.id == func.any(list(ids)))).all()
 
 
+def rejected_from(connection: Connection, session_ids: Collection[UUID]) -> Sequence[AnyRow]:
+    """Each rejected fact that these sessions gave, in its own words, with a session and the events that it cited."""
+    its = (candidate.id, candidate.subject, candidate.claim)
+    first = select(*its, candidate.session_id, candidate.refs).where(candidate.session_id.in_(session_ids))
+    later = select(*its, sighting.session_id, sighting.refs).where(
+        sighting.fact_id == candidate.id, sighting.session_id.in_(session_ids)
+    )
+    is_rejected = candidate.status == FactStatus.REJECTED
+    return connection.execute(first.where(is_rejected).union(later.where(is_rejected)).order_by("id")).all()
+
+
 def sight(connection: Connection, fact_id: UUID, values: dict[str, Any]) -> None:
-    connection.execute(insert(sightings).values(fact_id=fact_id, **values).on_conflict_do_nothing())
+    """A source's first wording stands, except of a rejected fact, whose sighting `withdraw` has left."""
+    statement, key = insert(sightings).values(fact_id=fact_id, **values), list(sightings.primary_key)
+    rejected = exists().where(candidate.id == fact_id, candidate.status == FactStatus.REJECTED)
+    connection.execute(statement.on_conflict_do_update(index_elements=key, set_=values, where=rejected))
 
 
 def withdraw(connection: Connection, session_id: UUID, source_id: UUID) -> list[UUID]:
-    """Removes a source's sightings, and returns the facts that now need `settle`."""
-    its = sightings.delete().where(sighting.session_id == session_id, sighting.source_id == source_id)
+    """Removes a source's sightings, and returns the facts that now need `settle`.
+
+    Those of a rejected fact stay: they tell which events it would be drawn from again.
+    """
+    rejected = exists().where(candidate.id == sighting.fact_id, candidate.status == FactStatus.REJECTED)
+    its = sightings.delete().where(sighting.session_id == session_id, sighting.source_id == source_id, ~rejected)
     return list(connection.scalars(its.returning(sighting.fact_id)))
+
+
+def consolidated_from(connection: Connection, session_ids: Collection[UUID]) -> Sequence[UUID]:
+    theirs = select(sighting.fact_id).where(sighting.session_id.in_(session_ids))
+    return connection.scalars(theirs.where(sighting.author == Author.CONSOLIDATOR).distinct()).all()
 
 
 def settle(connection: Connection, ids: Collection[UUID]) -> None:

@@ -14,12 +14,12 @@ from backbrief.core.text import counted
 from backbrief.schemas.fact import Author, Consolidation
 from backbrief.schemas.job import JobKind, Lease, Priority
 from backbrief.schemas.llm import Question
-from backbrief.schemas.summary import FactCandidate, SummaryStatus
+from backbrief.schemas.summary import SummaryStatus
 from backbrief.services import broker, providers
 from backbrief.services.archive import Archive
 from backbrief.services.cards import current_card
 from backbrief.services.facts.context import told_to
-from backbrief.services.facts.proposing import Citations, place
+from backbrief.services.facts.proposing import Drawn, place
 from backbrief.services.summarizing import rule_for
 from backbrief.services.work import Verdict
 from backbrief.store import facts, jobs, sessions, summaries
@@ -111,14 +111,11 @@ def _record_of(archive: Archive, connection: Connection, project_id: UUID) -> tu
     return record, local_only
 
 
-def _save(
-    project_id: UUID, digest: str, fresh: Sequence[tuple[FactCandidate, Citations]], connection: Connection
-) -> None:
+def _save(project_id: UUID, digest: str, fresh: Sequence[Drawn], connection: Connection) -> None:
     forgotten = hold_off_forgetting(connection, [each for _, cited in fresh for each in cited])
     facts.hold(connection)
-    for found, cited in fresh:
-        if forgotten.isdisjoint(cited):
-            place(connection, project_id, found, cited, Author.CONSOLIDATOR, project_id)
+    standing = [(found, cited) for found, cited in fresh if forgotten.isdisjoint(cited)]
+    place(connection, project_id, standing, Author.CONSOLIDATOR, project_id)
     values = {"input_hash": digest, "finished_at": func.now()}
     statement = insert(consolidations).values(project_id=project_id, **values)
     connection.execute(statement.on_conflict_do_update(index_elements=[consolidations.c.project_id], set_=values))
