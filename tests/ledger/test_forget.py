@@ -52,7 +52,7 @@ def test_nothing_of_a_session_is_left_but_what_a_person_decided(archive, take_in
     left = {name for name in metadata.tables if sql(mentions.format(name), ids=f"{session}|{subagent}|{summary}")[0]}
     assert left == {"forgotten_sessions", "agent_summary_facts", "memory_facts"}
     facts = sql("SELECT status, source_lost_at IS NOT NULL FROM agent_summary_facts ORDER BY 1")
-    assert facts == [("promoted", True), ("rejected", False)]
+    assert facts == [("promoted", True), ("rejected", True)]
     assert sql("SELECT content FROM artifacts") == [SHARED]
     assert sql("SELECT id::text FROM archive_sessions") == [other]
 

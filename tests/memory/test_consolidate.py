@@ -4,6 +4,7 @@ from backbrief.schemas.job import JobKind
 from backbrief.services import facts, reindexing
 from backbrief.services.archive import open_archive
 from backbrief.services.facts import consolidating
+from backbrief.services.forgetting import forget
 from backbrief.services.work import run_jobs
 from tests.support.archive import column, id_of, rows
 from tests.support.memory import claims, inbox
@@ -61,6 +62,16 @@ def test_nothing_new_costs_no_call_and_a_rejection_holds(archive, teacher, sessi
     assert (consolidate(force=True), inbox()) == ("ok", [])
     teacher.store(teacher.transcript().reply("More news."))
     assert (consolidate(), len(teacher.provider.requests)) == ("ok", 3)
+
+
+@pytest.mark.parametrize("doomed", [0, 1])
+def test_a_proposal_goes_when_any_session_that_it_was_drawn_from_is_forgotten(archive, sessions, doomed):
+    consolidate()
+    assert claims(inbox()) == [GOTCHA]
+
+    forget(archive, sessions[doomed].session_id)
+
+    assert (inbox(), rows("SELECT * FROM fact_sightings")) == ([], [])
 
 
 @pytest.mark.parametrize(

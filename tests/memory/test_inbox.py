@@ -11,6 +11,7 @@ from backbrief.services.forgetting import forget
 from backbrief.services.recall import recall
 from backbrief.services.work import run_jobs
 from backbrief.store import facts as fact_store
+from backbrief.store.tables import metadata
 from tests.support.archive import column, id_of, rows
 from tests.support.memory import claims, inbox
 
@@ -51,9 +52,10 @@ def test_a_claim_is_compared_with_few_others_however_large_the_inbox(archive):
     """)
     with archive.engine.begin() as connection:
         fact_store.add_keys(connection, made)
-        near = fact_store.near(connection, None, "Redis on shard 555 is required for the tests")
-    assert len(near) <= 40
-    assert "The tests need Redis on shard 555" in [row.claim for row in near]
+        for shard in range(550, 580):
+            near = fact_store.near(connection, None, f"Redis on shard {shard} is required for the tests")
+            assert len(near) <= 40
+            assert f"The tests need Redis on shard {shard}" in [row.claim for row in near]
 
 
 def test_a_rewritten_summary_withdraws_its_sightings(teacher):
@@ -77,6 +79,25 @@ def test_a_rejection_holds_against_rewordings_but_not_against_another_meaning(ar
     teacher.teach("The parser never reads dates as UTC.", "The exporter reads dates as UTC.")
     teacher.teach(UTC, transcript=teacher.transcript("/home/dev/other"))
     assert len(inbox()) == 3
+
+
+def test_a_rejection_holds_against_new_words_drawn_from_the_same_sentence(archive, teacher):
+    reply = f"{REDIS[:-1]}, so start it locally before invoking pytest. The tests print coverage in a table."
+    sessions = [teacher.store(teacher.transcript().edit("a.py").reply(reply)) for _ in range(2)]
+    for session in sessions:
+        teacher.summarize(session, REDIS)
+    rejected = facts.reject(archive, inbox()[0]["id"])
+    retold, other = "Start Redis locally before invoking pytest.", "The tests print coverage in a table."
+
+    for session in (*sessions, *sessions):
+        rows("DELETE FROM agent_summaries")
+        teacher.summarize(session, other, retold)
+        assert claims(inbox()) == [other]
+    assert facts.show(archive, rejected["id"])["wordings"] == [retold]
+
+    # Beside the rejected fact itself, it is a second fact.
+    teacher.summarize(sessions[0], REDIS, retold)
+    assert sorted(claims(inbox())) == [retold, other]
 
 
 def test_what_is_in_memory_or_was_retired_is_not_proposed_again(archive, teacher):
@@ -171,3 +192,12 @@ def test_forgetting_drops_a_sessions_sightings_and_marks_what_was_promoted(archi
     [kept] = recall(archive, "dates")
     assert (bool(kept["source_lost_at"]), kept["sources"]) == (True, [])
     assert recall(archive, "ORC-12") == []
+
+
+def test_forgetting_leaves_none_of_the_words_that_a_person_edited_out(archive, teacher):
+    doomed = teacher.teach("The client Nightjar pays invoices late.")
+    facts.promote(archive, inbox()[0]["id"], Edit(claim="One client pays invoices late."))
+
+    forget(archive, doomed.session_id)
+
+    assert [name for name in metadata.tables if "nightjar" in str(rows(f"SELECT * FROM {name}")).lower()] == []

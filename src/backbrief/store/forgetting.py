@@ -8,7 +8,7 @@ from sqlalchemy import Connection, bindparam, exists, func, select, text, update
 from sqlalchemy.dialects.postgresql import insert
 
 from backbrief.schemas.job import JobKind, Priority
-from backbrief.store import copies, jobs, memory_index
+from backbrief.store import copies, facts, jobs, memory_index
 from backbrief.store.events import message
 from backbrief.store.locks import lock
 from backbrief.store.rows import AnyRow
@@ -64,6 +64,7 @@ def erase(connection: Connection, session_id: UUID) -> Erased:
     holders = sorted(sharers.union(_declared_forks(connection, family)).difference(family))
     totals = select(func.count(), func.array_agg(message.artifact.distinct()).filter(message.artifact.is_not(None)))
     events, used = connection.execute(totals.where(message.session_id.in_(family))).one()
+    joint = facts.consolidated_from(connection, family)
     gone = sessions.delete().where(session.id.in_(family)).returning(session.parent_id, session.subagent)
     parents = [parent for parent, subagent in connection.execute(gone) if subagent and parent]
     unused = (artifacts.c.sha256 == func.any(used), ~exists().where(message.artifact == artifacts.c.sha256))
@@ -72,7 +73,7 @@ def erase(connection: Connection, session_id: UUID) -> Erased:
     jobs.want(connection, JobKind.CARD, recarded, Priority.URGENT)
     # Only now, as a worker takes a job's row before its card's.
     connection.execute(cards.delete().where(cards.c.session_id.in_(parents)))
-    return Erased(family[1:], events, dropped, holders, recarded, memory_index.lose_sources(connection, family))
+    return Erased(family[1:], events, dropped, holders, recarded, memory_index.lose_sources(connection, family, joint))
 
 
 def _drop_jobs(connection: Connection, family: Sequence[UUID]) -> None:

@@ -8,12 +8,12 @@ from uuid import UUID
 from sqlalchemy import Connection, func, select, text, update
 
 from backbrief.core.memory.terms import Via, entities_in, path_tails, term, words_in
-from backbrief.schemas.fact import FactStatus
+from backbrief.schemas.fact import Author, FactStatus
 from backbrief.store import facts
-from backbrief.store.facts import candidate, memory
+from backbrief.store.facts import candidate, memory, sighting
 from backbrief.store.rows import AnyRow
 from backbrief.store.tables.derived import cards
-from backbrief.store.tables.facts import fact_keys, memory_facts, memory_terms, summary_facts
+from backbrief.store.tables.facts import fact_keys, memory_facts, memory_terms, sightings, summary_facts
 
 COMMON = 2_000
 """A term's facts are counted up to here. One with this many finds no facts of its own while rarer ones do."""
@@ -84,13 +84,23 @@ def rebuild(connection: Connection) -> int:
     return len(ids)
 
 
-def lose_sources(connection: Connection, session_ids: Sequence[UUID]) -> Sequence[AnyRow]:
-    """For sessions that have just been deleted, with their sightings. Returns the promoted facts that they leave."""
+def lose_sources(connection: Connection, session_ids: Sequence[UUID], joint: Sequence[UUID]) -> Sequence[AnyRow]:
+    """For sessions that have just been deleted, with their sightings. Returns the promoted facts that they leave.
+
+    `joint` are the facts consolidated from them, whose words stand in the sightings of other sessions too.
+    """
     facts.hold(connection)
     theirs = candidate.session_id.in_(session_ids)
-    facts.settle(connection, connection.scalars(select(candidate.id).where(theirs)).all())
+    undecided = select(candidate.id).where(candidate.id.in_(joint), candidate.status == FactStatus.PROPOSED)
+    connection.execute(
+        sightings.delete().where(sighting.fact_id.in_(undecided), sighting.author == Author.CONSOLIDATOR)
+    )
+    facts.settle(connection, [*joint, *connection.scalars(select(candidate.id).where(theirs))])
     lost = {"source_lost_at": func.now()}
-    connection.execute(update(summary_facts).where(theirs, candidate.status == FactStatus.PROMOTED).values(lost))
+    connection.execute(update(summary_facts).where(theirs).values(lost))
+    # What a person edited out before promoting was never approved.
+    approved = {"subject": memory.subject, "claim": memory.claim}
+    connection.execute(update(summary_facts).where(theirs, memory.id == candidate.id).values(approved))
     orphaned = update(memory_facts).where(memory.session_id.in_(session_ids)).values(lost)
     ids = connection.scalars(orphaned.returning(memory.id)).all()
     index(connection, ids)
