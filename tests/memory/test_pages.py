@@ -78,6 +78,49 @@ def test_edits_supersede_additions_are_added_and_importing_again_does_nothing(ar
     assert all(port in page.with_suffix(".sources.md").read_text() for port in ("5432", "5433", "5434"))
 
 
+def test_an_imported_edit_can_be_undone_in_the_page(archive, page):
+    for old, new in (("5432", "5433"), ("5433", "5432")):
+        edit(page, old, new)
+        assert changes(import_pages(archive, page.parent)) == {"edited": [PORT.replace("5432", new)]}
+
+
+def test_an_edit_in_one_folder_does_not_overwrite_that_from_another(archive, page, tmp_path):
+    export_pages(archive, tmp_path / "other")
+    edit(page, "5432", "5433")
+    import_pages(archive, page.parent)
+
+    assert changes(import_pages(archive, tmp_path / "other")) == {}
+    edit(tmp_path / "other" / page.name, "listens", "waits")
+    with pytest.raises(BackbriefError, match="superseded after the export"):
+        import_pages(archive, tmp_path / "other")
+
+
+def test_a_line_that_was_added_is_followed_by_later_imports(archive, page):
+    page.write_text(page.read_text() + "\n## Gotchas\n\n- cache: Flush it daily.\n")
+    import_pages(archive, page.parent)
+
+    edit(page, "Gotchas", "Procedures")
+    assert changes(import_pages(archive, page.parent)) == {"edited": ["Flush it daily."]}
+    edit(page, "daily", "hourly")
+    report = import_pages(archive, page.parent)
+    assert changes(report) == {"added": ["Flush it hourly."], "missing": ["Flush it daily."]}
+    facts.retire(archive, report["added"][0]["id"])
+    assert changes(import_pages(archive, page.parent, retire_missing=True)) == {"retired": ["Flush it daily."]}
+
+
+def test_a_page_imports_after_one_of_its_facts_has_superseded_another(archive, page):
+    ids = {each["claim"]: each["id"] for each in facts.approved(archive)}
+    facts.retire(archive, ids[PORT], superseded_by=ids[ODD])
+    assert changes(import_pages(archive, page.parent)) == {}
+
+
+def test_a_deleted_line_does_not_retire_a_successor_that_the_page_never_had(archive, page):
+    [old] = [each for each in facts.approved(archive) if each["claim"] == PORT]
+    facts.supersede(archive, old["id"], Edit(claim="The database has moved."))
+    page.unlink()
+    assert changes(import_pages(archive, page.parent, retire_missing=True)) == {"retired": [ODD]}
+
+
 def test_a_deleted_page_retires_nothing_unless_asked(archive, page):
     page.unlink()
     assert sorted(changes(import_pages(archive, page.parent))["missing"]) == [ODD, PORT]
@@ -89,8 +132,10 @@ def test_a_deleted_page_retires_nothing_unless_asked(archive, page):
 
 def test_a_line_that_cannot_be_understood_stops_the_whole_import(archive, page):
     edit(page, "5432", "5433")
-    page.write_text(page.read_text() + "- no subject here\n\nA stray note.\n")
-    with pytest.raises(BackbriefError, match=r"(?s)all-projects.md, line 9: .*no subject.*line 11"):
+    page.write_text(
+        page.read_text() + "- no subject here\n\nA stray note.\n\n<!-- The next export would lose this. -->\n"
+    )
+    with pytest.raises(BackbriefError, match=r"(?s)all-projects.md, line 9: .*no subject.*line 11.*line 13"):
         import_pages(archive, page.parent)
     assert PORT in claims(facts.approved(archive))
 

@@ -98,7 +98,7 @@ def parse(text: str) -> Page | None:
             kind = FactKind(word)
         elif tag.startswith("h") and tag != "h1":
             page.problems.append((line, f"the heading is none of {', '.join(_HEADINGS.values())}."))
-        elif tag != "h1" and not (content.startswith("<!--") and content.find("-->") == len(content) - 3):
+        elif tag != "h1" and not (_MARK.match(content) and content.find("-->") == len(content) - 3):
             page.problems.append((line, f"this is no fact. {_FORM}"))
     return page
 
