@@ -49,6 +49,7 @@ def test_a_fact_is_unseen_until_promoted_and_then_read_by_command_api_and_mcp(su
         others = [
             await call(tool, **{key: summarized.session_id}) for tool, key in (("card", "session"), ("summary", "id"))
         ]
+        others += [await call("search", query="parser"), await call("digest"), run("card", summarized.session_id)[1]]
         assert not any(CLAIM in text or "ERROR" in text for text in (*await readings(), *others))
         assert api.request("POST", f"/api/summaries/facts/{fact}/promote", "read").status_code == 403
 

@@ -75,7 +75,7 @@ class _Tools:
     def card(self, session: Session) -> str:
         """What a session was observed to do, and whether the agent's claims hold. Its summary follows."""
         view = self._read("card", session=session)
-        # What the checks dropped is not to be believed, and may be a fact that nobody has approved.
+        # What the checks dropped is not to be believed.
         summary = view["summary"] and view["summary"] | {"dropped": []}
         return _framed(f"{render(Card.model_validate(view))}\n\n{render_summary(summary)}")
 

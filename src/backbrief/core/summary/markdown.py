@@ -29,7 +29,9 @@ def render_summary(summary: Mapping[str, Any] | None) -> str:
     for name in LISTS[kind]:
         claims = summary[name] if kind == CODING_SESSION else summary["sections"][name]
         lines += _section(name.replace("_", " ").capitalize(), [cited(claim) for claim in claims])
-    dropped = [f"{markdown_text(item['text'], 200)} ({markdown_text(item['reason'])})" for item in summary["dropped"]]
+    # Agents read this too, and nobody has approved a dropped fact.
+    shown = (item for item in summary["dropped"] if item["section"] != "facts")
+    dropped = [f"{markdown_text(item['text'], 200)} ({markdown_text(item['reason'])})" for item in shown]
     return "\n".join([*lines, *_section("Dropped by the checks", dropped)]) + "\n"
 
 
