@@ -33,6 +33,11 @@ def test_a_briefing_keeps_to_its_budget_and_its_frame_and_counts_what_it_lacks(n
     assert any(line.startswith("Left out: ") for line in lines) == bool(briefing.left_out)
 
 
+def test_lines_that_make_a_tag_only_when_joined_keep_to_the_budget():
+    section = Section("Facts", "fact", ["backbrief <"] * 100, 4)
+    assert all(fit("orchard", [section], budget).tokens <= budget for budget in range(100, 110))
+
+
 def test_a_long_section_does_not_crowd_out_the_next():
     sections = [
         Section("Work", "session", [f"session {n:02} " * 5 for n in range(40)], 1),

@@ -4,7 +4,8 @@ import re
 
 from backbrief.core.text import printable
 
-_TAG = re.compile(r"<(?=\W{0,40}backbrief)", re.IGNORECASE)
+# Near the end too, as the text that is joined on may complete a tag.
+_TAG = re.compile(r"<(?=\W{0,40}(?:backbrief|\Z))", re.IGNORECASE)
 
 
 def defused(text: str) -> str:
