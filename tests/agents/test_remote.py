@@ -1,12 +1,17 @@
+import os
 import re
 import subprocess
 import sys
 from urllib.parse import quote
 from uuid import uuid4
 
+from backbrief.local.home import run_folder
+from backbrief.local.processes import Recorded, start_time
+from backbrief.local.state import FleetState, write_state
 from backbrief.services import facts
 from backbrief.services.reads import READS
-from tests.support.archive import column, id_of, import_files
+from backbrief.settings import load_settings
+from tests.support.archive import answer, column, fact, id_of, import_files, summarize
 from tests.support.claude_code import Transcript
 from tests.support.cli import environment, free_port
 
@@ -64,10 +69,9 @@ print("loaded:", sorted({SERVER_LIBRARIES} & set(sys.modules)))
 
 
 def test_a_command_that_writes_refuses_while_another_archive_is_named(summarized, api, run, tmp_path):
-    [fact] = column("SELECT id FROM agent_summary_facts")
     writes = [
         ("forget", id_of(summarized)),
-        ("facts", "promote", fact),
+        ("facts", "add", "Tags are signed."),
         ("import", tmp_path),
         ("summarize",),
         ("retry",),
@@ -76,6 +80,42 @@ def test_a_command_that_writes_refuses_while_another_archive_is_named(summarized
         code, _, err = run(*command, **remote(api))
         assert (code, "unset BACKBRIEF_URL" in err) == (1, True), command
     assert column("SELECT status FROM agent_summary_facts") == ["proposed"]
+    assert column("SELECT id FROM memory_facts") == []
+
+
+def test_a_command_that_writes_runs_while_the_archive_named_is_this_homes_own_fleet(api, run, configure):
+    def add(url):
+        return run("facts", "add", f"Tags are signed at {url}.", BACKBRIEF_URL=url, BACKBRIEF_TOKEN="unused")[0]
+
+    configure({"web": {"port": api.port}})
+    assert add(api.url) == 1  # with no fleet here, the port may be a tunnel to another machine
+    web = Recorded("web", os.getpid(), start_time(os.getpid()))
+    run_folder(home := load_settings().home).mkdir()
+    write_state(home, FleetState(web, [web], ready=True))
+
+    assert [add(api.url), add(f"http://localhost:{api.port}/"), add(f"http://127.0.0.1:{free_port()}")] == [0, 0, 1]
+    assert column("SELECT count(*) FROM memory_facts") == [2]
+
+
+def test_an_admin_token_decides_on_facts_from_another_machine(summarized, provider, api, run):
+    provider.script(answer(facts=[fact("The parser reads dates as UTC."), fact("The ledger stores no zone.")]))
+    summarize(summarized, force=True)
+    zone, utc = column("SELECT id FROM agent_summary_facts ORDER BY claim")
+    reader = remote(api)
+    admin = reader | {"BACKBRIEF_TOKEN": api.token("admin")}
+
+    code, _, err = run("facts", "promote", utc, **reader)
+    assert (code, "scope admin" in err) == (1, True)
+    code, out, _ = run("facts", "promote", str(utc)[:8], "--claim", "Dates are UTC.", "--kind", "gotcha", **admin)
+    assert (code, out) == (0, f"Promoted {str(utc)[:8]}  parser: Dates are UTC.\n")
+    assert run("facts", "reject", zone, "--reason", "obvious", **admin)[0] == 0
+    assert run("facts", "retire", utc, **admin)[0] == 0
+
+    assert column("SELECT reason FROM agent_summary_facts WHERE status = 'rejected'") == ["obvious"]
+    assert column("SELECT kind FROM memory_facts WHERE retired_at IS NOT NULL") == ["gotcha"]
+    for name, code in ((zone, 1), ("00000000", 2), ("xyz", 1)):
+        here = run("facts", "promote", name)
+        assert (here[0], run("facts", "promote", name, **admin)) == (code, here)
 
 
 def test_an_archive_that_is_down_or_refuses_or_is_none_exits_1(api, run):

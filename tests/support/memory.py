@@ -2,6 +2,7 @@
 
 from datetime import UTC, datetime, timedelta
 
+from backbrief.schemas.fact import FactStatus
 from backbrief.services import facts
 from backbrief.services.archive import open_archive
 from tests.support.archive import answer, import_files, summarize
@@ -36,7 +37,7 @@ class Teacher:
 
 
 def inbox():
-    return facts.inbox(open_archive())
+    return facts.list_facts(open_archive(), FactStatus.PROPOSED)
 
 
 def claims(found):

@@ -20,12 +20,16 @@ def local_archive(settings: Settings | None = None) -> "Archive":
     from backbrief.services.archive import open_archive
 
     settings = settings or settings_with_notice()
-    if settings.archive_url and not _is_served_here(settings):
+    if is_remote(settings):
         raise BackbriefError(
             "BACKBRIEF_URL names a remote archive, and this command works only on the machine that holds one. "
             "Run it there, or unset BACKBRIEF_URL to act on this machine's archive."
         )
     return open_archive(settings)
+
+
+def is_remote(settings: Settings) -> bool:
+    return bool(settings.archive_url) and not _is_served_here(settings)
 
 
 def _is_served_here(settings: Settings) -> bool:

@@ -8,8 +8,9 @@ from typing import Any
 
 import click
 
+from backbrief.cli import facts_deciding
 from backbrief.cli.archive import local_archive, read
-from backbrief.cli.facts_text import headline, print_fact, print_relations
+from backbrief.cli.facts_text import Fact, headline, print_fact, print_relations
 from backbrief.cli.output import json_option, say, say_json, say_table, warn
 from backbrief.core.text import counted, one_line
 from backbrief.schemas.errors import BackbriefError, NoContentError
@@ -76,9 +77,7 @@ def show(fact: str, as_json: bool) -> None:
 @json_option
 def promote(fact: str, supersedes: str | None, as_json: bool, **changes: Any) -> None:
     """Make a proposed FACT memory."""
-    from backbrief.services import facts as service
-
-    _report("Promoted", service.promote(local_archive(), fact, Edit(**changes), supersedes=supersedes), as_json)
+    _report("Promoted", facts_deciding.promote(fact, Edit(**changes), supersedes=supersedes), as_json)
 
 
 @facts.command()
@@ -87,9 +86,7 @@ def promote(fact: str, supersedes: str | None, as_json: bool, **changes: Any) ->
 @json_option
 def reject(fact: str, reason: str | None, as_json: bool) -> None:
     """Turn a proposed FACT down. Its project is not asked about it again."""
-    from backbrief.services import facts as service
-
-    _report("Rejected", service.reject(local_archive(), fact, reason), as_json)
+    _report("Rejected", facts_deciding.reject(fact, reason), as_json)
 
 
 @facts.command()
@@ -114,9 +111,7 @@ def add(claim: str, subject: str | None, kind: str, project: str | None, as_json
 @json_option
 def retire(fact: str, reason: str | None, superseded_by: str | None, as_json: bool) -> None:
     """Take FACT out of memory. Its history is kept."""
-    from backbrief.services import facts as service
-
-    _report("Retired", service.retire(local_archive(), fact, reason, superseded_by=superseded_by), as_json)
+    _report("Retired", facts_deciding.retire(fact, reason, superseded_by=superseded_by), as_json)
 
 
 @facts.command()
@@ -207,7 +202,7 @@ def _row(fact: dict[str, Any]) -> tuple[object, ...]:
     return (*about, ", ".join(notes), headline(fact))
 
 
-def _report(verb: str, fact: dict[str, Any], as_json: bool) -> None:
+def _report(verb: str, fact: Fact, as_json: bool) -> None:
     if as_json:
         say_json(fact)
         return

@@ -6,13 +6,12 @@ from contextlib import suppress
 
 import click
 
-from backbrief.cli.archive import local_archive
+from backbrief.cli.archive import read
+from backbrief.cli.facts_deciding import promote, reject
 from backbrief.cli.facts_text import Fact, print_fact
 from backbrief.cli.output import say, warn
 from backbrief.schemas.errors import BackbriefError, ConflictError, NotFoundError
 from backbrief.schemas.fact import Edit, FactStatus
-from backbrief.services import facts
-from backbrief.services.archive import Archive
 
 _AT_A_SITTING = 200
 
@@ -22,8 +21,7 @@ def review_inbox(project: str | None) -> None:
         raise BackbriefError(
             "Reviewing needs a terminal. In a script, use `facts list --json`, `promote` and `reject`."
         )
-    archive = local_archive()
-    waiting = facts.inbox(archive, project=project, limit=_AT_A_SITTING)
+    waiting = read("facts", project=project, limit=_AT_A_SITTING)
     if not waiting:
         warn("The inbox is empty.")
         return
@@ -32,22 +30,22 @@ def review_inbox(project: str | None) -> None:
         for number, listed in enumerate(waiting, 1):
             # Read again: the last decision may have made a conflict, and someone else may have made this one.
             with suppress(NotFoundError):
-                if (fact := facts.show(archive, listed["id"]))["status"] == FactStatus.PROPOSED:
+                if (fact := read("fact", fact=listed["id"]))["status"] == FactStatus.PROPOSED:
                     say(f"\n[{number}/{len(waiting)}]")
                     print_fact(fact)
-                    outcome = _settle(archive, fact)
+                    outcome = _settle(fact)
                     say(f"  {outcome}")
                     tally[outcome] += 1
     say(f"\n{', '.join(f'{tally[each]} {each}' for each in ('promoted', 'rejected', 'skipped'))}.")
 
 
-def _settle(archive: Archive, fact: Fact) -> str:
+def _settle(fact: Fact) -> str:
     rivals = [each["id"] for each in fact["conflicts"] if each["status"] == FactStatus.PROMOTED]
     keys = f"  [p]romote  [e]dit  [r]eject  [s]kip  {f's[u]persede {rivals[0][:8]}  ' if rivals else ''}[q]uit"
     while True:
         say(keys)
         try:
-            if outcome := _act(archive, fact, click.getchar().lower(), rivals):
+            if outcome := _act(fact, click.getchar().lower(), rivals):
                 return outcome
         except (ConflictError, NotFoundError) as error:
             warn(f"  {error}")
@@ -56,17 +54,17 @@ def _settle(archive: Archive, fact: Fact) -> str:
             warn(f"  {error}")
 
 
-def _act(archive: Archive, fact: Fact, key: str, rivals: list[str]) -> str | None:
+def _act(fact: Fact, key: str, rivals: list[str]) -> str | None:
     if key == "q":
         raise EOFError
     if key == "s":
         return "skipped"
     if key == "r":
-        return str(facts.reject(archive, fact["id"])["status"])
+        return str(reject(fact["id"])["status"])
     if key == "p" or (key == "u" and rivals):
-        return str(facts.promote(archive, fact["id"], supersedes=rivals[0] if key == "u" else None)["status"])
+        return str(promote(fact["id"], supersedes=rivals[0] if key == "u" else None)["status"])
     if key == "e" and (claim := _reworded(fact["claim"])):
-        return str(facts.promote(archive, fact["id"], Edit(claim=claim))["status"])
+        return str(promote(fact["id"], Edit(claim=claim))["status"])
     return None
 
 

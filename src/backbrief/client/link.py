@@ -120,9 +120,16 @@ class Link(Endpoint):
 
     def get(self, route: str, arguments: Mapping[str, Any]) -> Any:
         """Arguments fill the route's placeholders, and the rest are its query. An absence keeps its exit code."""
+        return self._call("GET", route, arguments)
+
+    def post_json(self, route: str, arguments: Mapping[str, Any], body: Mapping[str, Any]) -> Any:
+        """As `get`, for a route that changes something and takes a small body."""
+        return self._call("POST", route, arguments, json=body)
+
+    def _call(self, method: str, route: str, arguments: Mapping[str, Any], **request: Any) -> Any:
         query = dict(arguments)
         path = _PLACEHOLDER.sub(lambda name: path_segment(str(query.pop(name[1]))), route)
-        response = self._send("GET", path, params=query)
+        response = self._send(method, path, params=query, **request)
         with suppress(ValueError):
             if response.is_success:
                 return response.json()

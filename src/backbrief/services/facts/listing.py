@@ -26,11 +26,6 @@ _EXCERPTS = 3
 _EXCERPT_CHARS = 400
 
 
-def inbox(archive: Archive, *, project: str | None = None, limit: int | None = 50) -> list[Fact]:
-    """What awaits a person, the most often seen first, each with `evidence`, `conflicts` and `similar`."""
-    return list_facts(archive, FactStatus.PROPOSED, project=project, limit=limit)
-
-
 def approved(archive: Archive, project: str | None = None, *, limit: int | None = None) -> list[Fact]:
     """Memory, the most often seen first. A project's includes the facts that hold in every project."""
     return list_facts(archive, FactStatus.PROMOTED, project=project, limit=limit)
@@ -39,7 +34,7 @@ def approved(archive: Archive, project: str | None = None, *, limit: int | None 
 def list_facts(
     archive: Archive, status: FactStatus | None, *, project: str | None = None, limit: int | None = 50, offset: int = 0
 ) -> list[Fact]:
-    """With no `status`, all of them."""
+    """With no `status`, all of them. The most often seen come first, and a proposed one has its evidence."""
     seen = select(func.count(sighting.session_id.distinct())).where(sighting.fact_id == fact.id).scalar_subquery()
     query = facts.FACTS.order_by(func.greatest(seen, 1).desc(), fact.created_at.desc(), fact.id)
     with archive.engine.connect() as connection:

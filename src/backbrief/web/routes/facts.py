@@ -26,6 +26,8 @@ def reject_fact(archive: CurrentArchive, fact: str, rejection: Rejection | None 
 
 
 @router.post("/api/summaries/facts/{fact}/retire")
-def retire_fact(archive: CurrentArchive, fact: str, rejection: Rejection | None = None) -> dict[str, Any]:
+def retire_fact(
+    archive: CurrentArchive, fact: str, rejection: Rejection | None = None, superseded_by: str | None = None
+) -> dict[str, Any]:
     """Takes a promoted fact out of memory. 409 if it is not there."""
-    return facts.retire(archive, fact, rejection.reason if rejection else None)
+    return facts.retire(archive, fact, rejection.reason if rejection else None, superseded_by=superseded_by)
