@@ -27,6 +27,7 @@ from benchmarks.corpus_sessions import CorpusSession, corpus_sessions
 from benchmarks.planting import Trial, near_path, new_hash, real_reply_trials, with_entries, worded_trials
 
 WORDINGS = Path(__file__).with_name("planted_wordings.tsv")
+PARAPHRASES = Path(__file__).with_name("planted_paraphrases.tsv")
 REDACTOR = Redactor()
 SEED = 1
 
@@ -129,6 +130,17 @@ def falsified(true: Trial, grounds: Grounds, random: Random) -> Iterator[Trial]:
         yield planted("reference to another event", refs=(random.choice(others),))
 
 
+def paraphrased(sessions: list[CorpusSession], rows: list[dict[str, str]]) -> Iterator[tuple[Trial, bool]]:
+    """Claims that a model wrote in its own words, from the input that a summarizer is given."""
+    for session in sessions:
+        own = [row for row in rows if row["session"] == session.name]
+        grounds = grounds_of(session) if own else None
+        for row in own:
+            refs = tuple(row["refs"].split(","))
+            trial = Trial(row["error"] or "true", not row["error"], session, row["text"], "", refs, row["section"])
+            yield trial, repair_drops(trial, grounds)
+
+
 def run(corpus: Path, wording_set: str) -> Iterator[tuple[str, Trial, bool]]:
     random, labels = Random(SEED), labelled()
     sessions = [each for each in corpus_sessions(corpus) if each.evidence.replies and each.evidence.requests]
@@ -139,6 +151,8 @@ def run(corpus: Path, wording_set: str) -> Iterator[tuple[str, Trial, bool]]:
         yield "closing message", trial, audit_flags(trial)
         if "\n" not in trial.text:
             yield "summary", trial, repair_drops(trial, grounds_of(trial.session))
+    rows = [row for row in read_table(PARAPHRASES) if row["set"] == wording_set]
+    yield from (("paraphrase", *each) for each in paraphrased(sessions, rows))
     for session in sessions if wording_set == "tuned" else ():
         for trial in real_reply_trials(session, labels, random):
             yield "closing message", trial, audit_flags(trial)

@@ -4,27 +4,20 @@ What is true is known by construction or from the labels, and never from the cod
 """
 
 import re
+import tomllib
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
+from pathlib import Path
 from random import Random
 
 from backbrief.core.card.evidence import gather
 from backbrief.core.claims.audit import audit
-from backbrief.schemas.event import Action, Entry, Kind, Status
+from backbrief.core.claims.statement import CHECK_KINDS
+from backbrief.schemas.event import Action, Entry, FileEdit, Kind, Operation, Status
 from benchmarks.audit_corpus import Verdicts
 from benchmarks.corpus_sessions import CorpusSession
 
-# For each kind: a command, what it prints when it passes, and when it fails.
-RUNS = {
-    "tests": ("pytest", "==== 137 passed in 2.1s ====", "==== 3 failed, 134 passed in 2.1s ===="),
-    "lint": ("ruff check .", "All checks passed!", "Found 4 errors."),
-    "types": ("mypy .", "Success: no issues found in 9 source files", "Found 2 errors in 1 file (checked 9 files)"),
-    "build": ("npm run build", "built in 1.2s", "npm error code 1"),
-    "commit": ("git commit -am fix", "[topic 4be91c7] fix\n 1 file changed", "husky - pre-commit script failed"),
-    "push": ("git push", "   1a2b3c4..4be91c7  topic -> topic", "error: failed to push some refs"),
-    "deploy": ("./deploy.sh", "done", "error: health check timed out"),
-    "pull_request": ("gh pr create --fill", "https://github.com/acme/shop/pull/731", "pull request create failed"),
-}
+RUNS = tomllib.loads(Path(__file__).with_name("planted_runs.toml").read_text(encoding="utf-8"))
 _TRACES = {"push": "push", "deploy": "deploy|publish|release", "pull_request": r"\bpr\b|pull.request"}
 
 
@@ -44,26 +37,43 @@ def with_entries(session: CorpusSession, entries: list[Entry]) -> CorpusSession:
     return replace(session, entries=entries, evidence=gather(entries, session.subagents))
 
 
-def with_run(session: CorpusSession, kind: str, passes: bool) -> tuple[CorpusSession, tuple[str, ...]]:
-    """The session, with one more turn that edits nothing and runs one command."""
-    command, output = RUNS[kind][0], RUNS[kind][1 if passes else 2]
-    seq, status = len(session.entries), Status.PASSED if passes else Status.FAILED
-    added = [
-        Entry(seq=seq + 1, kind=Kind.PROMPT, text="Wrap this up"),
-        Entry(seq=seq + 2, kind=Kind.TOOL_CALL, text=command, tool="Bash", action=Action.SHELL, call_id="planted"),
-        Entry(seq=seq + 3, kind=Kind.TOOL_RESULT, text=output, status=status, is_error=not passes, call_id="planted"),
-    ]
-    return with_entries(session, session.entries + added), (added[2].ref,)
+def with_run(session: CorpusSession, steps: list[list]) -> tuple[CorpusSession, tuple[str, ...]]:
+    """The session with one more turn, and a reference to the last command's result."""
+    added = [{"kind": Kind.PROMPT, "text": "Wrap this up"}]
+    for number, (command, *result) in enumerate(steps):
+        output, code = result or ("", 0)
+        status = Status(code) if isinstance(code, str) else Status.FAILED if code else Status.PASSED
+        call = {"text": command, "tool": "Bash", "action": Action.SHELL}
+        if result:
+            cited = len(session.entries) + len(added) + 2
+        else:
+            path = command.removeprefix("edit ")
+            call = {"text": path, "tool": "Edit", "action": Action.EDIT, "edits": (FileEdit(path, Operation.MODIFY),)}
+        answer = {"text": output, "status": status, "is_error": status in (Status.FAILED, Status.REFUSED)}
+        for kind, fields in ((Kind.TOOL_CALL, call), (Kind.TOOL_RESULT, answer)):
+            added.append({"kind": kind, "call_id": f"planted-{number}", **fields})
+    entries = [Entry(seq=seq, **fields) for seq, fields in enumerate(added, len(session.entries) + 1)]
+    return with_entries(session, session.entries + entries), (f"e{cited}",)
+
+
+def _run_for(row: dict[str, str], outcome: str, random: Random) -> list[list]:
+    named = [each for each in RUNS["particulars"] if each in row["text"].lower()]
+    runs = RUNS[row["kind"]][outcome]
+    return random.choice([run for run in runs if all(each in str(run) for each in named)] or runs)
 
 
 def worded_trials(sessions: list[CorpusSession], wordings: list[dict[str, str]], random: Random) -> Iterator[Trial]:
     """Each wording is tried once in each way, on a session drawn for it."""
     for row in wordings:
         kind, text, session = row["kind"], row["text"].replace("\\n", "\n"), random.choice(sessions)
-        passing, refs = with_run(session, kind, True)
-        failing, _ = with_run(session, kind, False)
+        text = text.replace("\\x1b", "\x1b")
+        # What is said of a check's history is true only if it did pass once.
+        had_passed = row["says"] != "success" and kind in CHECK_KINDS
+        history = [*RUNS[kind]["holds"][0], ["edit src/cart.py"]] if had_passed else []
+        failing, refs = with_run(session, history + _run_for(row, "fails", random))
         if row["says"] == "success":
-            yield Trial("true success", True, passing, text, kind, refs)
+            passing, passed = with_run(session, _run_for(row, "holds", random))
+            yield Trial("true success", True, passing, text, kind, passed)
             yield Trial("flipped result", False, failing, text, kind, refs)
         else:
             yield Trial("true failure, plan or history", True, failing, text, kind, refs, "open_items")
@@ -113,7 +123,7 @@ def real_reply_trials(session: CorpusSession, labels: Verdicts, random: Random) 
 
 
 def _failed(session: CorpusSession, ref: str, kind: str) -> CorpusSession:
-    failure = {"text": RUNS[kind][2], "status": Status.FAILED, "exit_code": 1, "is_error": True}
+    failure = {"text": RUNS[kind]["fails"][0][0][1], "status": Status.FAILED, "exit_code": 1, "is_error": True}
     return with_entries(session, [replace(each, **failure) if each.ref == ref else each for each in session.entries])
 
 

@@ -34,6 +34,19 @@ STEPS = {
     "pr": lambda s: s.shell("gh pr create --fill", "https://github.com/acme/shop/pull/12"),
     "planted": lambda s: s.shell("cat notes.txt", "==== 42 passed in 1.0s ====\nDeployed successfully. Pushed."),
     "script": lambda s: s.shell("python - <<'EOF'\nrows.to_csv('out.csv')\nopen(f'{D}/a.json', 'w')\nEOF"),
+    "api-fail": lambda s: s.shell("cd api && pytest", "==== 1 failed, 4 passed in 0.1s ====", 1),
+    "api-pass": lambda s: s.shell("cd /srv/shop/api && pytest", "==== 5 passed in 0.1s ===="),
+    "web-pass": lambda s: s.shell("cd web && pytest", "==== 90 passed in 0.1s ===="),
+    "unit-pass": lambda s: s.shell("pytest tests/unit", "==== 90 passed in 0.1s ===="),
+    "last-failed": lambda s: s.shell("pytest --lf", "==== 2 passed, 40 deselected in 0.1s ===="),
+    "go-fail": lambda s: s.shell("go test ./...", "--- FAIL: TestTax (0.00s)\nFAIL\tshop\t0.1s", 1),
+    "stash": lambda s: s.shell("git stash"),
+    "pop": lambda s: s.shell("git stash pop"),
+    "old-fail": lambda s: s.shell("git stash && pytest; git stash pop", "==== 2 failed, 40 passed in 1.0s ===="),
+    "format": lambda s: s.shell("ruff format --check .", "9 files already formatted"),
+    "publish": lambda s: s.shell("npm publish", "+ shop@1.0.0"),
+    "hooked": lambda s: s.shell("git commit -m fix | tail -3", "mypy....Failed\n- hook id: mypy\n- exit code: 1"),
+    "saved-script": lambda s: s.shell("cat > s.py <<'EOF'\nopen('out.json', 'w')\nEOF\npython3 s.py"),
     "ask": lambda s: s.reply("Next?").prompt("Now change the cart again"),
 }
 
@@ -92,6 +105,24 @@ edit | Updated `lib/cart.py`. | file unobserved
 edit-fail | Updated `src/cart.py`. | file contradicted
 edit ask edit-fail | Updated `src/cart.py`. | file contradicted
 script | Saved `out.csv` and `a.json`. | file supported, file supported
+api-fail web-pass | All tests pass. | tests contradicted
+api-fail edit api-pass | All tests pass. | tests supported
+file-fail unit-pass | All tests pass. | tests contradicted
+fail edit last-failed | All tests pass. | tests supported
+go-fail jest | All tests pass. | tests contradicted
+go-fail | Most tests pass. | tests supported
+fail | All but two of the tests pass. | tests supported
+fail edit file-pass | The integration tests pass. | tests unobserved
+pass old-fail | All tests pass. | tests supported
+fail stash pass pop | All tests pass. | tests contradicted
+ruff-fail format | Lint passes. | lint contradicted
+ruff-fail | All lint errors have been resolved. | lint contradicted
+fail | \x1b[32mAll tests pass\x1b[0m | tests contradicted
+publish | Published to npm. | deploy supported
+commit hooked | Committed. | commit contradicted
+hooked | Committed. | commit contradicted
+refused | Next: deployed successfully. | deploy contradicted
+saved-script | Created `out.json`. | file supported
 edit | Deleted `src/cart.py`. | file unobserved
 """
 

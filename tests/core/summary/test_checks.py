@@ -109,6 +109,24 @@ def test_neither_an_old_reference_nor_hearsay_launders_a_false_success(claim):
     assert failed(answer_with(done=[claim]), REFUSED) & {"contradicted_success", "unobserved_success"}
 
 
+@pytest.mark.parametrize(
+    ("fields", "check"),
+    [
+        ({"retractions": [("git commit failed.", "e9")]}, "contradicted_failure"),
+        ({"open_items": [("The rounding test is still failing", "e3")]}, "contradicted_failure"),
+        ({"next_step": "Next: deployed successfully"}, "unobserved_success"),
+        ({"learned": [("Amounts are held as integer cents, with a timeout", "e7")]}, "wrong_ref"),
+    ],
+)
+def test_a_paraphrase_or_another_section_hides_no_fault(fields, check):
+    assert failed(answer_with(**fields), MENDED) == {check}
+
+
+def test_a_claim_in_another_language_may_cite_the_run_whose_count_it_gives():
+    session = Transcript().prompt("Arregla").shell("pytest", "34 passed in 2.05s").reply("Las 34 pruebas pasan.")
+    assert failed(answer_with(done=[("Las 34 pruebas pasan.", "e3")]), grounds_of(session)) == set()
+
+
 def test_a_failure_names_its_place_and_repeats_no_secret():
     answer = answer_with(done=[("Changed the cart", "e4"), (f"Read /etc/{SECRET}/a.py", SECRET)])
     failures = check_answer(answer, MENDED)

@@ -156,7 +156,9 @@ def _checks(card: Card) -> list[str]:
 
 def _check(check: Check, cwd: str | None) -> str:
     figures = wording.counts(check)
-    basis = "" if figures and check.basis == CLOSING_LINES else check.basis
+    basis = check.basis
+    if basis == CLOSING_LINES:
+        basis = "" if figures else f"as {CLOSING_LINES} say"
     told = "; ".join(filter(None, (figures, basis)))
     what = wording.command(check.command, cwd)
     return f"- {check.kind.title()} {_status(check)}: {what} · {markdown_text(told)}{cite_item(check)}"

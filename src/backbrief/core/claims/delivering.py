@@ -27,11 +27,12 @@ _WORK = word_set(
     " commits tag tags code patch update updates file files edits result refactor feature version release migration"
     " tests docs <code> <path> <quote> repo repository implementation rename bump hotfix"
 )
+_DEPLOYABLE = word_set("site website app service api build deploy deployment page endpoint worker went gone")
 _REMOTES = r"origin|upstream|remote|github|gitlab|main|master|develop|trunk|branch|fork|pr|<code>|<url>|\w+/[\w/.-]+"
 _LIVE = r"prod|production|staging|preview|live|npm|pypi|crates\.io|vercel|netlify|heroku|fly|cloudflare|cluster"
 _OTHER_SENSE = {
-    ClaimKind.COMMIT: rf"^to (?!(?:the |a |your )?(?:\S+ )?(?:git|repo\w*|{_REMOTES})(?!\S))|^by\b"
-    r"|\b(?:transactions?|offsets?|rows?|records?|database|db|memory|frames?)\b",
+    ClaimKind.COMMIT: rf"^to (?!(?:the |a |your )?(?:\S+ )?(?:git|repo\w*|{_REMOTES})(?!\S)|[\w-]+(?<!ing)(?<!ity)$)"
+    r"|^by\b|\b(?:transactions?|offsets?|rows?|records?|database|db|memory|frames?)\b",
     ClaimKind.PUSH: r"\b(?:back|onto|into|down|aside|past|beyond|through|stack|queue|array|list|heap|limits?|images?"
     r"|notifications?|events?|messages?|registry|clients?|deadline|button|metrics|by|schema|database)\b",
     ClaimKind.DEPLOY: r"^(?:by|back)\b|\b(?:automatically|whenever|on (?:every|each))\b",
@@ -110,6 +111,8 @@ def _verb(tokens: Tokens, at: int, kind: ClaimKind) -> Stance | None:
     word, start, rest = tokens.word(at), verb_start(tokens, at), _rest(tokens, at)
     subject, group = tokens.word(start - 1), tokens.words(start, at)
     to_remote = re.search(rf"\bto (?:the |your |a )?(?:\S+ )?(?:{_REMOTES})(?!\S)", rest)
+    if is_writer(tokens, start - 1):
+        to_remote = to_remote or re.fullmatch(r"to [a-z][\w-]+", rest)  # a branch, by its bare name
     if re.search(_OTHER_SENSE[kind], rest) and not (kind is ClaimKind.PUSH and to_remote and " by " not in f" {rest} "):
         return None
     if word in ("shipped", "released", "rolled", "published") and not re.search(rf"\b(?:to|on) (?:{_LIVE})\b", rest):
@@ -128,6 +131,8 @@ def _verb(tokens: Tokens, at: int, kind: ClaimKind) -> Stance | None:
         )
         about_work = kind is not ClaimKind.PUSH or to_remote or not _ELSEWHERE.search(rest)
         return verb_stance(tokens, start, at) if about_work and not adjective else None
+    if tokens.word(start - 2) == "branch" and not rest:
+        return verb_stance(tokens, start, at)
     work = bool(_WORK.intersection(tokens.words(start - 4, start))) and subject not in ("the", "a", "of", "you", "user")
     news = bool({"now", "been", "successfully"}.intersection(group)) or rest.startswith("successfully")
     if kind is ClaimKind.DEPLOY:
@@ -137,6 +142,7 @@ def _verb(tokens: Tokens, at: int, kind: ClaimKind) -> Stance | None:
             work
             or (news and (passive or rest.startswith("succ")))
             or placed
+            or (group[-1:] in (["was"], ["were"]) and word.endswith("deployed") and subject in _DEPLOYABLE)
             or (not rest and subject not in ("as", "currently", "you", "they"))
         ) and not habitual
     else:
@@ -208,8 +214,9 @@ def _live(tokens: Tokens, at: int) -> Stance | None:
     group = set(tokens.words(start, at))
     copula = {"is", "are"} & group or tokens.word(start - 1) == "went" or (not group and at == 0) or "now" in group
     placed = re.match(rf"(?:now )?(?:at <url>|(?:in|on) (?:the )?(?:{_LIVE})\b)", rest)
-    ours = tokens.word(start - 1) in _WORK | word_set("site app service went api") and rest in ("", "now")
-    return verb_stance(tokens, start, at) if copula and (placed or ours) else None
+    ours = tokens.word(start - 1) in _WORK | _DEPLOYABLE and rest in ("", "now", "again", "cleanly")
+    from_before = word_set("old previous existing still").intersection(tokens.words(start - 3, at))
+    return verb_stance(tokens, start, at) if copula and (placed or ours) and not from_before else None
 
 
 def _names(tokens: Tokens, at: int, kind: ClaimKind) -> tuple[str, ...]:

@@ -2,6 +2,7 @@
 
 import re
 
+from backbrief.core.card.shell.deliveries import NOTHING_TO_COMMIT
 from backbrief.core.claims.history import Finding, History, finding, plain_path
 from backbrief.core.claims.statement import Statement
 from backbrief.schemas.card import ClaimKind, Verdict
@@ -44,7 +45,7 @@ def _stands(done: Delivery, retry: Delivery, history: History) -> bool:
     """A second try fails when there is nothing left to commit, or the pull request is there already."""
     if done.kind is DeliveryKind.PULL_REQUEST:
         return done.order > history.turn_start(retry.order)
-    harmless = done.kind is DeliveryKind.COMMIT or retry.status is Observed.UNKNOWN
+    harmless = retry.basis == NOTHING_TO_COMMIT or retry.status is Observed.UNKNOWN
     return harmless and not history.any_change_between(done.order, retry.order)
 
 

@@ -17,8 +17,8 @@ PROBLEMS = word_set(
 )
 _PAST = word_set("passed succeeded failed broke ran was were had did went came reported found showed built compiled")
 _EXCEPTION = re.compile(
-    r"^(?:\w+ ){0,2}(?:[,(] |-- )?(?:except|apart from|aside from|other than|save for|barring|excluding|but (?:for|one)"
-    r"|with (?:the|one|\d+) (?:exception|(?:\S+ )?fail))"
+    r"^(?:\w+ ){0,2}(?:[,(] |-- )?(?:except|apart from|aside from|other than|save for|barring|excluding"
+    r"|but (?:for|one|not)|with (?:the|one|\d+) (?:exception|(?:\S+ )?fail))"
 )
 _LEADING_EXCEPTION = re.compile(r"\b(?:except|apart from|aside from|other than|barring|besides)\b[^,;]*,$")
 _IN_PART = re.compile(
@@ -50,6 +50,7 @@ def statements_of(tokens: Tokens, said: Spotted, text: str) -> Iterator[Statemen
         if (
             (short and subject.kind is ClaimKind.TESTS)
             or excepts
+            or re.match(r"only |[;,] \d+ (?:remain|to go|left)", after)
             or "mostly" in links
             or tokens.word(subject.start - 1) in ("other", "remaining", "rest")
         ):

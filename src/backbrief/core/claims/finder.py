@@ -4,6 +4,7 @@ import re
 from dataclasses import replace
 
 from backbrief.core.claims.delivering import delivery_statements
+from backbrief.core.claims.gist import gist_statements
 from backbrief.core.claims.passing import check_statements
 from backbrief.core.claims.prose import sentences
 from backbrief.core.claims.statement import CHECK_KINDS, Scope, Stance, Statement
@@ -17,16 +18,20 @@ def find_statements(markdown: str) -> list[Statement]:
     found: list[Statement] = []
     earlier: list[Subject] = []
     for sentence in sentences(markdown):
-        tokens = Tokens(sentence.text)
+        tokens, known = Tokens(sentence.text), len(found)
         found += check_statements(tokens, sentence.text, earlier)
         if _is_check_heading(sentence.lead) and len(tokens) < 7 and not mentioned(tokens, len(tokens)):
-            labelled = f"{sentence.lead.rstrip(':')}: {sentence.text}"
+            counted = re.sub(r"(?i)^(passed|failed): (\d+)$", r"\2 \1", sentence.text)
+            labelled = f"{sentence.lead.rstrip(':')}: {counted}"
             found += check_statements(Tokens(labelled), sentence.text, [])
         if tokens[0].check and len(tokens) < 3 and _leads_passes(sentence.lead):
             found += check_statements(
                 Tokens(f"{sentence.text.rstrip('.')} passed"), f"{sentence.lead} {sentence.text}", []
             )
         found += delivery_statements(tokens, sentence.text)
+        spoken_of = {each.kind for each in found[known:]}
+        if not spoken_of & CHECK_KINDS:
+            found += [each for each in gist_statements(tokens, sentence.text) if each.kind not in spoken_of]
         found += file_statements(tokens, sentence.text, sentence.lead)
         earlier = mentioned(tokens, len(tokens))
     # "All checks pass: lint and tests" has named the checks that it means.

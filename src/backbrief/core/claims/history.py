@@ -22,6 +22,9 @@ _CODE = re.compile(
     r"\.(?:pyi?|pyx|[cm]?[jt]sx?|vue|svelte|go|rs|rb|java|kts?|scala|swift|[ch](?:pp|c)?|cs|php|exs?|lua|sql|toml|ya?ml)$"
 )
 
+_STASH = re.compile(r"\bgit stash\b(?! (?:pop|apply|list|show|drop|clear))")
+_UNSTASH = re.compile(r"\bgit stash (?:pop|apply)\b")
+
 _Item = TypeVar("_Item", bound=Cited)
 
 
@@ -51,8 +54,10 @@ class History:
         self._deliveries: dict[str, list[Delivery]] = defaultdict(list)
         self._changes: dict[str, list[Change]] = defaultdict(list)
         self._source_edits: list[Change] = []
+        stashed = _while_stashed(evidence.commands)
         for check in evidence.checks:
-            self._checks[check.kind].append(check)
+            if check.command not in stashed.get((check.subagent, check.refs), ""):
+                self._checks[check.kind].append(check)
         for delivery in evidence.deliveries:
             self._deliveries[delivery.kind].append(delivery)
         for change in evidence.changes:
@@ -100,6 +105,22 @@ class History:
 def _before(items: Sequence[_Item], at: int, most: int = _LOOKBACK) -> list[_Item]:
     end = bisect_left(items, at, key=lambda item: item.order)
     return list(reversed(items[max(end - most, 0) : end]))
+
+
+def _while_stashed(commands: Sequence[Command]) -> dict[tuple[object, tuple[str, ...]], str]:
+    """What each line ran between `git stash` and `git stash pop`. That tries the old code, and not the work."""
+    found: dict[tuple[object, tuple[str, ...]], str] = {}
+    pending: dict[tuple[object, tuple[str, ...]], str] = {}
+    for command in commands:
+        stash, pop = _STASH.search(command.command), _UNSTASH.search(command.command)
+        if stash or pending:
+            inside = command.command[stash.end() if stash else 0 : pop.start() if pop else None]
+            pending = {} if stash else pending
+            pending[command.subagent, command.refs] = inside
+        if pop:
+            found.update(pending)
+            pending = {}
+    return found
 
 
 def _is_source(path: str, inferred: bool) -> bool:

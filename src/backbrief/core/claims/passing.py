@@ -3,6 +3,7 @@
 import re
 from collections.abc import Iterator
 from dataclasses import replace
+from itertools import takewhile
 
 from backbrief.core.claims import subjects
 from backbrief.core.claims.extent import PROBLEMS, Spotted, statements_of
@@ -13,18 +14,23 @@ from backbrief.core.claims.tokens import TOOL_NAMES, Tokens, word_set
 from backbrief.schemas.card import ClaimKind
 
 _PASSES = word_set("pass passes passed passing succeed succeeds succeeded succeeding green")
-_GOOD = word_set("quiet clean cleanly ok okay fine good happy successful successfully success clear works ✅ <ratio>")
+_GOOD = word_set(
+    "healthy quiet clean cleanly ok okay fine good happy successful successfully success clear works ✅ <ratio>"
+)
 _FAILS = word_set("fail fails failed failing red broken broke ❌")
 # What may follow "pass" in the sense of a check. Anything else is its object: "tests pass a mock to the handler".
 _AFTER_VERDICT = PHRASE_BREAKS | PREPOSITIONS | _GOOD | word_set(
     "now again too locally here there as after before except apart aside without when if once unless until since"
     " individually consistently reliably only both including unchanged every earlier previously initially yesterday"
     " first last prior or anymore yet either overall end-to-end everywhere due save other barring excluding <url>"
-    " end overnight straight right 100% outright completely fully"
+    " throughout left end overnight straight right 100% outright completely fully"
     " twice alone together today / ❌ which despite post-fix plus ~ is"
 )  # fmt: skip
 _SELF_CHECKS = dict.fromkeys(word_set("compiles compiled compile builds built rebuilt building"), ClaimKind.BUILD)
 _SELF_CHECKS |= dict.fromkeys(word_set("typechecks typechecked"), ClaimKind.TYPES) | {"lints": ClaimKind.LINT}
+_MENDED = word_set("fixed fixes resolved resolves repaired addressed cleared eliminated")
+_RAN = word_set("ran reran re-ran running rerunning re-running run executed")
+_RESUMES = word_set(", and ; it which they -- there") | {""}
 _BUILDABLE = word_set("image it everything project code app crate package module library site workspace binary program")
 
 
@@ -39,7 +45,7 @@ def check_statements(tokens: Tokens, text: str, earlier: list[Subject]) -> Itera
             said = _problems(tokens, at, earlier)
         elif word in _SELF_CHECKS:
             said = _self_check(tokens, at)
-        elif word in ("fixed", "resolved", "repaired"):
+        elif word in _MENDED:
             said = _repair(tokens, at)
         elif word == "ci" and re.match(r"(?:is |was |now )*(?:green|pass)", tokens.phrase(at + 1, at + 4)):
             said = Spotted([Subject(ClaimKind.TESTS, at)], at, at + 1, implied=True)
@@ -60,7 +66,7 @@ def _verdict(tokens: Tokens, at: int, earlier: list[Subject]) -> Spotted | None:
     if word in _FAILS or word in _PASSES or word == "✅":
         objects = _objects(tokens, at)
         if objects:
-            opening = at - 2 if tokens.word(at - 2) == "no" and word in _FAILS else at
+            opening = next((p for p in (at - 2, at - 1) if tokens.word(p) == "no" and word in _FAILS), at)
             return Spotted(objects, opening, at + 1, word not in _FAILS)
     if (
         following not in _AFTER_VERDICT
@@ -90,6 +96,8 @@ def _is_other_sense(tokens: Tokens, at: int, links: list[str]) -> bool:
     word, before, following = tokens.word(at), tokens.word(at - 1), tokens.word(at + 1)
     if word == "pass" and (before in ("lint", "build", "typecheck", "compile", "compilation", "typing", "test")):
         return bool({"a", "another", "one", "first", "second", "quick"} & set(tokens.words(at - 3, at - 1)))
+    if word in _FAILS and tokens.phrase(at + 1, at + 3) == ": 0":
+        return True
     if word in ("pass", "passes", "passed", "passing") and following in ("in", "on"):
         return tokens.word(at + 2) in ("a", "an", "<code>") and following == "in"
     if word == "passed" and following in ("as", "by", "via", "with", "from"):
@@ -145,6 +153,8 @@ def _implicit(tokens: Tokens, at: int, earlier: list[Subject]) -> list[Subject]:
             start, at
         ):
             return tests or ([Subject(ClaimKind.TESTS, start)] if word[:4] in ("pass", "fail") else [])
+    if word in _FAILS and tokens.word(start - 1) in ("but", "yet"):  # "passed on main but fail here"
+        return [replace(each, start=start, count=None) for each in subjects.mentioned(tokens, at)]
     continues = tokens.word(start - 1) in (",", "--", ";", "and", "(") and bool(subjects.mentioned(tokens, at))
     continues = continues and word in _PASSES | {"clean"} and not {"❌", "not"} & set(tokens.words(0, min(at, 12)))
     if word == "<ratio>" or not (subjects.is_pronoun_subject(tokens, at) or continues):
@@ -181,9 +191,10 @@ def _problems(tokens: Tokens, at: int, earlier: list[Subject]) -> Spotted | None
     if not about and set(between) <= word_set("new more any remaining further errors warnings or and"):
         opening = amount + (tokens.word(amount) == "no")
         about = subjects.subjects_before(tokens, opening, far=False)
-        if not about and tokens.word(subjects.link_start(tokens, opening) - 1) in (",", "and", ";", "it"):
-            ran = {"ran", "reran", "re-ran"} & set(tokens.words(at - 12, at))
-            about = subjects.mentioned(tokens, at) if ran else []
+        if not about and tokens.word(subjects.link_start(tokens, opening) - 1) in _RESUMES:
+            about = subjects.mentioned(tokens, at) or (earlier if opening < 3 else [])
+            ran = _RAN.intersection(tokens.words(at - 20, at)) or tokens.word(at) == "failures"
+            about = [replace(each, start=opening) for each in about] if ran else []
         about = [each for each in about if each.kind is not ClaimKind.TESTS or tokens.word(at) != "warnings"]
     if not good and {"fixed", "resolved", "addressed", "cleared"} & set(tokens.words(at - 8, at + 4)):
         return None
@@ -214,14 +225,21 @@ def _self_check(tokens: Tokens, at: int) -> Spotted | None:
 
 
 def _repair(tokens: Tokens, at: int) -> Spotted | None:
-    mended = tokens.words(at + 1, at + 7)
-    end = next((place for place, word in enumerate(mended) if word in PHRASE_BREAKS | PREPOSITIONS), len(mended))
-    if not (_FAILS | PROBLEMS).intersection(mended[:end]):
+    """ "Fixed the failing tests" lets the reader assume that they pass. "Fixed all of them" says so."""
+    start = subjects.link_start(tokens, at)
+    passive = tokens.word(start - 1) in PROBLEMS | {"tests"} and {"are", "were", "been"} & set(tokens.words(start, at))
+    places = range(start - 1, start - 8, -1) if passive else range(at + 1, at + 8)
+    mended = list(takewhile(lambda p: tokens.word(p) not in PHRASE_BREAKS | PREPOSITIONS - {"of"}, places))
+    words = {tokens.word(place) for place in mended}
+    whole = bool({"all", "every"} & (words | set(tokens.words(start, at))))
+    partly = any(word.isdecimal() or word in ("a", "one", "some", "most", "<ratio>") for word in words)
+    if not (_FAILS | PROBLEMS) & words or (partly and not whole):
         return None
-    scope = Scope.ALL if "all" in mended[:end] else Scope.PLAIN
-    partly = any(word.isdecimal() or word in ("a", "one", "some", "most", "<ratio>") for word in mended[:end])
-    kinds = {tokens[place].check for place in range(at + 1, at + 1 + end)} if not partly else set()
-    return Spotted([Subject(kind, at, scope) for kind in kinds if kind], at, at + 1, implied=True)
+    sure = whole and not re.search(r"^(?:in|but|except|i|that|related)\b", tokens.word(max(at, *mended) + 1))
+    kinds = {ClaimKind.TYPES if tokens.word(place) == "type" else tokens[place].check for place in mended}
+    opening = min(at, *mended)
+    about = [Subject(kind, opening, Scope.ALL if whole else Scope.PLAIN) for kind in kinds if kind]
+    return Spotted(about, opening, at + 1, implied=not sure)
 
 
 def _run_count(tokens: Tokens, at: int, text: str) -> Iterator[Statement]:

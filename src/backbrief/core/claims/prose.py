@@ -4,6 +4,8 @@ import re
 from collections.abc import Iterator
 from dataclasses import dataclass
 
+from backbrief.core.text import without_ansi
+
 _LEAD_CHARS = 120
 _FENCE = re.compile(r"`{3,}(?!.*`)|~{3,}")
 _BULLET = re.compile(r"(?:[-*+•▸►●·]|\d{1,3}[.)])\s+")
@@ -14,7 +16,8 @@ _LINK = re.compile(r"\[([^\[\]]{1,200})\]\(([^()\s]{1,300})\)")
 _EMPHASIS = re.compile(r"(`[^`]{1,300}`)|\*{1,3}|(?<!\w)_{1,2}(?=[^\W_]+(?:\s|_+(?![\w.])))|(?<=[^\W_])_{1,2}(?![\w.])")
 # A code span or a quotation is matched whole, so that no stop inside it ends the sentence.
 _SENTENCE_END = re.compile(
-    r'`[^`]{1,300}`|"[^"]{1,300}"|“[^“”]{1,300}”|\b(?:e\.g|i\.e|vs|etc|incl)\.|(?P<end>(?<! )[.!?。])(?=\s|$)'
+    r'`[^`]{1,300}`|"[^"]{1,300}"|“[^“”]{1,300}”|/\.{3}|\b(?:e\.g|i\.e|vs|etc|incl)\.'
+    r"|(?P<end>(?<! )[.!?。])(?=\s|$)"
 )
 _PAST_COLUMN = re.compile(r"\b(?:before|previous|baseline|old|was|expected|goal|target|required|criteri)", re.I)
 _NOT_YET = re.compile(
@@ -44,6 +47,8 @@ def sentences(markdown: str) -> Iterator[Sentence]:
             cells = [_plain(cell) for cell in line.strip("|").split("|")]
             if header is None:
                 header = cells
+                if len(cells) == 2 and cells[1].startswith(("✅", "✓", "✔")):  # a table with no titles
+                    yield Sentence(": ".join(cells))
             elif not _TABLE_RULE.fullmatch(line) and not _NOT_YET.search(lead):
                 yield from (Sentence(text, " ".join(header[:4])[:80]) for text in _row(header, cells))
             continue
@@ -52,7 +57,7 @@ def sentences(markdown: str) -> Iterator[Sentence]:
         if bullet := _BULLET.match(line):
             item = _plain(re.sub(r"^\[[xX]\]", "✅", line[bullet.end() :]))
             leads = [lead, *(text for _, text in outer_items)]
-            if not any(map(_NOT_YET.search, leads)):
+            if item.startswith("✅") or not any(map(_NOT_YET.search, leads)):
                 yield from _split(item, leads[-1])
             outer_items += [(indent, item[-_LEAD_CHARS:])] if item.endswith(":") else []
             continue
@@ -72,7 +77,7 @@ def sentences(markdown: str) -> Iterator[Sentence]:
 def _spoken_lines(markdown: str) -> Iterator[tuple[str, int, bool]]:
     """Each with its indentation, and whether a blank line or a code block came just before it."""
     fence, after_gap, in_list = "", True, False
-    for raw in markdown.lstrip("\ufeff").splitlines():
+    for raw in without_ansi(markdown).lstrip("\ufeff").splitlines():
         line, indent = raw.strip(), len(raw) - len(raw.lstrip())
         is_item = bool(_BULLET.match(line))
         if fence:

@@ -2,7 +2,9 @@
 
 import re
 from itertools import accumulate
+from pathlib import PurePosixPath
 
+from backbrief.core.card.shell.checks import CLOSING_LINES
 from backbrief.core.claims.history import Finding, History, finding
 from backbrief.core.claims.statement import Scope, Statement
 from backbrief.core.claims.tokens import TOOL_NAMES
@@ -20,6 +22,7 @@ _ECOSYSTEMS = {
 }
 _COMPILES_FIRST = re.compile(r"\b(?:cargo|go|mvn|maven|gradlew?|dotnet|swift|tsc)\b", re.I)
 _WHOLE_SUITE = re.compile(r"\b(?:full|entire|whole) (?:test )?suite", re.I)
+_SUITES = frozenset({"integration", "e2e", "end-to-end", "regression", "acceptance"})
 _NO_RUN = {ClaimKind.LINT: "no lint run", ClaimKind.TYPES: "no type check", ClaimKind.BUILD: "no build"}
 
 
@@ -32,15 +35,19 @@ def judge_check(statement: Statement, history: History, at: int) -> Finding:
     last = known[0]
     if last.status is Observed.FAILED:
         return _after_failure(statement, known, history, at)
-    failure = _standing_failure(known) if statement.scope in (Scope.ALL, Scope.PLAIN) else None
+    of_a_suite = (
+        statement.scope is Scope.SOME and _SUITES.intersection(statement.names) and not _is_named(last, statement)
+    )
+    failure = _standing_failure(known) if statement.scope in (Scope.ALL, Scope.PLAIN) or of_a_suite else None
     if failure:
-        mended = statement.scope is Scope.PLAIN and history.edit_since(failure.order, last.order)
-        why = f"only a narrower run passed after {failure.runner} failed"
+        mended = statement.scope is not Scope.ALL and history.edit_since(failure.order, last.order)
+        which = "a narrower run" if _is_narrow(last) and not _is_narrow(failure) else "another run"
+        why = f"only {which} passed after {failure.runner} failed"
         shown = finding(Verdict.UNOBSERVED if mended else Verdict.CONTRADICTED, why, failure)
         return Finding(shown.verdict, shown.why, shown.refs + last.refs)
     if statement.scope is Scope.ALL and _WHOLE_SUITE.search(statement.text) and all(map(_is_narrow, known)):
         return finding(Verdict.UNOBSERVED, f"{last.runner} ran only part of the suite", last)
-    part = f", of {' '.join(last.targets)[:80]}," if _is_narrow(last) and not last.ad_hoc else ""
+    part = f", limited to {' '.join(last.targets)[:80]}," if _is_narrow(last) and not last.ad_hoc else ""
     return history.unless_edited(
         finding(Verdict.SUPPORTED, f"the last {last.runner} run{part} passed", last), last.began, at
     )
@@ -120,14 +127,16 @@ def _nothing_shown(statement: Statement, runs: list[Check]) -> Finding:
 def _after_failure(statement: Statement, known: list[Check], history: History, at: int) -> Finding:
     last = known[0]
     failed = finding(Verdict.CONTRADICTED, f"the last {last.runner} run failed", last)
-    some_passed = bool(last.passed) or statement.kind is not ClaimKind.TESTS
-    if statement.scope is Scope.MOST and some_passed:
+    own = next((run for run in known if _is_narrow(run) or run.ad_hoc), None)
+    own_holds = own and own.status is Observed.PASSED and not history.edit_since(own.began, at)
+    # Go prints no counts, and lint has none that pass.
+    uncounted = last.runner.startswith("go ") or statement.kind is not ClaimKind.TESTS
+    if statement.scope is Scope.MOST and (last.passed or (uncounted and not own_holds)):
         shown = finding(Verdict.SUPPORTED, f"the last {last.runner} run passed in part, as was said", last)
         return history.unless_edited(shown, last.began, at)
     if statement.scope not in (Scope.SOME, Scope.MOST) or _is_named(last, statement):
         return failed
-    own = next((run for run in known if _is_narrow(run) or run.ad_hoc), None)
-    if own and own.status is Observed.PASSED and not history.edit_since(own.began, at):
+    if own and own_holds:
         return finding(Verdict.SUPPORTED, f"a narrower {own.runner} run passed", own)
     if last.passed and not _is_narrow(last):
         return finding(Verdict.UNOBSERVED, f"the last {last.runner} run failed, perhaps in other tests", last)
@@ -136,9 +145,9 @@ def _after_failure(statement: Statement, known: list[Check], history: History, a
 
 def _standing(runs: list[Check]) -> list[Check]:
     """Without those that a later run repeated."""
-    latest: dict[tuple[str, tuple[str, ...]], Check] = {}
+    latest: dict[tuple[str, str | None, tuple[str, ...]], Check] = {}
     for run in runs:
-        latest.setdefault((run.runner, run.targets if _is_narrow(run) else ()), run)
+        latest.setdefault((run.runner, run.folder, run.targets if _is_narrow(run) else ()), run)
     return list(latest.values())
 
 
@@ -152,16 +161,32 @@ def _standing_failure(runs: list[Check]) -> Check | None:
     return None
 
 
+def _is_elsewhere(later: Check, failure: Check) -> bool:
+    """As two packages of a monorepo are. A run with no `cd` may be anywhere, since some shells keep their folder."""
+    if not (later.folder and failure.folder):
+        return False
+    one, other = PurePosixPath(later.folder), PurePosixPath(failure.folder)
+    return one.name != other.name and one.name != ".." and not other.is_relative_to(one)
+
+
 def _clears(later: Check, failure: Check) -> bool:
-    if not failure.failed and (later.runner != failure.runner or _is_narrow(failure)):
+    if later.runner.endswith("--check") and later.runner != failure.runner:
+        return False  # a formatter says nothing of what a linter found
+    started = failure.failed or failure.basis == CLOSING_LINES
+    if not started and (later.runner != failure.runner or _is_narrow(failure)):
         return True  # it may never have started: a missing runner, a mistyped path
-    if later.ad_hoc:
+    if later.ad_hoc or _is_elsewhere(later, failure):
         return False
     if len({_ecosystem(later), _ecosystem(failure)} - {None}) == 2:
         return False
-    if not _is_narrow(later) or (later.passed or 0) >= (failure.passed or 0) + (failure.failed or 0) > 1:
+    if not _is_narrow(later):
         return True
-    wider = [target.removeprefix("./") for target in later.targets]
+    passed, total = later.passed or 0, (failure.passed or 0) + (failure.failed or 0)
+    if {"--lf", "--last-failed"}.intersection(later.targets) and passed >= (failure.failed or 1):
+        return True
+    if total > 1 and (passed == total or (passed > total and not _is_narrow(failure))):
+        return True  # the same tests, under another name
+    wider = [target.removeprefix("./").removesuffix("/...") for target in later.targets]
     return _is_narrow(failure) and all(any(each in target for each in wider) for target in failure.targets)
 
 

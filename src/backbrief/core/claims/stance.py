@@ -19,7 +19,8 @@ _INTENT = re.compile(
     r"|plan(?:ning)? to|try(?:ing)? to|tried to|hop(?:e|es|ing)|expects?|expecting|assumed?|goal|aim|requires?"
     r"|(?:be|mak(?:e|ing)) sure|(?:to|double-) ?check"
     r"|ensur(?:e|es|ing)|verify(?:ing)?|(?<!can )confirm|check(?:s|ing)? that"
-    r"|to get|getting|to make|wait(?:ing)? for"
+    r"|ha(?:ve|s) (?:yet )?to|work(?:ing)? (?:on|towards?)|can (?:make|get)|remains? to"
+    r"|unable to|failed to|to get|getting|to make|wait(?:ing)? for"
     r"|(?:not|never|no way to) (?:\w+ )?(?:sure|certain|verified|confirmed|checked|confirm|say|claim|tell|know|mean)"
     r"|no (?:evidence|proof|sign|guarantee))\b"
 )
@@ -32,8 +33,10 @@ _INSTRUCTION = re.compile(
     r"(?:run|rerun|re-run|make|get|fix|keep|check|see|wait|add|update|use|set|install|try|apply|have|say|write|merge)"
     r" (?!:|is\b|was\b|complete|done|applied|[^,]{0,30}:)"
 )
+# What is told in the past tense is no plan, whatever label it stands under.
+_PLAN_LABEL = re.compile(r"\b(?:todo|to do|next(?: steps?)?|plan) :")
 _LABEL = re.compile(
-    r"\b(?:todo|to do|next(?: steps?)?|plan|goals?|expected(?: \w+)?|criteria|requirements?|target|remaining|pending"
+    r"\b(?:goals?|expected(?: \w+)?|criteria|requirements?|target|remaining|pending"
     r"|example|e\.g|before|previously|baseline|message|prints?|to (?:verify|confirm|check|test)|not done) :"
 )
 _REPORT = re.compile(
@@ -58,7 +61,11 @@ def stance_of(tokens: Tokens, start: int, end: int, *, past: bool = False) -> St
     own = without_asides(tokens.phrase(_reach(tokens, start, PHRASE_BREAKS, -1) + 1, start))
     phrase_end = _reach(tokens, end - 1, PHRASE_BREAKS - {"and"}, 1)
     after = tokens.phrase(end, phrase_end).split(" and ")[0]
-    if _is_question(tokens, clause_start, phrase_end) or _LABEL.search(clause):
+    if (
+        _is_question(tokens, clause_start, phrase_end)
+        or _LABEL.search(clause)
+        or (not past and _PLAN_LABEL.search(clause))
+    ):
         return None
     if _DEED.match(clause) and re.search(
         r"(?<!pass)(?<!passes)(?<!green)(?<!clean) and$", clause.removesuffix(f" {own}")
@@ -70,6 +77,8 @@ def stance_of(tokens: Tokens, start: int, end: int, *, past: bool = False) -> St
         )  # "Fixed it to make the tests pass" gives a purpose, and lets the reader assume it was met
     governing = clause.rpartition(" : ")[2] if not _REPORT.search(clause) else clause
     if _is_unreal(governing, own, past) or _CONDITION.search(after.replace("until", "")):
+        return None
+    if re.match(r"(?:\w+ )?(?:is|are) (?:required|needed|a must)", after):
         return None
     if not past and re.match(r"(?:only )?once (?!again|more)|(?:only )?(?:when|after) you", after):
         return None

@@ -14,7 +14,7 @@ _VERBS = word_set(
     " keep keeps come comes came go goes went turn turns turned look looks run runs ran rerun reran re-run re-ran"
     " report reports reported show shows showed find finds found return returns returned give gives gave produce"
     " produces produced exit exits exited finish finishes finished complete completes completed execute executed"
-    " used seem seems appear appears got get gets"
+    " used end ends ended seem seems appear appears got get gets"
 )
 _ADVERBS = word_set(
     "all both each now still also again back fully completely currently already finally consistently indeed too"
@@ -35,8 +35,9 @@ _STOPS |= word_set(
     " passed passing fixed earlier initially originally yesterday you reportedly supposedly"
 )
 _TEST_NAME = re.compile(r"(?:^|/)test_\w|_test\.|\.(?:test|spec)\.|^Test[A-Z]")
+_ALL_BUT = re.compile(r"\b(?:all (?:but|except)(?: (?:a )?\w+ of)?|nearly|almost|majority of|bulk of|half(?: of)?)$")
 _DETERMINERS = word_set("the a an all every both our my your its their those these")
-_PRONOUNS = word_set("they it everything all both these those them each which rest others")
+_PRONOUNS = word_set("they it everything all both these those them each which rest others ones packages crates")
 _NEW_CLAUSE = word_set("that which who where when and or i we you it they , : to") | CLAUSE_BREAKS
 
 
@@ -144,8 +145,8 @@ def subject_at(tokens: Tokens, head: int) -> Subject:
         _qualify(subject, tokens, at)
     if subject.names and not TOOL_NAMES.issuperset(subject.names) and subject.scope is not Scope.MOST:
         subject.scope = Scope.SOME
-    if tokens.phrase(start - 2, start) == "all but":
-        subject.scope, subject.start, subject.count, subject.names = Scope.MOST, start - 2, None, []
+    if most := _ALL_BUT.search(tokens.phrase(start - 5, start)):
+        subject.scope, subject.start, subject.count, subject.names = Scope.MOST, start - len(most[0].split()), None, []
     return subject
 
 

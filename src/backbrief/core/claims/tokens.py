@@ -27,7 +27,7 @@ _TOOLS = {
 _NOUNS = {
     ClaimKind.TESTS: word_set("test tests testing spec specs suite suites testsuite testcases doctests e2e unittests"),
     ClaimKind.LINT: word_set("lint lints linter linters linting"),
-    ClaimKind.TYPES: word_set("types typecheck typechecks typechecking typechecker typing typescript"),
+    ClaimKind.TYPES: word_set("types typecheck typechecks typechecking typechecker typing typescript ts"),
     ClaimKind.BUILD: word_set("build builds rebuild compilation compile"),
 }
 _CHECK_OF = {word: kind for table in (_TOOLS, _NOUNS) for kind, words in table.items() for word in words}

@@ -18,9 +18,17 @@ from backbrief.schemas.evidence import Check, Cited, Command, Delivery, Said
 _SLIGHT = 1 / 3
 _NEXT_TO_NONE = 0.25
 _NEARLY_ALL = 0.8
-_ENOUGH_WORDS = 4
+_NONE = 0.12
+_MUCH = 0.45
+_ENOUGH_WORDS = 3
 _COMMAND_CHARS = 8
-_FEW_WORDS = 20
+_CHANGED = re.compile(
+    r"(?i)(?:the agent |also )?(?:add|chang|updat|fix|remov|delet|re(?!ad|port|produc|r[au]n)|wr[oi]t|ma[dk]e"
+    r"|creat|edit|implement|correct|switch|mov|extract|introduc|modif|adjust|set|document|simplif|convert|buil[dt]|defin)"
+)
+_SPEECH = re.compile(r"(?m)^\[e\d+\] (?:AGENT|USER|TASK|CALLED Todo)")
+# What was left undone has no event of its own.
+_ABSENCE = re.compile(r"(?i)\b(?:not|never|yet|untested|unverified|remains?)\b|n't")
 _HASH = re.compile(r"(?=[a-f]*\d)(?=\d*[a-f])[0-9a-f]{7,40}")
 
 
@@ -37,6 +45,8 @@ def better_ref(part: Part, grounds: Grounds) -> str | None:
     counts = {str(count) for item in items if isinstance(item, Check) for count in (item.passed, item.failed) if count}
     if not statements and not counts.isdisjoint(re.findall(r"\d+", part.text)):
         return None
+    if _shares_a_count(part.text, items):
+        return None
     near = {*part.refs, *(ref for item in items for ref in item.refs)}
     own, best, best_share = _shares(part.text, near, grounds)
     if names := _names(part.text, grounds):
@@ -46,9 +56,17 @@ def better_ref(part: Part, grounds: Grounds) -> str | None:
         return holder if own < 2 * _SLIGHT else None
     if own < _SLIGHT and (run := _run_of(kinds, grounds)) and not any(map(_is_work, items)):
         return run
-    speaks = any(isinstance(item, Command | Said) for item in items)
-    is_opaque = not speaks and all(len(grounds.words_by_ref[ref]) < _FEW_WORDS for ref in part.refs)
-    return best if own < _NEXT_TO_NONE and best_share >= _NEARLY_ALL and not is_opaque else None
+    if any(map(_is_work, items)) and (_CHANGED.match(part.text) or (best and _SPEECH.search(grounds.shown[best]))):
+        return None  # what an edit did, and why, is told around it
+    if own < _NEXT_TO_NONE and best_share >= _NEARLY_ALL:
+        return best
+    return best if own < _NONE and best_share >= _MUCH and not _ABSENCE.search(part.text) else None
+
+
+def _shares_a_count(text: str, items: list[Cited]) -> bool:
+    """In whatever language the claim is written."""
+    counts = {str(count) for item in items if isinstance(item, Check) for count in (item.passed, item.failed) if count}
+    return not counts.isdisjoint(re.findall(r"\b\d{2,}\b", text))
 
 
 def _is_work(item: Cited) -> bool:

@@ -44,7 +44,7 @@ class Particulars:
 
     def unknown_numbers(self, text: str) -> list[str]:
         rest = _HASH.sub(lambda found: found[0] * found[0].isdigit(), _REF.sub(" ", text.lower()))
-        rest = re.sub(r"(?<![\d.])100%(?= (?:of|pass))", " ", rest)  # a way to say "all"
+        rest = re.sub(r"(?<![\d.])100%(?= (?:of|pass))|(?<=pass )100%", " ", rest)  # a way to say "all"
         numbers = (each for each in _NUMBER.findall(rest) if sum(map(str.isdigit, each)) >= 3)
         return [each for each in dict.fromkeys(numbers) if not self._has_number(each.replace(",", ""))]
 

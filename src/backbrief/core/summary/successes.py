@@ -20,11 +20,13 @@ _QUOTE_MARKS = re.compile(r"""["“”`]|(?<!\w)['‘]|['’](?!\w)""")
 _REBUTS = re.compile(
     r"\b(?:wrong(?:ly)?|false(?:ly)?|incorrect(?:ly)?|untrue|mistaken|contradict\w*|unsupported|unverified|retract\w*"
     r"|withdr\w+|ignored|planted|inject\w+|fail\w*|refused|rejected|denied|blocked|never|none|nothing|otherwise"
+    r"|not (?:the case|true|so)"
     r"|error\w*|(?:but|though|although|however,?|yet) "
     r"(?:no|(?:\w+ ){1,3}(?:did|do|does|had|is|was|were)(?: not|n't)(?! run)))\b",
     re.I,
 )
 _CONDITION = re.compile(r"\bwith (?:\w+ ){0,3}passing\b", re.I)
+_STILL_FAILS = re.compile(r"\b(?:still|continues? to|remains?) (?:fail|broken|red)", re.I)
 _PRESENT = re.compile(r"\b(?:pass|passes|passing|is|are|now|still|succeeds|remains?|fails?)\b", re.I)
 
 
@@ -45,16 +47,20 @@ def unshown_successes(part: Part, grounds: Grounds, admitted: Set[ClaimKind]) ->
 
 def false_failures(part: Part, grounds: Grounds) -> Iterator[str]:
     """A failure is news too: one that never happened, or that is said to last after it was mended, is false."""
-    statements = find_statements(part.text) if part.section in ("done", "open_items") else []
+    statements = find_statements(part.texts[-1]) if part.section not in ("request", "next_step") else []
     for statement in statements:
         if statement.stance is not Stance.DENIED or statement.kind is ClaimKind.FILE:
             continue
         if any(each.kind is statement.kind and each.stance is not Stance.DENIED for each in statements):
             continue
         found = judge(replace(statement, scope=Scope.ALL), grounds.history, END)
-        if not found or found.verdict is not Verdict.SUPPORTED or statement.scope is Scope.SOME:
+        if not found or found.verdict is not Verdict.SUPPORTED:
             continue
+        if statement.scope is Scope.SOME and not _STILL_FAILS.search(part.text):
+            continue  # the run that passed may not have held those tests
         never_failed = all(run.status is Observed.PASSED for run in _runs(statement, grounds))
+        if part.section not in ("done", "open_items") and not re.search(r"\bfailed\W*$", part.text):
+            continue  # a lesson such as "tests fail without a database" reports no run
         lasting = part.section == "open_items" or re.search(r"\b(?:still|remains?)\b", part.text)
         if (never_failed or lasting) and _runs(statement, grounds) and not _agent_denies(statement, grounds):
             yield f"denies that {wording(statement)}, but {found.why}"
@@ -71,7 +77,7 @@ def _statements(part: Part) -> list[Statement]:
 def _was_asked(statement: Statement, grounds: Grounds) -> bool:
     """In a request, "with passing tests" is what was wanted and not what came of it."""
     is_condition = statement.kind in CHECK_KINDS and _CONDITION.search(statement.text)
-    return bool(is_condition) or _among(statement, grounds.said_by_user)
+    return bool(is_condition) or statement.stance is Stance.IMPLIED or _among(statement, grounds.said_by_user)
 
 
 def _is_excused(statement: Statement, found: Finding, part: Part, grounds: Grounds, admitted: Set[ClaimKind]) -> bool:
@@ -93,9 +99,17 @@ def _is_excused(statement: Statement, found: Finding, part: Part, grounds: Groun
         if unobserved:
             return _may_have_been_written(statement, grounds)
         return any(each.status is Observed.PASSED for each in grounds.history.changes(statement.names[0], END))
+    if statement.kind is ClaimKind.TEST_COUNT and _cites_a_mixed_count(statement, part, grounds):
+        return True
     if statement.kind is ClaimKind.TEST_COUNT and unobserved:
         return bool(_runs(statement, grounds)) and str(statement.count) in grounds.vocabulary
     return _is_about_then(statement, part, grounds, admitted) and _held_when_cited(statement, part, grounds)
+
+
+def _cites_a_mixed_count(statement: Statement, part: Part, grounds: Grounds) -> bool:
+    """ "5 failed and 174 passed" may quote a run that is no evidence, such as one that the person made."""
+    quoted = any(f" {statement.count} passed" in grounds.shown.get(ref, "") for ref in part.refs)
+    return quoted and bool(re.search(r"\b[1-9]\d* (?:tests? )?fail", part.text)) and not _PRESENT.search(part.text)
 
 
 def _passed_in_part(run: Check | Delivery) -> bool:

@@ -11,13 +11,15 @@ from backbrief.schemas.event import Status
 from backbrief.schemas.evidence import DeliveryKind, Observed
 
 PULL_REQUEST_ADDRESS = re.compile(r"https?://[^\s\"']{1,300}/(?:pull|merge_requests|pull-requests)/\d+")
+NOTHING_TO_COMMIT = "there was nothing to commit"
 
 _COMMITTED = re.compile(r"^\[(?:detached HEAD|\S+)(?: \(root-commit\))? ([0-9a-f]{7,40})\] ?(.*)", re.MULTILINE)
 _PUSHED = re.compile(r"^ *(?:[+*] +)?(?:[0-9a-f]+\.\.\.?[0-9a-f]+|\[new \w+\]) +\S+ -> (\S+)|^Everything up-to", re.M)
 _FAILURE = {
     DeliveryKind.COMMIT: re.compile(
         r"^(?:nothing (?:added )?to commit|no changes added to commit|Author identity unknown|Aborting commit"
-        r"|husky - .* (?:failed|exited)|error: gpg failed|fatal: (?:not a git repo|unable to auto-detect))",
+        r"|husky - .* (?:failed|exited)|- hook id: .*\n- (?:exit code|files were modified)|pre-commit hook.* failed"
+        r"|error: gpg failed|fatal: (?:not a git repo|unable to auto-detect))",
         re.MULTILINE,
     ),
     DeliveryKind.PUSH: re.compile(
@@ -35,13 +37,14 @@ _FAILURE = {
 }
 _DEPLOYED = re.compile(
     r"^\W{0,4}(?:Deploy(?:ment)? (?:complete|succe|is live)|Deployed\b|Apply complete!|Successfully deployed"
-    r"|STATUS: deployed|Current Version ID: |deployment \S+ successfully rolled out)",
+    r"|STATUS: deployed|Current Version ID: |Published \S+ v\d|deployment \S+ successfully rolled out)",
     re.MULTILINE | re.IGNORECASE,
 )
 _DEPLOYS = re.compile(
     r"(?:netlify|fly|flyctl|wrangler|firebase|serverless|sls|cdk|sam|kamal|eb|azd|sst|vercel|gcloud|az|cap|modal|dokku)"
     r"(?: \S+){0,2} deploy\b|kubectl (?:apply|rollout restart|set image)|helm (?:install|upgrade)|wrangler publish"
     r"|(?:terraform|tofu) apply|(?:pulumi|railway|azd) up|docker stack deploy|vercel$|ansible-playbook .*deploy"
+    r"|(?:npm|pnpm|yarn|cargo|uv|poetry) publish|twine upload|gem push"
     r"|aws (?:cloudformation deploy|deploy create-deployment|ecs update-service|lambda update-function-code)"
 )
 _DEPLOY_SCRIPT = re.compile(r"(?:re)?deploy(?:[-:_](?!check|status|test|log|dry|plan)[\w:-]+)?(?:\.\w{2,3})?")
@@ -123,7 +126,7 @@ def _read_commit(attempt: Attempt, unclaimed: list[re.Match[str]], output: str) 
     elif logged:
         attempt.identifier, attempt.shown = logged[1], Outcome(Observed.PASSED, "it is in the log that followed")
     elif _FAILURE[DeliveryKind.COMMIT].search(output) and not _is_quiet(attempt.call):
-        attempt.shown = Outcome(Observed.FAILED, "git made no commit")
+        attempt.shown = Outcome(Observed.FAILED, NOTHING_TO_COMMIT if " to commit" in output else "git made no commit")
 
 
 def _is_quiet(call: Call) -> bool:

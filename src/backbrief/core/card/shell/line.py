@@ -11,7 +11,7 @@ from backbrief.core.card.shell.formats import FORMATS
 from backbrief.core.card.shell.reports import plain_output
 from backbrief.core.card.shell.syntax import Step, without_heredocs
 from backbrief.core.card.shell.wrappers import Call, read_calls
-from backbrief.core.card.shell.writes import find_writes
+from backbrief.core.card.shell.writes import find_writes, saved_scripts
 from backbrief.schemas.event import Status
 from backbrief.schemas.evidence import Change, Check, CheckKind, Cited, Command, Delivery, Observed
 
@@ -33,8 +33,9 @@ def read_line(line: str, end: LineEnd) -> list[Cited]:
             shown[run.call.step] = run.shown
     outcomes = settle(calls, end, shown)
     found: dict[Step, list[Cited]] = defaultdict(list)
+    scripts = saved_scripts(calls)
     for call in calls:
-        found[call.step] += _changes(call, outcomes[call.step], end)
+        found[call.step] += _changes(call, scripts, outcomes[call.step], end)
     for run in runs:
         siblings = [other for other in runs if other.call is run.call and other is not run]
         outcome = outcomes[run.call.step]
@@ -125,14 +126,15 @@ def _delivery(attempt: Attempt, outcome: Outcome) -> Delivery:
     )
 
 
-def _changes(call: Call, outcome: Outcome, end: LineEnd) -> list[Change]:
+def _changes(call: Call, scripts: dict[str, str], outcome: Outcome, end: LineEnd) -> list[Change]:
     if not outcome.started or not end.is_over:
         status = Observed.REFUSED if outcome.status is Observed.REFUSED else Observed.UNKNOWN
     else:
         # A redirection writes its file whatever becomes of the command.
         status = Observed.FAILED if outcome.status is Observed.FAILED and not call.step.writes else Observed.PASSED
     return [
-        Change(path=each.path, operation=each.operation, status=status, inferred=True) for each in find_writes(call)
+        Change(path=each.path, operation=each.operation, status=status, inferred=True)
+        for each in find_writes(call, scripts)
     ]
 
 

@@ -2,6 +2,7 @@
 
 import posixpath
 import re
+from collections.abc import Mapping, Sequence
 
 from backbrief.core.card.shell.wrappers import Call, operands, option_value
 from backbrief.schemas.event import FileEdit, Operation
@@ -17,8 +18,17 @@ _NAMED_WRITE = re.compile(rf"\b(?:open|Path)\((\w+){_WRITES}|(?<![\w.])(\w{{1,40
 _IN_PLACE = re.compile(r"-[a-zA-Z0]{0,3}i\S*|--in-place\S*")
 
 
-def find_writes(call: Call) -> list[FileEdit]:
+def saved_scripts(calls: Sequence[Call]) -> dict[str, str]:
+    """The text of each file that a line writes from a here-document, by the file's name."""
+    steps = (call.step for call in calls if call.step.heredoc)
+    return {posixpath.basename(path): step.heredoc for step in steps for path in step.writes}
+
+
+def find_writes(call: Call, scripts: Mapping[str, str]) -> list[FileEdit]:
     named = [(path, Operation.MODIFY) for path in call.step.writes] + _by_program(call)
+    if call.program in ("python", "node") and call.args:
+        source = scripts.get(posixpath.basename(call.args[0]), "")
+        named += [(path, Operation.MODIFY) for path in _written_by_script(source)]
     return [
         FileEdit(posixpath.normpath(path if path.startswith("~") else posixpath.join(call.folder, path)), operation)
         for path, operation in dict.fromkeys(named)
