@@ -8,6 +8,7 @@ from uuid import uuid4
 import pytest
 from rich.console import Console
 
+from backbrief.cli.fleet import _report
 from backbrief.cli.live_view import view
 from backbrief.schemas.batch import Repository
 from backbrief.schemas.job import JobKind
@@ -172,6 +173,30 @@ def test_lines_leave_half_of_a_daily_cap_to_summaries(model, configure, monkeypa
     assert sorted(by for *_, by in listed()) == ["model", "model", "rules", "rules"]
     model.script(GOOD)
     assert results(ask_fleet(open_archive(), model.entry(**entry))) == ["ok"]
+
+
+def test_a_model_that_is_too_slow_for_lines_is_rested_from_them_and_still_writes_summaries(model, configure):
+    configure({"live": {"chain": [model.entry(timeoutMs=200)]}})
+    model.script(Hang())
+    for outcome in ("no answer within", "down"):
+        send(BUILDING, id=uuid4())
+        assert outcome in work()[0].note
+    model.script(GOOD)
+    model.release()
+    assert results(ask_fleet(open_archive(), model.entry())) == ["ok"]
+    assert column("SELECT key LIKE '%(for live lines)' FROM provider_health") == [True]
+    rows("UPDATE provider_health SET down_until = now()")
+    configure({"live": {"chain": [model.entry()]}})
+    model.script({"line": "Quick now", "state": "idle"})
+    send(BUILDING)
+    assert (work()[0].result, rows("SELECT * FROM provider_health")) == ("answered", [])
+
+
+def test_up_names_the_model_that_lines_call_while_summaries_are_off(model, capsys):
+    _report(open_archive().settings)
+    report = capsys.readouterr().out
+    assert "status lines are asked of fake/fake-model" in report
+    assert "no model is called" not in report
 
 
 def test_a_model_line_is_redacted_short_and_plain_and_so_is_what_it_was_given(model):

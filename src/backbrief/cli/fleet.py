@@ -78,8 +78,10 @@ def _report(settings: Settings) -> None:
     # Output that is no terminal is usually kept in a log.
     password = flower_password(settings) if sys.stdout.isatty() else f"in {password_path(settings)}"
     _line("Flower", f"{flower_url(settings)} (user {FLOWER_USER}, password {password})")
-    off = "off: no model is called until you run `summarize`, or start with SUMMARIES=on"
+    off = "off: none is written until you run `summarize`, or start with SUMMARIES=on"
     _line("Summaries", "on" if settings.summaries_on else off)
+    if chain := describe_chain(settings.config.live.chain, os.environ):
+        _line("Live", f"status lines are asked of {', '.join(status.label for status in chain)}")
     _report_providers(settings)
 
 

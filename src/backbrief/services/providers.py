@@ -83,6 +83,11 @@ def _key(provider: Provider) -> str:
     return f"{provider.server} {provider.label}"
 
 
+def _live_key(provider: Provider) -> str:
+    """A model too slow for a status line may do well for a summary, which would else go to the next, paid entry."""
+    return f"{_key(provider)} (for live lines)"
+
+
 @contextmanager
 def _gate(archive: Archive, caller: _Caller, provider: Provider, worst_usd: float | None) -> Iterator[Slip]:
     call_id, slip = _wait_for_slot(archive, caller, provider, worst_usd)
@@ -94,7 +99,7 @@ def _gate(archive: Archive, caller: _Caller, provider: Provider, worst_usd: floa
         ended.set()
         try:
             with archive.engine.begin() as connection:
-                _settle(connection, archive.config.summaries, provider, call_id, slip)
+                _settle(connection, archive.config.summaries, caller, provider, call_id, slip)
         except OperationalError:  # which must not cost a paid answer
             _log.warning("A call to %s could not be recorded, and stays at its worst-case cost.", provider.label)
 
@@ -123,7 +128,9 @@ def _reserve(
     # One lock for the counting and the new row, or two workers would both take the last slot or the last dollar.
     lock(connection, _LOCK)
     key, in_flight = _key(provider), provider_state.keys_in_flight(connection)
-    is_probe = _check_health(connection, provider, in_flight)
+    is_probe = _check_health(connection, provider, key, in_flight)
+    if caller.purpose == "live":
+        _check_health(connection, provider, _live_key(provider), in_flight)
     if not provider.local:
         # A provider that names its charges has a price, even for a model that our table lacks.
         prices = (worst_usd, provider_state.dearest_answer_today(connection, key))
@@ -140,9 +147,8 @@ def _reserve(
     return call_id, Slip(worst_usd, is_probe=is_probe)
 
 
-def _check_health(connection: Connection, provider: Provider, in_flight: list[str]) -> bool:
+def _check_health(connection: Connection, provider: Provider, key: str, in_flight: list[str]) -> bool:
     """True when this call is the one that finds out whether the provider is back."""
-    key = _key(provider)
     for health in provider_state.failing(connection, key):
         if health.seconds_left > 0:
             raise NotNowError(Result.DOWN, f"down ({health.reason})", health.seconds_left, waits=False)
@@ -192,21 +198,32 @@ def _keep_slot(archive: Archive, call_id: int, ended: threading.Event) -> None:
             provider_state.renew_call(connection, call_id, lease)
 
 
-def _settle(connection: Connection, rules: Summaries, provider: Provider, call_id: int, slip: Slip) -> None:
+def _settle(
+    connection: Connection, rules: Summaries, caller: _Caller, provider: Provider, call_id: int, slip: Slip
+) -> None:
     lock(connection, _LOCK)
     usage = slip.usage or Usage()
     tokens = {"input_tokens": usage.all_input, "output_tokens": usage.output}
     provider_state.close_call(connection, call_id, result=slip.result.value, cost_usd=slip.cost_usd, **tokens)
+    is_live = caller.purpose == "live"
     if slip.outage:
-        slip.down_seconds = _note_outage(connection, rules, provider, slip.result, *slip.outage)
+        key = _live_key(provider) if is_live and slip.result is Result.TIMEOUT else _key(provider)
+        slip.down_seconds = _note_outage(connection, rules, provider, key, slip.result, slip.outage)
     elif slip.responsive:
         provider_state.mark_up(connection, _key(provider))
+        if is_live:
+            provider_state.mark_up(connection, _live_key(provider))
 
 
 def _note_outage(
-    connection: Connection, rules: Summaries, provider: Provider, result: Result, reason: str, asked: float | None
+    connection: Connection,
+    rules: Summaries,
+    provider: Provider,
+    key: str,
+    result: Result,
+    outage: tuple[str, float | None],
 ) -> float:
-    key = _key(provider)
+    reason, asked = outage
     earlier = next(iter(provider_state.failing(connection, key)), None)
     if earlier and earlier.seconds_left > 0:  # calls that were in flight together are one failure
         return earlier.seconds_left
