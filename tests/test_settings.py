@@ -54,5 +54,17 @@ def test_a_project_rule_holds_however_an_accent_is_encoded(configure):
     assert load_settings().config.rule_for("cafe\u0301").local_only
 
 
+@pytest.mark.parametrize("mid_save", [lambda path: path.write_text(""), lambda path: path.unlink()])
+def test_a_running_process_keeps_its_rules_while_an_editor_saves_the_file(configure, mid_save):
+    configure({"projects": {"shop": {"exclude": True}}})
+    path = load_settings().config_path
+
+    mid_save(path)
+    assert load_settings().config.rule_for("shop").exclude
+
+    path.write_text("{}")
+    assert not load_settings().config.rule_for("shop").exclude
+
+
 def test_bad_usage_exits_1_since_2_means_not_found():
     assert backbrief("sessions", "--since", "yesterday").returncode == 1

@@ -18,6 +18,8 @@ from backbrief.schemas.errors import ConfigError
 
 CONFIG_NAME = "backbrief.json"
 
+_last_content: dict[Path, bytes] = {}
+
 
 def _compiles(pattern: str) -> str:
     try:
@@ -187,7 +189,7 @@ def load_settings() -> Settings:
     home = data_folder()
     named = os.environ.get("BACKBRIEF_CONFIG")
     path = Path(named).expanduser().absolute() if named else home / CONFIG_NAME
-    config, ignored = _read_config(path) if named or path.exists() else (Config(), ())
+    config, ignored = _current_config(path, is_named=bool(named))
     return Settings(
         home=home,
         config_path=path,
@@ -202,11 +204,23 @@ def load_settings() -> Settings:
     )
 
 
-def _read_config(path: Path) -> tuple[Config, tuple[str, ...]]:
+def _current_config(path: Path, *, is_named: bool) -> tuple[Config, tuple[str, ...]]:
+    """An editor empties or moves a file while it saves. The defaults would lift every project's rule meanwhile."""
     try:
-        document = json.loads(path.read_bytes().strip() or b"{}")
+        content = path.read_bytes().strip()
     except OSError as error:
-        raise ConfigError(f"Cannot read the config file {path}: {error.strerror}.") from error
+        may_lack = isinstance(error, FileNotFoundError | NotADirectoryError) and (not is_named or path in _last_content)
+        if not may_lack:
+            raise ConfigError(f"Cannot read the config file {path}: {error.strerror}.") from error
+        content = b""
+    if content:
+        _last_content[path] = content
+    return _parse_config(path, _last_content.get(path, b"{}"))
+
+
+def _parse_config(path: Path, content: bytes) -> tuple[Config, tuple[str, ...]]:
+    try:
+        document = json.loads(content)
     except (ValueError, RecursionError) as error:
         raise ConfigError(f"{path} is not valid JSON: {error}. JSON allows no comments or trailing commas.") from error
     if not isinstance(document, dict):
