@@ -54,6 +54,14 @@ def test_the_stand_up_puts_trouble_first_and_counts_what_it_folds(api, store, su
     assert "2 more sessions (left failing: 2)" in text
 
 
+def test_the_stand_up_shows_a_narrative_that_exists_and_asks_for_none(api, provider, summarized):
+    provider.script({"sentences": [{"text": "The parser was looked at.", "refs": ["s1"]}]})
+    assert "in a model’s words" not in read(api, "/")
+    api.request("POST", "/api/summaries/digest", json={"narrative": True})
+    assert "in a model’s words The parser was looked at." in read(api, "/")
+    assert len(provider.requests) == 2
+
+
 def test_each_filter_narrows_the_list_the_search_and_the_count(api, store, summarized):
     good, bad = str(id_of(summarized)), str(id_of(store(_false_claim(24 * 9, cwd="/home/dev/quarry"))))
     for query, expected in (
@@ -100,11 +108,11 @@ def test_usage_never_shows_an_unpriced_model_as_free_and_downloads_as_csv(api, s
     assert '"\'=home-made"' in api.request("GET", "/usage?view=csv").text
 
 
-def test_an_open_item_is_closed_by_its_button(api, store, provider):
+def test_an_open_item_is_closed_by_its_button(api, store, provider, summarized):
     provider.script(answer(outcome="partial", open_items=[{"text": "The ledger stores no zone.", "refs": ["e8"]}]))
     summarize(transcript := store(parser_fix()))
     page = api.request("GET", "/open")
-    assert f"--resume {transcript.session_id}" in text_of(page)
+    assert re.match(f"Open items 1 .*--resume {transcript.session_id}", text_of(page))
     done = api.request("POST", re.search(r'action="(/open/.*?)"', page.text)[1])
     assert "Closed for good. Open items 0" in read(api, done.headers["location"])
 
