@@ -6,9 +6,11 @@ from uuid import uuid4
 import pytest
 
 from backbrief.core.standup.markup import MARKDOWN, SLACK
-from backbrief.core.standup.render import SCREEN_LINES, with_texts
+from backbrief.core.standup.render import SCREEN_COLUMNS, SCREEN_LINES, with_texts
 from backbrief.core.standup.states import coverage, state_of
+from backbrief.schemas.card import Quote
 from backbrief.schemas.standup import Digest, DigestSession
+from backbrief.schemas.summary import Claim
 from backbrief.services.archive import open_archive
 from backbrief.services.reading import Filters
 from backbrief.services.standup import digest, issue_digest
@@ -55,6 +57,11 @@ def invented(number, outcome="finished", items=0, false_claims=0):
     return session.model_copy(update={"state": state_of(session)})
 
 
+def folded(sessions, hours=24):
+    whole = Digest(hours=hours, coverage=coverage(sessions), sessions=sessions, silent_hosts=[])
+    return with_texts(whole, fold=True).markdown
+
+
 @pytest.mark.parametrize("troubled", [0, 4, 12, 25, 90])
 def test_ninety_sessions_fit_a_screen_and_all_that_is_folded_is_counted(troubled):
     sessions = [invented(number, "blocked", items=3, false_claims=number % 2) for number in range(troubled)]
@@ -73,6 +80,48 @@ def test_ninety_sessions_fit_a_screen_and_all_that_is_folded_is_counted(troubled
     assert total(r"(\d+) finished") + total(r"and (\d+) more in") == 90 - troubled
     assert troubled > 25 or text.count(", blocked: Mend") == troubled
     assert with_texts(whole, fold=False).markdown.count("`item-") == 3 * troubled
+
+
+def test_lines_that_wrap_count_against_the_screen():
+    sessions = [invented(number, "blocked", items=1) for number in range(15)]
+    for session in sessions:
+        session.summary.request = session.summary.next_step = session.open_items[0].text = "A long story. " * 20
+
+    assert sum(len(line) // SCREEN_COLUMNS + 1 for line in folded(sessions).splitlines()) <= SCREEN_LINES
+
+
+def test_lines_left_over_go_to_finished_projects():
+    text = folded([invented(number) for number in range(90)], hours=168)
+
+    assert (text.count("6 finished"), text.splitlines()[0]) == (15, "# Stand-up: the last 7 days")
+    assert folded([], hours=100).startswith("# Stand-up: the last 100 hours")
+
+
+@pytest.mark.parametrize("count", [2, 30, 90])
+def test_no_fold_hides_a_failure_uncounted_even_one_that_a_summary_excuses(count):
+    sessions = [invented(number, "finished" if number % 2 else "blocked", items=0) for number in range(count)]
+    for session in sessions[:20]:
+        session.concerns = [Claim(text="failed: git push", refs=["e3"])] * 3
+
+    text = folded(sessions)
+
+    counts = re.findall(r"(\d+) (?:(?:more )?failed or refused|failures not put right)", text)
+    assert text.count("failed: git push") + sum(map(int, counts)) == 3 * min(count, 20)
+
+
+def test_a_busy_day_without_summaries_still_shows_each_reply():
+    bare = {"summary": None, "state": "no summary", "final_reply": Quote(text="I mended it.", refs=["e9"])}
+
+    text = folded([invented(number).model_copy(update=bare) for number in range(40)])
+
+    assert text.count("(no summary) → said: I mended it.") == 40
+
+
+def test_trouble_names_its_host_when_there_are_several():
+    here, there = invented(0, "blocked"), invented(1, "blocked").model_copy(update={"host": "attic"})
+
+    assert "**project1** on attic, blocked" in folded([here, there])
+    assert "desk" not in folded([here])
 
 
 def test_a_transcripts_words_make_no_link_mention_or_formatting():
@@ -149,6 +198,13 @@ def test_a_narrative_is_labelled_checked_cached_and_forgotten_with_its_session(s
     with archive.engine.begin() as connection:
         erase(connection, id_of(failing))
     assert rows("SELECT * FROM digest_narratives") == []
+
+
+def test_a_paragraph_that_loses_every_sentence_says_so(store, provider):
+    store(parser_fix())
+    provider.script({"sentences": [{"text": "The parser grew.", "refs": ["s9"]}]})
+
+    assert "1 sentence dropped by the checks): nothing is left to show." in issue(narrative=True).markdown
 
 
 def test_a_narrative_keeps_local_only_work_at_home_and_stops_at_the_cap(store, provider, configure):

@@ -3,7 +3,8 @@
 import re
 from collections import Counter, defaultdict
 from collections.abc import Iterable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+from itertools import chain
 from sys import maxsize
 from uuid import UUID
 
@@ -15,6 +16,7 @@ from backbrief.schemas.standup import FINISHED, UNJUDGED, Digest, DigestSession,
 from backbrief.schemas.summary import Claim
 
 SCREEN_LINES = 56
+SCREEN_COLUMNS = 160
 _NO_PROJECT = "(no project)"
 _MOST_HOSTS = 5
 
@@ -24,6 +26,7 @@ class _Room:
     """The most that is shown of each."""
 
     done_details: int = maxsize
+    """With none, a session has one line and a project no heading."""
     projects: int = maxsize
     by_project: bool = False
     """One line a project, in place of one a session."""
@@ -36,21 +39,32 @@ class _Room:
 _FOLDS = (
     _Room(done_details=3),
     _Room(done_details=0),
-    _Room(by_project=True, projects=12),
     _Room(by_project=True, projects=5),
     _Room(by_project=True, projects=5, details=2),
     _Room(by_project=True, projects=3, details=1),
-    *(_Room(by_project=True, projects=3, details=0, troubled=most, claims=8) for most in range(36, 11, -4)),
+    *(_Room(by_project=True, projects=3, details=0, troubled=most, claims=8) for most in range(40, 7, -4)),
 )
 
 
 def with_texts(digest: Digest, *, fold: bool) -> Digest:
     """Both texts are folded alike. The narrative does not count against the screen."""
-    rooms = _FOLDS if fold else (_Room(),)
-    bare = digest.model_copy(update={"narrative": []})
-    room = next((each for each in rooms if _Page(bare, MARKDOWN, each).text().count("\n") <= SCREEN_LINES), rooms[-1])
+    room = _fitting(digest.model_copy(update={"narrative": []})) if fold else _Room()
     texts = {"markdown": _Page(digest, MARKDOWN, room).text(), "slack": _Page(digest, SLACK, room).text()}
     return digest.model_copy(update=texts)
+
+
+def _fitting(digest: Digest) -> _Room:
+    """The first fold that fits, with as many more projects as the lines left over will hold."""
+
+    def fits(room: _Room) -> bool:
+        lines = _Page(digest, MARKDOWN, room).text().splitlines()
+        return len(lines) + sum(len(line) // SCREEN_COLUMNS for line in lines) <= SCREEN_LINES
+
+    room = next(filter(fits, _FOLDS), _FOLDS[-1])
+    projects = min(len({session.project for session in digest.sessions if not session.needs_person}), SCREEN_LINES)
+    while room.projects < projects and fits(wider := replace(room, projects=room.projects + 1)):
+        room = wider
+    return room
 
 
 def span_of(hours: float) -> str:
@@ -62,6 +76,7 @@ def span_of(hours: float) -> str:
 class _Page:
     def __init__(self, digest: Digest, markup: Markup, room: _Room) -> None:
         self._digest, self._markup, self._room = digest, markup, room
+        self._hosts = len({session.host for session in digest.sessions})
 
     def text(self) -> str:
         digest = self._digest
@@ -70,12 +85,13 @@ class _Page:
             "Blocked, failed or open": self._trouble(),
             "Hosts gone silent": self._silence(),
             "Narrative: a model's interpretation": [line for each in digest.narrative for line in self._told(each)],
-            "Done": self._by_project([each for each in digest.sessions if each.state == FINISHED], "finished"),
+            "Done": self._finished([each for each in digest.sessions if each.state == FINISHED]),
             "Not known to be done": self._unjudged([each for each in digest.sessions if each.state in UNJUDGED]),
             "Coverage": [self._coverage()],
         }
-        hours = f"the last {digest.hours:,g} {'hour' if digest.hours == 1 else 'hours'}"
-        period = f"since the last one, {span_of(digest.hours)} ago" if digest.since_last else hours
+        span = span_of(digest.hours)
+        exact = span if digest.hours == 1 or digest.hours % 24 == 0 else f"{digest.hours:,g} hours"
+        period = f"since the last one, {span} ago" if digest.since_last else f"the last {exact}"
         lines = self._markup.heading(0, f"Stand-up: {period}")
         for title, body in sections.items():
             lines += [*self._markup.heading(1, title), *body] if body else []
@@ -107,15 +123,19 @@ class _Page:
 
     def _troubled(self, session: DigestSession) -> list[str]:
         items = [f"{self._cited(item)} `{item.id}`" for item in session.open_items]
-        details = [*items, *map(self._cited, session.concerns)]
+        concerns = list(map(self._cited, session.concerns))
+        details = [*items, *concerns]
         if session.prose and session.prose.next_step:
             details.append(f"Next: {self._plain(session.prose.next_step, 200)}")
         details = [*details, *self._last_words(session)][: self._room.details]
         notes = ["no summary"] if not session.prose else [] if session.prose.current else ["changed since its summary"]
         if (unshown := len(items) - len(details)) > 0:
             notes.append(counted(unshown, "more open item" if details else "open item"))
-        line = f"{self._project(session)}, {session.state}: {self._headline(session)}"
-        return [self._markup.bullet(line + "".join(f" ({note})" for note in notes)), *self._bullets(details, 1)]
+        if (unshown := min(len(concerns), len(items) + len(concerns) - len(details))) > 0:
+            notes.append(f"{unshown} {'more ' * (unshown < len(concerns))}failed or refused")
+        host = f" on {self._plain(session.host, 30)}" if self._hosts > 1 else ""
+        line = f"{self._project(session)}{host}, {session.state}: {self._headline(session)}{_aside(notes)}"
+        return [self._markup.bullet(line), *self._bullets(details, 1)]
 
     def _silence(self) -> list[str]:
         hosts = self._digest.silent_hosts
@@ -131,52 +151,66 @@ class _Page:
         notes += [f"{counted(len(paragraph.dropped), 'sentence')} dropped by the checks"] * bool(paragraph.dropped)
         notes += [f"{counted(paragraph.sessions_left_out, 'session')} left out"] * bool(paragraph.sessions_left_out)
         told = (f"{self._plain(each.text)} {' '.join(map(_name, each.sessions))}" for each in paragraph.sentences)
-        return [f"{day} ({'; '.join(notes)}): {' '.join(told)}", ""]
+        return [f"{day} ({'; '.join(notes)}): {' '.join(told) or 'nothing is left to show.'}", ""]
 
-    def _by_project(self, sessions: Sequence[DigestSession], noun: str) -> list[str]:
-        groups: dict[str, list[DigestSession]] = defaultdict(list)
-        for session in sessions:
-            groups[session.project or _NO_PROJECT].append(session)
+    def _finished(self, sessions: Sequence[DigestSession]) -> list[str]:
         if self._room.by_project:
-            return self._folded(sorted(groups.values(), key=len, reverse=True), noun)
+            return self._folded(sessions, "finished")
         lines = []
-        for name in sorted(groups, key=str.casefold):
-            lines += self._markup.heading(2, self._plain(name, 60))
-            for session in groups[name]:
-                lines += [self._markup.bullet(self._headline(session)), *self._bullets(self._done(session), 1)]
+        for group in _grouped(sessions):
+            if not self._room.done_details:
+                lines += self._bullets(self._brief(each, _excused([each])) for each in group)
+                continue
+            lines += self._markup.heading(2, self._plain(group[0].project or _NO_PROJECT, 60))
+            for each in group:
+                details = [*self._done(each), *map(self._cited, each.concerns)]
+                lines += [self._markup.bullet(self._headline(each)), *self._bullets(details, 1)]
         return lines
-
-    def _folded(self, groups: Sequence[Sequence[DigestSession]], noun: str) -> list[str]:
-        lines = [
-            f"{self._project(group[0])}, {len(group)} {noun}{', lately' * (len(group) > 1)}: {self._headline(group[0])}"
-            for group in groups[: self._room.projects]
-        ]
-        if rest := groups[self._room.projects :]:
-            lines.append(f"and {sum(map(len, rest)):,} more in {counted(len(rest), 'other project')}")
-        return self._bullets(lines)
-
-    def _done(self, session: DigestSession) -> list[str]:
-        done, most = session.prose.done if session.prose else [], self._room.done_details
-        more = [f"and {len(done) - most} more"] if 0 < most < len(done) else []
-        return [*map(self._cited, done[:most]), *more]
 
     def _unjudged(self, sessions: Sequence[DigestSession]) -> list[str]:
         if sessions and self._room.by_project and self._digest.coverage["ok"] > len(sessions):
             return [f"{counted(len(sessions), 'session')} with no sign of trouble ({_tally(sessions)})."]
         if self._room.by_project:
-            return self._by_project(sessions, "with no sign of trouble")
+            is_any_read = any(each.prose for each in sessions)
+            return self._folded(sessions, "with no sign of trouble" if is_any_read else "with no summary")
         lines = []
-        for each in sessions:
+        for each in chain.from_iterable(_grouped(sessions)):
+            if not self._room.done_details:
+                lines.append(self._markup.bullet(self._brief(each, f" ({each.state})")))
+                continue
             lines.append(self._markup.bullet(f"{self._project(each)}: {self._headline(each)} ({each.state})"))
-            lines += self._bullets([*self._done(each), *self._last_words(each)] if self._room.done_details else [], 1)
+            lines += self._bullets([*self._done(each), *self._last_words(each)], 1)
         return lines
+
+    def _brief(self, session: DigestSession, aside: str) -> str:
+        """On one line, what was asked and the start of what came of it."""
+        line = f"{self._project(session)}: {self._plain(session.headline, 56)} {_name(session.id)}{aside}"
+        if session.prose:
+            return line + "".join(f" → {self._plain(claim.text, 60)}" for claim in session.prose.done[:1])
+        return line + (f" → said: {self._plain(session.final_reply.text, 46)}" if session.final_reply else "")
+
+    def _folded(self, sessions: Sequence[DigestSession], noun: str) -> list[str]:
+        groups = _grouped(sessions)
+        lines = [
+            f"{self._project(group[0])}, {len(group):,} {noun}{_excused(group)}{', the latest' * (len(group) > 1)}: "
+            + self._headline(group[0])
+            for group in groups[: self._room.projects]
+        ]
+        if others := groups[self._room.projects :]:
+            rest = list(chain.from_iterable(others))
+            lines.append(f"and {len(rest):,} more in {counted(len(others), 'other project')}{_excused(rest)}")
+        return self._bullets(lines)
+
+    def _done(self, session: DigestSession) -> list[str]:
+        done, most = session.prose.done if session.prose else [], self._room.done_details
+        return [*map(self._cited, done[:most]), *([f"and {len(done) - most} more"] if most < len(done) else [])]
 
     def _coverage(self) -> str:
         counts = self._digest.coverage
         words = {"skipped": "too short", "failed": "failed (see `backbrief status`)", "pending": "not yet"}
         rest = "".join(f"; {counts[name]} {text}" for name, text in words.items() if counts[name])
         label = " Summaries are a model's reading." if counts["ok"] else ""
-        hosts = counted(len({session.host for session in self._digest.sessions}), "host")
+        hosts = counted(self._hosts, "host")
         return f"{counts['ok']} of {counts['sessions']} summarized{rest}. From {hosts}.{label}"
 
     def _last_words(self, session: DigestSession) -> list[str]:
@@ -184,7 +218,8 @@ class _Page:
         return [f"The agent last said: {self._cited(reply)}"] if reply else []
 
     def _headline(self, session: DigestSession) -> str:
-        return f"{self._plain(session.headline, 70 if self._room.by_project else 160)} {_name(session.id)}"
+        limit = 160 if self._room.done_details and not self._room.by_project else 70
+        return f"{self._plain(session.headline, limit)} {_name(session.id)}"
 
     def _project(self, session: DigestSession) -> str:
         return self._markup.strong(self._plain(session.project or _NO_PROJECT, 40))
@@ -197,6 +232,24 @@ class _Page:
 
     def _bullets(self, lines: Iterable[str], depth: int = 0) -> list[str]:
         return [self._markup.bullet(line, depth) for line in lines]
+
+
+def _grouped(sessions: Sequence[DigestSession]) -> list[list[DigestSession]]:
+    """By project, the busiest first."""
+    groups: dict[str | None, list[DigestSession]] = defaultdict(list)
+    for session in sessions:
+        groups[session.project].append(session)
+    return sorted(groups.values(), key=len, reverse=True)
+
+
+def _aside(notes: Sequence[str]) -> str:
+    return f" ({'; '.join(notes)})" if notes else ""
+
+
+def _excused(sessions: Sequence[DigestSession]) -> str:
+    """A model's `finished` may excuse a failure, and may not hide it."""
+    count = sum(len(session.concerns) for session in sessions)
+    return f" ({counted(count, 'failure')} not put right)" if count else ""
 
 
 def _tally(sessions: Sequence[DigestSession]) -> str:
