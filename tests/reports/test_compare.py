@@ -12,7 +12,7 @@ from backbrief.services.archive import open_archive
 from backbrief.services.comparing import choices, compare
 from backbrief.services.marks import add_mark
 from benchmarks.compare_null import World, session, winners
-from tests.support.archive import answer, parser_fix, summarize
+from tests.support.archive import answer, parser_fix, rows, summarize
 from tests.support.claude_code import Transcript
 from tests.support.cli import backbrief
 
@@ -88,6 +88,16 @@ def test_a_mark_splits_sessions_and_what_else_changed_is_named(store, archive):
             compare(archive, a=sides[0], b=sides[1])
     with pytest.raises(ConflictError):
         add_mark(archive, " LATER ")
+
+
+def test_a_session_with_no_time_is_on_neither_side_of_a_mark(store, archive):
+    store(on_day(0).reply("Done."))
+    rows("UPDATE archive_sessions SET started_at = NULL, ended_at = NULL")
+    add_mark(archive, "change", "2d")
+
+    found = compare(archive, a="change")
+
+    assert (found.a.sessions, found.b.sessions) == (0, 0)
 
 
 def test_cost_per_finished_takes_in_subagents_and_failures_and_a_new_prompt_is_named(store, provider, configure):

@@ -4,12 +4,14 @@ from uuid import uuid4
 
 import pytest
 
+from backbrief import Client
 from backbrief.core.standup.items import Closure, items_of, still_open
 from backbrief.harnesses.resuming import resume_command
 from backbrief.services.archive import open_archive
 from backbrief.services.open_items import close_item, open_items
 from backbrief.services.standup import digest
 from backbrief.store.forgetting import erase
+from tests.conversations import talk
 from tests.support.archive import answer, id_of, parser_fix, rows, summarize
 from tests.support.cli import backbrief
 
@@ -78,6 +80,17 @@ def test_closing_over_http_needs_an_admin_and_an_id_that_fits_one_item(store, pr
 
     assert [close(item["id"], "read"), close(item["id"][:8]), close("%00"), close(item["id"])] == [403, 400, 404, 200]
     assert texts() == [ZONE[0]]
+
+
+def test_a_conversations_action_items_and_questions_are_open_items(provider, api):
+    action, question = ("Order the tulips.", "e1"), ("Which tulips suit the garden?", "e1")
+    provider.script(talk.answer(action_items=claims(action), open_questions=claims(question)))
+    with Client(api.url, api.token("app"), enable_session_summaries=True) as client:
+        client.append("chat", talk.turn("tulips"))
+    talk.work()
+
+    assert texts() == [action[0], question[0]]
+    assert action[0] in digest(open_archive()).markdown
 
 
 def test_a_resume_command_holds_a_transcripts_words_as_single_arguments():

@@ -22,7 +22,7 @@ from backbrief.services.selectors import BEGAN_AT, KINDS, WITH_CARDS, Selector, 
 from backbrief.store.readings import is_standing
 from backbrief.store.rows import tune_for_report
 from backbrief.store.sessions import session
-from backbrief.store.summaries import summary
+from backbrief.store.summaries import own_kind, summary
 from backbrief.store.tables import derived, ledger
 from backbrief.store.traits import CONFIG_STAMP
 
@@ -132,27 +132,30 @@ def stamp_of(archive: Archive, session_id: UUID) -> str:
 def _members(archive: Archive, connection: Connection, side: Selector, chosen: Sequence[Any]) -> Sequence[_Member]:
     """The latest or, after a mark, the nearest to it."""
     order = BEGAN_AT if side.kind == "after" else BEGAN_AT.desc()
-    ids = (
-        select(session.id)
+    about = (session.id, session.harness, ledger.projects.c.name.label("project"), own_kind().label("kind"))
+    taken = (
+        select(*about, card.traits, card.metrics)
         .select_from(WITH_CARDS.outerjoin(ledger.projects))
         .where(*chosen, *side.conditions, card.steps > 0)
+        .order_by(order, session.id)
+        .limit(_MOST_SESSIONS)
+        .subquery()
     )
-    taken = ids.order_by(order, session.id).limit(_MOST_SESSIONS).correlate(None)
+    row = taken.c
     query = select(
-        cast(session.id, Text),
-        session.harness,
-        ledger.projects.c.name.label("project"),
-        KINDS["model"].label("model"),
-        (summary.prompt_version + " #" + func.left(summary.prompt_hash, 6)).label("prompt"),
-        summary.model.label("writer"),
-        (summary.outcome == Outcome.FINISHED).label("finished"),
-        card.traits["contradicted"].as_boolean().label("contradicted"),
-        func.coalesce(card.traits["interrupted"].as_boolean(), false()).label("interrupted"),
-        *(card.metrics[name].as_integer().label(name) for name in ("tool_calls", "failed_tool_results", "active_s")),
+        cast(row.id, Text),
+        row.harness,
+        row.project,
+        row.traits["model"].astext,
+        summary.prompt_version + " #" + func.left(summary.prompt_hash, 6),
+        summary.model,
+        summary.outcome == Outcome.FINISHED,
+        row.traits["contradicted"].as_boolean(),
+        func.coalesce(row.traits["interrupted"].as_boolean(), false()),
+        *(row.metrics[name].as_integer() for name in ("tool_calls", "failed_tool_results", "active_s")),
     )
-    current = (summary.session_id == session.id) & is_standing(archive.config.summaries.prompt_version)
-    tables = WITH_CARDS.outerjoin(ledger.projects).outerjoin(derived.summaries, current)
-    return list(map(_Member._make, connection.execute(query.select_from(tables).where(session.id.in_(taken))).all()))
+    current = (summary.session_id == row.id) & is_standing(archive.config.summaries.prompt_version, row.kind)
+    return list(map(_Member._make, connection.execute(query.select_from(taken.outerjoin(derived.summaries, current)))))
 
 
 def _measures(row: _Member, tokens: float | None, cost_usd: float | None) -> Measures:

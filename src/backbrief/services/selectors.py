@@ -87,4 +87,6 @@ class Selectors:
 
 
 def _between(start: datetime | None, end: datetime | None) -> list[ColumnElement[bool]]:
-    return [*([start <= BEGAN_AT] if start else []), *([end > BEGAN_AT] if end else [])]
+    """A session with no time is listed under its import, which says nothing of the side that it is on."""
+    is_timed = func.coalesce(session.started_at, session.ended_at).is_not(None)
+    return [is_timed, *([start <= BEGAN_AT] if start else []), *([end > BEGAN_AT] if end else [])]
