@@ -7,13 +7,14 @@ import pytest
 
 from backbrief.core.periods import moment_of, period_edges
 from backbrief.schemas.errors import BackbriefError
+from backbrief.schemas.job import JobKind
 from backbrief.services.archive import open_archive
 from backbrief.services.ingest import Ingester, survey
 from backbrief.services.usage import overview, usage
 from backbrief.store.copies import settle_copies
 from backbrief.store.forgetting import erase
 from backbrief.store.usage import roll_up
-from tests.support.archive import answer, column, id_of, parser_fix, rows, summarize
+from tests.support.archive import answer, column, id_of, parser_fix, rows, run_owed, summarize
 from tests.support.claude_code import Transcript
 from tests.support.cli import backbrief
 from tests.support.corpus import CORPUS, expected_sessions, needs_corpus
@@ -52,6 +53,7 @@ def test_totals_equal_those_expected_of_the_corpus_under_every_split(archive):
 
     for share in usage(archive, split="runtime").shares:
         assert [getattr(share, name) for name in TOKENS] == tokens_of(share.key), share.key
+    assert [share.key for share in usage(archive, split="provider", harness="gemini-cli").shares] == ["google"]
     for split in ("model", "provider", "host", "project", "outcome"):
         shares = [share for period in usage(archive, split=split, tz="Asia/Kolkata").periods for share in period.shares]
         assert [sum(getattr(share, name) for share in shares) for name in TOKENS] == tokens_of()
@@ -119,6 +121,48 @@ def test_a_subagents_usage_goes_under_its_parents_outcome_and_backbriefs_own_sta
     assert [(own.purpose, own.calls, own.output) for own in report.backbrief] == [("summary", 1, 20)]
     assert (counts.sessions, counts.outcomes["blocked"], counts.statuses["pending"]) == (2, 1, 1)
     assert sum(sum(period.outcomes.values()) for period in counts.periods) == 2
+
+
+def test_a_subagents_subagent_follows_the_outcome_of_the_first_session_as_it_changes(store, provider, archive):
+    root, child, grandchild = parser_fix(), one_call("2026-03-02T09:00Z"), one_call("2026-03-02T10:00Z")
+    store(root, child, grandchild)
+    for each, parent in ((child, root), (grandchild, child)):
+        adopt = "UPDATE archive_sessions SET subagent = true, parent_id = :parent WHERE id = :id"
+        rows(adopt, id=id_of(each), parent=id_of(parent))
+
+    for outcome in ("blocked", "finished"):
+        provider.script(answer(outcome=outcome))
+        summarize(root, force=True)
+        assert {share.key: share.calls for share in usage(archive, split="outcome").shares} == {outcome: 6}
+
+
+def test_a_session_that_grows_adds_only_its_new_calls(store, archive):
+    transcript = store(one_call("2026-03-02T09:00Z"))
+
+    store(transcript.wait(hours=24).prompt("More").reply("More."))
+
+    assert calls_by_period(tz="UTC") == {"2026-03-02T00:00:00+00:00": 1, "2026-03-03T00:00:00+00:00": 1}
+
+
+def test_a_provider_that_is_called_unknown_is_one_with_none(store, archive):
+    store(one_call("2026-03-02T09:00Z"), one_call("2026-03-02T10:00Z"))
+    rewrite_calls(archive, "provider = CASE WHEN at < '2026-03-02T09:30Z' THEN 'unknown' END")
+
+    assert [(share.key, share.calls) for share in usage(archive, split="provider").shares] == [("(unknown)", 2)]
+
+
+def test_reprice_prices_the_calls_that_the_list_has_since_learned(store, archive, run):
+    known = store(one_call("2026-03-02T09:00Z"), one_call("2026-03-02T10:00Z", model="home-made"))
+    rewrite_calls(archive, "cost_usd = NULL")
+    rows("UPDATE session_cards SET metrics = metrics - 'cost_usd'")
+
+    code, _, notes = run("usage", "--reprice")
+    run_owed(JobKind.CARD)
+
+    totals = usage(archive).totals
+    assert (code, "Found a price for 1 call." in notes) == (0, True)
+    assert (totals.cost_usd, totals.unpriced_calls) == (pytest.approx(0.0010875), 1)
+    assert column("SELECT session_id FROM session_cards WHERE metrics ->> 'cost_usd' IS NOT NULL") == [id_of(known)]
 
 
 def test_untimed_calls_go_under_the_sessions_end_or_under_no_date_and_auxiliary_ones_apart(store, archive):

@@ -4,7 +4,7 @@ from typing import Any, get_args
 
 import click
 
-from backbrief.cli.archive import read
+from backbrief.cli.archive import local_archive, read
 from backbrief.cli.options import place_options, zone_option
 from backbrief.cli.output import json_option, say, say_json, say_table, warn
 from backbrief.core.text import counted, one_line
@@ -29,13 +29,18 @@ _HEADINGS = ("CALLS", "INPUT", "OUTPUT", "CACHE READ", "CACHE WRITE", "COST")
 @zone_option
 @place_options
 @click.option("--csv", "as_csv", is_flag=True, help="Print CSV, a line for each period and share.")
+@click.option("--reprice", is_flag=True, help="First price the unpriced calls that the price list now knows.")
 @json_option
-def usage(groups: tuple[str, ...], as_csv: bool, as_json: bool, **chosen: Any) -> None:
+def usage(groups: tuple[str, ...], as_csv: bool, reprice: bool, as_json: bool, **chosen: Any) -> None:
     """Show tokens and their cost at list prices, as in `usage --by hour --split provider --since 2d`."""
     periods = {each for each in groups if each in _PERIODS}
     splits = {"runtime" if each == "harness" else each for each in groups} - periods
     if len(periods) > 1 or len(splits) > 1 or (as_csv and as_json):
         raise click.UsageError("Choose one period, one split and one of --csv and --json.")
+    if reprice:
+        from backbrief.services import repricing
+
+        warn(f"Found a price for {counted(repricing.reprice(local_archive()), 'call')}.")
     answer = read("usage", by=min(periods, default=None), split=min(splits, default=None), **chosen)
     report = UsageReport.model_validate(answer)
     if as_json:
@@ -66,9 +71,9 @@ def _print_table(report: UsageReport) -> None:
 def _notes(report: UsageReport) -> list[str]:
     notes = []
     if unpriced := report.totals.unpriced_calls:
-        notes.append(f"{counted(unpriced, 'call has', 'calls have')} no known price, so the true cost is higher.")
+        notes.append(f"{counted(unpriced, 'call has', 'calls have')} no known price, and no part in the cost.")
     if untimed := report.untimed_calls:
-        notes.append(f"{counted(untimed, 'call has', 'calls have')} no time, and went under the session's end.")
+        notes.append(f"{counted(untimed, 'call has', 'calls have')} no time: placed at the session's end, or undated.")
     if report.auxiliary.calls:
         notes.append(f"Apart, the harnesses' auxiliary calls: {_spent(report.auxiliary, cost_text(report.auxiliary))}.")
     for own in report.backbrief:

@@ -4,7 +4,7 @@ from collections import Counter, defaultdict
 from collections.abc import Mapping, Sequence
 from typing import Any
 
-from sqlalchemy import ColumnElement, Connection, FromClause, func, or_, select
+from sqlalchemy import ColumnElement, Connection, FromClause, exists, func, or_, select
 
 from backbrief.schemas.browsing import OutcomeName
 from backbrief.schemas.summary import CODING_SESSION, Outcome, SummaryStatus
@@ -40,7 +40,7 @@ _COUNTS = ("calls", "input", "output", "cache_read", "cache_write", "unpriced_ca
 _NO_KEY = {"project": "(no project)", "outcome": UNSUMMARIZED}
 _KEYS = {
     "model": quarter.model,
-    "provider": quarter.provider,
+    "provider": func.nullif(quarter.provider, "unknown"),  # a word that some harnesses write
     "runtime": session.harness,
     "host": session.host,
     "project": ledger.projects.c.name,
@@ -147,12 +147,11 @@ def _tables(split: Split, prompt_version: str, *, is_filtered: bool) -> FromClau
         tables = tables.outerjoin(ledger.projects)
     if split != "outcome":
         return tables
-    parent = ledger.sessions.alias("parent")
-    delegated = select(session.id, session.parent_id.label("root")).join(parent, parent.c.id == session.parent_id)
-    roots = delegated.where(session.subagent, ~parent.c.subagent).cte("roots", recursive=True)
-    roots = roots.union_all(
-        select(session.id, roots.c.root).join(roots, roots.c.id == session.parent_id).where(session.subagent)
-    )
+    # The subagents are picked out once, so that the walk down from their roots reads no other session.
+    child = select(session.id, session.parent_id).where(session.subagent).cte("child")
+    is_nested = exists().where(child.alias("parent").c.id == child.c.parent_id)
+    roots = select(child.c.id, child.c.parent_id.label("root")).where(~is_nested).cte("roots", recursive=True)
+    roots = roots.union_all(select(child.c.id, roots.c.root).join(roots, roots.c.id == child.c.parent_id))
     owner = func.coalesce(roots.c.root, quarter.session_id)
     current = (summary.kind == CODING_SESSION) & (summary.prompt_version == prompt_version)
     return tables.outerjoin(roots, roots.c.id == quarter.session_id).outerjoin(

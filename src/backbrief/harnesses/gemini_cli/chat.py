@@ -123,6 +123,7 @@ class _Chat:
                 call_id=message_id,
                 at=at,
                 model=as_name(message.get("model")),
+                provider="google",
                 input=max(as_count(tokens.get("input")) - cached, 0) + as_count(tokens.get("tool")),
                 output=as_count(tokens.get("output")) + as_count(tokens.get("thoughts")),
                 cache_read=cached,
