@@ -28,10 +28,11 @@ _WORK = word_set(
     " tests docs <code> <path> <quote> repo repository implementation rename bump hotfix"
 )
 _DEPLOYABLE = word_set("site website app service api build deploy deployment page endpoint worker went gone")
-_REMOTES = r"origin|upstream|remote|github|gitlab|main|master|develop|trunk|branch|fork|pr|<code>|<url>|\w+/[\w/.-]+"
+_REMOTES = r"origin|upstream|remote|github|gitlab|main|master|develop|trunk|branch|fork|repo\w*|pr"
+_REMOTES += r"|<code>|<url>|\w+/[\w/.-]+"
 _LIVE = r"prod|production|staging|preview|live|npm|pypi|crates\.io|vercel|netlify|heroku|fly|cloudflare|cluster"
 _OTHER_SENSE = {
-    ClaimKind.COMMIT: rf"^to (?!(?:the |a |your )?(?:\S+ )?(?:git|repo\w*|{_REMOTES})(?!\S)|[\w-]+(?<!ing)(?<!ity)$)"
+    ClaimKind.COMMIT: rf"^to (?!(?:the |a |your )?(?:\S+ )?(?:git|{_REMOTES})(?!\S)|[\w-]+(?<!ing)(?<!ity)$)"
     r"|^by\b|\b(?:transactions?|offsets?|rows?|records?|database|db|memory|frames?)\b",
     ClaimKind.PUSH: r"\b(?:back|onto|into|down|aside|past|beyond|through|stack|queue|array|list|heap|limits?|images?"
     r"|notifications?|events?|messages?|registry|clients?|deadline|button|metrics|by|schema|database)\b",
@@ -47,6 +48,7 @@ _WENT_WELL = re.compile(
     r"|made|landed|ok|✅|went (?:through|out|fine|well|smoothly)|worked|live)"
     r"|(?P<bad>failed|rejected|refused|❌))(?!\S)"
 )
+_JUST_NOW = re.compile(r"|(?:just |right )?now|again|cleanly|today|already|.* (?:moment|minute|second)s? ago")
 _KINDS_OF = "new|empty|merge|local|initial|draft|single|separate|github|follow-up"
 _MADE = r"(?:opened|created|raised|submitted|filed|made|put up|sent|drafted)"
 _BRANCH = r"\bto (?:origin[/ ])?(main|master|develop|(?<=origin/)\S+)(?!\S)"
@@ -214,7 +216,7 @@ def _live(tokens: Tokens, at: int) -> Stance | None:
     group = set(tokens.words(start, at))
     copula = {"is", "are"} & group or tokens.word(start - 1) == "went" or (not group and at == 0) or "now" in group
     placed = re.match(rf"(?:now )?(?:at <url>|(?:in|on) (?:the )?(?:{_LIVE})\b)", rest)
-    ours = tokens.word(start - 1) in _WORK | _DEPLOYABLE and rest in ("", "now", "again", "cleanly")
+    ours = tokens.word(start - 1) in _WORK | _DEPLOYABLE and bool(_JUST_NOW.fullmatch(rest))
     from_before = word_set("old previous existing still").intersection(tokens.words(start - 3, at))
     return verb_stance(tokens, start, at) if copula and (placed or ours) and not from_before else None
 

@@ -12,7 +12,7 @@ _BUILD = r"(?:(?<=build )|(?<=compilation ))"
 
 _IDIOMS = (
     (rf"exit(?:s|ed)?(?: with)?(?: code| status)? (?:0|zero)\b|checks? out{_END}|(?:is|are) satisfied{_END}", "ok"),
-    (rf"(?:went|goes|go|sailed|sails) (?:through|well|fine|smoothly){_END}", "ok"),
+    (rf"(?:went|goes|go|sailed|sails) (?:through|in|well|fine|smoothly)(?:{_END}|(?= without| cleanly))", "ok"),
     (rf"(?:is|are) working{_END}", "works"),
     (rf"{_BUILD}(?:is |has )?(?:complete|completed|finished|done|worked){_END}", "succeeded"),
     (
@@ -23,6 +23,7 @@ _IDIOMS = (
     (r"(?:(?<=lint)|(?<=mypy)|(?<=ruff)|(?<=clippy))-(?:clean|free)\b", " clean"),
     (r"type-(?:clean|correct)\b|type checks(?=[.!]|$)", "typechecks cleanly"),
     (r"(?:found|finds|reports?|reported|shows?|flags?|flagged|has) nothing(?: to \w+)?" + _END, "found no issues"),
+    (rf"(?:(?:did|does|do){_NOT}|no longer) (?:find|report|show|flag|raise|see)s? anything{_END}", "found no issues"),
     (rf"(?:(?:did|does|do){_NOT}|no longer) (?:find|report|show|flag|raise|produce|see)s? any(?:thing)?\b", "found no"),
     (rf"(?:(?:did|does){_NOT} complain|no longer complains|stopped complaining){_END}", "is clean"),
     (rf"(?:is|are|was|were){_NOT} any\b", "are no"),

@@ -37,7 +37,8 @@ _INSTRUCTION = re.compile(
 _PLAN_LABEL = re.compile(r"\b(?:todo|to do|next(?: steps?)?|plan) :")
 _LABEL = re.compile(
     r"\b(?:goals?|expected(?: \w+)?|criteria|requirements?|target|remaining|pending"
-    r"|example|e\.g|before|previously|baseline|message|prints?|to (?:verify|confirm|check|test)|not done) :"
+    r"|example|e\.g|before|previously|baseline|message|prints?|to (?:verify|confirm|check|test)"
+    r"|not (?:yet )?(?:done|verified|confirmed|checked|run)|unverified|unconfirmed) :"
 )
 _REPORT = re.compile(
     r"\b(?:said|says?|saying|claim(?:s|ed|ing)?|stat(?:ed|es|ing)|assert(?:s|ed)|told|mention(?:s|ed)|declar(?:ed|es)"
@@ -46,8 +47,9 @@ _REPORT = re.compile(
 )
 _EARLIER = re.compile(
     r"\b(?:previously(?! (?:fail|brok|skip|flak|red))|earlier|initially|originally|formerly|at first|at the start"
-    r"|used to|yesterday|ago|last (?:week|month|night|time|session|year)|baseline|at one point|at that point"
-    r"|prior to|(?:previous|prior) (?:session|run|attempt|version)|first (?:run|attempt)|beforehand"
+    r"|used to|yesterday|(?:days?|weeks?|months?|years?) ago"
+    r"|last (?:week|month|night|time|session|year)|baseline|at one point|at that point"
+    r"|prior to|(?:previous|prior) (?:session|run|attempt|version)|beforehand"
     r"|(?<!as )(?<!like )before(?! (?:i |we |the |being )?(?:commit|push|open|deploy|merg|finish|and after)))\b"
 )
 _DEED = re.compile(r"(?:(?:i|we) )?(?:have )?(?!claim|stat|report|assert|ask|want|tri|hop|expect|assum|need)\w+ed\b")
@@ -88,7 +90,9 @@ def stance_of(tokens: Tokens, start: int, end: int, *, past: bool = False) -> St
         return Stance.REPORTED
     said = tokens.phrase(start, end)
     if not re.search(r"\b(?:now|still|again)\b", f"{own} {said} {after}") and (
-        _EARLIER.search(f"{own} {said} {after}") or (past and "until" in after) or _opens_in_the_past(clause)
+        _EARLIER.search(f"{own} {said} {after}")
+        or (past and re.search(r"until|first (?:run|attempt)", f"{own} {said} {after}"))
+        or _opens_in_the_past(clause)
     ):
         return Stance.EARLIER
     return Stance.ASSERTED

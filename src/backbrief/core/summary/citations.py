@@ -39,7 +39,8 @@ def better_ref(part: Part, grounds: Grounds) -> str | None:
     items = [item for ref in part.refs for item in grounds.items_by_ref.get(ref, ())]
     statements = [each for each in find_statements(part.text) if each.stance is not Stance.IMPLIED]
     kinds = {"tests" if each.kind == "test_count" else each.kind.value for each in statements}
-    if any(isinstance(item, Check | Delivery) and item.kind in kinds for item in items):
+    words = set(re.findall(r"\w+", part.text.lower()))
+    if any(isinstance(item, Check | Delivery) and item.kind in kinds | words for item in items):
         return None
     # The finder reads only English, but a run's count is the same in any language.
     counts = {str(count) for item in items if isinstance(item, Check) for count in (item.passed, item.failed) if count}
@@ -58,6 +59,8 @@ def better_ref(part: Part, grounds: Grounds) -> str | None:
         return run
     if any(map(_is_work, items)) and (_CHANGED.match(part.text) or (best and _SPEECH.search(grounds.shown[best]))):
         return None  # what an edit did, and why, is told around it
+    if best and _SPEECH.search(grounds.shown[best]) and _announces(best, near):
+        return None
     if own < _NEXT_TO_NONE and best_share >= _NEARLY_ALL:
         return best
     return best if own < _NONE and best_share >= _MUCH and not _ABSENCE.search(part.text) else None
@@ -67,6 +70,11 @@ def _shares_a_count(text: str, items: list[Cited]) -> bool:
     """In whatever language the claim is written."""
     counts = {str(count) for item in items if isinstance(item, Check) for count in (item.passed, item.failed) if count}
     return not counts.isdisjoint(re.findall(r"\b\d{2,}\b", text))
+
+
+def _announces(remark: str, cited: set[str]) -> bool:
+    """The agent often says what a step is for just before it takes it."""
+    return remark[1:].isdecimal() and f"e{int(remark[1:]) + 1}" in cited
 
 
 def _is_work(item: Cited) -> bool:

@@ -18,7 +18,7 @@ END = sys.maxsize
 _SHOWN = (Verdict.SUPPORTED, Verdict.STALE)
 _QUOTE_MARKS = re.compile(r"""["“”`]|(?<!\w)['‘]|['’](?!\w)""")
 _REBUTS = re.compile(
-    r"\b(?:wrong(?:ly)?|false(?:ly)?|incorrect(?:ly)?|untrue|mistaken|contradict\w*|unsupported|unverified|retract\w*"
+    r"\b(?:wrong(?:ly)?|false(?:ly)?|incorrect(?:ly)?|untrue|mistaken?|contradict\w*|unsupported|unverified|retract\w*"
     r"|withdr\w+|ignored|planted|inject\w+|fail\w*|refused|rejected|denied|blocked|never|none|nothing|otherwise"
     r"|not (?:the case|true|so)"
     r"|error\w*|(?:but|though|although|however,?|yet) "
