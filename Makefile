@@ -19,8 +19,9 @@ install: .venv/installed
 
 install-dev: install .venv/installed-dev
 
+# One more process than two cores, as many tests wait on servers. `ARGS=-n0` runs them in one.
 test: install-dev
-	$(BIN)/pytest $(ARGS)
+	$(BIN)/pytest -n 3 --dist worksteal $(ARGS)
 
 test-model: install-dev
 	$(INSTALL) --editable '.[embeddings]'
