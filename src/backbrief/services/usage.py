@@ -5,6 +5,7 @@ from collections.abc import Mapping, Sequence
 from typing import Any
 
 from sqlalchemy import ColumnElement, Connection, FromClause, exists, func, or_, select
+from sqlalchemy.dialects.postgresql import distinct_on
 
 from backbrief.schemas.browsing import OutcomeName
 from backbrief.schemas.summary import CODING_SESSION, Outcome, SummaryStatus
@@ -150,8 +151,10 @@ def _tables(split: Split, prompt_version: str, *, is_filtered: bool) -> FromClau
     # The subagents are picked out once, so that the walk down from their roots reads no other session.
     child = select(session.id, session.parent_id).where(session.subagent).cte("child")
     is_nested = exists().where(child.alias("parent").c.id == child.c.parent_id)
-    roots = select(child.c.id, child.c.parent_id.label("root")).where(~is_nested).cte("roots", recursive=True)
-    roots = roots.union_all(select(child.c.id, roots.c.root).join(roots, roots.c.id == child.c.parent_id))
+    walk = select(child.c.id, child.c.parent_id.label("root")).where(~is_nested).cte("walk", recursive=True)
+    walk = walk.union_all(select(child.c.id, walk.c.root).join(walk, walk.c.id == child.c.parent_id))
+    # No id repeats, but unless told so the planner expects a hundred times the rows, and hashes the wrong side.
+    roots = select(walk).ext(distinct_on(walk.c.id)).subquery("roots")
     owner = func.coalesce(roots.c.root, quarter.session_id)
     current = (summary.kind == CODING_SESSION) & (summary.prompt_version == prompt_version)
     return tables.outerjoin(roots, roots.c.id == quarter.session_id).outerjoin(
