@@ -157,7 +157,7 @@ class _Page:
         if self._room.by_project:
             return self._folded(sessions, "finished")
         lines = []
-        for group in _grouped(sessions):
+        for group in by_project(sessions):
             if not self._room.done_details:
                 lines += self._bullets(self._brief(each, _excused([each])) for each in group)
                 continue
@@ -174,7 +174,7 @@ class _Page:
             is_any_read = any(each.prose for each in sessions)
             return self._folded(sessions, "with no sign of trouble" if is_any_read else "with no summary")
         lines = []
-        for each in chain.from_iterable(_grouped(sessions)):
+        for each in chain.from_iterable(by_project(sessions)):
             if not self._room.done_details:
                 lines.append(self._markup.bullet(self._brief(each, f" ({each.state})")))
                 continue
@@ -190,7 +190,7 @@ class _Page:
         return line + (f" → said: {self._plain(session.final_reply.text, 46)}" if session.final_reply else "")
 
     def _folded(self, sessions: Sequence[DigestSession], noun: str) -> list[str]:
-        groups = _grouped(sessions)
+        groups = by_project(sessions)
         lines = [
             f"{self._project(group[0])}, {len(group):,} {noun}{_excused(group)}{', the latest' * (len(group) > 1)}: "
             + self._headline(group[0])
@@ -234,7 +234,7 @@ class _Page:
         return [self._markup.bullet(line, depth) for line in lines]
 
 
-def _grouped(sessions: Sequence[DigestSession]) -> list[list[DigestSession]]:
+def by_project(sessions: Iterable[DigestSession]) -> list[list[DigestSession]]:
     """By project, the busiest first."""
     groups: dict[str | None, list[DigestSession]] = defaultdict(list)
     for session in sessions:

@@ -1,14 +1,12 @@
 """What needs a person: the stand-up, the open items and the running agents."""
 
-from collections import defaultdict
-from collections.abc import Iterable
 from typing import Annotated
 
 from fastapi import APIRouter, Query, Response
 
-from backbrief.core.standup.render import span_of
+from backbrief.core.standup.render import by_project, span_of
 from backbrief.core.standup.states import worst_first
-from backbrief.schemas.standup import FINISHED, UNJUDGED, DigestSession
+from backbrief.schemas.standup import FINISHED, UNJUDGED
 from backbrief.schemas.views import Span
 from backbrief.services import browsing, live, open_items, standup
 from backbrief.services.reading import Filters
@@ -41,8 +39,8 @@ def stand_up(visit: CurrentVisit, chosen: Annotated[_Morning, Query()]) -> Respo
         digest=digest,
         contradicted=[(each, claim) for each in digest.sessions for claim in each.contradicted],
         troubled=worst_first(digest.sessions),
-        finished=_by_project(each for each in digest.sessions if each.state == FINISHED),
-        unjudged=_by_project(each for each in digest.sessions if each.state in UNJUDGED),
+        finished=by_project(each for each in digest.sessions if each.state == FINISHED),
+        unjudged=by_project(each for each in digest.sessions if each.state in UNJUDGED),
         running=live.list_live(visit.archive),
     )
 
@@ -60,11 +58,3 @@ def open_(visit: CurrentVisit, chosen: Annotated[_Backlog, Query()]) -> Response
 @router.get("/live")
 def running(visit: CurrentVisit) -> Response:
     return render(visit, "live.html", running=live.list_live(visit.archive))
-
-
-def _by_project(sessions: Iterable[DigestSession]) -> list[tuple[str | None, list[DigestSession]]]:
-    """The busiest first."""
-    groups = defaultdict(list)
-    for session in sessions:
-        groups[session.project].append(session)
-    return sorted(groups.items(), key=lambda group: -len(group[1]))
