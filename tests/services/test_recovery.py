@@ -15,25 +15,9 @@ from backbrief.services.work import Verdict, run_jobs, take_turn
 from backbrief.store import jobs
 from tests.support.archive import answer, column, id_of, import_files, parser_fix, rows, run_owed, summarize
 from tests.support.claude_code import Transcript
-from tests.support.provider import Fail, FakeProvider
+from tests.support.provider import Fail
 
 pytestmark = pytest.mark.usefixtures("archive")
-
-
-@pytest.fixture
-def provider(archive, configure):
-    with FakeProvider(answer()) as server:
-        configure({"summaries": {"chain": [server.entry()]}})
-        yield server
-
-
-@pytest.fixture
-def store(tmp_path):
-    def write_and_import(transcript):
-        import_files(transcript.write(tmp_path))
-        return transcript
-
-    return write_and_import
 
 
 def turn():

@@ -11,23 +11,7 @@ from backbrief.services.work import take_turn
 from tests.support.archive import answer, column, fact, id_of, import_files, parser_fix, rows, run_owed, summarize
 from tests.support.claude_code import Transcript
 from tests.support.cli import backbrief
-from tests.support.provider import Fail, FakeProvider
-
-
-@pytest.fixture
-def provider(archive, configure):
-    with FakeProvider(answer()) as server:
-        configure({"summaries": {"chain": [server.entry()]}})
-        yield server
-
-
-@pytest.fixture
-def store(archive, tmp_path):
-    def write_and_import(transcript):
-        import_files(transcript.write(tmp_path))
-        return transcript
-
-    return write_and_import
+from tests.support.provider import Fail
 
 
 def stored():
