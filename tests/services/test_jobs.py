@@ -181,3 +181,16 @@ def test_status_names_due_work_that_has_grown_old(archive, age, late):
 
     assert any("metrics queue has been due" in problem for problem in report["problems"]) is late
     assert report["queues"]["metrics"]["waiting"] == 1
+
+
+def test_whoever_follows_a_job_is_told_once_why_it_waits(archive):
+    want("a", "b")
+    run_jobs(archive, KIND, ["a", "b"], lambda *_: Verdict(result="waiting", note="busy", done=False))
+    told = []
+
+    def tell(note):
+        told.append(note)
+        run_jobs(archive, KIND, ["a", "b"], lambda *_: Verdict(result="ok"))
+
+    assert [each.result for each in waiting.follow(archive, KIND, ["a", "b"], tell)] == ["ok", "ok"]
+    assert told == ["busy"]

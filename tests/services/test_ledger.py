@@ -292,3 +292,9 @@ def test_a_named_file_that_is_no_transcript_or_is_missing_gets_a_message(tmp_pat
     assert (other.returncode, missing.returncode) == (1, 2)
     assert "notes.txt is no transcript" in other.stderr
     assert "No such file" in missing.stderr
+
+
+def test_another_sessions_parked_card_does_not_fail_an_import(tmp_path):
+    rows("INSERT INTO jobs (kind, subject, priority, parked_at) VALUES ('card', 'other', 3, now())")
+
+    assert backbrief("import", parser_fix().write(tmp_path)).returncode == 0

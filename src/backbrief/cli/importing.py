@@ -41,9 +41,10 @@ def import_(paths: Sequence[Path], as_json: bool) -> None:
             reports.append(report)
             bars.advance(reading)
         take_spooled(archive)
-        total = len({each.session_id for report in reports for each in report.stored if each.is_change})
+        revised = {str(each.session_id) for report in reports for each in report.stored if each.is_change}
+        total = len(revised)
         building = bars.add_task("Building cards", total=total, visible=bool(total))
-        unbuilt = see_cards_built(archive, pool, lambda left: bars.update(building, completed=max(total - left, 0)))
+        cardless = see_cards_built(archive, pool, lambda left: bars.update(building, completed=max(total - left, 0)))
     tally = _tally(reports, unchanged, named={path.resolve() for path in paths})
     if as_json:
         say_json(tally)
@@ -51,7 +52,7 @@ def import_(paths: Sequence[Path], as_json: bool) -> None:
         _print(tally)
     if not tally["files"]:
         raise NoContentError("No transcripts were found. Name a file or a folder, or set `sources` in the config.")
-    if unbuilt:
+    if unbuilt := len(cardless & revised):
         raise BackbriefError(f"{counted(unbuilt, 'card')} could not be built. `backbrief status` says why.")
     if tally["errors"]:
         raise BackbriefError(f"{counted(len(tally['errors']), 'file')} could not be read. The rest is imported.")

@@ -133,7 +133,7 @@ def _report(archive: Archive, chosen: list[UUID], *, wait: bool, as_json: bool) 
     ended: list[waiting.Ended] = []
     if wait and chosen:
         with progress_bars() as bars:
-            following = waiting.follow(archive, JobKind.SUMMARIZE, chosen)
+            following = waiting.follow(archive, JobKind.SUMMARIZE, chosen, lambda why: warn(f"Waiting: {why}"))
             ended = list(bars.track(following, total=len(chosen), description="Summarizing"))
     counts = Counter(each.result for each in ended)
     if as_json:

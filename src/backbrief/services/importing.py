@@ -45,8 +45,8 @@ def read_files(archive: Archive, pool: Executor, paths: Sequence[Path]) -> Itera
         yield from future.result()
 
 
-def see_cards_built(archive: Archive, pool: Executor, show_left: Callable[[int], None]) -> int:
-    """Works beside the metrics queue, so it ends with or without a fleet. Returns how many cards would not build."""
+def see_cards_built(archive: Archive, pool: Executor, show_left: Callable[[int], None]) -> set[str]:
+    """Works beside the metrics queue, so it ends with or without a fleet. Returns the sessions left with no card."""
     job = jobs.job
     began = select(job.subject, jobs.is_ready, jobs.is_leased).where(job.kind == JobKind.CARD, jobs.is_owed)
     while True:
@@ -55,7 +55,7 @@ def see_cards_built(archive: Archive, pool: Executor, show_left: Callable[[int],
         ready = [subject for subject, is_ready, _ in owed if is_ready]
         show_left(len(owed))
         if not ready and not any(leased for *_, leased in owed):
-            return len(owed)
+            return {subject for subject, *_ in owed}
         if not ready:
             time.sleep(0.05)
         left = len(owed)

@@ -1,7 +1,7 @@
 """Follows jobs that a person asked for until they end."""
 
 import time
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
 
 from sqlalchemy import select
@@ -23,8 +23,14 @@ class Ended:
     note: str
 
 
-def follow(archive: Archive, kind: JobKind, subjects: Sequence[object]) -> Iterator[Ended]:
-    """Yields each job once it is done, or will not be soon: held by a cap, in error, or parked."""
+def follow(
+    archive: Archive, kind: JobKind, subjects: Sequence[object], tell: Callable[[str], None] = lambda _note: None
+) -> Iterator[Ended]:
+    """Yields each job once it is done, or will not be soon: held by a cap, in error, or parked.
+
+    `tell` is given each reason for which a job that is still followed was put off, once.
+    """
+    told = set()
     left = {str(subject) for subject in subjects}
     stuck = jobs.is_parked | job.result.in_(["capped", "error"])
     checked = time.monotonic()
@@ -39,6 +45,9 @@ def follow(archive: Archive, kind: JobKind, subjects: Sequence[object]) -> Itera
         for subject, result, note, parked, ended in known:
             if ended:
                 yield Ended(subject, "parked" if parked else result, note or "")
+            elif result == "waiting" and note not in told:
+                told.add(note)
+                tell(note)
         if left and time.monotonic() - checked > _CHECK_SECONDS:
             # A lone worker has no beat beside it, and one that has stopped would be waited for without end.
             broker.require_worker(archive, ROUTES[kind].queue)
