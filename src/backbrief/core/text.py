@@ -28,7 +28,8 @@ def markdown_text(text: str, limit: int | None = None) -> str:
 
 
 def markdown_code(text: str, limit: int | None = None) -> str:
-    line = one_line(text, limit)
+    # Before the backticks are counted: a colour code that was taken out later would join two runs of them.
+    line = printable(one_line(text, limit))
     fence = "`" * (max(map(len, re.findall("`+", line)), default=0) + 1)
     return f"{fence} {line} {fence}" if "`" in line or not line else f"`{line}`"
 
