@@ -151,6 +151,25 @@ def test_no_secret_of_a_case_or_a_chain_is_stored_or_sent(writer, configure, tmp
         start_golden(tmp_path)
 
 
+@pytest.mark.parametrize("command", [f"my-model --token {KEY}", ["my-model", "--password", "hunter2hunter2!X9"]])
+def test_a_secret_in_a_chains_command_is_refused_and_not_stored(archive, configure, tmp_path, command):
+    configure({"summaries": {"chain": [{"provider": "command", "command": command}]}})
+
+    with pytest.raises(ConfigError, match="has a secret in its command entry"):
+        start_golden(saved(tmp_path))
+    assert not rows("SELECT 1 FROM eval_runs")
+
+
+def test_scores_that_a_fallback_earned_are_not_taken_for_the_first_providers(writer, configure, tmp_path):
+    with FakeProvider(answer(), Fail(401)) as cheap:
+        configure({"summaries": {"chain": [cheap.entry(model="tiny"), writer.entry(model="qwen3")]}})
+        report = finished(start_golden(saved(tmp_path, case(), case(id="second"))))
+
+    assert report.warnings == [
+        "default: fake/qwen3 wrote 1 case in place of fake/tiny, the first of the chain. The mean counts its scores."
+    ]
+
+
 def test_two_prompts_or_two_chains_are_compared_on_the_same_cases(writer, configure, tmp_path):
     saved(tmp_path, case(), case(id="second"))
     with FakeProvider(Say(answer(outcome="partial"), input_tokens=10**6, output_tokens=0)) as cheap:
@@ -253,6 +272,15 @@ def test_a_case_made_of_a_session_reads_as_the_session_does_and_is_never_overwri
     assert KEY not in path.read_text()
     assert invoke("--references", path, "--min", "1").exit_code == 0
     assert "exists already" in str(invoke("--add-case", transcript.session_id, "--out", path).exception)
+
+
+@pytest.mark.parametrize("name", ["case.toml", "case.jsonl", "case.md"])
+def test_a_case_is_not_written_under_a_name_that_a_run_could_not_load(writer, tmp_path, name):
+    transcript = summarized(tmp_path)
+
+    result = invoke("--add-case", transcript.session_id, "--out", tmp_path / name)
+
+    assert (result.exit_code, ".json file" in result.stderr, (tmp_path / name).exists()) == (2, True, False)
 
 
 def test_a_case_gives_way_while_a_summary_waits_for_the_same_server(writer, archive, configure, tmp_path):

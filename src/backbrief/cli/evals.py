@@ -90,6 +90,8 @@ def _mode(options: dict[str, Any]) -> str:
         raise click.UsageError("--min takes a mean from 0 to 1.")
     if (out := options["out"]) and not out.absolute().parent.is_dir():
         raise click.UsageError(f"--out: there is no folder {out.parent}.")
+    if mode == "add-case" and out and out.suffix.lower() != ".json":
+        raise click.UsageError("--out: a case is written as a .json file.")
     return mode
 
 

@@ -8,7 +8,7 @@ from backbrief.core.evals.judge import model_family
 from backbrief.core.evals.means import interval_of, mean_of
 from backbrief.core.text import counted
 from backbrief.schemas.eval import PARTS, Bill, Calls, CaseResult, CaseStatus, Difference, Plan, Report, Totals, reaches
-from backbrief.schemas.llm import ChainResult
+from backbrief.schemas.llm import ChainResult, provider_label
 
 UNSCORED = {
     CaseStatus.WAITING: "still waiting",
@@ -26,7 +26,7 @@ def build_report(plan: Plan, results: Sequence[CaseResult]) -> Report:
         cases=list(results),
         totals=[_totals(name, own) for name, own in zip(names, by_arm, strict=True)],
         difference=_difference(names, *by_arm) if len(names) == 2 else None,
-        warnings=[*plan.notes, *_warnings(results)],
+        warnings=[*plan.notes, *_fallbacks(plan, by_arm), *_warnings(results)],
     )
 
 
@@ -98,6 +98,23 @@ def _difference(names: list[str], first: list[CaseResult], second: list[CaseResu
     else:
         verdict = f"{names[interval[0] > 0]} is better"
     return Difference(paired=paired, interval=interval, verdict=verdict)
+
+
+def _fallbacks(plan: Plan, by_arm: list[list[CaseResult]]) -> Iterator[str]:
+    """Or a cheap model that cannot answer would seem as good as the one behind it."""
+    for arm, results in zip(plan.arms, by_arm, strict=False):
+        for first in arm.chain[:1]:
+            provider, model = first["provider"], first.get("model")
+            others = Counter(
+                provider_label(writer.provider, writer.model)
+                for writer in (result.writer for result in results)
+                if writer.provider and (writer.provider, writer.model) != (provider, model or writer.model)
+            )
+            for label, count in others.items():
+                yield (
+                    f"{arm.name}: {label} wrote {counted(count, 'case')} in place of "
+                    f"{provider_label(provider, model)}, the first of the chain. The mean counts its scores."
+                )
 
 
 def _warnings(results: Sequence[CaseResult]) -> Iterator[str]:

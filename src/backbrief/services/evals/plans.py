@@ -79,7 +79,8 @@ def _storable_chain(archive: Archive, chain: Sequence[ProviderEntry], label: str
     for entry in chain:
         resolve(entry, os.environ)  # refuses an unknown provider here, and not once a case
         address = entry.base_url or ""
-        if "@" in address or archive.redactor.kinds_in(f"{address}\n{json.dumps(entry.body)}"):
+        command = entry.command if isinstance(entry.command, str) else " ".join(entry.command or ())
+        if "@" in address or archive.redactor.kinds_in(f"{address}\n{command}\n{json.dumps(entry.body)}"):
             raise ConfigError(
                 f"{label} has a secret in its {entry.provider} entry, and a run stores its chains in the database. "
                 "Give it through baseUrlEnv or apiKeyEnv."
