@@ -2,6 +2,7 @@
 
 import json
 import os
+import signal
 from pathlib import Path
 from unittest.mock import patch
 
@@ -13,6 +14,9 @@ from tests.support.loopback_only import sitecustomize
 
 _OUTER_ENVIRONMENT = dict(os.environ)
 _SERVERS_FOLDER = servers_folder()
+
+# A shell starts a background job with Ctrl-C ignored, and every process that a test starts would inherit that.
+signal.signal(signal.SIGINT, signal.default_int_handler)
 
 
 def _scratch_environment(folder, tools):
