@@ -140,3 +140,22 @@ def run(capsys, monkeypatch):
         return (ending.value.code, *capsys.readouterr())
 
     return run
+
+
+@pytest.fixture
+def provider(archive, configure):
+    """The whole summaries chain. Until scripted otherwise, it gives a true summary of `parser_fix`."""
+    from tests.support.archive import answer
+    from tests.support.provider import FakeProvider
+
+    with FakeProvider(answer()) as server:
+        configure({"summaries": {"chain": [server.entry()]}})
+        yield server
+
+
+@pytest.fixture
+def api(archive):
+    from tests.support.web import Api
+
+    with Api(archive) as started:
+        yield started

@@ -5,21 +5,6 @@ import pytest
 from backbrief.schemas.event import session_uuid
 from tests.support.archive import answer, import_files, parser_fix, summarize
 from tests.support.hermes import StateDb
-from tests.support.provider import FakeProvider
-from tests.support.web import Api
-
-
-@pytest.fixture
-def provider(archive, configure):
-    with FakeProvider(answer()) as server:
-        configure({"summaries": {"chain": [server.entry()]}})
-        yield server
-
-
-@pytest.fixture
-def api(archive):
-    with Api(archive) as started:
-        yield started
 
 
 @pytest.fixture

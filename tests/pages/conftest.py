@@ -5,28 +5,13 @@ import httpx
 import pytest
 from playwright.sync_api import sync_playwright
 
-from tests.support.archive import answer, import_files, parser_fix, summarize
+from tests.support.archive import import_files, parser_fix, summarize
 from tests.support.pages import link_to
-from tests.support.provider import FakeProvider
-from tests.support.web import Api
 
 # Read at import, before the tests' bare environment takes their place.
 _CHROMIUM = os.environ.get("CHROMIUM") or shutil.which("chromium") or shutil.which("chromium-browser")
 _IS_REQUIRED = bool(os.environ.get("REQUIRE_BROWSER"))
 _QUIET = ("gpu", "quic", "background-networking", "component-update", "sync")
-
-
-@pytest.fixture
-def provider(archive, configure):
-    with FakeProvider(answer()) as server:
-        configure({"summaries": {"chain": [server.entry()]}})
-        yield server
-
-
-@pytest.fixture
-def api(archive):
-    with Api(archive) as started:
-        yield started
 
 
 @pytest.fixture

@@ -1,14 +1,6 @@
 import pytest
 
-from tests.support.archive import answer, import_files
-from tests.support.provider import FakeProvider
-
-
-@pytest.fixture
-def provider(archive, configure):
-    with FakeProvider(answer()) as server:
-        configure({"summaries": {"chain": [server.entry()]}})
-        yield server
+from tests.support.archive import import_files
 
 
 @pytest.fixture

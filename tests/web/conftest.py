@@ -1,9 +1,1 @@
-import pytest
 
-from tests.support.web import Api
-
-
-@pytest.fixture
-def api(archive):
-    with Api(archive) as started:
-        yield started
