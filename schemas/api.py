@@ -23,6 +23,7 @@ class Scope(StrEnum):
     PUSH = "push"
     READ = "read"
     APP = "app"
+    METRICS = "metrics"
     ADMIN = "admin"
 
 

@@ -22,7 +22,8 @@ def token() -> None:
     "--scope",
     type=click.Choice(Scope, case_sensitive=False),
     required=True,
-    help="push uploads and reads nothing, read changes nothing, app keeps its own conversations, admin does all.",
+    help="push only uploads, read changes nothing, app keeps its own conversations, metrics only serves Prometheus, "
+    "and admin does all.",
 )
 def create(name: str, scope: Scope) -> None:
     """Print a new token. Only its hash is stored, so it cannot be shown again."""

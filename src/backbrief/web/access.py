@@ -33,10 +33,11 @@ CurrentArchive = Annotated[Archive, Depends(current_archive)]
 
 def needs(scope: Scope) -> params.Depends:
     """A dependency for a router, or for one route that needs more than its router does."""
+    enough = {scope, Scope.ADMIN} | ({Scope.READ} if scope is Scope.METRICS else set())
 
     # The second argument only tells OpenAPI of the token: the gate has checked it.
     async def check(request: Request, _scheme: Annotated[object, Security(HTTPBearer(auto_error=False))]) -> None:
-        if (granted := request.state.granted) not in (scope, Scope.ADMIN):
+        if (granted := request.state.granted) not in enough:
             raise HTTPException(403, f"This needs a token with the scope {scope}, and this one has {granted}.")
 
     return params.Depends(check)

@@ -3,7 +3,7 @@
 from fastapi import APIRouter
 
 from backbrief.schemas.api import Scope
-from backbrief.web.routes import conversations, description, facts, hooks, jobs, live, push, reads, reports
+from backbrief.web.routes import conversations, description, facts, hooks, jobs, live, metrics, push, reads, reports
 
 ROUTERS: list[tuple[APIRouter, Scope]] = [
     (conversations.router, Scope.APP),
@@ -12,6 +12,7 @@ ROUTERS: list[tuple[APIRouter, Scope]] = [
     (hooks.router, Scope.PUSH),
     (jobs.router, Scope.ADMIN),
     (live.router, Scope.PUSH),
+    (metrics.router, Scope.METRICS),
     (push.router, Scope.PUSH),
     (reports.router, Scope.ADMIN),
     # Last, since its routes end in names that would swallow the routes above.
