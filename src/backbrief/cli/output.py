@@ -1,6 +1,7 @@
 """Data goes to stdout and everything else to stderr. Transcript text never reaches a terminal as control codes."""
 
 import json
+import sys
 from collections.abc import Iterable, Mapping, Sequence
 from datetime import datetime
 from typing import Literal
@@ -61,7 +62,16 @@ def passed_over_text(counts: Mapping[str, int]) -> str:
 
 
 def explain(error: Exception) -> BackbriefError | None:
-    """Words for a failure of the database or the disk. Anything else is a bug, and keeps its traceback."""
+    """Words for a failure of the database, the disk or the install. Anything else is a bug, and keeps its traceback."""
+    if isinstance(error, ModuleNotFoundError):
+        return BackbriefError(f"This command needs {error.name}, which is not installed. Install Backbrief again.")
+    # A machine that only pushes may have no driver, and a command that loaded none met no database.
+    if "psycopg" in sys.modules and (known := _database_fault(error)):
+        return known
+    return BackbriefError(str(error)) if isinstance(error, OSError) else None
+
+
+def _database_fault(error: Exception) -> BackbriefError | None:
     from psycopg import errors
 
     cause = getattr(error, "orig", error)
@@ -72,7 +82,7 @@ def explain(error: Exception) -> BackbriefError | None:
     if isinstance(cause, errors.OperationalError):
         reason = str(cause).partition("\n")[0]
         return UnavailableError(f"The archive's database does not answer. Start it with `backbrief up`. ({reason})")
-    return BackbriefError(str(error)) if isinstance(error, OSError) else None
+    return None
 
 
 def _as_json(value: object) -> str:
