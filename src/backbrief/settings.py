@@ -86,6 +86,7 @@ class Web(Section):
 
 
 class Flower(Section):
+    host: str = "127.0.0.1"
     port: Port = 5555
 
 

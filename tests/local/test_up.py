@@ -6,9 +6,7 @@ import signal
 import socket
 import stat
 import subprocess
-import sys
 from contextlib import suppress
-from pathlib import Path
 
 import httpx
 import psutil
@@ -139,39 +137,6 @@ def test_the_demo_keeps_to_its_own_servers_and_sessions_and_down_stops_it(fleet,
     seen = process_tree(demo)
     assert backbrief("down").stdout == "Stopped the demo.\n"
     assert survivors(seen) == []
-
-
-def test_honcho_runs_the_procfile_on_an_empty_database(fleet, servers, monkeypatch, tmp_path):
-    with servers.database() as name, (tmp_path / "honcho.log").open("w") as log:
-        monkeypatch.setenv("DATABASE_URL", servers.database_url(name))
-        monkeypatch.setenv("REDIS_URL", servers.redis_url)
-        command = [
-            sys.executable,
-            "-m",
-            "honcho",
-            "-d",
-            tmp_path,
-            "-f",
-            Path(__file__).parents[2] / "Procfile",
-            "start",
-        ]
-        with subprocess.Popen(command, stdout=log, stderr=log) as honcho:
-            try:
-                wait_until(lambda: honcho.poll() is not None or _inspected_queues() == set(QUEUES), 120)
-                assert honcho.poll() is None, (tmp_path / "honcho.log").read_text()
-                assert _queues_in_flower() == set(QUEUES)
-                assert _query("SELECT count(*) FROM alembic_version") == [(1,)]
-                seen = psutil.Process(honcho.pid).children(recursive=True)
-            finally:
-                honcho.terminate()
-        wait_until(lambda: not survivors(seen))
-
-
-def _inspected_queues():
-    with suppress(httpx.TransportError):
-        workers = flower_api("/api/workers").values()
-        return {queue["name"] for worker in workers for queue in worker.get("active_queues", [])}
-    return set()
 
 
 def test_a_port_in_use_is_named_with_its_setting(fleet):

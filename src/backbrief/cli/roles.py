@@ -44,7 +44,7 @@ def beat() -> None:
 
 @click.command()
 def flower() -> None:
-    """Run Flower in the foreground, on loopback and behind a generated password."""
+    """Run Flower in the foreground, on flower.host and flower.port, behind a generated password."""
     from backbrief.local.addresses import flower_url
     from backbrief.local.flower import FLOWER_USER, password_path, serve_flower
 

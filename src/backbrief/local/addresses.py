@@ -49,14 +49,17 @@ def broker_url(settings: Settings) -> str:
 
 
 def web_url(settings: Settings) -> str:
-    """As this machine reaches it."""
-    web = settings.config.web
-    host = {"": "127.0.0.1", "0.0.0.0": "127.0.0.1", "::": "::1"}.get(web.host, web.host)
-    return f"http://[{host}]:{web.port}" if ":" in host else f"http://{host}:{web.port}"
+    return _from_here(settings.config.web.host, settings.config.web.port)
 
 
 def flower_url(settings: Settings) -> str:
-    return f"http://127.0.0.1:{settings.config.flower.port}"
+    return _from_here(settings.config.flower.host, settings.config.flower.port)
+
+
+def _from_here(host: str, port: int) -> str:
+    """As this machine reaches it."""
+    host = {"": "127.0.0.1", "0.0.0.0": "127.0.0.1", "::": "::1"}.get(host, host)
+    return f"http://[{host}]:{port}" if ":" in host else f"http://{host}:{port}"
 
 
 def socket_root(home: Path) -> Path:

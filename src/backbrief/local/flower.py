@@ -1,4 +1,4 @@
-"""Flower, on loopback and behind a generated password."""
+"""Flower, behind a generated password."""
 
 import logging
 import secrets
@@ -39,7 +39,7 @@ def serve_flower(app: "Celery", settings: Settings) -> None:
     from tornado.ioloop import PeriodicCallback
 
     logging.basicConfig(level=logging.WARNING, format="[%(asctime)s: %(levelname)s] %(message)s")
-    options.address, options.port = "127.0.0.1", settings.config.flower.port
+    options.address, options.port = settings.config.flower.host, settings.config.flower.port
     options.basic_auth = [f"{FLOWER_USER}:{flower_password(settings)}"]
     options.max_tasks = 10_000
     options.tasks_columns = "name,args,state,result,received,runtime"  # by default the result is hidden

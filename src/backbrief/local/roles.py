@@ -14,7 +14,7 @@ class Role:
     queues: tuple[str, ...] = ()
     slots: int = 0
     listens: bool = False
-    """On the `port` (and `host`) of the config section that has the role's name."""
+    """On the `host` and `port` of the config section that has the role's name."""
     announces: bool = True
     """The command calls `announce_ready`. One that does not is ready once its port answers."""
     after_workers: bool = False
@@ -25,7 +25,7 @@ class Role:
 
     def address(self, config: Config) -> tuple[str, int]:
         section = getattr(config, self.name)
-        return getattr(section, "host", "127.0.0.1"), section.port
+        return section.host, section.port
 
 
 ROLES = (
