@@ -19,6 +19,9 @@ from tests.support.fleet import flower_api, survivors
 from tests.support.provider import FakeProvider
 
 PROCFILE = Path(__file__).parents[2] / "Procfile"
+_SUMMARIZED = "SELECT session_id FROM agent_summaries JOIN session_cards USING (session_id) WHERE status = 'ok'"
+# Not the default, where the system has a second loopback address.
+_FLOWER_HOST = "127.0.0.2" if sys.platform == "linux" else "127.0.0.1"
 _IN_OWN_HOME = """#!/bin/sh
 export HOME="{homes}/${{HONCHO_PROCESS_NAME%.*}}"
 export BACKBRIEF_HOME="$HOME"
@@ -70,7 +73,7 @@ def test_processes_that_share_no_home_summarize_a_scanned_and_a_pushed_session(s
         servers.flush_broker()
         monkeypatch.setenv("DATABASE_URL", servers.database_url(name))
         monkeypatch.setenv("REDIS_URL", servers.redis_url)
-        listeners = {"web": {"port": free_port()}, "flower": {"host": "localhost", "port": free_port()}}
+        listeners = {"web": {"port": free_port()}, "flower": {"host": _FLOWER_HOST, "port": free_port()}}
         summaries = {"chain": [provider.entry()], "intervalMinutes": 0.03}
         make_homes(homes, {"host": "archive", "summaries": summaries, **listeners}, tmp_path / "sources")
         monkeypatch.setenv("BACKBRIEF_HOME", str(homes / "flower"))
@@ -83,10 +86,7 @@ def test_processes_that_share_no_home_summarize_a_scanned_and_a_pushed_session(s
             assert backbrief("push", tmp_path / "laptop", env=laptop).returncode == 0
             shutil.rmtree(tmp_path / "laptop")
 
-            summarized = (
-                "SELECT session_id FROM agent_summaries JOIN session_cards USING (session_id) WHERE status = 'ok'"
-            )
-            see(lambda: set(column(summarized)) == {id_of(scanned), id_of(pushed)})
+            see(lambda: set(column(_SUMMARIZED)) == {id_of(scanned), id_of(pushed)})
             login = {"Authorization": f"Bearer {token}"}
             see(lambda: "\nbackbrief_healthy 1.0\n" in httpx.get(f"{url}/metrics", headers=login, timeout=60).text)
         open_archive().engine.dispose()
