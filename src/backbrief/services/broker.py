@@ -12,7 +12,8 @@ from redis.exceptions import RedisError
 from backbrief.schemas.errors import UnavailableError
 from backbrief.schemas.job import QUEUES, ROUTES, JobKind
 from backbrief.services.archive import Archive
-from backbrief.store import jobs
+from backbrief.store import jobs, lapses
+from backbrief.store.locks import brief_transaction
 
 if TYPE_CHECKING:
     from celery import Celery
@@ -20,6 +21,7 @@ if TYPE_CHECKING:
 log = logging.getLogger(__name__)
 
 _PUBLISH_LIMIT = 500
+_LONGEST_SILENCE_SECONDS = 60
 _BROKER_ERRORS = (OperationalError, RedisError, OSError)
 
 
@@ -68,7 +70,8 @@ def require_worker(archive: Archive, queue: str) -> None:
 
 
 def _publish_some(archive: Archive) -> int:
-    with archive.engine.begin() as connection:
+    with brief_transaction(archive.engine, _LONGEST_SILENCE_SECONDS) as connection:
+        lapses.reprieve_jobs(connection, archive.config.fleet.lease_seconds)
         rows = jobs.take_unpublished(connection, _PUBLISH_LIMIT)
         groups: dict[tuple[str, int, bool], list[str]] = defaultdict(list)
         for row in rows:

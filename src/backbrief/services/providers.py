@@ -7,7 +7,7 @@ import random
 import threading
 import time
 from collections.abc import Iterator, Sequence
-from contextlib import contextmanager, suppress
+from contextlib import AbstractContextManager, contextmanager, suppress
 from dataclasses import dataclass
 from functools import partial
 
@@ -23,14 +23,15 @@ from backbrief.schemas.job import JobKind
 from backbrief.schemas.llm import ChainResult, Outage, Question, Result, Spend, T
 from backbrief.services.archive import Archive
 from backbrief.settings import ProviderEntry, Summaries
-from backbrief.store import jobs, provider_state
-from backbrief.store.locks import lock
+from backbrief.store import jobs, lapses, provider_state
+from backbrief.store.locks import brief_transaction, lock
 
 _SHORTEST_OUTAGE_SECONDS = 5
 _FIRST_OUTAGE_SECONDS = 30
 _LONGEST_OUTAGE_SECONDS = 900
 _LONGEST_SLOT_WAIT_SECONDS = 30
 _URGENT_SLOT_WAIT_SECONDS = 300
+_LONGEST_SILENCE_SECONDS = 10
 _LOCK = "model-calls"
 
 _log = logging.getLogger(__name__)
@@ -98,7 +99,7 @@ def _gate(archive: Archive, caller: _Caller, provider: Provider, worst_usd: floa
     finally:
         ended.set()
         try:
-            with archive.engine.begin() as connection:
+            with _transaction(archive) as connection:
                 _settle(connection, archive.config.summaries, caller, provider, call_id, slip)
         except OperationalError:  # which must not cost a paid answer
             _log.warning("A call to %s could not be recorded, and stays at its worst-case cost.", provider.label)
@@ -111,15 +112,21 @@ def _wait_for_slot(archive: Archive, caller: _Caller, provider: Provider, worst_
     pause = 0.02
     while True:
         try:
-            with archive.engine.begin() as connection:
-                return _reserve(connection, archive, caller, provider, worst_usd)
-        except NotNowError as refusal:
-            if refusal.result is not Result.BUSY or time.monotonic() >= give_up:
-                raise
+            with _transaction(archive) as connection:
+                try:
+                    return _reserve(connection, archive, caller, provider, worst_usd)
+                except NotNowError as error:  # caught inside, so that a reprieve is committed
+                    refusal = error
         except OperationalError:
             raise NotNowError(Result.BUSY, "the archive's database does not answer", BUSY_WAIT_SECONDS) from None
+        if refusal.result is not Result.BUSY or time.monotonic() >= give_up:
+            raise refusal
         time.sleep(pause * random.uniform(0.5, 1))
         pause = min(pause * 2, 0.4)
+
+
+def _transaction(archive: Archive) -> AbstractContextManager[Connection]:
+    return brief_transaction(archive.engine, min(archive.config.fleet.lease_seconds, _LONGEST_SILENCE_SECONDS))
 
 
 def _reserve(
@@ -127,6 +134,9 @@ def _reserve(
 ) -> tuple[int, Slip]:
     # One lock for the counting and the new row, or two workers would both take the last slot or the last dollar.
     lock(connection, _LOCK)
+    lease = archive.config.fleet.lease_seconds
+    if provider.max_concurrent is not None:
+        lapses.reprieve_calls(connection, lease)
     key, in_flight = _key(provider), provider_state.keys_in_flight(connection)
     is_probe = _check_health(connection, provider, key, in_flight)
     if caller.purpose == "live":
@@ -141,7 +151,6 @@ def _reserve(
     gives_way = caller.purpose == "summary" and not caller.urgent and provider.max_concurrent is not None
     _check_slots(provider, in_flight, kept=jobs.count_urgent(connection, JobKind.SUMMARIZE) if gives_way else 0)
     names = {"key": key, "provider": provider.name, "model": provider.model, "purpose": caller.purpose}
-    lease = archive.config.fleet.lease_seconds
     costs = {"cost_usd": worst_usd, "worst_usd": worst_usd}
     call_id = provider_state.open_call(connection, lease, local=provider.local, **costs, **names)
     return call_id, Slip(worst_usd, is_probe=is_probe)
@@ -194,7 +203,7 @@ def _keep_slot(archive: Archive, call_id: int, ended: threading.Event) -> None:
     """A short lease, renewed, frees a dead worker's slot long before its call would have timed out."""
     lease = archive.config.fleet.lease_seconds
     while not ended.wait(lease / 3):
-        with suppress(OperationalError), archive.engine.begin() as connection:
+        with suppress(OperationalError), _transaction(archive) as connection:
             provider_state.renew_call(connection, call_id, lease)
 
 

@@ -100,7 +100,8 @@ def open_call(connection: Connection, lease_seconds: float, **columns: object) -
 
 
 def renew_call(connection: Connection, call_id: int, lease_seconds: float) -> None:
-    connection.execute(update(model_calls).where(_calls.id == call_id).values(deadline_at=_from_now(lease_seconds)))
+    renewed = update(model_calls).values(deadline_at=_from_now(lease_seconds), result=None)
+    connection.execute(renewed.where(_calls.id == call_id, _calls.ended_at.is_(None)))
 
 
 def close_call(connection: Connection, call_id: int, **columns: object) -> None:
