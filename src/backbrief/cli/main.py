@@ -8,7 +8,7 @@ from pathlib import Path
 import click
 
 from backbrief.cli.commands import COMMANDS
-from backbrief.schemas.errors import BackbriefError
+from backbrief.schemas.errors import BackbriefError, UnavailableError
 
 
 class _LazyGroup(click.Group):
@@ -76,5 +76,13 @@ def _report(error: Exception) -> int:
 
     if (known := error if isinstance(error, BackbriefError) else explain(error)) is None:
         raise error
-    warn(f"Error: {known}")
+    cause = _full_disk() if isinstance(known, UnavailableError) or isinstance(error, OSError) else None
+    warn(f"Error: {cause}\n{known}" if cause else f"Error: {known}")
     return known.exit_code
+
+
+def _full_disk() -> str | None:
+    from backbrief.local.disk import disk_problem
+    from backbrief.settings import data_folder
+
+    return disk_problem(data_folder())

@@ -22,7 +22,7 @@ from backbrief.local.readiness import READY_VARIABLE
 from backbrief.local.roles import ROLES, Role, check_concurrency
 from backbrief.local.state import read_state, remove_state, running_fleet
 from backbrief.local.supervisor import STOP_SECONDS, StopRequestedError, Supervisor, end_in_order
-from backbrief.schemas.errors import BackbriefError
+from backbrief.schemas.errors import BackbriefError, UnavailableError
 from backbrief.settings import Settings
 
 Tell = Callable[[str], None]
@@ -66,7 +66,7 @@ def detach_fleet(settings: Settings, arguments: list[str], tell: Tell) -> bool:
                     return code is None
                 # It ends with 0 when another `up` has the home, and that one may still be starting.
                 if code or (code == 0 and not state and _is_free(settings.home)):
-                    raise BackbriefError("Backbrief did not start.")
+                    raise UnavailableError("Backbrief did not start.")
                 time.sleep(0.1)
         except KeyboardInterrupt:
             process.terminate()

@@ -37,6 +37,12 @@ def start_time(pid: int) -> float:
     return psutil.Process(pid).create_time() - (psutil.boot_time() if sys.platform == "linux" else 0)
 
 
+def is_suspended(pid: int) -> bool:
+    with suppress(psutil.Error):
+        return psutil.Process(pid).status() == psutil.STATUS_STOPPED
+    return False
+
+
 def end(records: Sequence[Recorded], grace: float, hurry: Callable[[], bool] = lambda: False) -> None:
     """Asks each to stop, and after `grace` seconds kills what is left of it and of its children."""
     leaders, children = [], []

@@ -58,6 +58,7 @@ class Supervisor:
         self._self = Recorded("up", os.getpid(), start_time(os.getpid()))
         self._children: dict[str, _Child] = {}
         self._ready = False
+        self._is_saved = False
         self._save()
 
     def start(self, programs: Sequence[Program]) -> None:
@@ -90,6 +91,9 @@ class Supervisor:
             for child in list(self._children.values()):
                 with suppress(OSError):
                     self._revive(child)
+            if not self._is_saved:
+                with suppress(OSError):
+                    self._save()
             for log in log_folder(self._home).glob("*.log"):
                 with suppress(OSError):
                     logs.rotate(log)
@@ -153,4 +157,6 @@ class Supervisor:
     def _save(self) -> None:
         if self._home_is_there():
             children = [child.record for child in self._children.values()]
+            self._is_saved = False
             write_state(self._home, FleetState(self._self, children, self._ready))
+            self._is_saved = True

@@ -9,7 +9,9 @@ from sqlalchemy.exc import OperationalError, ProgrammingError
 
 from backbrief.core.text import counted
 from backbrief.local.addresses import database_url, flower_url, web_url
-from backbrief.local.state import running_processes
+from backbrief.local.disk import disk_problem
+from backbrief.local.processes import is_suspended
+from backbrief.local.state import ProcessState, running_processes
 from backbrief.schemas.errors import UnavailableError
 from backbrief.schemas.job import QUEUES, ROUTES, JobKind
 from backbrief.services import broker, providers
@@ -29,7 +31,7 @@ def status(archive: Archive) -> Status:
     processes = running_processes(archive.settings)
     report: Status = {
         "healthy": False,
-        "problems": [f"{process.name} is not running." for process in processes if not process.alive],
+        "problems": _machine_problems(archive, processes),
         "database_url": _without_password(database_url(archive.settings)),
         "urls": {"web": web_url(archive.settings), "flower": flower_url(archive.settings)},
         "processes": [asdict(process) for process in processes],
@@ -43,11 +45,22 @@ def status(archive: Archive) -> Status:
         report["spend"] = asdict(providers.spend_today(archive))
         report["providers_down"] = [asdict(outage) for outage in providers.down_providers(archive)]
     except OperationalError:
-        report["problems"].append("The database does not answer. Start the fleet with `backbrief up`.")
+        advice = "`up` keeps trying." if processes else "Start the fleet with `backbrief up`."
+        report["problems"].append(f"The database does not answer. {advice}")
     except ProgrammingError:
         report["problems"].append("The archive's tables are missing or out of date. Run `backbrief migrate`.")
     report["problems"] += _worker_problems(archive, supervised=bool(processes))
     return report | {"healthy": not report["problems"]}
+
+
+def _machine_problems(archive: Archive, processes: list[ProcessState]) -> list[str]:
+    problems = [problem] if (problem := disk_problem(archive.settings.home)) else []
+    for process in processes:
+        if not process.alive:
+            problems.append(f"{process.name} is not running.")
+        elif is_suspended(process.pid):
+            problems.append(f"{process.name} is suspended. `kill -CONT -- -{process.pid}` lets it go on.")
+    return problems
 
 
 def _without_password(url: str) -> str:
