@@ -6,7 +6,7 @@ BIN := .venv/bin
 VENV := .venv/made-in-$(firstword $(shell pwd -P | cksum))
 INSTALL := $(BIN)/python -m pip install --quiet --disable-pip-version-check --constraint constraints.txt
 
-.PHONY: up down install install-dev test test-model lint constraints
+.PHONY: up down install install-dev test test-model chaos lint constraints
 
 up: install
 	@$(BIN)/backbrief up $(ARGS)
@@ -26,6 +26,10 @@ test: install-dev
 test-model: install-dev
 	$(INSTALL) --editable '.[embeddings]'
 	$(BIN)/pytest -m model $(ARGS)
+
+# `ARGS="--seed 2 --sessions 300"`. See docs/faults.md.
+chaos: install-dev
+	$(BIN)/python -m tests.chaos $(ARGS)
 
 lint: install-dev
 	$(BIN)/ruff check .

@@ -25,6 +25,7 @@ class Request:
     headers: dict[str, str]
     """With names in lower case."""
     body: dict[str, Any]
+    connection: socket.socket | None = field(default=None, compare=False, repr=False)
 
     @property
     def dialect(self):
@@ -178,7 +179,8 @@ class _Handler(BaseHTTPRequestHandler):
 
     def do_POST(self):
         body = json.loads(self.rfile.read(int(self.headers["Content-Length"])))
-        request = Request(self.path, {name.lower(): value for name, value in self.headers.items()}, body)
+        headers = {name.lower(): value for name, value in self.headers.items()}
+        request = Request(self.path, headers, body, self.connection)
         step = self.server.provider._step_for(request)
         with suppress(ConnectionError):
             if isinstance(step, Drip):
