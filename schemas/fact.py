@@ -9,6 +9,8 @@ from backbrief.schemas.summary import FactCandidate, FactKind
 
 MAX_SUBJECT_CHARS = 200
 MAX_CLAIM_CHARS = 2_400
+ERASED = "(forgotten)"
+"""The subject and claim of a rejected or retired fact whose session has been forgotten."""
 
 
 class FactStatus(StrEnum):

@@ -47,6 +47,8 @@ def _print(result: dict[str, Any]) -> None:
         say(f"Its parent {parent} keeps its own events and summary, which may quote it, and gets a new card.")
     for holder in result["history_held_by"]:
         say(f"A fork still holds history that it shared: `backbrief forget {holder}` removes that too.")
+    if count := result["erased_facts"]:
+        say(f"Erased the words of {counted(count, 'rejected or retired fact')}. Your decisions stay in force.")
     if facts := result["promoted_facts"]:
         say(f"Kept, and marked as having lost their source: {counted(len(facts), 'promoted fact')}.")
         for fact in facts:

@@ -37,4 +37,5 @@ def forget(archive: Archive, name: str) -> dict[str, Any]:
         "history_held_by": [str(each) for each in erased.holders],
         "recarded": recarded,
         "promoted_facts": [{**fact._asdict(), "id": str(fact.id)} for fact in erased.promoted_facts],
+        "erased_facts": erased.erased_facts,
     }

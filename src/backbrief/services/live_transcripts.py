@@ -13,7 +13,7 @@ from backbrief.services import broker
 from backbrief.services.archive import Archive
 from backbrief.services.live import record
 from backbrief.services.summarizing import rule_for
-from backbrief.store import forgetting, jobs, live, sessions
+from backbrief.store import forgetting, jobs, live, provider_state, sessions
 from backbrief.store.events import read_entries
 
 _ENTRIES = 40
@@ -22,6 +22,7 @@ _ENTRIES = 40
 def tend_live(archive: Archive) -> tuple[int, int]:
     """Returns how many sessions are growing, and how many processes have left the list."""
     with archive.engine.begin() as connection:
+        provider_state.fold_old_status_calls(connection)
         gone = live.drop_gone(connection)
         growing = live.growing_sessions(connection)
     for session_id in growing:

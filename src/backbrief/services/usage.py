@@ -183,13 +183,14 @@ def _own_spend(connection: Connection, window: Window) -> list[OwnSpend]:
     call = model_calls.c
     groups = (call.purpose, call.provider, call.model, call.local)
     was_answered = or_(call.result == "ok", call.output_tokens > 0)
+    unpriced = func.sum(call.calls).filter(call.cost_usd.is_(None), ~call.local, was_answered)
     query = select(
         *groups,
-        func.count().label("calls"),
+        func.sum(call.calls).label("calls"),
         func.coalesce(func.sum(call.input_tokens), 0).label("input"),
         func.coalesce(func.sum(call.output_tokens), 0).label("output"),
         func.sum(call.cost_usd).label("cost_usd"),
-        func.count().filter(call.cost_usd.is_(None), ~call.local, was_answered).label("unpriced_calls"),
+        func.coalesce(unpriced, 0).label("unpriced_calls"),
     ).where(call.ended_at.is_not(None), *window.holds(call.started_at))
     return [OwnSpend(**row._asdict()) for row in connection.execute(query.group_by(*groups).order_by(*groups))]
 

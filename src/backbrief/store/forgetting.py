@@ -8,7 +8,7 @@ from sqlalchemy import Connection, bindparam, exists, func, select, text, update
 from sqlalchemy.dialects.postgresql import insert
 
 from backbrief.schemas.job import JobKind, Priority
-from backbrief.store import copies, facts, jobs, memory_index
+from backbrief.store import copies, facts, jobs, lost_facts, memory_index
 from backbrief.store.events import message
 from backbrief.store.locks import lock
 from backbrief.store.rows import AnyRow
@@ -38,6 +38,8 @@ class Erased:
     """Sessions that have a copy of some of its history."""
     recarded: list[UUID]
     promoted_facts: Sequence[AnyRow]
+    erased_facts: int = 0
+    """Rejected and retired ones that lost their words."""
 
 
 def hold_off_forgetting(connection: Connection, session_ids: Sequence[UUID]) -> set[UUID]:
@@ -73,7 +75,8 @@ def erase(connection: Connection, session_id: UUID) -> Erased:
     jobs.want(connection, JobKind.CARD, recarded, Priority.URGENT)
     # Only now, as a worker takes a job's row before its card's.
     connection.execute(cards.delete().where(cards.c.session_id.in_(parents)))
-    return Erased(family[1:], events, dropped, holders, recarded, memory_index.lose_sources(connection, family, joint))
+    promoted = memory_index.lose_sources(connection, family, joint)
+    return Erased(family[1:], events, dropped, holders, recarded, promoted, lost_facts.erase_words(connection, joint))
 
 
 def _drop_jobs(connection: Connection, family: Sequence[UUID]) -> None:

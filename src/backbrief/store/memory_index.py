@@ -8,7 +8,7 @@ from uuid import UUID
 from sqlalchemy import Connection, func, select, text, update
 
 from backbrief.core.memory.terms import Via, entities_in, path_tails, term, words_in
-from backbrief.schemas.fact import Author, FactStatus
+from backbrief.schemas.fact import ERASED, Author, FactStatus
 from backbrief.store import facts
 from backbrief.store.facts import candidate, memory, sighting
 from backbrief.store.rows import AnyRow
@@ -75,7 +75,8 @@ def rebuild(connection: Connection) -> int:
     connection.execute(memory_terms.delete())
     connection.execute(fact_keys.delete())
     for table in (summary_facts, memory_facts):
-        wordings: Sequence[Any] = connection.execute(select(table.c.id, table.c.project_id, table.c.claim)).all()
+        worded = select(table.c.id, table.c.project_id, table.c.claim).where(table.c.claim != ERASED)
+        wordings: Sequence[Any] = connection.execute(worded).all()
         for start in range(0, len(wordings), _AT_ONCE):
             facts.add_keys(connection, wordings[start : start + _AT_ONCE])
     ids = connection.scalars(select(memory.id).where(memory.retired_at.is_(None))).all()

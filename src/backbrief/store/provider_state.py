@@ -4,7 +4,7 @@ from dataclasses import dataclass
 from datetime import datetime, timedelta
 from typing import Any
 
-from sqlalchemy import ColumnElement, Connection, Row, and_, delete, func, select, update
+from sqlalchemy import ColumnElement, Connection, Row, and_, delete, func, select, text, update
 from sqlalchemy.dialects.postgresql import insert
 
 from backbrief.schemas.llm import Result
@@ -16,6 +16,27 @@ _midnight = func.date_trunc("day", func.now(), "UTC")
 _in_flight = and_(
     _calls.started_at > func.now() - timedelta(hours=1), _calls.ended_at.is_(None), _calls.deadline_at > func.now()
 )
+# By the quarter of an hour, as every time zone's days are whole quarters, and by all that reports tell calls apart by.
+# Costs are added in whole nanodollars, as the metrics add them, so that no counter moves.
+_FOLD = text("""
+    WITH taken AS (
+        DELETE FROM model_calls WHERE id = ANY(ARRAY(
+            SELECT id FROM model_calls WHERE purpose = 'live' AND deadline_at IS NOT NULL
+                AND started_at < date_trunc('day', now() - interval '7 days', 'UTC')
+            ORDER BY started_at LIMIT :most
+        )) AND deadline_at IS NOT NULL RETURNING *
+    )
+    INSERT INTO model_calls (
+        id, key, provider, model, purpose, local, result, started_at, ended_at,
+        calls, input_tokens, output_tokens, cost_usd, worst_usd
+    )
+    SELECT min(id), key, provider, model, purpose, local, result, min(started_at), max(ended_at),
+           sum(calls), sum(input_tokens), sum(output_tokens), sum(round(cost_usd * 1e9)) / 1e9, sum(worst_usd)
+    FROM taken
+    GROUP BY key, provider, model, purpose, local, result, date_bin('15 minutes', started_at, 'epoch'),
+             ended_at IS NULL, cost_usd IS NULL, output_tokens > 0
+""")
+_FOLDED_AT_ONCE = 20_000
 
 
 @dataclass(frozen=True)
@@ -106,3 +127,8 @@ def renew_call(connection: Connection, call_id: int, lease_seconds: float) -> No
 
 def close_call(connection: Connection, call_id: int, **columns: object) -> None:
     connection.execute(update(model_calls).where(_calls.id == call_id).values(ended_at=func.now(), **columns))
+
+
+def fold_old_status_calls(connection: Connection) -> None:
+    """Only these grow with the clock: any other call belongs to a summary or a score. Caps read today's rows alone."""
+    connection.execute(_FOLD, {"most": _FOLDED_AT_ONCE})

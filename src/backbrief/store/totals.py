@@ -33,14 +33,14 @@ def summary_totals(connection: Connection) -> Sequence[AnyRow]:
 
 
 def call_totals(connection: Connection) -> Sequence[AnyRow]:
-    """In the order in which each group's first call began. A call that has ended is never changed or removed."""
+    """In the order in which each group's first call began. What an ended call added is never taken away."""
     state = case((_call.ended_at.is_not(None), "ended"), (_call.deadline_at > func.now(), "in_flight"), else_="lost")
     groups = (_call.provider, _call.model, _call.purpose, _call.result, state.label("state"))
     query = select(
         *groups,
-        func.count().label("calls"),
-        func.coalesce(func.sum(_call.input_tokens), 0).label("input"),
-        func.coalesce(func.sum(_call.output_tokens), 0).label("output"),
+        func.sum(_call.calls).label("calls"),
+        cast(func.coalesce(func.sum(_call.input_tokens), 0), BigInteger).label("input"),
+        cast(func.coalesce(func.sum(_call.output_tokens), 0), BigInteger).label("output"),
         # A sum of floats depends on the order of its rows, and Prometheus takes the least fall for a restart.
         func.coalesce(func.sum(cast(_call.cost_usd * NANODOLLARS, BigInteger)), 0).label("nanodollars"),
     )

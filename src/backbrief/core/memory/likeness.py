@@ -59,6 +59,22 @@ def lookup_keys(scope: object, claim: str) -> list[int]:
     return sorted({digest64(str(scope), *sorted(group)) for group in groups})
 
 
+def bearing(reading: Reading, concepts: Set[str]) -> Iterator[str]:
+    """What can set two claims of these same concepts against each other: denial, direction and the order of numbers."""
+    yield from (f"not {concept}" for concept in concepts if reading.denials[concept] == {True})
+    first_objects = {verb: done_to for verb, _, done_to in reversed([*_roles(reading, concepts)]) if verb in concepts}
+    yield from map(" ".join, first_objects.items())
+    for relation, objects in _objects(reading, concepts).items():
+        if relation == "after":
+            yield f"before {min(concepts - objects, default='')}"
+        elif relation not in ("to", "with", "without"):
+            yield f"{relation} {min(objects)}"
+    for at, sides in enumerate(lexicon.OPPOSITES):
+        if reading.written & sides[1]:
+            yield f"opposite {at}"
+    yield " ".join(word.concept for word in reading.words if word.concept in concepts and word.concept[0].isdigit())
+
+
 def _unshared(reading: Reading, other: Reading) -> set[str]:
     """A path is shared with its own tail: `src/parser.py` and `parser.py`."""
     return {

@@ -18,7 +18,7 @@ from backbrief.schemas.summary import FactCandidate
 from backbrief.services.archive import Archive
 from backbrief.services.facts.context import told_to
 from backbrief.services.work import Verdict
-from backbrief.store import facts
+from backbrief.store import facts, lost_facts
 from backbrief.store.events import read_entries
 from backbrief.store.facts import candidate, fact
 from backbrief.store.rows import AnyRow
@@ -113,7 +113,7 @@ def _restated(connection: Connection, project_id: UUID | None, claim: str, cited
         for fact_id, wording in wordings
         for closeness in _closeness(rows[fact_id], wording, claim)
     ]
-    return min(matches)[-1] if matches else None
+    return min(matches)[-1] if matches else lost_facts.restated_by(connection, project_id, claim)
 
 
 def _closeness(known: AnyRow, wording: str, claim: str) -> Iterator[int]:

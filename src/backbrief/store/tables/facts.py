@@ -72,6 +72,14 @@ consolidations = Table(
     stamp("finished_at"),
 )
 
+# All that is left of the words of a rejected or retired fact, once its session is forgotten. It cannot be rebuilt.
+fact_fingerprints = Table(
+    "fact_fingerprints",
+    metadata,
+    Column("fingerprint", BigInteger, primary_key=True, autoincrement=False),
+    Column("fact_id", Uuid, primary_key=True),
+)
+
 # The two indexes, which `reindex` rebuilds. This one finds a claim's near relations, whatever their status.
 fact_keys = Table(
     "fact_keys",

@@ -1,6 +1,6 @@
 """What the whole fleet knows of model providers: which are down, what is in flight, and what has been spent."""
 
-from sqlalchemy import BigInteger, Boolean, Column, Float, Integer, Table, Text
+from sqlalchemy import BigInteger, Boolean, Column, Float, Index, Integer, Table, Text, text
 
 from backbrief.store.tables.base import metadata, moment, stamp
 
@@ -27,9 +27,14 @@ model_calls = Table(
     moment("deadline_at"),
     moment("ended_at"),
     Column("result", Text),
-    Column("input_tokens", Integer),
-    Column("output_tokens", Integer),
+    Column("input_tokens", BigInteger),
+    Column("output_tokens", BigInteger),
     # The worst case, until the provider says what was used.
     Column("cost_usd", Float),
     Column("worst_usd", Float),
+    # Above 1 in a row that old status calls were folded into. Such a row has no deadline.
+    Column("calls", Integer, nullable=False, server_default="1"),
+    Index(
+        "model_calls_unfolded_idx", "started_at", postgresql_where=text("purpose = 'live' AND deadline_at IS NOT NULL")
+    ),
 )
