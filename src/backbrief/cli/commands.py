@@ -20,6 +20,8 @@ COMMANDS: dict[str, dict[str, tuple[str, str]]] = {
         "push": ("push:push", "Send this machine's transcripts to an archive elsewhere."),
         "hooks": ("hooks:hooks", "Install or remove the Claude Code hooks."),
         "forget": ("forget:forget", "Remove a session for good."),
+        "backup": ("backups:backup", "Write the whole archive to one file."),
+        "restore": ("backups:restore", "Fill an empty archive from a backup."),
     },
     "Read": {
         "sessions": ("sessions:sessions", "List archived sessions."),

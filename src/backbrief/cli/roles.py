@@ -25,7 +25,10 @@ def worker(queues: str, concurrency: int | None) -> None:
     """Run one worker in the foreground. Start more, here or on other machines, to work faster."""
     from celery.signals import worker_ready
 
+    from backbrief.services.archive import refuse_newer_archive
+
     settings, names = load_settings(), parse_queues(queues)
+    refuse_newer_archive(settings)
     slots = concurrency or slots_for(names, settings.config)
     worker_ready.connect(announce_ready)
     pool = ["--pool=prefork", f"--autoscale={slots},0", "--without-mingle", "--without-gossip"]

@@ -9,6 +9,7 @@ import uvicorn
 from backbrief.cli.output import say
 from backbrief.local.addresses import web_url
 from backbrief.schemas.errors import ConfigError
+from backbrief.services.archive import refuse_newer_archive
 from backbrief.settings import load_settings
 from backbrief.web.app import create_app
 
@@ -17,6 +18,7 @@ from backbrief.web.app import create_app
 def web() -> None:
     """Serve the pages and the API in the foreground, on web.host and web.port. `login` prints a link to them."""
     settings, app = load_settings(), create_app()
+    refuse_newer_archive(settings)
     host, port = settings.config.web.host, settings.config.web.port
     try:
         listener = socket.create_server((host, port), family=socket.AF_INET6 if ":" in host else socket.AF_INET)

@@ -91,6 +91,23 @@ def stop_fleet(home: Path) -> bool:
     raise BackbriefError(f"{home} is held by an `up` that cannot be seen from here. Stop it where it was started.")
 
 
+@contextmanager
+def database_running(settings: Settings, tell: Tell) -> Iterator[None]:
+    """Runs the embedded Postgres alone for the block, unless `up` has it running or DATABASE_URL replaces it."""
+    with ExitStack() as stack:
+        if not settings.database_url:
+            prepare_home(settings.home)
+            if stack.enter_context(_sole_use(settings.home)):
+                _clear_leftovers(settings.home)
+                link_sockets(settings.home)
+                stack.callback(unlink_sockets, settings.home)
+                postgres = stack.enter_context(embedded_postgres(settings, Binaries(tell)))
+                supervisor = Supervisor(settings.home, tell)
+                stack.callback(supervisor.stop)
+                supervisor.start([postgres])
+        yield
+
+
 def _start(settings: Settings, supervisor: Supervisor, stack: ExitStack, tell: Tell) -> None:
     def interrupt(*_: object) -> None:
         raise StopRequestedError

@@ -1,15 +1,18 @@
 """What every use case is handed: the settings, the database and the broker."""
 
 import os
+from contextlib import suppress
 from dataclasses import dataclass
 from functools import cache, cached_property
 
 from sqlalchemy import Engine
+from sqlalchemy.exc import OperationalError
 
 from backbrief.core.redact import Redactor
 from backbrief.local.addresses import broker_url, database_url
 from backbrief.settings import Config, Settings, load_settings
 from backbrief.store.engine import make_engine
+from backbrief.store.revisions import refusing_newer
 
 
 @dataclass(frozen=True)
@@ -35,7 +38,15 @@ def open_archive(settings: Settings | None = None) -> Archive:
     return Archive(settings, _engine(database_url(settings), os.getpid()))
 
 
+def refuse_newer_archive(settings: Settings) -> None:
+    """For a process that would otherwise start, and then fail at every turn. A database that is away may come."""
+    engine = open_archive(settings).engine
+    with suppress(OperationalError):
+        engine.connect().close()
+    engine.dispose()
+
+
 @cache
 def _engine(url: str, _pid: int) -> Engine:
     """One for each process: a connection does not survive a fork."""
-    return make_engine(url)
+    return refusing_newer(make_engine(url))

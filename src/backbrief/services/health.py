@@ -47,6 +47,8 @@ def status(archive: Archive) -> Status:
     except OperationalError:
         advice = "`up` keeps trying." if processes else "Start the fleet with `backbrief up`."
         report["problems"].append(f"The database does not answer. {advice}")
+    except UnavailableError as error:
+        report["problems"].append(str(error))
     except ProgrammingError:
         report["problems"].append("The archive's tables are missing or out of date. Run `backbrief migrate`.")
     report["problems"] += _worker_problems(archive, supervised=bool(processes))

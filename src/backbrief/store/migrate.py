@@ -1,27 +1,37 @@
 """Brings a database to this program's schema."""
 
-from pathlib import Path
-
 from alembic import command
 from alembic.config import Config
 from alembic.runtime.migration import MigrationContext
-from alembic.script import ScriptDirectory
-from sqlalchemy import Engine
+from sqlalchemy import Connection, Engine
 
-from backbrief.schemas.errors import BackbriefError
 from backbrief.store.locks import lock
+from backbrief.store.revisions import MIGRATIONS, require_known
 
 
 def migrate(engine: Engine, target: str = "head") -> tuple[str | None, str | None]:
     """Returns the revisions before and after. All of it is one transaction, and one machine at a time."""
-    config = Config()
-    config.set_main_option("script_location", str(Path(__file__).with_name("migrations")).replace("%", "%%"))
-    known = {script.revision for script in ScriptDirectory.from_config(config).walk_revisions()}
     with engine.begin() as connection:
-        lock(connection, "migrate")
-        before = MigrationContext.configure(connection).get_current_revision()
-        if before is not None and before not in known:
-            raise BackbriefError(f"This archive (schema {before}) was written by a newer Backbrief. Upgrade this one.")
-        config.attributes["connection"] = connection
-        command.upgrade(config, target)
-        return before, MigrationContext.configure(connection).get_current_revision()
+        hold_schema(connection)
+        before = revision_of(connection)
+        upgrade(connection, target)
+        return before, revision_of(connection)
+
+
+def hold_schema(connection: Connection, *, shared: bool = False) -> None:
+    """No other migration runs until the transaction ends."""
+    lock(connection, "migrate", shared=shared)
+
+
+def revision_of(connection: Connection) -> str | None:
+    """None for a database with no archive in it. Refuses one that is newer than this program."""
+    revision = MigrationContext.configure(connection).get_current_revision()
+    require_known(revision)
+    return revision
+
+
+def upgrade(connection: Connection, target: str = "head") -> None:
+    """Within the caller's transaction, which holds the schema."""
+    config = Config(attributes={"connection": connection})
+    config.set_main_option("script_location", str(MIGRATIONS).replace("%", "%%"))
+    command.upgrade(config, target)
