@@ -6,6 +6,7 @@ from typing import Any
 import click
 
 from backbrief.cli.archive import read
+from backbrief.cli.options import Count
 from backbrief.cli.output import explain, json_option, say, say_json, settings_with_notice
 from backbrief.client import skill as skill_files
 from backbrief.client.folders import project_at
@@ -18,7 +19,9 @@ from backbrief.settings import load_settings
 
 @click.command()
 @click.option("--project", help="By name, remote or id.  [default: the current folder's]")
-@click.option("--max-tokens", type=click.IntRange(1, 10**9), default=BRIEFING_TOKENS, show_default=True)
+@click.option(
+    "--max-tokens", type=Count(), default=BRIEFING_TOKENS, show_default=True, help="The briefing's greatest length."
+)
 @json_option
 def context(project: str | None, max_tokens: int, as_json: bool) -> None:
     """Print a briefing: where work stood, what failed, open items and approved facts. No model is called."""

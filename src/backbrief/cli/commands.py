@@ -11,7 +11,7 @@ COMMANDS: dict[str, dict[str, tuple[str, str]]] = {
         "flower": ("roles:flower", "Run Flower, the view of the queues."),
         "migrate": ("roles:migrate", "Bring the database to this version's schema."),
         "providers": ("providers:providers", "List the model providers, or test that they answer."),
-        "token": ("tokens:token", "Create, list or revoke the API's tokens."),
+        "token": ("tokens:token", "Create, list, rotate or revoke the API's tokens."),
         "login": ("tokens:login", "Print a link that logs a browser in to the pages."),
         "status": ("status:status", "Show whether the fleet is getting its work done."),
     },

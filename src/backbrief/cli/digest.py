@@ -17,12 +17,23 @@ _LAST = "last"
 
 @click.command()
 @click.option(
-    "--hours", "--since", "since", default="24", show_default=True, help="How far back: 24, 7d, 2w or `last`."
+    "--hours",
+    "--since",
+    "since",
+    default="24",
+    show_default=True,
+    metavar="HOURS",
+    help="How far back: 24, 7d, 2w, or `last` for what is new since the last `--since last`.",
 )
 @click.option(
-    "--format", "form", type=click.Choice(["markdown", "slack", "json"], case_sensitive=False), default="markdown"
+    "--format",
+    "form",
+    type=click.Choice(["markdown", "slack", "json"], case_sensitive=False),
+    default="markdown",
+    show_default=True,
+    help="`slack` pastes into a Slack message.",
 )
-@click.option("--all", "everything", is_flag=True, help="Fold nothing, however long it gets.")
+@click.option("--all", "everything", is_flag=True, help="List every session, however long it gets.")
 @click.option("--narrative", is_flag=True, help="Have a model add a paragraph for each day.")
 @zone_option
 @place_options

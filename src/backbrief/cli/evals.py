@@ -6,6 +6,7 @@ from typing import Any
 
 import click
 
+from backbrief.cli.options import Count
 from backbrief.cli.output import json_option, say, say_json, say_table, settings_with_notice, warn
 from backbrief.core.evals.files import GOLDEN, load_cases
 from backbrief.core.evals.markdown import case_table, closing_lines, render_report
@@ -47,10 +48,15 @@ def _two_names(_ctx: click.Context, _param: click.Parameter, value: str | None) 
 @click.command()
 @click.option("--references", **_FOLDER, help="Test each case's reference and known-bad summaries. Needs no services.")
 @click.option("--golden", **_FOLDER, help="Have the chain summarize each case, built in or in DIR, and grade it.")
-@click.option("--sample", type=click.IntRange(1, 10**6), metavar="N", help="Grade the N newest stored summaries.")
+@click.option("--sample", type=Count(10**6), metavar="N", help="Grade the N newest stored summaries.")
 @click.option("--judge", is_flag=True, default=None, help="Also have the judge's chain mark each summary.")
 @click.option("--compare", metavar="A,B", callback=_two_names, help="Grade two prompts or chains on the same cases.")
-@click.option("--min", type=click.FloatRange(0, 1), metavar="MEAN", help="Exit 1 below it, or if the gate fails.")
+@click.option(
+    "--min",
+    type=click.FloatRange(0, 1),
+    metavar="MEAN",
+    help="Exit 1 if the mean score is lower, or a summary fails the gate.",
+)
 @click.option("--out", type=click.Path(dir_okay=False, path_type=Path), help="Save a Markdown report.")
 @click.option("--runs", is_flag=True, default=None, help="List the stored runs.")
 @click.option("--resume", metavar="RUN", help="Finish a run, and print its report.")

@@ -11,6 +11,7 @@ import click
 from backbrief.cli import facts_deciding
 from backbrief.cli.archive import local_archive, read
 from backbrief.cli.facts_text import Fact, headline, print_fact, print_relations
+from backbrief.cli.options import Count
 from backbrief.cli.output import json_option, say, say_json, say_table, warn
 from backbrief.core.text import counted, one_line
 from backbrief.schemas.errors import BackbriefError, NoContentError
@@ -42,12 +43,18 @@ def review(project: str | None) -> None:
 
 
 @facts.command("list")
-@click.option("--status", type=_STATUSES, default="proposed", show_default=True, help="Memory is `promoted`.")
-@click.option("--limit", type=click.IntRange(1, 10**9), default=50, show_default=True, help="At most this many.")
+@click.option(
+    "--status",
+    type=_STATUSES,
+    default="proposed",
+    show_default=True,
+    help="Which facts. The inbox is `proposed`, and memory is `promoted`.",
+)
+@click.option("--limit", type=Count(), default=50, show_default=True, help="At most this many.")
 @_project_option
 @json_option
 def list_(status: str, limit: int, project: str | None, as_json: bool) -> None:
-    """List the inbox, the most often seen first."""
+    """List the facts that await your decision, or those of another --status. The most often seen come first."""
     found = read("facts", status=status, project=project, limit=limit + 1)
     if as_json:
         say_json(found[:limit])
@@ -92,7 +99,7 @@ def reject(fact: str, reason: str | None, as_json: bool) -> None:
 @facts.command()
 @click.argument("claim")
 @click.option("--subject", help="What it is about.  [default: its first words]")
-@click.option("--kind", type=_KINDS, default="fact", show_default=True)
+@click.option("--kind", type=_KINDS, default="fact", show_default=True, help="What sort of knowledge it is.")
 @click.option("--project", help="Its project, by name, remote or id.  [default: all projects]")
 @json_option
 def add(claim: str, subject: str | None, kind: str, project: str | None, as_json: bool) -> None:

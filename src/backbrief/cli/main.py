@@ -51,7 +51,13 @@ _config_option = click.option(
 )
 
 
-@click.group(cls=_LazyGroup, name="backbrief", context_settings={"help_option_names": ["-h", "--help"]})
+_EPILOG = """Begin with `backbrief up`, or `backbrief up --demo`. `backbrief COMMAND --help` tells more of each.
+
+A SESSION is named by its id, its native id or the start of either. Exit codes: 0 success, 1 error, 2 not found,
+3 nothing to show."""
+
+
+@click.group(cls=_LazyGroup, name="backbrief", epilog=_EPILOG, context_settings={"help_option_names": ["-h", "--help"]})
 @click.version_option(package_name="backbrief")
 @_config_option
 def cli() -> None:

@@ -6,7 +6,7 @@ from typing import Any
 import click
 
 from backbrief.cli.archive import local_archive, read
-from backbrief.cli.options import Hours, place_options
+from backbrief.cli.options import Count, Hours, place_options
 from backbrief.cli.output import json_option, say, say_json, warn
 from backbrief.core.standup.render import span_of
 from backbrief.core.text import one_line
@@ -17,7 +17,7 @@ _EVERY_ITEM = 10**9
 
 @click.group("open", invoke_without_command=True)
 @click.option("--all", "everything", is_flag=True, help="Lift the default limit.")
-@click.option("--limit", type=click.IntRange(1, _EVERY_ITEM), help="At most this many.  [default: 50]")
+@click.option("--limit", type=Count(_EVERY_ITEM), help="At most this many.  [default: 50]")
 @click.option("--since", "hours", type=Hours(), help="Only from sessions active this recently: 48, 7d or 2w.")
 @place_options
 @json_option
@@ -40,7 +40,7 @@ def open_(context: click.Context, /, everything: bool, limit: int | None, as_jso
 @click.argument("items", metavar="ID...", nargs=-1, required=True)
 @json_option
 def done(items: tuple[str, ...], as_json: bool) -> None:
-    """Close items for good."""
+    """Close items for good, by the ids that `open` lists."""
     from backbrief.services.open_items import close_item
 
     archive, closed = local_archive(), []

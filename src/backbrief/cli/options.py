@@ -28,6 +28,18 @@ class Hours(click.ParamType[float]):
         return hours
 
 
+class Count(click.ParamType[int]):
+    """A whole number from 1. Unlike click's range, it keeps a ceiling that nobody will reach out of the help."""
+
+    name = "n"
+
+    def __init__(self, most: int = 10**9) -> None:
+        self._range = click.IntRange(1, most)
+
+    def convert(self, value: Any, param: click.Parameter | None, ctx: click.Context | None) -> int:
+        return self._range.convert(value, param, ctx)
+
+
 def place_options(command: Command) -> Command:
     command = click.option("--host", help="Only sessions from this machine.")(command)
     command = click.option("--harness", help="Only this harness, such as claude-code or codex.")(command)

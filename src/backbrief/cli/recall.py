@@ -14,7 +14,9 @@ from backbrief.schemas.errors import NoContentError
 @click.command()
 @click.argument("query", nargs=-1, required=True)
 @click.option("--project", help="Only this project's facts, and those that hold in all projects.")
-@click.option("--limit", type=click.IntRange(1, 1000), default=10, show_default=True, help="At most this many.")
+@click.option(
+    "--limit", type=click.IntRange(1, 1000), metavar="N", default=10, show_default=True, help="At most this many."
+)
 @json_option
 def recall(query: Sequence[str], project: str | None, limit: int, as_json: bool) -> None:
     """Find approved facts by a question, a path, a ticket, a command or an identifier. Exits 3 when none matches."""

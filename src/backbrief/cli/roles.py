@@ -10,17 +10,21 @@ from backbrief.cli.output import say
 from backbrief.local.readiness import announce_ready
 from backbrief.local.roles import parse_queues, slots_for
 from backbrief.schemas.errors import BackbriefError, UnavailableError
+from backbrief.schemas.job import QUEUES
 from backbrief.settings import Settings, load_settings
 
 if TYPE_CHECKING:
     from celery import Celery
 
 _REPLY_SECONDS = 2
+_QUEUES = f"The queues are {', '.join(QUEUES)}."
 
 
-@click.command()
+@click.command(epilog=_QUEUES)
 @click.argument("queues", metavar="QUEUE[,QUEUE]")
-@click.option("--concurrency", type=click.IntRange(min=1), help="The most tasks at once. Default: fleet.concurrency.")
+@click.option(
+    "--concurrency", type=click.IntRange(min=1), metavar="N", help="The most tasks at once. Default: fleet.concurrency."
+)
 def worker(queues: str, concurrency: int | None) -> None:
     """Run one worker in the foreground. Start more, here or on other machines, to work faster."""
     from celery.signals import worker_ready
@@ -38,7 +42,7 @@ def worker(queues: str, concurrency: int | None) -> None:
 
 @click.command()
 def beat() -> None:
-    """Run the scheduler in the foreground. One is enough for an archive."""
+    """Run the scheduler in the foreground: it starts scans and, with SUMMARIES=on, summaries. One is enough."""
     from celery.signals import beat_init
 
     beat_init.connect(announce_ready)
@@ -57,7 +61,7 @@ def flower() -> None:
     serve_flower(app, settings)
 
 
-@click.command()
+@click.command(epilog=_QUEUES)
 @click.argument("queue")
 @click.argument("slots", metavar="N", type=click.IntRange(min=1))
 def scale(queue: str, slots: int) -> None:

@@ -7,7 +7,7 @@ from typing import Any
 import click
 
 from backbrief.cli.archive import read
-from backbrief.cli.options import Hours, place_options
+from backbrief.cli.options import Count, Hours, place_options
 from backbrief.cli.output import json_option, local_time, say, say_json, warn
 from backbrief.core.text import one_line, printable
 from backbrief.schemas.errors import NoContentError
@@ -21,7 +21,7 @@ _NOT_INDEXED = (
 # With no short option, `-word` reaches the query whatever its letters.
 @click.command(context_settings={"ignore_unknown_options": True, "help_option_names": ["--help"]}, epilog=_NOT_INDEXED)
 @click.argument("query", nargs=-1, required=True)
-@click.option("--limit", type=click.IntRange(1, 10**9), default=10, show_default=True, help="At most this many.")
+@click.option("--limit", type=Count(), default=10, show_default=True, help="At most this many.")
 @click.option("--since", "since_hours", type=Hours(), help="Only sessions active this recently: 48, 7d or 2w.")
 @place_options
 @json_option

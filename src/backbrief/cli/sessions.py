@@ -5,7 +5,7 @@ from typing import Any
 import click
 
 from backbrief.cli.archive import read
-from backbrief.cli.options import Hours, place_options
+from backbrief.cli.options import Count, Hours, place_options
 from backbrief.cli.output import json_option, local_time, say, say_json, say_table, warn
 from backbrief.core.text import one_line
 
@@ -15,7 +15,7 @@ _MOST = 10**9
 
 @click.command()
 @click.option("--all", "everything", is_flag=True, help="Add subagents, and lift the default limit.")
-@click.option("--limit", type=click.IntRange(1, _MOST), help=f"At most this many.  [default: {_DEFAULT_LIMIT}]")
+@click.option("--limit", type=Count(_MOST), help=f"At most this many.  [default: {_DEFAULT_LIMIT}]")
 @click.option("--since", "since_hours", type=Hours(), help="Only sessions active this recently: 48, 7d or 2w.")
 @click.option("--unverified", is_flag=True, help="Only sessions with a claim that the evidence does not support.")
 @place_options

@@ -8,6 +8,7 @@ from typing import Any
 import click
 
 from backbrief.cli.archive import read
+from backbrief.cli.options import Count
 from backbrief.cli.output import json_option, local_time, say, say_json, say_table, warn
 from backbrief.core.text import one_line, printable
 from backbrief.schemas.errors import BackbriefError, ConfigError, NoContentError
@@ -40,7 +41,7 @@ def summaries() -> None:
 )
 @json_option
 def get(summary: str, out: Path | None, as_json: bool) -> None:
-    """Print a summary's header. ID is its UUID, or the name of the session whose summary it is."""
+    """Print a summary's header, and with --out save all of it. ID is its UUID, or its session's name."""
     as_markdown = out is not None and _saves_markdown()
     whole = read("summary", summary=summary)
     if out:
@@ -60,7 +61,7 @@ def get(summary: str, out: Path | None, as_json: bool) -> None:
 
 @summaries.command(name="list")
 @click.argument("project")
-@click.argument("limit", type=click.IntRange(1, 10**9), default=50)
+@click.argument("limit", type=Count(), default=50)
 @json_option
 def list_(project: str, limit: int, as_json: bool) -> None:
     """List the summaries of PROJECT, named by its UUID or its name: the newest LIMIT, 50 by default."""
@@ -85,7 +86,7 @@ def list_(project: str, limit: int, as_json: bool) -> None:
 @_id_argument
 @json_option
 def context(summary: str, as_json: bool) -> None:
-    """Print a summary as Markdown for a model's context."""
+    """Print a summary as Markdown for a model's context. ID is its UUID, or its session's name."""
     found = read("summary_context", summary=summary)
     if as_json:
         say_json(found)

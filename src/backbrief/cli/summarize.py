@@ -11,7 +11,7 @@ import click
 
 from backbrief.cli.archive import local_archive
 from backbrief.cli.digest import print_digest
-from backbrief.cli.options import Hours
+from backbrief.cli.options import Count, Hours
 from backbrief.cli.output import json_option, say, say_json, say_table, warn
 from backbrief.cli.progress import progress_bars
 from backbrief.core.summary.markdown import render_summary
@@ -35,12 +35,12 @@ _BAD = ("failed", "error", "parked")
 
 
 @click.command()
-@click.option("--since", type=Hours(), help="How far back: 48, 7d or 2w.  [default: sinceHours]")
-@click.option("--limit", type=click.IntRange(1, 10**9), help="At most this many sessions.  [default: maxPerRun]")
+@click.option("--since", type=Hours(), help="How far back: 48, 7d or 2w.  [default: summaries.sinceHours]")
+@click.option("--limit", type=Count(), help="At most this many sessions.  [default: summaries.maxPerRun]")
 @click.option("--session", help="This session alone, however new or old.")
 @click.option("--prompt", "question", help="With --session: write a custom summary that answers this.")
 @click.option("--force", is_flag=True, help="With --session: call the model even if nothing has changed.")
-@click.option("--no-wait", is_flag=True, help="Enqueue and return.")
+@click.option("--no-wait", is_flag=True, help="Leave the work to the fleet, and return at once.")
 @click.option("--dry-run", is_flag=True, help="Call the models from here and print their summaries, saving none.")
 @click.option("--estimate", is_flag=True, help="Print sessions, tokens and price, and call nothing.")
 @click.option("--digest", "digest_hours", type=Hours(), help="Only print the stand-up for this many hours.")

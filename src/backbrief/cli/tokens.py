@@ -22,11 +22,11 @@ def token() -> None:
     "--scope",
     type=click.Choice(Scope, case_sensitive=False),
     required=True,
-    help="push only uploads, read changes nothing, app keeps its own conversations, metrics only serves Prometheus, "
-    "and admin does all.",
+    help="`push` only uploads, `read` changes nothing, `app` keeps its own conversations, `metrics` only serves "
+    "Prometheus, and `admin` does all.",
 )
 def create(name: str, scope: Scope) -> None:
-    """Print a new token. Only its hash is stored, so it cannot be shown again."""
+    """Print a new token, to be listed and revoked as NAME. Only its hash is stored, so it is shown only now."""
     say(create_token(local_archive(), name, scope))
 
 
