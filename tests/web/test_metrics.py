@@ -1,3 +1,6 @@
+import re
+from pathlib import Path
+
 import pytest
 from prometheus_client.parser import text_string_to_metric_families
 
@@ -129,3 +132,12 @@ def test_models_past_the_fiftieth_share_a_series_and_none_changes_its_own(api):
     assert len(after.samples) == len(before.samples)
     assert after("provider_calls_total", model="(other)") == 212
     assert_none_fell(before, after)
+
+
+def test_the_alerts_and_the_manual_name_the_metrics_that_are_served(api):
+    def named_in(path):
+        return set(re.findall(r"\bbackbrief_[a-z_]+", (Path(__file__).parents[2] / path).read_text()))
+
+    served = set(re.findall(r"^# TYPE (\w+)", Scrape(api).text, re.MULTILINE))
+    assert named_in("infra/prometheus/alerts.yml") < served
+    assert named_in("docs/monitoring.md") == served
