@@ -6,7 +6,7 @@ BIN := .venv/bin
 VENV := .venv/made-in-$(firstword $(shell pwd -P | cksum))
 INSTALL := $(BIN)/python -m pip install --quiet --disable-pip-version-check --constraint constraints.txt
 
-.PHONY: up down install install-dev test test-model chaos lint constraints
+.PHONY: up down install install-dev test test-model chaos lint reference constraints
 
 up: install
 	@$(BIN)/backbrief up $(ARGS)
@@ -36,6 +36,9 @@ lint: install-dev
 	$(BIN)/ruff format --check .
 	$(BIN)/mypy
 	$(BIN)/lint-imports
+
+reference: install
+	$(BIN)/python -m docs.reference
 
 constraints: install-dev
 	{ echo '# The versions that the tests ran on. Written by `make constraints`.'; \

@@ -30,7 +30,7 @@ def create_app() -> FastAPI:
     app.add_middleware(Pages)
     app.add_middleware(SecurityHeaders)
     handle_errors(app)
-    app.get(HEALTH_PATH)(health)
+    app.get(HEALTH_PATH, tags=["monitoring"])(health)
     for router, scope in ROUTERS:
         app.include_router(router, dependencies=[needs(scope)])
     return app

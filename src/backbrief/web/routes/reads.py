@@ -9,6 +9,21 @@ from fastapi import APIRouter, Path, Query
 from backbrief.services.reads import READS, Read
 from backbrief.web.access import CurrentArchive
 
+# A name means the same in every read, so it is explained once.
+_MEANINGS = {
+    "project": "Only this project, by name, remote or id.",
+    "harness": "Only this harness, such as `claude-code` or `codex`.",
+    "host": "Only sessions from this machine.",
+    "hours": "Only sessions active within this many hours.",
+    "since_hours": "Only sessions active within this many hours.",
+    "unverified": "Only sessions with a claim that the evidence does not support.",
+    "subagents": "Add subagents.",
+    "provider": "Only sessions that this provider summarized.",
+    "limit": "At most this many.",
+    "offset": "Pass over this many first.",
+    "fold": "Shorten a long stand-up.",
+}
+
 
 def _endpoint(read: Read) -> Callable[..., Any]:
     """The read's own function, with a signature that tells FastAPI where each argument comes from."""
@@ -20,7 +35,8 @@ def _endpoint(read: Read) -> Callable[..., Any]:
         return function(**given)
 
     def placed(argument: inspect.Parameter) -> inspect.Parameter:
-        place = Path() if f"{{{argument.name}}}" in read.path.replace(":path", "") else Query()
+        in_path = f"{{{argument.name}}}" in read.path.replace(":path", "")
+        place = Path() if in_path else Query(description=_MEANINGS.get(argument.name))
         return argument.replace(annotation=Annotated[argument.annotation, place])
 
     parameters = [archive.replace(annotation=CurrentArchive), *map(placed, arguments)]

@@ -1,0 +1,9 @@
+"""The pages of the manual that are written from the code."""
+
+from pathlib import Path
+
+from docs.reference.api import api_page, types_page
+from docs.reference.commands import commands_page
+
+_DOCS = Path(__file__).parents[1]
+PAGES = {_DOCS / "commands.md": commands_page, _DOCS / "api.md": api_page, _DOCS / "api-types.md": types_page}
