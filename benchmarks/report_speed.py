@@ -1,10 +1,13 @@
 """How long the reports take on 30,000 sessions and 900,000 calls: `python -m benchmarks.report_speed`.
 
-One invented session is copied over a year, in a scratch database. Times are those of the services, without HTTP.
+One invented session is copied over a year, in a scratch database. Times are those of the services, without HTTP,
+and of `digest` as a whole command.
 """
 
 import os
 import statistics
+import subprocess
+import sys
 import tempfile
 import time
 from collections.abc import Callable
@@ -69,6 +72,10 @@ def fill(archive: Archive, folder: Path) -> None:
     marks.add_mark(archive, "change", "180d")
 
 
+def run_digest(_archive: Archive) -> None:
+    subprocess.run([sys.executable, "-m", "backbrief", "digest"], check=True, stdout=subprocess.DEVNULL)
+
+
 REPORTS: dict[str, Callable[[Archive], object]] = {
     "usage, 30 days by model": partial(usage.usage, since="30d"),
     "usage, 30 days by outcome": partial(usage.usage, since="30d", split="outcome"),
@@ -78,6 +85,7 @@ REPORTS: dict[str, Callable[[Archive], object]] = {
     "usage, all by outcome": partial(usage.usage, split="outcome"),
     "overview, all": usage.overview,
     "digest": standup.digest,
+    "digest, as a command": run_digest,
     "open": open_items.open_items,
     "compare, a mark": partial(comparing.compare, a="change"),
     "compare, two models": partial(comparing.compare, a="model:model-0", b="model:model-2"),

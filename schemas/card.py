@@ -147,3 +147,17 @@ class Card(_Model):
     gaps: list[Gap] = []
     left_out: dict[str, int] = {}
     """By the name of the list, and for claims also by verdict, as in `claims.contradicted`."""
+
+
+class CardSigns(_Model):
+    """The parts of a card that tell whether its session needs a person. Their lists may lack what shows no trouble."""
+
+    request: Quote | None
+    final_reply: Quote | None
+    ending: Ending
+    trailing_failures: list[str]
+    claims: list[AuditedClaim]
+    commands: list[Command]
+    checks: list[Check]
+    deliveries: list[Delivery]
+    left_out: dict[str, int]

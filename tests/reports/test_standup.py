@@ -157,6 +157,15 @@ def test_a_silent_host_is_named_even_when_there_is_no_session(archive):
     assert (result.returncode, "*attic* for 30 hours" in result.stdout, "desk" in result.stdout) == (3, True, False)
 
 
+def test_a_host_that_has_been_silent_for_two_weeks_is_named_only_by_a_period_that_reaches_it(archive):
+    rows("INSERT INTO hosts VALUES ('attic', now() - interval '13 days'), ('sold', now() - interval '15 days')")
+
+    def named(hours):
+        return [host.name for host in digest(archive, hours=hours).silent_hosts]
+
+    assert (named(24), named(24 * 30)) == (["attic"], ["attic", "sold"])
+
+
 def test_since_last_tells_each_thing_once_however_late_it_arrives(store, provider):
     recent, old = store(parser_fix()), store(parser_fix(hours_ago=100))
     assert untold() == {id_of(recent)}

@@ -14,6 +14,8 @@ def without_ansi(text: str) -> str:
 
 
 def printable(text: str) -> str:
+    if text.isprintable():
+        return text
     return _UNPRINTABLE.sub("\ufffd", without_ansi(text).replace("\r\n", "\n"))
 
 

@@ -10,7 +10,6 @@ from backbrief.schemas.card import Card
 from backbrief.schemas.errors import NotFoundError
 from backbrief.schemas.summary import CLAIM_SECTIONS
 from backbrief.services.archive import Archive
-from backbrief.services.cards import current_card
 from backbrief.store import sessions, summaries
 from backbrief.store.rows import AnyRow, AnySelect, hours_ago
 from backbrief.store.sessions import session
@@ -65,6 +64,8 @@ def list_sessions(archive: Archive, filters: Filters, limit: int | None, offset:
 
 
 def card_view(archive: Archive, name: str) -> CardView:
+    from backbrief.services.cards import current_card  # it loads the broker, which a report can do without
+
     with archive.engine.connect() as connection:
         row = sessions.find(connection, name)
         listed = connection.execute(_listing(archive, connection, Filters(subagents=True)).where(session.id == row.id))

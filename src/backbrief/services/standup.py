@@ -5,24 +5,22 @@ from contextlib import contextmanager
 from dataclasses import replace
 from typing import Any
 
-from sqlalchemy import ColumnElement, Connection, Text, cast, exists, func, literal, select
-from sqlalchemy.dialects.postgresql import ARRAY, JSONB, JSONPATH, insert
+from sqlalchemy import ColumnElement, Connection, Text, exists, func, literal, literal_column, select
+from sqlalchemy.dialects.postgresql import ARRAY, insert
 
 from backbrief.core.intake import digest64
 from backbrief.core.standup.items import Closure, items_of, still_open
 from backbrief.core.standup.render import with_texts
 from backbrief.core.standup.states import concerns_of, coverage, state_of
-from backbrief.schemas.card import Card, Verdict
+from backbrief.schemas.card import Card, CardSigns, Verdict
 from backbrief.schemas.standup import Digest, DigestSession, Reading, SilentHost
 from backbrief.schemas.usage import Zone
 from backbrief.schemas.views import Span
 from backbrief.services.archive import Archive
-from backbrief.services.cards import current_card
-from backbrief.services.narrative import narrate
 from backbrief.services.reading import Filters, filter_conditions
 from backbrief.store import forgetting, sessions, summaries
 from backbrief.store.readings import closures
-from backbrief.store.rows import AnyRow, hours_ago, seconds_since
+from backbrief.store.rows import AnyRow, hours_ago, seconds_since, tune_for_report
 from backbrief.store.sessions import session
 from backbrief.store.summaries import summary
 from backbrief.store.tables import derived, ledger
@@ -31,8 +29,25 @@ from backbrief.store.tables.reports import digest_narratives, digest_runs, diges
 card = derived.cards.c
 
 _DAY_HOURS = 24
+_RETIRED_AFTER_HOURS = 14 * _DAY_HOURS
 _READING = ("status", "request", "outcome", "done", "open_items", "next_step")
-_UNREAD_LISTS = ["claims", "commands", "requests", "work", "files", "shell_writes", "subagents", "gaps"]
+# Unpacked once. Checks and deliveries can only be left failing if one of them went wrong.
+_SIGNS = literal_column(
+    """(
+        SELECT CAST(json_build_object(
+            'request', c->'request', 'final_reply', c->'final_reply', 'ending', c->'ending',
+            'trailing_failures', c->'trailing_failures', 'left_out', c->'left_out',
+            'claims', jsonb_path_query_array(c, '$.claims[*] ? (@.verdict == "contradicted")'),
+            'commands', jsonb_path_query_array(c, '$.commands[*] ? (@.status == "refused")'),
+            'checks', CASE WHEN c @? '$.checks.status ? (@ == "failed" || @ == "refused")'
+                           THEN c->'checks' ELSE '[]' END,
+            'deliveries', CASE WHEN c @? '$.deliveries.status ? (@ == "failed" || @ == "refused")'
+                               THEN c->'deliveries' ELSE '[]' END
+        ) AS text)
+        FROM (SELECT jsonb_path_query_first(session_cards.card, '$') AS c OFFSET 0) AS unpacked
+    )""",
+    Text,
+)
 # What was told is remembered, and no time: a session or a summary can arrive any time after the work was done.
 _EDITION = func.concat(session.revision, ":", func.left(summary.input_hash, 16), ":", summary.outcome)
 
@@ -51,7 +66,7 @@ def digest(
     """The stand-up. It calls no model: `narrative` adds only paragraphs that have been written before."""
     found = _gather(archive, Filters(project=project, harness=harness, host=host, since_hours=hours))
     if narrative:
-        found.narrative = narrate(archive, found.sessions, tz, may_ask=False)
+        _add_narrative(archive, found, tz, may_ask=False)
     return with_texts(found, fold=fold)
 
 
@@ -62,7 +77,7 @@ def digest_without_texts(archive: Archive, filters: Filters, tz: str | None) -> 
         ids = [each.id for each in found.sessions]
         is_told = bool(ids) and connection.scalar(select(exists().where(digest_narratives.c.session_ids.overlap(ids))))
     if is_told:
-        found.narrative = narrate(archive, found.sessions, tz, may_ask=False)
+        _add_narrative(archive, found, tz, may_ask=False)
     return found
 
 
@@ -74,16 +89,20 @@ def issue_digest(
     scope = digest64(*((each or "").casefold() for each in (filters.project, filters.harness, filters.host)))
     found = _gather_untold(archive, filters, scope) if since_last else _gather(archive, filters)
     if narrative:
-        found.narrative = narrate(archive, found.sessions, tz, may_ask=True)
+        _add_narrative(archive, found, tz, may_ask=True)
     yield with_texts(found, fold=fold)
     if since_last:
         _remember(archive, scope, found.sessions)
 
 
+def _add_narrative(archive: Archive, found: Digest, tz: str | None, *, may_ask: bool) -> None:
+    from backbrief.services.narrative import narrate  # here, since the providers take longer to load than a digest
+
+    found.narrative = narrate(archive, found.sessions, tz, may_ask=may_ask)
+
+
 def _gather(archive: Archive, filters: Filters, *more: ColumnElement[bool]) -> Digest:
     hours = filters.since_hours or _DAY_HOURS
-    refused = func.jsonb_path_query_array(card.card, cast('$.commands[*] ? (@.status == "refused")', JSONPATH))
-    false = func.jsonb_path_query_array(card.card, cast('$.claims[*] ? (@.verdict == "contradicted")', JSONPATH))
     query = select(
         *(session[name] for name in ("id", "harness", "host", "title", "active_at")),
         ledger.projects.c.name.label("project"),
@@ -91,19 +110,18 @@ def _gather(archive: Archive, filters: Filters, *more: ColumnElement[bool]) -> D
         *(summary[name] for name in _READING),
         (summary.revision >= session.revision).label("current"),
         (card.revision == session.revision).label("has_card"),
-        card.card.op("-", return_type=JSONB)(literal(_UNREAD_LISTS, ARRAY(Text))).label("card"),
-        refused.label("refused"),
-        false.label("contradicted"),
-        card.metrics,
+        card.steps,
+        _SIGNS.label("signs"),
     ).select_from(_tables(archive).outerjoin(derived.cards))
     with archive.engine.connect() as connection:
         query = query.where(*filter_conditions(connection, filters), *more).order_by(
             session.active_at.desc(), session.id
         )
+        tune_for_report(connection)
         rows = connection.execute(query).all()
         closed = closures(connection, [row.id for row in rows]) if rows else {}
-        cards = ((row, _card(archive, connection, row)) for row in rows)
-        found = [_session(row, each, closed.get(row.id, ())) for row, each in cards if each and each.metrics.steps]
+        signs = ((row, _signs(archive, connection, row)) for row in rows)
+        found = [_session(row, each, closed.get(row.id, ())) for row, each in signs if each]
         return Digest(
             hours=hours,
             coverage=coverage(found),
@@ -119,23 +137,26 @@ def _tables(archive: Archive) -> Any:
     )
 
 
-def _card(archive: Archive, connection: Connection, row: AnyRow) -> Card | None:
+def _signs(archive: Archive, connection: Connection, row: AnyRow) -> Card | CardSigns | None:
+    """None for a session in which nothing happened."""
     if row.has_card:
-        read_apart = {"commands": row.refused, "claims": row.contradicted, "metrics": row.metrics, "touched": {}}
-        return Card.model_validate(row.card | read_apart)
+        return CardSigns.model_validate_json(row.signs) if row.steps else None
+    from backbrief.services.cards import current_card  # seldom needed, and slow to load
+
     whole = sessions.get(connection, row.id)
-    return current_card(connection, archive.config, whole) if whole else None
+    built = current_card(connection, archive.config, whole) if whole else None
+    return built if built and built.metrics.steps else None
 
 
-def _session(row: AnyRow, account: Card, closed: Sequence[Closure]) -> DigestSession:
-    reading = None
-    if row.status:
-        items = still_open(items_of(row.id, row.open_items), closed)
+def _session(row: AnyRow, account: Card | CardSigns, closed: Sequence[Closure]) -> DigestSession:
+    fields, reading = row._asdict(), None
+    if fields["status"]:
+        items = still_open(items_of(fields["id"], fields["open_items"]), closed)
         # The next step is the open items in other words, so it goes with the last of them.
-        kept = {"open_items": items, "next_step": None if row.open_items and not items else row.next_step}
-        reading = Reading(**{name: getattr(row, name) for name in (*_READING, "current")} | kept)
+        next_step = None if fields["open_items"] and not items else fields["next_step"]
+        reading = Reading.model_validate(fields | {"open_items": items, "next_step": next_step})
     found = DigestSession(
-        **{name: getattr(row, name) for name in ("id", "project", "harness", "host", "title", "active_at", "edition")},
+        **{name: fields[name] for name in ("id", "project", "harness", "host", "title", "active_at", "edition")},
         request=account.request,
         final_reply=account.final_reply,
         ending=account.ending,
@@ -151,12 +172,13 @@ def _session(row: AnyRow, account: Card, closed: Sequence[Closure]) -> DigestSes
 
 
 def _silent_hosts(connection: Connection, hours: float, only: str | None) -> list[SilentHost]:
-    """Those not heard from in all of the period, or in a day if it is longer."""
+    """Those not heard from in all of the period, or in a day if it is longer, until they are taken as retired."""
     host = ledger.hosts.c
     query = select(host.name, host.last_seen_at, seconds_since(host.last_seen_at).label("seconds"))
-    query = query.where(host.last_seen_at < hours_ago(min(max(hours, 1), _DAY_HOURS))).order_by(
-        host.last_seen_at.desc()
-    )
+    query = query.where(
+        host.last_seen_at < hours_ago(min(max(hours, 1), _DAY_HOURS)),
+        host.last_seen_at > hours_ago(max(hours, _RETIRED_AFTER_HOURS)),
+    ).order_by(host.last_seen_at.desc())
     return [
         SilentHost(name=row.name, last_seen_at=row.last_seen_at, hours=int(row.seconds // 3600))
         for row in connection.execute(query)

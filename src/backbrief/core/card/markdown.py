@@ -12,7 +12,7 @@ from backbrief.core.card.shell.checks import CLOSING_LINES
 from backbrief.core.card.turns import asks_something
 from backbrief.core.card.wording import cite, cite_item, prose
 from backbrief.core.text import counted, markdown_code, markdown_text, one_line, printable
-from backbrief.schemas.card import AuditedClaim, Card, Quote, Verdict
+from backbrief.schemas.card import AuditedClaim, Card, CardSigns, Quote, Verdict
 from backbrief.schemas.event import Operation
 from backbrief.schemas.evidence import Change, Check, Delivery, DeliveryKind, EndingKind, Observed, Ran
 
@@ -117,7 +117,7 @@ def _flags(card: Card) -> list[str]:
     return lines
 
 
-def left_failing(card: Card) -> list[Ran]:
+def left_failing(card: Card | CardSigns) -> list[Ran]:
     """For each kind of check and of delivery, the last failure that nothing later answers."""
     last: dict[str, Ran] = {}
     rerun = {check.command: check.refs for check in card.checks}

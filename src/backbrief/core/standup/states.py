@@ -5,7 +5,7 @@ from collections.abc import Sequence
 
 from backbrief.core.card.markdown import left_failing
 from backbrief.core.text import one_line
-from backbrief.schemas.card import Card
+from backbrief.schemas.card import Card, CardSigns
 from backbrief.schemas.evidence import EndingKind, Observed, Ran
 from backbrief.schemas.standup import FINISHED, DigestSession
 from backbrief.schemas.summary import Claim, Outcome, SummaryStatus
@@ -23,8 +23,10 @@ _GRAVITY = (Outcome.BLOCKED, _REFUSED, Outcome.FAILED, _FAILING, Outcome.PARTIAL
 _ALARMING_FAILURES = 3
 
 
-def concerns_of(card: Card) -> list[Claim]:
+def concerns_of(card: Card | CardSigns) -> list[Claim]:
     """Checks and deliveries that nothing later put right, and a close on a refusal or on a run of failures."""
+    if not (card.checks or card.deliveries or card.trailing_failures):
+        return []
     found: list[Ran] = list(left_failing(card))
     cited = {ref for item in found for ref in item.refs}
     last = set(card.trailing_failures) - cited
