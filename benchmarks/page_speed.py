@@ -46,6 +46,9 @@ _READINGS = f"""
             'text', coalesce(left(card->'final_reply'->>'text', 200), 'Done.'), 'refs', ARRAY['e1']) AS said
         FROM session_cards WHERE session_id IN (SELECT old FROM copies) OFFSET 0
     ) AS cards ON session_id = old;
+    INSERT INTO search_passages (session_id, summary_id, words)
+    SELECT session_id, id, setweight(to_tsvector('backbrief', concat_ws(' ', request, done->0->>'text')), 'A')
+    FROM agent_summaries;
     INSERT INTO agent_summary_facts (id, summary_id, session_id, project_id, subject, claim, kind, refs)
     SELECT new, new, new, project_id, 'note', done->0->>'text', 'fact', '["e1"]'
     FROM copies JOIN archive_sessions AS s ON s.id = new JOIN agent_summaries ON session_id = new WHERE n <= {FACTS};
@@ -56,6 +59,7 @@ _READINGS = f"""
 PAGES = (
     *("/", "/?hours=168", "/live", "/open", "/facts", "/facts?status=promoted"),
     *("/usage", "/usage?by=hour", "/usage?split=outcome", "/usage?since=all"),
+    *("/usage?since=all&by=hour", "/usage?since=all&split=outcome", "/usage?view=summaries&q=fix+failing+tests"),
     *("/usage?view=summaries", "/usage?view=summaries&page=100", "/usage?view=summaries&since=30d&unverified=true"),
     *("/usage?view=summaries&outcome=blocked&provider=anthropic", "/usage?view=summaries&q=changelog"),
     *("/usage?view=summaries&q=test", "/sessions/{typical}", "/sessions/{longest}", "/artifacts/{artifact}"),
@@ -84,9 +88,9 @@ def fill(archive: Archive) -> None:
         copy_rows(connection, ledger.messages, WITH_EVENTS, origin="NULL")
         words.drop(connection)
         copy_rows(connection, search.search_passages)
-        words.create(connection)
         for statement in _READINGS.split(";"):
             connection.execute(text(statement))
+        words.create(connection)
     with archive.engine.connect().execution_options(isolation_level="AUTOCOMMIT") as connection:
         connection.execute(text("VACUUM ANALYZE"))
     marks.add_mark(archive, "change", "180d")

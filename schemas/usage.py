@@ -69,6 +69,17 @@ class UsageReport(Timeline):
     """It is not in the totals, and only the time range applies to it."""
 
 
+class ChartedUsage(BaseModel):
+    """No more than a chart and its table can show."""
+
+    report: UsageReport
+    """Each of its periods is a bar."""
+    periods_a_bar: int
+    totals: list[PeriodUsage]
+    """The latest hours or days that have calls, without their shares."""
+    earlier_totals: int
+
+
 class PeriodOutcomes(BaseModel):
     start: datetime | None
     outcomes: dict[str, int]

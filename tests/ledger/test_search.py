@@ -53,6 +53,22 @@ def test_words_phrases_exclusions_and_paths(take_in, find):
     assert marked(find("invoice tax_rules.py make")[0]) == {("e1", "invoices"), ("e2", "tax_rules.py"), ("e4", "make")}
 
 
+def test_many_matches_are_ranked_in_batches_from_the_newest_and_none_is_lost(archive, take_in, find, monkeypatch):
+    monkeypatch.setattr("backbrief.store.search.RANKED_TOGETHER", 2)
+    sessions = [Transcript(start=datetime(2025, 3, day, tzinfo=UTC)) for day in (5, 4, 3, 2, 1)]
+    for weak in sessions[0::2]:
+        weak.prompt("Look around").shell("ls invoice", "")
+    for strong in sessions[1::2]:
+        strong.prompt("Invoice")
+    sessions[-1].reply("It plays the xylophone.")
+    newest, second, third, fourth, oldest = take_in(*sessions)
+
+    assert ids(find("invoice")) == [second, newest, fourth, third, oldest]
+    assert [ids(search(archive, "invoice", Filters(), 1, offset))[0] for offset in range(5)] == ids(find("invoice"))
+    assert ids(find("invoice xylophone")) == [oldest]
+    assert ids(find("invoice -look")) == [second, fourth]
+
+
 def test_terms_far_apart_in_one_event_are_both_shown(take_in, find):
     take_in(Transcript().prompt("Apples " + "and so on " * 100 + "pears"))
     assert marked(find("apple pear")[0]) == {("e1", "Apples"), ("e1", "pears")}

@@ -1,9 +1,14 @@
 import re
 from datetime import UTC, datetime, timedelta
 
+import pytest
+
 from backbrief.schemas.job import JobKind
+from backbrief.services import usage
 from backbrief.services.archive import open_archive
 from backbrief.services.evals import runs, scoring
+from backbrief.services.reading import Filters
+from backbrief.services.timeline import Window
 from backbrief.services.work import run_jobs
 from backbrief.web.pages import charts
 from tests.support.archive import answer, column, id_of, parser_fix, rows, summarize
@@ -106,6 +111,27 @@ def test_usage_never_shows_an_unpriced_model_as_free_and_downloads_as_csv(api, s
     assert "Cost, at least" in text
     assert text.index("Apart from the totals") < text.index("fake/fake-model")
     assert '"\'=home-made"' in api.request("GET", "/usage?view=csv").text
+
+
+@pytest.mark.parametrize("since", ["all", "2021-01-01"])
+def test_bars_of_several_days_add_up_to_the_report(api, store, since):
+    for days in (0, 1, 2, 150, 250):
+        store(parser_fix(hours_ago=24 * days + 1, model=f"model-{days % 4}"))
+    window = Window.of("day", "UTC", None if since == "all" else since, None)
+    whole = usage.usage(api.archive, tz="UTC", since=None if since == "all" else since)
+
+    drawn = usage.charted(api.archive, window, "model", Filters(), 4)
+
+    busy = [(each.start, each.total) for each in whole.periods if each.total.calls]
+    assert (drawn.report.totals, drawn.report.shares) == (whole.totals, whole.shares)
+    assert [(each.start, each.total) for each in drawn.totals] == busy[-4:]
+    assert (drawn.earlier_totals, drawn.periods_a_bar) == (len(busy) - 4, 63)
+    for bar in drawn.report.periods:
+        held = [total.calls for start, total in busy if timedelta() <= start - bar.start < timedelta(days=63)]
+        assert bar.total.calls == sum(held)
+    text = read(api, f"/usage?since={since}&by=hour&tz=UTC")
+    assert "Input and output tokens 3 days to a bar" in text
+    assert "too long to draw by the hour" in text
 
 
 def test_an_open_item_is_closed_by_its_button(api, store, provider, summarized):

@@ -21,7 +21,7 @@ from backbrief.store.events import message
 from backbrief.store.readings import closures, is_standing
 from backbrief.store.rows import AnyRow, AnySelect, tune_for_report
 from backbrief.store.sessions import session
-from backbrief.store.summaries import own_kind, summary
+from backbrief.store.summaries import summary
 from backbrief.store.tables import derived, ledger
 from backbrief.store.tables.reports import closed_items
 
@@ -88,7 +88,7 @@ def _with_items(archive: Archive) -> AnySelect:
     tables = sessions.with_project.join(derived.summaries, summary.session_id == session.id)
     about = (session.id, session.harness, session.native_id, session.host, session.cwd, session.active_at)
     query = select(*about, ledger.projects.c.name.label("project"), summary.open_items).select_from(tables)
-    return query.where(summary.open_items != [], is_standing(archive.config.summaries.prompt_version, own_kind()))
+    return query.where(summary.open_items != [], is_standing(archive.config.summaries.prompt_version))
 
 
 def _described(connection: Connection, page: list[tuple[AnyRow, Item]]) -> list[OpenItem]:

@@ -1,8 +1,10 @@
 """`search`: finds sessions by what was asked, said, run, touched and summarized."""
 
-from collections.abc import Iterator, Sequence
+from collections import defaultdict
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 from typing import Any
+from uuid import UUID
 
 from pydantic_core import to_jsonable_python
 from sqlalchemy import Connection
@@ -21,11 +23,12 @@ from backbrief.store.search_index import summary_lines
 
 _HITS_SHOWN = 3
 _KINDS = ("prompt", "summary", "reply", "command", "file")
+_SPOKEN = {Kind.PROMPT: "prompt", Kind.NOTICE: "prompt", Kind.REPLY: "reply"}
 
 
 @dataclass(frozen=True)
 class _Candidate:
-    line: str
+    text: str
     kind: str
     session_id: object
     refs: list[str]
@@ -33,7 +36,10 @@ class _Candidate:
 
 
 def search(archive: Archive, query: str, filters: Filters, limit: int, offset: int = 0) -> list[dict[str, Any]]:
-    """Sessions that have every term somewhere, their subagents included. Best first, each with a few `hits`."""
+    """Sessions that have every term somewhere, their subagents included, each with a few `hits`.
+
+    Best first. If there are more than `RANKED_TOGETHER`, that many of the newest come before the rest.
+    """
     terms = parse_query(query)
     if terms and all(term.excluded for term in terms):
         raise BackbriefError("The query only excludes. Add a word to look for.")
@@ -47,7 +53,7 @@ def search(archive: Archive, query: str, filters: Filters, limit: int, offset: i
         # Quotes and exclusions ask for exact words, which nearness in meaning cannot promise.
         by_meaning = archive.config.embeddings.enabled and terms and not any(t.quoted or t.excluded for t in terms)
         shown = rows if by_meaning else rows[offset:]
-        found: list[dict[str, Any]] = to_jsonable_python([_result(connection, row, wanted) for row in shown])
+        found: list[dict[str, Any]] = to_jsonable_python(_results(connection, shown, wanted))
     if by_meaning:
         return embeddings.with_near_sessions(archive, query, conditions, found, offset + limit)[offset:]
     return found
@@ -60,17 +66,44 @@ def _without_filler(connection: Connection, terms: list[Term]) -> list[Term]:
     return kept if any(not term.excluded for term in kept) else terms
 
 
-def _result(connection: Connection, row: AnyRow, terms: Sequence[Term]) -> dict[str, Any]:
-    result = row._asdict()
-    candidates = list(_candidates(connection, [each for each in result.pop("passages") if each]))
+def _results(connection: Connection, rows: Sequence[AnyRow], terms: Sequence[Term]) -> list[dict[str, Any]]:
     asked = {word for term in terms for word in term.words}
     # Stemming leaves the first letter alone, so no other word can match.
     initials = {word[0] for word in asked}
-    near = [{word for word in split_words(each.line) if word[0] in initials} for each in candidates]
-    stems = index.stems_of(connection, asked.union(*near))
+    near = [
+        (owner, each, {word for word in set(split_words(each.text)) if word[0] in initials})
+        for owner, each in _candidates(
+            connection, {passage: row.id for row in rows for passage in row.passages if passage}
+        )
+    ]
+    stems = index.stems_of(connection, asked.union(*(words for *_, words in near)))
     sought = {stems[word] for word in asked}
-    hopeful = [each for each, words in zip(candidates, near, strict=True) if sought & {stems[word] for word in words}]
-    matched = [(each, excerpt) for each in hopeful for excerpt in excerpts_of(each.line, terms, stems)]
+    forms = {word for word, stem in stems.items() if stem in sought}
+    hopeful = defaultdict(list)
+    for owner, each, words in near:
+        if not forms.isdisjoint(words):
+            hopeful[owner].append(each)
+    return [_result(row, _matched(hopeful[row.id], terms, stems)) for row in rows]
+
+
+def _matched(
+    candidates: Sequence[_Candidate], terms: Sequence[Term], stems: Mapping[str, str]
+) -> list[tuple[_Candidate, Excerpt]]:
+    """It stops once enough excerpts show every term, since no later one could displace them."""
+    matched, complete = [], set()
+    for each in sorted(candidates, key=lambda each: _KINDS.index(each.kind)):
+        for excerpt in excerpts_of(one_line(each.text), terms, stems):
+            matched.append((each, excerpt))
+            if len(excerpt.terms) == len(terms):
+                complete.add(excerpt.text)
+        if len(complete) >= _HITS_SHOWN:
+            break
+    return matched
+
+
+def _result(row: AnyRow, matched: list[tuple[_Candidate, Excerpt]]) -> dict[str, Any]:
+    result = row._asdict()
+    del result["passages"]
     hits = [
         {
             "kind": each.kind,
@@ -86,14 +119,14 @@ def _result(connection: Connection, row: AnyRow, terms: Sequence[Term]) -> dict[
     return result | {"request": one_line(row.request or "", 200) or None, "score": round(row.score, 4), "hits": hits}
 
 
-def _candidates(connection: Connection, passages: Sequence[int]) -> Iterator[_Candidate]:
-    for summary in index.summaries_in(connection, passages):
+def _candidates(connection: Connection, owners: Mapping[int, UUID]) -> Iterator[tuple[UUID, _Candidate]]:
+    """What the passages hold. `owners` says for which session each was found."""
+    for summary in index.summaries_in(connection, list(owners)):
         for line, refs in summary_lines(summary._mapping):
-            yield _Candidate(one_line(line), "summary", summary.session_id, refs)
-    for event in index.events_in(connection, passages):
-        spoken = {Kind.PROMPT: "prompt", Kind.NOTICE: "prompt", Kind.REPLY: "reply"}.get(event.kind)
-        kind = spoken or ("command" if event.is_command else "file")
-        yield _Candidate(one_line(event.text), kind, event.session_id, [f"e{event.seq}"], event.standing)
+            yield owners[summary.passage], _Candidate(line, "summary", summary.session_id, refs)
+    for passage, session_id, seq, kind, standing, is_command, text in index.events_in(connection, list(owners)):
+        shown_as = _SPOKEN.get(kind) or ("command" if is_command else "file")
+        yield owners[passage], _Candidate(text, shown_as, session_id, [f"e{seq}"], standing)
 
 
 def _most_telling(matched: list[tuple[_Candidate, Excerpt]]) -> Iterator[tuple[_Candidate, Excerpt]]:

@@ -3,6 +3,7 @@
 from collections.abc import Collection
 from dataclasses import dataclass
 from datetime import UTC, datetime, timedelta, timezone, tzinfo
+from functools import cached_property
 from typing import Any
 
 from sqlalchemy import ColumnElement, DateTime, func, literal
@@ -40,13 +41,17 @@ class Window:
     def holds(self, moment: ColumnElement[Any]) -> list[ColumnElement[bool]]:
         return [*([moment >= self.since] if self.since else []), *([moment < self.until] if self.until else [])]
 
-    def periods(self, earliest: datetime | None, latest: datetime | None) -> "Periods":
+    def ends(self, earliest: datetime | None, latest: datetime | None) -> tuple[datetime, datetime]:
         """The arguments are the extent of the data, which stands in for an end that is open."""
         now = datetime.now(UTC)
         first = max(self.since or earliest or now, _PLAUSIBLE_FROM)
         last = self.until - _INSTANT if self.until else max(latest or first, now if self.since else first)
-        last = min(last, now + _PLAUSIBLE_AHEAD)
-        return Periods(self, period_edges(first, last, self.by, self.zone) if earliest or self.since else [now])
+        return first, min(last, now + _PLAUSIBLE_AHEAD)
+
+    def periods(self, earliest: datetime | None, latest: datetime | None) -> "Periods":
+        if not earliest and not self.since:
+            return Periods(self, [datetime.now(UTC)])
+        return Periods(self, period_edges(*self.ends(earliest, latest), self.by, self.zone))
 
     def local(self, moment: datetime) -> datetime:
         """With a fixed offset, so that the two hours of one name in autumn stay apart."""
@@ -65,12 +70,22 @@ class Periods:
     window: Window
     edges: list[datetime]
 
-    def number(self, moment: ColumnElement[Any]) -> ColumnElement[int]:
-        edges = literal(self.edges, ARRAY(DateTime(timezone=True)))
-        return func.coalesce(func.nullif(func.width_bucket(moment, edges), len(self.edges)), 0)
+    @property
+    def lists_empty(self) -> bool:
+        return len(self.edges) <= _MOST_WITH_EMPTY + 1
 
-    def listed(self, used: Collection[int]) -> list[tuple[int, datetime | None]]:
-        """Each one's number and start."""
-        numbers = range(1, len(self.edges)) if len(self.edges) <= _MOST_WITH_EMPTY + 1 else sorted(set(used) - {0})
-        dated = [(number, self.window.local(self.edges[number - 1])) for number in numbers]
-        return [*dated, *([(0, None)] if 0 in used else [])]
+    @cached_property
+    def _bound_edges(self) -> ColumnElement[Any]:
+        """One parameter, however often a query names it."""
+        return literal(self.edges, ARRAY(DateTime(timezone=True)))
+
+    def number(self, moment: ColumnElement[Any]) -> ColumnElement[int]:
+        return func.coalesce(func.nullif(func.width_bucket(moment, self._bound_edges), len(self.edges)), 0)
+
+    def listed(self, used: Collection[int], step: int = 1) -> list[tuple[int, datetime | None]]:
+        """Each one's number and start. With a `step`, `used` holds only every so many."""
+        numbers = range(1, len(self.edges), step) if self.lists_empty else sorted(set(used) - {0})
+        return [(number, self.start(number)) for number in (*numbers, *([0] if 0 in used else []))]
+
+    def start(self, number: int) -> datetime | None:
+        return self.window.local(self.edges[number - 1]) if number else None

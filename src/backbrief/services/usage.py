@@ -2,15 +2,34 @@
 
 from collections import Counter, defaultdict
 from collections.abc import Mapping, Sequence
+from dataclasses import replace
+from datetime import timedelta
 from typing import Any
 
-from sqlalchemy import ColumnElement, Connection, FromClause, exists, func, or_, select
+from sqlalchemy import (
+    CTE,
+    CompoundSelect,
+    Connection,
+    Float,
+    FromClause,
+    case,
+    cast,
+    exists,
+    func,
+    literal,
+    or_,
+    select,
+    true,
+    tuple_,
+    union_all,
+)
 from sqlalchemy.dialects.postgresql import distinct_on
 
 from backbrief.schemas.browsing import OutcomeName
 from backbrief.schemas.summary import CODING_SESSION, Outcome, SummaryStatus
 from backbrief.schemas.usage import (
     UNSUMMARIZED,
+    ChartedUsage,
     Figures,
     Overview,
     OwnSpend,
@@ -28,7 +47,7 @@ from backbrief.services.browsing import narrowed
 from backbrief.services.reading import Filters, filter_conditions
 from backbrief.services.timeline import Periods, Window
 from backbrief.store import sessions, summaries
-from backbrief.store.rows import AnyRow, tune_for_report
+from backbrief.store.rows import AnyRow, AnySelect, tune_for_report
 from backbrief.store.sessions import session
 from backbrief.store.summaries import summary
 from backbrief.store.tables import derived, ledger
@@ -38,6 +57,8 @@ from backbrief.store.tables.reports import usage_quarters
 quarter = usage_quarters.c
 
 _COUNTS = ("calls", "input", "output", "cache_read", "cache_write", "unpriced_calls")
+_SUMS = (*_COUNTS, "cost_usd")
+_OUTCOMES = (*map(str, Outcome), UNSUMMARIZED)
 _NO_KEY = {"project": "(no project)", "outcome": UNSUMMARIZED}
 _KEYS = {
     "model": quarter.model,
@@ -64,26 +85,51 @@ def usage(
     """Tokens and list-price cost of every session and subagent. History that a fork copied counts once."""
     window = Window.of(by, tz, since, until)
     with archive.engine.connect() as connection:
-        tune_for_report(connection)
-        chosen = filter_conditions(connection, Filters(project=project, harness=harness, host=host, subagents=True))
-        periods = window.periods(*_extent(connection))
-        tables = _tables(split, archive.config.summaries.prompt_version, is_filtered=bool(chosen))
-        rows = _sums(connection, periods, tables, _KEYS[split], chosen)
-        own = _own_spend(connection, window)
+        periods, sums = _sums(archive, connection, window, split, Filters(project=project, harness=harness, host=host))
+        return _report(connection, periods, split, connection.execute(sums).all())
+
+
+def charted(archive: Archive, window: Window, split: Split, filters: Filters, most_bars: int) -> ChartedUsage:
+    """As `usage`, but Postgres adds the periods up into bars: a year has ten thousand shares."""
+    with archive.engine.connect() as connection:
+        periods, sums = _sums(archive, connection, window, split, filters)
+        rows = connection.execute(_in_bars(sums.cte("sums"), periods, most_bars)).all()
+        size = rows[0].size if rows else 1
+        report = _report(connection, periods, split, [row for row in rows if row.is_bar], size)
+    busy = {row.period: row for row in rows if not row.is_bar and not row.auxiliary}
+    latest = sorted(busy, key=lambda number: number or len(periods.edges))[-most_bars:]  # the undated one last
+    totals = [
+        PeriodUsage(start=periods.start(each), total=Figures(**_added([busy[each]])), shares=[]) for each in latest
+    ]
+    return ChartedUsage(report=report, periods_a_bar=size, totals=totals, earlier_totals=len(busy) - len(latest))
+
+
+def chart_period(archive: Archive, window: Window, most_bars: int) -> Period:
+    """Days in place of hours, where a bar would hold more than a day."""
+    if window.by == "day":
+        return "day"
+    with archive.engine.connect() as connection:
+        first, last = window.ends(*_extent(connection))
+    return "day" if last - first > timedelta(days=most_bars) else "hour"
+
+
+def _report(
+    connection: Connection, periods: Periods, split: Split, rows: Sequence[AnyRow], step: int = 1
+) -> UsageReport:
     main = [row for row in rows if not row.auxiliary]
     by_period = _grouped(main, "period")
     return UsageReport(
-        **window.described(),
+        **periods.window.described(),
         split=split,
         totals=Figures(**_added(main)),
         shares=_shares(main, split),
         periods=[
             PeriodUsage(start=at, total=Figures(**_added(by_period[number])), shares=_shares(by_period[number], split))
-            for number, at in periods.listed(by_period)
+            for number, at in periods.listed(by_period, step)
         ],
-        untimed_calls=sum(row.calls for row in main if row.untimed),
+        untimed_calls=sum(int(row.calls) for row in main if row.untimed),
         auxiliary=Figures(**_added([row for row in rows if row.auxiliary])),
-        backbrief=own,
+        backbrief=_own_spend(connection, periods.window),
     )
 
 
@@ -103,18 +149,17 @@ def overview(
 ) -> Overview:
     """Sessions by outcome, each in the period in which it ended. Outcomes are a model's reading."""
     window = Window.of(by, tz, since, until)
-    tables = sessions.with_project.outerjoin(derived.cards).outerjoin(
+    flagged = select(derived.cards.c.session_id).where(derived.cards.c.unverified > 0).subquery("flagged")
+    tables = sessions.with_project.outerjoin(flagged, flagged.c.session_id == session.id).outerjoin(
         derived.summaries, summaries.of_version(archive.config.summaries.prompt_version)
     )
     with archive.engine.connect() as connection:
         tune_for_report(connection)
-        also = narrowed(archive, outcome, provider)
-        chosen = filter_conditions(
-            connection, Filters(project=project, harness=harness, host=host, unverified=unverified, also=also)
-        )
+        also = (*narrowed(archive, outcome, provider), *([flagged.c.session_id.is_not(None)] if unverified else []))
+        chosen = filter_conditions(connection, Filters(project=project, harness=harness, host=host, also=also))
         periods = window.periods(*_extent(connection))
         groups = (periods.number(session.ended_at).label("period"), summary.status, summary.outcome)
-        counts = (func.count().label("sessions"), func.count().filter(derived.cards.c.unverified > 0).label("flagged"))
+        counts = (func.count().label("sessions"), func.count(flagged.c.session_id).label("flagged"))
         query = select(*groups, *counts).select_from(tables).where(*chosen, *window.holds(session.active_at))
         rows = connection.execute(query.group_by(*groups)).all()
     statuses = Counter(dict.fromkeys([*map(str, SummaryStatus), "pending"], 0))
@@ -163,20 +208,44 @@ def _tables(split: Split, prompt_version: str, *, is_filtered: bool) -> FromClau
 
 
 def _sums(
-    connection: Connection, periods: Periods, tables: FromClause, key: ColumnElement[Any], chosen: Sequence[Any]
-) -> list[AnyRow]:
-    """In two queries, so that the calls with a time, which are nearly all, need no look at their sessions."""
-    sums = [func.sum(quarter[name]).label(name) for name in (*_COUNTS, "cost_usd")]
-    rows: list[AnyRow] = []
+    archive: Archive, connection: Connection, window: Window, split: Split, filters: Filters
+) -> tuple[Periods, CompoundSelect[*tuple[Any, ...]]]:
+    """In two parts, so that the calls with a time, which are nearly all, need no look at their sessions."""
+    tune_for_report(connection)
+    chosen = filter_conditions(connection, replace(filters, subagents=True))
+    periods = window.periods(*_extent(connection))
+    tables = _tables(split, archive.config.summaries.prompt_version, is_filtered=bool(chosen))
+    sums = [func.sum(quarter[name]).label(name) for name in _SUMS]
+    parts = []
     for kind, placed, bounded in (
         (quarter.at.is_not(None), quarter.at, quarter.at),
         (quarter.at.is_(None), session.ended_at, session.active_at),
     ):
         untimed = quarter.at.is_(None).label("untimed")
-        groups = (periods.number(placed).label("period"), key.label("key"), quarter.auxiliary, untimed)
-        query = select(*groups, *sums).select_from(tables).where(kind, *periods.window.holds(bounded), *chosen)
-        rows += connection.execute(query.group_by(*groups)).all()
-    return rows
+        groups = (periods.number(placed).label("period"), _KEYS[split].label("key"), quarter.auxiliary, untimed)
+        query = select(*groups, *sums).select_from(tables).where(kind, *window.holds(bounded), *chosen)
+        parts.append(query.group_by(*groups))
+    return periods, union_all(*parts)
+
+
+def _in_bars(sums: CTE, periods: Periods, most: int) -> AnySelect:
+    """Rows like those of `sums`, each under the first period of its bar, and a row for each period's total."""
+    dated = sums.c.period > 0
+    if periods.lists_empty:
+        ends = select(literal(1).label("first"), literal(len(periods.edges) - 1).label("last"))
+    else:
+        used = (func.min(sums.c.period).label("first"), func.max(sums.c.period).label("last"))
+        ends = select(*used).where(dated, ~sums.c.auxiliary)
+    end = ends.subquery()
+    size = func.coalesce((end.c.last - end.c.first) // most + 1, 1)
+    bar = case((dated, sums.c.period - (sums.c.period - end.c.first) % size), else_=0)
+    row = select(sums, bar.label("bar"), size.label("size")).join(end, true()).subquery().c
+    return select(
+        row.period.is_(None).label("is_bar"),
+        func.coalesce(row.period, row.bar).label("period"),
+        *(row.size, row.key, row.auxiliary, row.untimed),
+        *(func.sum(cast(row[name], Float)).label(name) for name in _SUMS),
+    ).group_by(row.size, row.auxiliary, func.grouping_sets(tuple_(row.bar, row.key, row.untimed), row.period))
 
 
 def _own_spend(connection: Connection, window: Window) -> list[OwnSpend]:
@@ -204,7 +273,7 @@ def _grouped(rows: Sequence[AnyRow], name: str) -> Mapping[Any, list[AnyRow]]:
 
 def _added(rows: Sequence[AnyRow]) -> dict[str, Any]:
     """By position, which is several times as fast as by name: the sums are a row's last columns."""
-    sums = [row[-len(_COUNTS) - 1 :] for row in rows] or [(0,) * (len(_COUNTS) + 1)]
+    sums = [row[-len(_SUMS) :] for row in rows] or [(0,) * len(_SUMS)]
     *counts, cost = sums[0] if len(sums) == 1 else (sum(filter(None, each)) for each in zip(*sums, strict=True))
     added: dict[str, Any] = dict(zip(_COUNTS, map(int, counts), strict=True))
     return added | {"cost_usd": None if added["unpriced_calls"] and not cost else cost or 0}
@@ -217,7 +286,7 @@ def _shares(rows: Sequence[AnyRow], split: Split) -> list[Share]:
 
 
 def _outcomes(rows: Sequence[AnyRow]) -> dict[str, int]:
-    counts = dict.fromkeys([*map(str, Outcome), UNSUMMARIZED], 0)
-    for row in rows:
-        counts[row.outcome if row.outcome in counts else UNSUMMARIZED] += row.sessions
+    counts = dict.fromkeys(_OUTCOMES, 0)
+    for _, _, outcome, count, _ in rows:
+        counts[outcome if outcome in counts else UNSUMMARIZED] += count
     return counts

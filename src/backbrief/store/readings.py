@@ -9,13 +9,13 @@ from sqlalchemy import ColumnElement, Connection, and_, exists, func, or_, selec
 from backbrief.core.standup.items import Closure
 from backbrief.schemas.standup import Item
 from backbrief.schemas.summary import SummaryStatus
-from backbrief.store.summaries import summary
+from backbrief.store.summaries import is_own_kind, summary
 from backbrief.store.tables.derived import summaries
 from backbrief.store.tables.reports import closed_items
 
 
-def is_standing(version: str, kind: ColumnElement[str]) -> ColumnElement[bool]:
-    """A session's summary under this prompt or, if that has no prose, the latest that has."""
+def is_standing(version: str, kind: ColumnElement[str] | None = None) -> ColumnElement[bool]:
+    """A session's summary of its own kind, under this prompt or, if that has no prose, the latest that has."""
     other = summaries.alias("other").c
     is_better = and_(
         other.session_id == summary.session_id,
@@ -25,7 +25,7 @@ def is_standing(version: str, kind: ColumnElement[str]) -> ColumnElement[bool]:
             other.prompt_version == version, tuple_(other.updated_at, other.id) > tuple_(summary.updated_at, summary.id)
         ),
     )
-    written = and_(summary.kind == kind, summary.status == SummaryStatus.OK)
+    written = and_(is_own_kind() if kind is None else summary.kind == kind, summary.status == SummaryStatus.OK)
     return and_(written, or_(summary.prompt_version == version, ~exists().where(is_better)))
 
 

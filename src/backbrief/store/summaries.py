@@ -28,11 +28,20 @@ _FOLLOW_CARD = (
 
 def of_version(version: str) -> ColumnElement[bool]:
     """Joins a session to its own summary: a chat's conversation summary, or else the one under this prompt version."""
-    return and_(
-        summary.session_id == sessions.c.id,
-        summary.kind == own_kind(),
-        summary.prompt_version == _if_chat(CONVERSATION_VERSION, version),
-    )
+    is_conversation = and_(summary.kind == CONVERSATION, summary.prompt_version == CONVERSATION_VERSION)
+    is_coding = and_(summary.kind == CODING_SESSION, summary.prompt_version == version)
+    return and_(summary.session_id == sessions.c.id, _by_mode(is_conversation, is_coding))
+
+
+def is_own_kind() -> ColumnElement[bool]:
+    """`summary.kind == own_kind()`, for a join."""
+    return _by_mode(summary.kind == CONVERSATION, summary.kind == CODING_SESSION)
+
+
+def _by_mode(if_chat: ColumnElement[bool], otherwise: ColumnElement[bool]) -> ColumnElement[bool]:
+    """Not a CASE, with which the planner expects one session in 200 to have a summary."""
+    mode = sessions.c.mode
+    return or_(and_(mode == CHAT, if_chat), and_(mode.is_distinct_from(CHAT), otherwise))
 
 
 def own_kind() -> ColumnElement[str]:

@@ -10,7 +10,7 @@ from backbrief.schemas.usage import Period, Share
 
 _OTHERS = "all others"
 _LENGTHS = {"hour": timedelta(hours=1), "day": timedelta(days=1)}
-_MOST_BARS = 100
+MOST_BARS = 100
 _COLOURS = 7
 _MOST_TICKS = 5
 
@@ -50,10 +50,10 @@ def colours_for(shares: Sequence[Share]) -> dict[str, str]:
 
 
 def stacked(
-    columns: Sequence[Column], by: Period, colours: Mapping[str, str], spell: Callable[[float], str]
+    columns: Sequence[Column], by: Period, colours: Mapping[str, str], spell: Callable[[float], str], span: int = 1
 ) -> Chart | None:
-    """None if there is nothing to draw."""
-    size, groups = _grouped(columns, by)
+    """None if there is nothing to draw. `span` is how many periods each column holds already."""
+    size, groups = _grouped(columns, by, span)
     shown = [(label, _pooled(group, colours)) for label, group in groups]
     if not (highest := max((sum(values.values()) for _, values in shown), default=0)):
         return None
@@ -64,10 +64,10 @@ def stacked(
     bars = []
     for place, (label, values) in enumerate(shown):
         blocks, top = [], 100.0
-        for key in (key for key in legend if key in values):
+        for key in (keys := [key for key in legend if key in values]):
             top -= (height := 100 * values[key] / ceiling)
             blocks.append((legend[key], round(top, 2), round(height, 2)))
-        told = f"{label}: {', '.join(f'{key} {spell(value)}' for key, value in values.items())}"
+        told = f"{label}: {', '.join(f'{key} {spell(values[key])}' for key in keys)}"
         bars += [Bar(round((place + 0.5) * slot - width / 2, 2), told, blocks)] if blocks else []
     step = math.ceil(len(shown) / _MOST_TICKS)
     ticks = [(round((place + 0.5) * slot, 2), shown[place][0]) for place in range(step // 2, len(shown), step)]
@@ -75,15 +75,15 @@ def stacked(
     return Chart(bars, round(width, 2), levels, ticks, legend, f"{size} {by}s" if size > 1 else "")
 
 
-def _grouped(columns: Sequence[Column], by: Period) -> tuple[int, list[tuple[str, list[Figures]]]]:
+def _grouped(columns: Sequence[Column], by: Period, span: int) -> tuple[int, list[tuple[str, list[Figures]]]]:
     """How many periods a bar holds, and each bar's label and periods. A long report leaves its empty ones out."""
     dated = [(start, values) for start, values in columns if start]
     undated = [("undated", [values]) for start, values in columns if not start]
     if not dated:
         return 1, undated
-    first, length = dated[0][0], _LENGTHS[by]
+    first, length = dated[0][0], span * _LENGTHS[by]
     count = round((dated[-1][0] - first) / length) + 1
-    size = math.ceil(count / _MOST_BARS)
+    size = math.ceil(count / MOST_BARS)
     starts = [first + place * size * length for place in range(math.ceil(count / size))]
     groups: list[list[Figures]] = [[] for _ in starts]
     for start, values in dated:
@@ -91,8 +91,8 @@ def _grouped(columns: Sequence[Column], by: Period) -> tuple[int, list[tuple[str
         groups[place].append(values)
         if not within:
             starts[place] = start  # it knows of a change of the clocks
-    spelling = "%b %Y" if count * length > timedelta(days=366) else "%b, %H:%M" if by == "hour" else "%b"
-    return size, [*zip((f"{start.day} {start:{spelling}}" for start in starts), groups, strict=True), *undated]
+    spelling = "%b %Y" if (count - 1) * length >= timedelta(days=366) else "%b, %H:%M" if by == "hour" else "%b"
+    return size * span, [*zip((f"{start.day} {start:{spelling}}" for start in starts), groups, strict=True), *undated]
 
 
 def _pooled(group: Sequence[Figures], colours: Mapping[str, str]) -> dict[str, float]:

@@ -9,8 +9,11 @@ from backbrief.core.compare import wording
 from backbrief.core.usage_text import csv_text
 from backbrief.schemas.browsing import OutcomeName
 from backbrief.schemas.errors import BackbriefError
-from backbrief.schemas.usage import Period, Share, Split, UsageReport, When
+from backbrief.schemas.usage import ChartedUsage, Period, Share, Split, When
 from backbrief.services import browsing, comparing, usage
+from backbrief.services.reading import Filters
+from backbrief.services.timeline import Window
+from backbrief.store.search import RANKED_TOGETHER
 from backbrief.web.pages import charts
 from backbrief.web.pages.templating import dollars, short_count
 from backbrief.web.pages.visit import Chosen, CurrentVisit, Visit, render
@@ -43,9 +46,17 @@ class _Usage(Chosen):
             return self.since or _ALL_TIME
         return "48" if self.by == "hour" else _ALL_TIME if self.view == "summaries" else "30d"
 
+    @property
+    def start(self) -> str | None:
+        return None if self.span == _ALL_TIME else self.span
+
     def arguments(self, visit: Visit, *names: str) -> dict[str, Any]:
-        common = {"since": None if self.span == _ALL_TIME else self.span, "tz": visit.tz}
-        return common | self.model_dump(include={"by", "until", "project", "harness", "host", *names})
+        common = {"since": self.start, "tz": visit.tz}
+        return common | self.model_dump(include={"until", "project", "harness", "host", *names})
+
+    def window(self, visit: Visit) -> Window:
+        asked = Window.of(self.by, visit.tz, self.start, self.until)
+        return Window.of(usage.chart_period(visit.archive, asked, charts.MOST_BARS), visit.tz, self.start, self.until)
 
 
 class _Sides(Chosen):
@@ -60,10 +71,13 @@ class _Sides(Chosen):
 def usage_or_summaries(visit: CurrentVisit, chosen: Annotated[_Usage, Query()]) -> Response:
     if chosen.view == "summaries":
         return _summaries(visit, chosen)
-    report = usage.usage(visit.archive, **chosen.arguments(visit, "split"))
     if chosen.view == "csv":
+        report = usage.usage(visit.archive, by=chosen.by, **chosen.arguments(visit, "split"))
         saved = {"Content-Disposition": 'attachment; filename="usage.csv"'}
         return Response(csv_text(report), media_type="text/csv", headers=saved)
+    filters = Filters(project=chosen.project, harness=chosen.harness, host=chosen.host)
+    drawn = usage.charted(visit.archive, chosen.window(visit), chosen.split, filters, charts.MOST_BARS)
+    report = drawn.report
     colours = _OUTCOME_COLOURS if chosen.split == "outcome" else charts.colours_for(report.shares)
     return render(
         visit,
@@ -72,22 +86,24 @@ def usage_or_summaries(visit: CurrentVisit, chosen: Annotated[_Usage, Query()]) 
         facets=browsing.facets(visit.archive),
         splits=get_args(Split),
         report=report,
+        drawn=drawn,
         colours=colours,
-        cost=_chart(report, colours, lambda share: share.cost_usd or 0, dollars),
-        tokens=_chart(report, colours, lambda share: share.input + share.output, short_count),
-        cached=_chart(report, colours, lambda share: share.cache_read + share.cache_write, short_count),
+        cost=_chart(drawn, colours, lambda share: share.cost_usd or 0, dollars),
+        tokens=_chart(drawn, colours, lambda share: share.input + share.output, short_count),
+        cached=_chart(drawn, colours, lambda share: share.cache_read + share.cache_write, short_count),
     )
 
 
 def _chart(
-    report: UsageReport, colours: dict[str, str], figure: Callable[[Share], float], spell: Callable[[float], str]
+    drawn: ChartedUsage, colours: dict[str, str], figure: Callable[[Share], float], spell: Callable[[float], str]
 ) -> charts.Chart | None:
-    columns = [(each.start, {share.key: figure(share) for share in each.shares}) for each in report.periods]
-    return charts.stacked(columns, report.by, colours, spell)
+    columns = [(each.start, {share.key: figure(share) for share in each.shares}) for each in drawn.report.periods]
+    return charts.stacked(columns, drawn.report.by, colours, spell, drawn.periods_a_bar)
 
 
 def _summaries(visit: Visit, chosen: _Usage) -> Response:
     archive, arguments = visit.archive, chosen.arguments(visit, "outcome", "provider", "unverified")
+    by = arguments["by"] = chosen.window(visit).by
     query, offset = chosen.q.strip(), (chosen.page - 1) * _SESSIONS_A_PAGE
     # The overview knows nothing of a search, and would count other sessions than those listed.
     overview = None if query or chosen.page > 1 else usage.overview(archive, **arguments)
@@ -100,10 +116,9 @@ def _summaries(visit: Visit, chosen: _Usage) -> Response:
         outcomes=get_args(OutcomeName),
         found=browsing.browse(archive, query=query, limit=_SESSIONS_A_PAGE, offset=offset, **arguments),
         overview=overview,
+        ranked_together=RANKED_TOGETHER,
         busy_periods=[each for each in periods if any(each.outcomes.values())],
-        chart=charts.stacked(
-            [(each.start, each.outcomes) for each in periods], chosen.by, _OUTCOME_COLOURS, short_count
-        ),
+        chart=charts.stacked([(each.start, each.outcomes) for each in periods], by, _OUTCOME_COLOURS, short_count),
     )
 
 

@@ -17,6 +17,9 @@ EVENTS_A_PAGE = 100
 
 _REF = re.compile(r"\b(e[1-9][0-9]{0,8})\b")
 _CODE_SPAN = re.compile(r"(?<!`)`([^`\n]{1,200})`(?!`)")
+# Filled with `%`, which escapes as `format` does and is several times as fast.
+_REF_LINK = Markup('<a class="ref" href="/sessions/%s%s#%s">%s</a>')
+_CODE = Markup("<code>%s</code>")
 
 
 def _as_text(value: object) -> object:
@@ -34,7 +37,7 @@ def _ref_link(ref: str, session: UUID | str) -> Markup:
         return _text(ref)
     page = (int(ref[1:]) - 1) // EVENTS_A_PAGE + 1
     query = f"?page={page}" if page > 1 else ""
-    return Markup('<a class="ref" href="/sessions/{0}{1}#{2}">{2}</a>').format(session, query, ref)
+    return _REF_LINK % (session, query, ref, ref)
 
 
 def _refs(refs: Iterable[str], session: UUID | str) -> Markup:
@@ -50,9 +53,9 @@ def _prose(text: str | None, limit: int = sys.maxsize, session: UUID | str | Non
         return Markup().join(_ref_link(part, session) for part in _REF.split(piece))
 
     pieces = _CODE_SPAN.split(wording.shortened(wording.without_bold(text or ""), limit))
-    return Markup().join(
-        Markup("<code>{}</code>").format(_text(piece)) if at % 2 else plain(piece) for at, piece in enumerate(pieces)
-    )
+    if len(pieces) == 1:
+        return plain(pieces[0])
+    return Markup().join(_CODE % _text(piece) if at % 2 else plain(piece) for at, piece in enumerate(pieces))
 
 
 def _highlighted(text: str, spans: Iterable[tuple[int, int]]) -> Markup:

@@ -92,8 +92,10 @@ class Visit:
         if not spelling:
             day = "today" if at.date() == self.now.date() else f"{at.day} %b"
             spelling = f"{day}, %H:%M" if at.year == self.now.year else f"{day} %Y"
-        return Markup('<time datetime="{0}" title="{1}">{2}</time>').format(
-            at.astimezone(UTC).isoformat(timespec="seconds"), f"{at:%Y-%m-%d %H:%M:%S %Z}", at.strftime(spelling)
+        return Markup('<time datetime="%s" title="%s">%s</time>') % (
+            at.astimezone(UTC).isoformat(timespec="seconds"),
+            f"{at:%Y-%m-%d %H:%M:%S %Z}",
+            at.strftime(spelling),
         )
 
 
