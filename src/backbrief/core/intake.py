@@ -17,6 +17,8 @@ BATCH_CHARS = 4_000_000
 BATCH_ITEMS = 5_000
 MAX_LABEL_CHARS = 1_000
 
+# Ids and folders are indexed, and Postgres takes no index entry over 2,704 bytes.
+_MAX_LABEL_BYTES = 2_400
 _FIRST_VALUE_WINS = {"cwd", "opened_at"}
 # Near the ends of the calendar a time cannot be shown in every zone.
 _YEARS = range(1900, 9000)
@@ -74,7 +76,7 @@ def clean_event(event: Event, redact: Redact) -> None:
     event.text, event.at = redact(storable(event.text)), _plausible(event.at)
     for name in ("native_id", "origin", "response_id", "rewinds", "call_id", "subagent"):
         if value := getattr(event, name):
-            setattr(event, name, storable(value[:MAX_LABEL_CHARS]))
+            setattr(event, name, _shortened(storable(value[:MAX_LABEL_CHARS])))
     if event.tool:
         event.tool = _label(event.tool, redact)
     if event.skill:
@@ -88,7 +90,7 @@ def clean_event(event: Event, redact: Redact) -> None:
 def cleaned(record: Labelled, redact: Redact) -> Labelled:
     """Ids are not redacted: two that became one placeholder would merge what they name."""
     changes = {
-        field.name: storable(value[:MAX_LABEL_CHARS]) if _is_id(field.name) else _label(value, redact)
+        field.name: _shortened(storable(value[:MAX_LABEL_CHARS])) if _is_id(field.name) else _label(value, redact)
         for field in fields(record)
         if isinstance(value := getattr(record, field.name), str)
     }
@@ -109,7 +111,11 @@ def _is_id(name: str) -> bool:
 
 
 def _label(text: str, redact: Redact) -> str:
-    return redact(storable(text))[:MAX_LABEL_CHARS]
+    return _shortened(redact(storable(text))[:MAX_LABEL_CHARS])
+
+
+def _shortened(label: str) -> str:
+    return label if label.isascii() else label.encode()[:_MAX_LABEL_BYTES].decode(errors="ignore")
 
 
 class _OpenSession:

@@ -32,16 +32,9 @@ def events_of(message: Message, *, named: bool = True) -> Iterator[Event]:
         yield notice(Notice.CONTEXT, text)
     for call in message.get("tool_calls") or ():
         asked = as_record(call.get("function") or call.get("custom"))
-        yield _call(asked.get("name"), asked.get("arguments", asked.get("input")), call.get("id"))
+        yield tool_call(asked.get("name"), asked.get("arguments", asked.get("input")), call.get("id"))
     for part in parts_of(message, "tool_use"):
-        yield _call(part.get("name"), part.get("input"), as_name(part.get("id")))
-
-
-def _call(tool: object, arguments: object, call_id: str | None) -> Event:
-    try:
-        return tool_call(tool, arguments, call_id)
-    except RecursionError:  # JSON in a string, which no limit on the message's own depth reaches
-        return Event(kind=Kind.TOOL_CALL, tool=as_name(tool), call_id=call_id, text=as_text(arguments))
+        yield tool_call(part.get("name"), part.get("input"), as_name(part.get("id")))
 
 
 def _text(content: object) -> str:

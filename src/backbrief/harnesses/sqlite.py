@@ -8,6 +8,7 @@ from functools import partial
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
+from backbrief.core.intake import storable
 from backbrief.harnesses.files import Record, Sample
 from backbrief.schemas.errors import UnreadableSourceError
 
@@ -35,7 +36,9 @@ class Database:
     def rows(self, query: str, parameters: Sequence[object] = ()) -> Iterator[Record]:
         """Streams the rows. A damaged page raises `UnreadableSourceError`, and other queries may still succeed."""
         with _explained():
-            cursor = self._connection.execute(query, parameters)
+            # An id out of a JSON file may hold a lone surrogate, which SQLite cannot be asked for.
+            asked = [storable(each) if isinstance(each, str) else each for each in parameters]
+            cursor = self._connection.execute(query, asked)
             names = [column[0] for column in cursor.description or ()]
             for row in cursor:
                 yield dict(zip(names, row, strict=True))

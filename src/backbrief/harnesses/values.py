@@ -74,5 +74,13 @@ def arguments_text(arguments: object) -> str:
     return "\n".join(f"{name}: {_plain(value)}" for name, value in arguments.items())
 
 
+def json_text(value: object, **options: Any) -> str:
+    """A value that was just shallow enough to parse can be too deep to write again."""
+    try:
+        return json.dumps(value, **options)
+    except RecursionError:
+        return "[nested too deeply]"
+
+
 def _plain(value: object) -> str:
-    return value if isinstance(value, str) else json.dumps(value, ensure_ascii=False)
+    return value if isinstance(value, str) else json_text(value, ensure_ascii=False)

@@ -42,8 +42,7 @@ def _read(path: Path, cursor: Cursor) -> Iterator[Item]:
     meta = next((record for record in first_records if record.get("type") == "meta"), {})
     info, state = _opening(meta, path), cursor.state
     if not cursor.offset:
-        provider, _, model = as_id(meta.get("model")).partition("/")
-        state.update(subagent=info.subagent, provider=provider or None, model=model or None, refused=[])
+        state.update(subagent=False, provider=None, model=None, refused=[])
     yield info
     for record in read_records(path, cursor):
         if isinstance(record, PassedOver):
@@ -76,7 +75,7 @@ def _opening(meta: Record, path: Path) -> SessionInfo:
 def _events(record: Record, state: dict[str, Any]) -> Iterator[Event]:
     match record["type"]:
         case "meta":
-            state["stop_hook"] = False
+            _note_run(record, state)
             if labels := as_record(record.get("dispatch")):
                 yield Event(kind=Kind.NOTICE, notice=Notice.CONTEXT, text=arguments_text(labels))
         case "message":
@@ -91,6 +90,14 @@ def _events(record: Record, state: dict[str, Any]) -> Iterator[Event]:
             yield Event(kind=Kind.NOTICE, notice=Notice.USAGE_LIMIT, text="The run used up its budget.")
         case "end" if not state.pop("stop_told", False):
             yield from messages.stop_notices(record.get("stopped"), as_text(record.get("error")))
+
+
+def _note_run(meta: Record, state: dict[str, Any]) -> None:
+    """Only the first `meta` names the model and the role, and not for lines above it: those may be stored by then."""
+    if not state.get("opened"):
+        provider, _, model = as_id(meta.get("model")).partition("/")
+        state.update(subagent=bool(as_name(meta.get("parent"))), provider=provider or None, model=model or None)
+    state.update(opened=True, stop_hook=False)
 
 
 def _message_events(message: Record, state: dict[str, Any]) -> Iterator[Event]:
@@ -121,4 +128,4 @@ def _result(message: Record, refused_tools: list[str]) -> Event:
     return result
 
 
-HARNESS = Harness(name="zen-agent", version=1, usual_places=_usual_places, recognises=_recognises, read=_read)
+HARNESS = Harness(name="zen-agent", version=2, usual_places=_usual_places, recognises=_recognises, read=_read)

@@ -9,8 +9,8 @@ OPTIONS = re2.Options()
 OPTIONS.encoding = re2.Options.Encoding.LATIN1
 OPTIONS.max_mem = 32 << 20
 
-# A word also starts after an escaped newline, a colour code or a percent-escape, where `\b` sees no edge.
-WORD_START = r"(?:\b|\\[nrt]|\[[0-9;]*m|%[0-9A-F]{2})"
+# A word also starts after an escaped character or a terminal's code, where `\b` sees no edge.
+WORD_START = r"(?:\b|\\[nrt]|(?:%|\\x|\\u[0-9A-Fa-f]{2})[0-9A-Fa-f]{2}|\[[0-9;]*[mK])"
 
 
 class Span(NamedTuple):

@@ -71,7 +71,10 @@ def _identity(document: Record) -> tuple[str, str]:
 
 
 def _digest(value: object) -> str:
-    return hashlib.sha256(json.dumps(value, sort_keys=True).encode()).hexdigest()[:32]
+    try:
+        return hashlib.sha256(json.dumps(value, sort_keys=True).encode()).hexdigest()[:32]
+    except RecursionError as error:
+        raise UnreadableSourceError("is nested too deeply") from error
 
 
 def _run(document: Record, info: SessionInfo) -> Iterator[Item]:

@@ -1,7 +1,6 @@
 """Kimi Code and the archived Kimi CLI: two formats, both in a file named `wire.jsonl`."""
 
 import hashlib
-import json
 import os
 import re
 from collections.abc import Iterator
@@ -12,7 +11,7 @@ from backbrief.harnesses.base import Harness
 from backbrief.harnesses.files import Record, Sample, read_document, read_records
 from backbrief.harnesses.kimi.cli_log import cli_items
 from backbrief.harnesses.kimi.code_log import CodeLog
-from backbrief.harnesses.values import as_name, as_record, as_text, as_time
+from backbrief.harnesses.values import as_name, as_record, as_text, as_time, json_text
 from backbrief.schemas.errors import UnreadableSourceError
 from backbrief.schemas.event import Cursor, Item, PassedOver, SessionInfo
 
@@ -58,7 +57,7 @@ def _read(path: Path, cursor: Cursor) -> Iterator[Item]:
     if not opening:
         return
     folder, agent = _place(path)
-    first = json.dumps(opening[0], sort_keys=True)
+    first = json_text(opening[0], sort_keys=True)
     session_id = folder.name if folder else hashlib.sha256(first.encode()).hexdigest()[:32]
     state: Record = {}
     for companion in _companions(path):
@@ -93,7 +92,7 @@ def _session(session_id: str, agent: str, state: Record) -> SessionInfo:
 
 HARNESS = Harness(
     name="kimi",
-    version=1,
+    version=2,
     usual_places=_usual_places,
     recognises=_recognises,
     read=_read,

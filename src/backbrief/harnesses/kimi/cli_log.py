@@ -51,6 +51,9 @@ def _whole_messages(records: Iterable[Record | PassedOver]) -> Iterator[_Message
             yield record
         elif record.get("type") != "metadata":
             message = _unwrapped(record, number)
+            if not message.kind:
+                yield PassedOver("unknown record type")  # and the fragments around it still belong together
+                continue
             if held and (fragment := _fragment(held, message)) is not None:
                 held.fragments.append(fragment)
                 continue
