@@ -6,7 +6,7 @@ BIN := .venv/bin
 VENV := .venv/made-in-$(firstword $(shell pwd -P | cksum))
 INSTALL := $(BIN)/python -m pip install --quiet --disable-pip-version-check --constraint constraints.txt
 
-.PHONY: up down install install-dev test test-model chaos lint reference constraints
+.PHONY: up down install install-dev test fuzz test-model chaos lint reference constraints
 
 up: install
 	@$(BIN)/backbrief up $(ARGS)
@@ -22,6 +22,10 @@ install-dev: install .venv/installed-dev
 # One more process than two cores, as many tests wait on servers. `ARGS=-n0` runs them in one.
 test: install-dev
 	$(BIN)/pytest -n 3 --dist worksteal $(ARGS)
+
+# SECONDS is for each property: `make fuzz SEED=7 SECONDS=60 ARGS="-k pieces"`.
+fuzz: install-dev
+	FUZZ_SEED=$(or $(SEED),$$(date +%s)) FUZZ_SECONDS=$(or $(SECONDS),10) $(BIN)/pytest -qs tests/fuzz/test_fuzz.py $(ARGS)
 
 test-model: install-dev
 	$(INSTALL) --editable '.[embeddings]'
