@@ -1,10 +1,9 @@
 """Whether the fleet is getting its work done."""
 
-from collections import Counter
 from dataclasses import asdict
 from typing import Any
 
-from sqlalchemy import Connection, case, func, make_url, select
+from sqlalchemy import Connection, Numeric, case, cast, func, make_url, select
 from sqlalchemy.exc import OperationalError, ProgrammingError
 
 from backbrief.core.text import counted
@@ -133,7 +132,9 @@ def _add_sources(connection: Connection, report: Status) -> None:
     report["sessions"] = sum(by_host.values())
     seen = connection.execute(select(hosts).order_by(hosts.c.name))
     report["hosts"] = [{**row._asdict(), "sessions": by_host.get(row.name, 0)} for row in seen]
-    passed_over = connection.scalars(select(sources.c.passed_over).where(sources.c.passed_over != {}))
-    report["passed_over"] = dict(sum(map(Counter, passed_over), Counter[str]()))
+    each = func.jsonb_each_text(sources.c.passed_over).table_valued("key", "value", joins_implicitly=True)
+    total = func.sum(cast(each.c.value, Numeric))
+    passed_over = select(each.c.key, total).select_from(sources, each).group_by(each.c.key).having(total > 0)
+    report["passed_over"] = {reason: int(count) for reason, count in connection.execute(passed_over.order_by("key"))}
     unreadable = select(sources.c.host, sources.c.path, sources.c.error).where(sources.c.error.is_not(None))
     report["unreadable"] = [row._asdict() for row in connection.execute(unreadable.order_by(sources.c.path))]

@@ -19,6 +19,7 @@ _MEANINGS = {
     "unverified": "Only sessions with a claim that the evidence does not support.",
     "subagents": "Add subagents.",
     "provider": "Only sessions that this provider summarized.",
+    "by": "The length of a period. The range is widened to whole periods.",
     "limit": "At most this many.",
     "offset": "Pass over this many first.",
     "fold": "Shorten a long stand-up.",
