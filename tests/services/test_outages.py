@@ -15,7 +15,7 @@ from backbrief.store import jobs
 from backbrief.store.locks import brief_transaction, lock
 from tests.llm.asking import GOOD, ask_fleet, results
 from tests.support.archive import rows
-from tests.support.provider import FakeProvider, Hang
+from tests.support.provider import Fail, FakeProvider, Hang
 
 KIND = JobKind.SUMMARIZE
 LAPSE = "UPDATE jobs SET due_at = now() - interval '2 minutes', lease_until = now() - interval '1 minute'"
@@ -112,3 +112,10 @@ def test_following_gives_up_on_a_broker_that_stays_away(archive, owed, monkeypat
 
     with pytest.raises(UnavailableError, match="broker"):
         list(waiting.follow(open_archive(), KIND, ["a"]))
+
+
+def test_a_key_of_its_own_that_a_provider_quotes_is_not_stored(archive):
+    with FakeProvider(Fail(403, "Upstream refused gh" + "p_" + "a1B2" * 9)) as server:
+        ask_fleet(archive, server.entry())
+
+    assert rows("SELECT reason FROM provider_health") == [("HTTP 403: Upstream refused [REDACTED:github_token]",)]

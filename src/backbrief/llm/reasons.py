@@ -2,6 +2,7 @@
 
 import re
 
+from backbrief.core.redact import Redactor
 from backbrief.core.text import one_line, printable
 from backbrief.llm.provider import Call, CallError, Provider
 
@@ -15,7 +16,8 @@ def safe_reason(fault: CallError, provider: Provider, call: Call) -> str:
     detail = fault.detail
     for secret in sorted(provider.secrets, key=len, reverse=True):
         detail = detail.replace(secret, "…")
-    detail = one_line(printable(detail[: _MOST_CHARS * 4]), _MOST_CHARS)
+    # A gateway may quote a key of its own, which is none of ours.
+    detail = one_line(Redactor().redact(printable(detail[: _MOST_CHARS * 4])), _MOST_CHARS)
     if detail:
         detail = _before_quote(detail, "\n".join((call.text, *provider.secrets)))
     return f"{fault.reason}: {detail}" if detail.strip("…") else fault.reason
