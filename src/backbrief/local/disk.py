@@ -1,5 +1,6 @@
 """Whether the home's disk has room. When it has none, every other sign is misleading: the database is simply gone."""
 
+import errno
 import shutil
 from pathlib import Path
 
@@ -7,6 +8,13 @@ from backbrief.local.addresses import POSTGRES_FOLDER
 
 # Postgres stops, and does not start again, when it cannot make one more file of its write-ahead log.
 _WAL_FILE_BYTES = 16 * 2**20
+_POSTGRES_DISK_FULL = "53100"
+
+
+def is_out_of_room(error: BaseException | None) -> bool:
+    if isinstance(error, OSError):
+        return error.errno in (errno.ENOSPC, errno.EDQUOT)
+    return getattr(getattr(error, "orig", error), "sqlstate", None) == _POSTGRES_DISK_FULL
 
 
 def disk_problem(home: Path) -> str | None:

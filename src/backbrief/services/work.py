@@ -7,23 +7,26 @@ from contextlib import contextmanager, suppress
 from dataclasses import dataclass
 
 import psycopg
-from sqlalchemy import Connection
+from sqlalchemy import Connection, update
 from sqlalchemy.exc import DBAPIError, InterfaceError, OperationalError
-from tenacity import retry, retry_if_exception_type, stop_after_delay, wait_exponential
+from tenacity import RetryCallState, retry, retry_if_exception_type, stop_after_delay, wait_exponential
 
 from backbrief.core.intake import storable
 from backbrief.core.text import one_line
+from backbrief.local.disk import is_out_of_room
 from backbrief.schemas.errors import ConfigError
 from backbrief.schemas.job import ROUTES, TURN, JobKind, Lease, Priority
 from backbrief.services import broker
 from backbrief.services.archive import Archive
 from backbrief.store import jobs
 from backbrief.store.locks import again_after_deadlock
+from backbrief.store.tables.jobs import jobs as job_table
 
 log = logging.getLogger(__name__)
 
 _RETRY_SECONDS = 15
 _OUTAGE_SECONDS = 240
+_FULL_DISK = "The disk is full, and the job waits for room"
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -93,8 +96,17 @@ def _after_error(archive: Archive, lease: Lease, error: Exception) -> Verdict:
     message = str(error.orig if isinstance(error, DBAPIError) else error).partition("\n")[0]
     note = one_line(archive.redactor.redact(storable(f"{type(error).__name__}: {message}")), 300)
     not_its_fault = isinstance(error, OperationalError | InterfaceError | psycopg.OperationalError | ConfigError)
+    if is_out_of_room(error):
+        note, not_its_fault = f"{_FULL_DISK} ({note})", True
     log.error("%s %s: %s", lease.kind, lease.subject, note, exc_info=not isinstance(error, DBAPIError | ConfigError))
     return Verdict(result="error", note=note, done=False, crashed=not not_its_fault, delay=_RETRY_SECONDS)
+
+
+def _note_full_disk(state: RetryCallState) -> None:
+    archive, lease = state.args[:2]
+    if state.outcome and is_out_of_room(state.outcome.exception()):
+        with suppress(DBAPIError), archive.engine.begin() as connection:
+            connection.execute(update(job_table).where(jobs.named(lease.kind, [lease.subject])).values(note=_FULL_DISK))
 
 
 # An answer may have been paid for, so its write waits for the database to come back.
@@ -102,6 +114,7 @@ def _after_error(archive: Archive, lease: Lease, error: Exception) -> Verdict:
     retry=retry_if_exception_type((OperationalError, InterfaceError)),
     wait=wait_exponential(0.1, max=3),
     stop=stop_after_delay(_OUTAGE_SECONDS),
+    before_sleep=_note_full_disk,
     reraise=True,
 )
 def _finish(archive: Archive, lease: Lease, verdict: Verdict) -> bool:
