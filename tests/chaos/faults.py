@@ -7,7 +7,6 @@ from contextlib import contextmanager
 from uuid import uuid4
 
 from backbrief.schemas.job import QUEUES
-from tests.chaos.scene import LEASE_SECONDS
 from tests.support.scratch_fleet import family, frozen, send, worker_of
 
 
@@ -41,7 +40,7 @@ def crash_postgres(scene, strike):
     """For longer than a lease. The calls in flight are answered only once the database is back."""
     with scene.caught(strike.stage) as strike.in_flight:
         with _dead(scene, "postgres"):
-            lapsed = time.monotonic() + LEASE_SECONDS
+            lapsed = time.monotonic() + scene.lease_seconds
             _ask_status(scene, strike, "The database does not answer")
             time.sleep(max(0, lapsed - time.monotonic()))
         scene.until("the database", lambda: scene.count("jobs"))

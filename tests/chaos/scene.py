@@ -1,5 +1,6 @@
 """The fleet, the providers and the sessions of one run, and ways to catch work in the middle."""
 
+import os
 import signal
 import time
 from contextlib import contextmanager, suppress
@@ -12,8 +13,8 @@ from tests.chaos import sessions
 from tests.chaos.models import USUAL_CALL_USD, Model
 from tests.support.scratch_fleet import send
 
-LEASE_SECONDS = 3
-_PATIENCE_SECONDS = 300
+_LEASE_SECONDS = 3
+_PATIENCE_SECONDS = 600
 # A stage's jobs, and the table that it writes. Cards may also be built by the job that reads their files.
 _WRITES = {
     "ingest": (["ingest"], "archive_messages"),
@@ -56,14 +57,16 @@ class Scene:
         """The kind and ticket of each job that was in the hands of a worker when that was killed or frozen."""
         self.wave = 0
         self._unwritten = list(all_sessions)
+        self._slowness = _slowness(fleet)
+        self.lease_seconds = _LEASE_SECONDS * self._slowness
         self.sources.mkdir()
         self.configure()
 
     def configure(self, chain=None):
-        turn = max(1, len(self.sessions) / 300)  # each one looks at every file
+        turn = max(self._slowness, len(self.sessions) / 300)  # each one looks at every file
         pace = {"intervalMinutes": turn / 60, "maxPerRun": 200}
         caps = {"dailyCalls": self.daily_calls, "dailyBudgetUsd": self.daily_budget_usd}
-        timing = {"leaseSeconds": LEASE_SECONDS, "sweepSeconds": 1, "scanSeconds": 60}
+        timing = {"leaseSeconds": self.lease_seconds, "sweepSeconds": self._slowness, "scanSeconds": 60}
         self.fleet.configure(
             {
                 "sources": [self.sources],
@@ -166,3 +169,12 @@ class Scene:
             yield
         finally:
             connection.close()
+
+
+def _slowness(fleet):
+    """On a crowded machine, turns every second would take all the workers' time, and sound leases would lapse."""
+    before = os.times()
+    fleet.run("status")
+    after = os.times()
+    busy = after.children_user + after.children_system - before.children_user - before.children_system
+    return min(max((after.elapsed - before.elapsed) / busy / 1.5, 1), 5)
