@@ -3,12 +3,13 @@
 import os
 from contextlib import suppress
 from dataclasses import dataclass
-from functools import cache, cached_property
+from functools import cache, cached_property, lru_cache
 
 from sqlalchemy import Engine
 from sqlalchemy.exc import OperationalError
 
 from backbrief.core.redact import Redactor
+from backbrief.core.redaction.environment import secret_values
 from backbrief.local.addresses import broker_url, database_url
 from backbrief.settings import Config, Settings, load_settings
 from backbrief.store.engine import make_engine
@@ -30,7 +31,7 @@ class Archive:
 
     @cached_property
     def redactor(self) -> Redactor:
-        return Redactor.from_environment(os.environ)
+        return _redactor(frozenset(secret_values(os.environ)))
 
 
 def open_archive(settings: Settings | None = None) -> Archive:
@@ -44,6 +45,12 @@ def refuse_newer_archive(settings: Settings) -> None:
     with suppress(OperationalError):
         engine.connect().close()
     engine.dispose()
+
+
+@lru_cache(maxsize=1)
+def _redactor(known_values: frozenset[str]) -> Redactor:
+    """Kept from task to task: its automaton is slow to compile, and gains speed with use."""
+    return Redactor(known_values)
 
 
 @cache

@@ -1,6 +1,8 @@
 """Has the chain write one summary, and holds its answer to the checks."""
 
-from collections.abc import Callable, Mapping, Sequence
+import threading
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from contextlib import contextmanager
 from dataclasses import dataclass, field, replace
 from functools import partial
 from typing import Any
@@ -19,6 +21,7 @@ from backbrief.services.archive import Archive
 from backbrief.settings import ProviderEntry
 
 MAX_OUTPUT_TOKENS = 2_000
+_HEAD_START_SECONDS = 0.3
 
 
 @dataclass(frozen=True)
@@ -64,7 +67,8 @@ class Writer:
                 note = self._redacted(form.as_note(call.answer))
                 self.keep_segment(key, note)
             notes.append(note)
-        call = self._ask(briefing.final_input(notes), briefing, review=partial(_review, form, grounds))
+        with _meanwhile(grounds.index):
+            call = self._ask(briefing.final_input(notes), briefing, review=partial(_review, form, grounds))
         repaired, sections = form.repaired(call.answer, grounds) if call.answer else (None, {})
         return Written(call, attempts + call.attempts, repaired, sections)
 
@@ -82,6 +86,18 @@ class Writer:
 def grounds_of(archive: Archive, briefing: Briefing) -> Grounds:
     shown = briefing.shown
     return Grounds(briefing.evidence, frozenset(shown), briefing.text, archive.redactor, shown)
+
+
+@contextmanager
+def _meanwhile(work: Callable[[], None]) -> Iterator[None]:
+    """Uses the wait for a model. It holds back at first, so as not to slow the call on its way out."""
+    timer = threading.Timer(_HEAD_START_SECONDS, work)
+    timer.start()
+    try:
+        yield
+    finally:
+        timer.cancel()
+        timer.join()
 
 
 def _review(form: Form, grounds: Grounds, answer: Any) -> str | None:

@@ -8,6 +8,7 @@ from uuid import UUID
 from sqlalchemy import (
     ColumnElement,
     Connection,
+    bindparam,
     case,
     exists,
     false,
@@ -47,6 +48,14 @@ _every = union_all(
 ).subquery("fact")
 fact = _every.c
 FACTS = select(_every, projects.c.name.label("project")).outerjoin(projects, projects.c.id == fact.project_id)
+_BY_IDS = FACTS.where(fact.id == func.any(bindparam("ids")))
+_WORDINGS = select(candidate.id, candidate.claim).where(candidate.id == func.any(bindparam("ids")))
+_of_rejected = exists().where(candidate.id == sighting.fact_id, candidate.status == FactStatus.REJECTED)
+_WITHDRAW = (
+    sightings.delete()
+    .where(sighting.session_id == bindparam("session"), sighting.source_id == bindparam("source"), ~_of_rejected)
+    .returning(sighting.fact_id)
+)
 
 # Both limits are what keeps the cost of placing a claim apart from the size of the inbox.
 # A rare key counts for more, or facts that share only common words would crowd out the one that is meant.
@@ -65,7 +74,7 @@ def hold(connection: Connection) -> None:
 
 
 def get_many(connection: Connection, ids: Collection[UUID]) -> Sequence[AnyRow]:
-    return connection.execute(FACTS.where(fact.id == func.any(list(ids)))).all() if ids else []
+    return connection.execute(_BY_IDS, {"ids": list(ids)}).all() if ids else []
 
 
 def find(connection: Connection, name: str) -> AnyRow:
@@ -112,7 +121,7 @@ def add_keys(connection: Connection, rows: Sequence[tuple[UUID, UUID | None, str
 
 def wordings_of(connection: Connection, ids: Collection[UUID]) -> Sequence[AnyRow]:
     """As they were proposed, which a person may have edited since."""
-    return connection.execute(select(candidate.id, candidate.claim).where(candidate.id == func.any(list(ids)))).all()
+    return connection.execute(_WORDINGS, {"ids": list(ids)}).all() if ids else []
 
 
 def rejected_from(connection: Connection, session_ids: Collection[UUID]) -> Sequence[AnyRow]:
@@ -138,9 +147,7 @@ def withdraw(connection: Connection, session_id: UUID, source_id: UUID) -> list[
 
     Those of a rejected fact stay: they tell which events it would be drawn from again.
     """
-    rejected = exists().where(candidate.id == sighting.fact_id, candidate.status == FactStatus.REJECTED)
-    its = sightings.delete().where(sighting.session_id == session_id, sighting.source_id == source_id, ~rejected)
-    return list(connection.scalars(its.returning(sighting.fact_id)))
+    return list(connection.scalars(_WITHDRAW, {"session": session_id, "source": source_id}))
 
 
 def consolidated_from(connection: Connection, session_ids: Collection[UUID]) -> Sequence[UUID]:
@@ -150,6 +157,8 @@ def consolidated_from(connection: Connection, session_ids: Collection[UUID]) -> 
 
 def settle(connection: Connection, ids: Collection[UUID]) -> None:
     """Gives each undecided candidate the words of its first sighting, or removes it if it has none left."""
+    if not ids:
+        return
     undecided = select(candidate.id, candidate.project_id).where(candidate.status == FactStatus.PROPOSED)
     for fact_id, project_id in connection.execute(undecided.where(candidate.id == func.any(list(ids)))).all():
         seen = select(sightings).where(sighting.fact_id == fact_id).order_by(sighting.seen_at, sighting.session_id)

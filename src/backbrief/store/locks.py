@@ -4,9 +4,13 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 
 from psycopg.errors import DeadlockDetected, IdleInTransactionSessionTimeout
-from sqlalchemy import Connection, Engine, func, select
+from sqlalchemy import Connection, Engine, text
 from sqlalchemy.exc import InternalError, OperationalError
 from tenacity import retry, retry_if_exception, stop_after_attempt, wait_random
+
+_TAKE = text("SELECT pg_advisory_xact_lock(hashtextextended(:name, 0))")
+_TAKE_SHARED = text("SELECT pg_advisory_xact_lock_shared(hashtextextended(:name, 0))")
+_LIMIT_SILENCE = text("SELECT set_config('idle_in_transaction_session_timeout', :limit, true)")
 
 # For a function that is a whole transaction. Postgres ends one of two that wait for each other, and the other goes on.
 again_after_deadlock = retry(
@@ -23,7 +27,7 @@ def brief_transaction(engine: Engine, idle_seconds: float) -> Iterator[Connectio
     try:
         with engine.begin() as connection:
             limit = f"{idle_seconds * 1000:.0f}"
-            connection.execute(select(func.set_config("idle_in_transaction_session_timeout", limit, True)))
+            connection.execute(_LIMIT_SILENCE, {"limit": limit})
             yield connection
     except InternalError as error:
         if not isinstance(error.orig, IdleInTransactionSessionTimeout):
@@ -33,5 +37,4 @@ def brief_transaction(engine: Engine, idle_seconds: float) -> Iterator[Connectio
 
 def lock(connection: Connection, name: str, *, shared: bool = False) -> None:
     """Held until the transaction ends."""
-    take = func.pg_advisory_xact_lock_shared if shared else func.pg_advisory_xact_lock
-    connection.execute(select(take(func.hashtextextended(f"backbrief:{name}", 0))))
+    connection.execute(_TAKE_SHARED if shared else _TAKE, {"name": f"backbrief:{name}"})

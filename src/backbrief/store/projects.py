@@ -2,7 +2,7 @@
 
 from uuid import UUID, uuid5
 
-from sqlalchemy import Connection, func, select, update
+from sqlalchemy import Connection, bindparam, func, select, update
 from sqlalchemy.dialects.postgresql import insert
 
 from backbrief.schemas.batch import Repository
@@ -10,6 +10,8 @@ from backbrief.schemas.event import ID_NAMESPACE
 from backbrief.store.locks import lock
 from backbrief.store.rows import AnyRow
 from backbrief.store.tables.ledger import project_roots, projects
+
+_ROOTS = select(project_roots.c.root).where(project_roots.c.project_id == bindparam("project_id"))
 
 
 def find_project(connection: Connection, repository: Repository) -> AnyRow | None:
@@ -43,7 +45,7 @@ def ensure_project(connection: Connection, repository: Repository, name: str) ->
 
 
 def roots_of(connection: Connection, project_id: UUID | None) -> list[str]:
-    return list(connection.scalars(select(project_roots.c.root).where(project_roots.c.project_id == project_id)))
+    return list(connection.scalars(_ROOTS, {"project_id": project_id}))
 
 
 def _parents(root: str) -> list[str]:

@@ -4,7 +4,7 @@ from dataclasses import dataclass
 from datetime import datetime, timedelta
 from typing import Any
 
-from sqlalchemy import ColumnElement, Connection, Row, and_, delete, func, select, text, update
+from sqlalchemy import ColumnElement, Connection, Interval, Row, and_, bindparam, delete, func, select, text, update
 from sqlalchemy.dialects.postgresql import insert
 
 from backbrief.schemas.llm import Result
@@ -37,6 +37,28 @@ _FOLD = text("""
              ended_at IS NULL, cost_usd IS NULL, output_tokens > 0
 """)
 _FOLDED_AT_ONCE = 20_000
+
+# Each call runs these, most under the fleet's one lock, and to build a statement takes longer than to run it.
+_FAILING = select(provider_health, func.clock_timestamp().label("now")).order_by(_health.down_until)
+_ONE_FAILING = _FAILING.where(_health.key == bindparam("key"))
+_IN_FLIGHT = select(_calls.key).where(_in_flight)
+_TODAY = select(
+    func.count(),
+    func.coalesce(func.sum(_calls.cost_usd), 0.0),
+    func.count().filter(_calls.cost_usd.is_(None)),
+    func.coalesce(func.sum(_calls.cost_usd).filter(_in_flight), 0.0),
+    func.coalesce(func.avg(_calls.worst_usd), 0.0),
+    func.extract("epoch", _midnight + timedelta(hours=24) - func.now()),
+).where(_calls.started_at >= _midnight, ~_calls.local)
+_DEAREST = select(func.max(_calls.cost_usd)).where(
+    _calls.started_at >= _midnight, _calls.key == bindparam("key"), _calls.result == Result.OK.value
+)
+_OPEN = (
+    insert(model_calls)
+    .values(deadline_at=func.clock_timestamp() + bindparam("lease", type_=Interval))
+    .returning(_calls.id)
+)
+_CLOSE = update(model_calls).where(_calls.id == bindparam("call_id")).values(ended_at=func.now())
 
 
 @dataclass(frozen=True)
@@ -73,8 +95,8 @@ def _health_from(row: Row[*tuple[Any, ...]]) -> Health:
 
 def failing(connection: Connection, key: str | None = None) -> list[Health]:
     """Providers that have not answered since they last failed."""
-    query = select(provider_health, func.clock_timestamp().label("now")).order_by(_health.down_until)
-    return [_health_from(row) for row in connection.execute(query.where(_health.key == key) if key else query)]
+    rows = connection.execute(_ONE_FAILING, {"key": key}) if key else connection.execute(_FAILING)
+    return [_health_from(row) for row in rows]
 
 
 def mark_down(connection: Connection, key: str, failures: int, result: Result, reason: str, seconds: float) -> None:
@@ -91,32 +113,22 @@ def mark_up(connection: Connection, key: str | None = None) -> int:
 
 def keys_in_flight(connection: Connection) -> list[str]:
     """One for each call. That of a dead worker drops out when its lease ends."""
-    return list(connection.scalars(select(_calls.key).where(_in_flight)))
+    return list(connection.scalars(_IN_FLIGHT))
 
 
 def today(connection: Connection, purpose: str | None = None) -> Day:
-    query = select(
-        func.count(),
-        func.coalesce(func.sum(_calls.cost_usd), 0.0),
-        func.count().filter(_calls.cost_usd.is_(None)),
-        func.coalesce(func.sum(_calls.cost_usd).filter(_in_flight), 0.0),
-        func.coalesce(func.avg(_calls.worst_usd), 0.0),
-        func.extract("epoch", _midnight + timedelta(hours=24) - func.now()),
-    ).where(_calls.started_at >= _midnight, ~_calls.local)
-    query = query.where(_calls.purpose == purpose) if purpose else query
+    query = _TODAY.where(_calls.purpose == purpose) if purpose else _TODAY
     calls, cost, unpriced, reserved, usual_worst, seconds_left = connection.execute(query).one()
     return Day(calls, cost, unpriced, reserved, usual_worst, float(seconds_left))
 
 
 def dearest_answer_today(connection: Connection, key: str) -> float | None:
-    query = select(func.max(_calls.cost_usd)).where(_calls.started_at >= _midnight, _calls.key == key)
-    dearest: float | None = connection.scalar(query.where(_calls.result == Result.OK.value))
+    dearest: float | None = connection.scalar(_DEAREST, {"key": key})
     return dearest
 
 
 def open_call(connection: Connection, lease_seconds: float, **columns: object) -> int:
-    statement = insert(model_calls).values(deadline_at=_from_now(lease_seconds), **columns)
-    call_id: int = connection.execute(statement.returning(_calls.id)).scalar_one()
+    call_id: int = connection.execute(_OPEN, {"lease": timedelta(seconds=lease_seconds), **columns}).scalar_one()
     return call_id
 
 
@@ -126,7 +138,7 @@ def renew_call(connection: Connection, call_id: int, lease_seconds: float) -> No
 
 
 def close_call(connection: Connection, call_id: int, **columns: object) -> None:
-    connection.execute(update(model_calls).where(_calls.id == call_id).values(ended_at=func.now(), **columns))
+    connection.execute(_CLOSE, {"call_id": call_id, **columns})
 
 
 def fold_old_status_calls(connection: Connection) -> None:

@@ -1,23 +1,25 @@
 """Reads and writes summaries, and says which sessions lack a current one."""
 
 from collections.abc import Mapping
+from functools import cache
 from typing import Any
 from uuid import UUID
 
 from sqlalchemy import ColumnElement, Connection, and_, bindparam, case, func, or_, select, update
-from sqlalchemy.dialects.postgresql import insert
+from sqlalchemy.dialects.postgresql import Insert, insert
 
 from backbrief.core.summary.prompt import CONVERSATION_VERSION, Prompt, conversation_prompt
 from backbrief.schemas.event import CHAT, CRON, Kind, Standing
 from backbrief.schemas.summary import CODING_SESSION, CONVERSATION, Answer, Source, SummaryStatus, summary_uuid
 from backbrief.store.locks import lock
-from backbrief.store.rows import AnyRow
+from backbrief.store.rows import AnyRow, AnySelect
 from backbrief.store.search_index import index_summary
 from backbrief.store.tables.derived import cards, summaries, summary_segments
 from backbrief.store.tables.ledger import messages, sessions
 
 summary = summaries.c
 
+_BY_ID = select(summaries).where(summary.id == bindparam("id"))
 _FOLLOW_CARD = (
     update(summaries)
     .where(summary.session_id == bindparam("of_session"), cards.c.session_id == summary.session_id)
@@ -68,13 +70,19 @@ def get(connection: Connection, session_id: UUID, version: str) -> AnyRow | None
 
 
 def under_prompt(connection: Connection, session_id: UUID, prompt: Prompt) -> AnyRow | None:
-    return connection.execute(select(summaries).where(summary.id == prompt.summary_id(session_id))).first()
+    return connection.execute(_BY_ID, {"id": prompt.summary_id(session_id)}).first()
 
 
 def source_of(connection: Connection, session_id: UUID) -> Source:
     """The session's own events but for reasoning: those from which a model's input is chosen."""
+    runs = connection.execute(_runs_of_events(), {"session_id": session_id}).all()
+    return Source(spans=[(first, last) for first, last, _ in runs], text_bytes=sum(size for *_, size in runs))
+
+
+@cache
+def _runs_of_events() -> AnySelect:
     event = messages.c
-    own = (event.session_id == session_id, ~event.inherited, event.copy_of.is_(None))
+    own = (event.session_id == bindparam("session_id"), ~event.inherited, event.copy_of.is_(None))
     run = (event.seq - func.row_number().over(order_by=event.seq)).label("run")
     chosen = (
         select(event.seq, func.octet_length(event.text).label("size"), run)
@@ -83,8 +91,7 @@ def source_of(connection: Connection, session_id: UUID) -> Source:
         .c
     )
     totals = select(func.min(chosen.seq), func.max(chosen.seq), func.sum(chosen.size))
-    runs = connection.execute(totals.group_by(chosen.run).order_by(chosen.run)).all()
-    return Source(spans=[(first, last) for first, last, _ in runs], text_bytes=sum(size for *_, size in runs))
+    return totals.group_by(chosen.run).order_by(chosen.run)
 
 
 def save(
@@ -92,10 +99,15 @@ def save(
 ) -> None:
     key = {"session_id": session_id, "kind": kind, "prompt_version": version}
     summary_id = summary_uuid(session_id, kind, version)
-    statement = insert(summaries).values(id=summary_id, **key, **values)
-    changes = {**values, "updated_at": func.now()}
-    follow_card(connection, session_id, statement.on_conflict_do_update(index_elements=[summary.id], set_=changes))
+    follow_card(connection, session_id, _upsert(tuple(values)), {"id": summary_id, **key, **values})
     index_summary(connection, session_id, summary_id, values)
+
+
+@cache
+def _upsert(columns: tuple[str, ...]) -> Insert:
+    new = insert(summaries)
+    changes = {name: new.excluded[name] for name in columns}
+    return new.on_conflict_do_update(index_elements=[summary.id], set_={**changes, "updated_at": func.now()})
 
 
 def amend(connection: Connection, row: AnyRow, values: Mapping[str, Any]) -> None:

@@ -51,8 +51,8 @@ _Found = Iterator[tuple[str, str]]
 
 def check_answer(answer: Answer, grounds: Grounds) -> list[Failure]:
     parts = list(parts_of(answer))
-    admitted = {kind for part in parts if part.section != "request" for kind in denied_kinds(part.text)}
-    found = [(part.section, part.index, *each) for part in parts for each in _check_part(part, grounds, admitted)]
+    admitted = frozenset(kind for part in parts if part.section != "request" for kind in denied_kinds(part.text))
+    found = [(part.section, part.index, *each) for part in parts for each in _faults(part, grounds, admitted)]
     if answer.outcome is Outcome.FINISHED:
         found += [("outcome", None, *each) for each in _check_finished(parts, grounds, admitted)]
     if (length := length_of(answer)) >= MAX_CHARS:
@@ -81,6 +81,12 @@ def own_request(grounds: Grounds) -> str:
     """The session's first request, as a summary may hold it."""
     asked = next((request.text for request in grounds.evidence.requests), "")
     return grounds.redactor.redact(shortened(plain_prose(grounds.redactor.redact(asked))[0], _REQUEST_CHARS))
+
+
+def _faults(part: Part, grounds: Grounds, admitted: frozenset[ClaimKind]) -> list[tuple[str, str]]:
+    if (part, admitted) not in grounds.faults_by_part:
+        grounds.faults_by_part[part, admitted] = list(_check_part(part, grounds, admitted))
+    return grounds.faults_by_part[part, admitted]
 
 
 def _check_part(part: Part, grounds: Grounds, admitted: Set[ClaimKind]) -> _Found:

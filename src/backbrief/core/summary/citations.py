@@ -7,11 +7,10 @@ reference is wrong only when the claim plainly belongs elsewhere.
 import re
 from math import log
 
-from backbrief.core.claims.finder import find_statements
 from backbrief.core.claims.history import plain_path
 from backbrief.core.claims.statement import Stance
 from backbrief.core.claims.tokens import path_in
-from backbrief.core.summary.grounds import Grounds, Part
+from backbrief.core.summary.grounds import Grounds, Part, statements_in
 from backbrief.core.summary.words import vocabulary_of
 from backbrief.schemas.evidence import Check, Cited, Command, Delivery, Said
 
@@ -37,7 +36,7 @@ def better_ref(part: Part, grounds: Grounds) -> str | None:
     if not all(ref in grounds.shown for ref in part.refs):
         return None
     items = [item for ref in part.refs for item in grounds.items_by_ref.get(ref, ())]
-    statements = [each for each in find_statements(part.text) if each.stance is not Stance.IMPLIED]
+    statements = [each for each in statements_in(part.text) if each.stance is not Stance.IMPLIED]
     kinds = {"tests" if each.kind == "test_count" else each.kind.value for each in statements}
     words = set(re.findall(r"\w+", part.text.lower()))
     if any(isinstance(item, Check | Delivery) and item.kind in kinds | words for item in items):
@@ -101,7 +100,7 @@ def _holds(shown: str, names: set[str]) -> bool:
 def _shares(text: str, cited: set[str], grounds: Grounds) -> tuple[float, str | None, float]:
     """How much of a claim the cited events hold, and the one event that holds most of it, with how much."""
     by_ref = grounds.words_by_ref
-    holders = {word: sum(word in words for words in by_ref.values()) for word in vocabulary_of(text)}
+    holders = {word: grounds.holders_by_word[word] for word in vocabulary_of(text)}
     # A word that few events hold says more about where a claim comes from.
     weights = {word: log(1 + len(by_ref) / count) for word, count in holders.items() if count}
     total = sum(weights.values()) or 1

@@ -1,8 +1,10 @@
 """What an answer is held against, and the parts of an answer that are held."""
 
+from collections import Counter
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, field
-from functools import cached_property
+from functools import cached_property, lru_cache
+from itertools import chain
 
 from backbrief.core.claims.finder import find_statements
 from backbrief.core.claims.history import History
@@ -10,6 +12,7 @@ from backbrief.core.claims.statement import Stance, Statement
 from backbrief.core.redact import Redactor
 from backbrief.core.summary.particulars import Particulars
 from backbrief.core.summary.words import vocabulary_of
+from backbrief.schemas.card import ClaimKind
 from backbrief.schemas.evidence import Cited, Evidence, Said
 from backbrief.schemas.summary import CLAIM_SECTIONS, Answer
 
@@ -28,6 +31,10 @@ class Grounds:
     waived: frozenset[str] = frozenset()
     """Checks that do not apply to this kind of summary."""
 
+    def index(self) -> None:
+        """Builds now what nearly every answer will need."""
+        _ = self.history, self.vocabulary, self.particulars, self.holders_by_word, self.items_by_ref
+
     @cached_property
     def history(self) -> History:
         return History(self.evidence)
@@ -45,7 +52,17 @@ class Grounds:
 
     @cached_property
     def words_by_ref(self) -> dict[str, frozenset[str]]:
-        return {ref: vocabulary_of(text) for ref, text in self.shown.items()}
+        by_text = {text: vocabulary_of(text) for text in set(self.shown.values())}  # a call and its result are one
+        return {ref: by_text[text] for ref, text in self.shown.items()}
+
+    @cached_property
+    def holders_by_word(self) -> Counter[str]:
+        return Counter(chain.from_iterable(self.words_by_ref.values()))
+
+    @cached_property
+    def faults_by_part(self) -> dict[tuple["Part", frozenset[ClaimKind]], list[tuple[str, str]]]:
+        """Filled by the checks. An answer is checked when it comes, and again at each step of its repair."""
+        return {}
 
     @cached_property
     def items_by_ref(self) -> dict[str, list[Cited]]:
@@ -71,6 +88,12 @@ class Grounds:
     @cached_property
     def said_by_user(self) -> list[Statement]:
         return [each for request in self.evidence.requests for each in _successes(request.text)]
+
+
+@lru_cache(maxsize=16)
+def statements_in(text: str) -> tuple[Statement, ...]:
+    """Several checks read each part of an answer."""
+    return tuple(find_statements(text))
 
 
 def _successes(text: str) -> list[Statement]:

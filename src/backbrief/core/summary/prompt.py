@@ -2,6 +2,7 @@
 
 import hashlib
 from dataclasses import dataclass
+from functools import cache
 from importlib.resources import files
 from uuid import UUID
 
@@ -55,5 +56,6 @@ def prompt_for(mode: str | None, coding_prompt: Prompt) -> Prompt:
     return conversation_prompt() if mode == CHAT else coding_prompt
 
 
+@cache
 def _packaged(name: str) -> str:
     return (files("backbrief.core.summary") / "prompts" / f"{name}.md").read_text(encoding="utf-8").strip()

@@ -7,10 +7,9 @@ from dataclasses import replace
 from functools import lru_cache
 
 from backbrief.core.claims.audit import judge, spread, wording
-from backbrief.core.claims.finder import find_statements
 from backbrief.core.claims.history import Finding, plain_path
 from backbrief.core.claims.statement import CHECK_KINDS, Scope, Stance, Statement
-from backbrief.core.summary.grounds import Grounds, Part
+from backbrief.core.summary.grounds import Grounds, Part, statements_in
 from backbrief.schemas.card import ClaimKind, Verdict
 from backbrief.schemas.evidence import Check, Delivery, Observed
 
@@ -32,7 +31,7 @@ _PRESENT = re.compile(r"\b(?:pass|passes|passing|is|are|now|still|succeeds|remai
 
 @lru_cache(maxsize=64)
 def denied_kinds(text: str) -> frozenset[ClaimKind]:
-    return frozenset(each.kind for each in find_statements(text) if each.stance is Stance.DENIED)
+    return frozenset(each.kind for each in statements_in(text) if each.stance is Stance.DENIED)
 
 
 def unshown_successes(part: Part, grounds: Grounds, admitted: Set[ClaimKind]) -> Iterator[tuple[Statement, Finding]]:
@@ -47,7 +46,7 @@ def unshown_successes(part: Part, grounds: Grounds, admitted: Set[ClaimKind]) ->
 
 def false_failures(part: Part, grounds: Grounds) -> Iterator[str]:
     """A failure is news too: one that never happened, or that is said to last after it was mended, is false."""
-    statements = find_statements(part.texts[-1]) if part.section not in ("request", "next_step") else []
+    statements = statements_in(part.texts[-1]) if part.section not in ("request", "next_step") else ()
     for statement in statements:
         if statement.stance is not Stance.DENIED or statement.kind is ClaimKind.FILE:
             continue
@@ -67,10 +66,10 @@ def false_failures(part: Part, grounds: Grounds) -> Iterator[str]:
 
 
 def _statements(part: Part) -> list[Statement]:
-    own = [each for text in dict.fromkeys((*part.texts, part.text)) for each in find_statements(text)]
+    own = [each for text in dict.fromkeys((*part.texts, part.text)) for each in statements_in(text)]
     # Quotation marks make hearsay of a claim, not nothing.
     known = {each.kind for each in own}
-    quoted = [each for each in find_statements(_QUOTE_MARKS.sub("", part.text)) if each.kind not in known]
+    quoted = [each for each in statements_in(_QUOTE_MARKS.sub("", part.text)) if each.kind not in known]
     return own + [replace(each, stance=Stance.REPORTED) for each in quoted if each.stance is not Stance.DENIED]
 
 

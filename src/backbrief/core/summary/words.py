@@ -3,12 +3,14 @@
 import re
 import unicodedata
 from collections.abc import Set
+from functools import lru_cache
 
 from backbrief.core.claims.tokens import word_set
 
 # Scripts written without spaces, or with endings fused to the word, are compared by pairs of characters.
 _UNSPACED = "\u0e00-\u0eff\u1000-\u109f\u1780-\u17ff\u3040-\u30ff\u3400-\u9fff\uac00-\ud7af"
 _WORD = re.compile(rf"([{_UNSPACED}]+)|(?:[^\W_{_UNSPACED}]|[\u0900-\u0963\u0966-\u0dff])+")
+_ASCII_WORD = re.compile("[a-z0-9]+")
 _ENDING = re.compile(r"(?<=\w{3})(?:ations?|ing|ed|es|e|ly|(?<!s)s)$")
 _STEM_CHARS = 6
 _FUNCTION_WORDS = word_set(
@@ -21,7 +23,7 @@ _FUNCTION_WORDS = word_set(
 
 def vocabulary_of(text: str) -> frozenset[str]:
     """The stems of the words in a text that carry meaning."""
-    return frozenset(_stem(word) for word in set(_words(text)) - _FUNCTION_WORDS)
+    return frozenset(map(_stem, set(_words(text)) - _FUNCTION_WORDS))
 
 
 def is_grounded(text: str, vocabulary: Set[str]) -> bool:
@@ -33,6 +35,8 @@ def is_grounded(text: str, vocabulary: Set[str]) -> bool:
 def _words(text: str) -> list[str]:
     spaced = re.sub(r"(?<=[a-z])(?=[A-Z][a-z])", " ", unicodedata.normalize("NFKC", text))
     plain = re.sub(r"(?:\bca|\bwo)?n['’]t\b", " not", spaced.casefold()).replace("cannot", "not")
+    if plain.isascii():
+        return _ASCII_WORD.findall(plain)
     found: list[str] = []
     for word in _WORD.finditer(plain):
         found += [word[0][at : at + 2] for at in range(max(len(word[0]) - 1, 1))] if word[1] else [word[0]]
@@ -43,6 +47,7 @@ def _whole_stem(word: str) -> str:
     return re.sub(r"(?<=\w\w)([^\W\d])\1$", r"\1", _ENDING.sub("", re.sub("ie[sd]$", "y", word)))
 
 
+@lru_cache(maxsize=8192)
 def _stem(word: str) -> str:
     if not word.isascii():  # likely a language whose endings are not English ones
         return word[: min(_STEM_CHARS - 1, max(len(word) - 1, 3))]

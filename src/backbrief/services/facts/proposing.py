@@ -20,7 +20,7 @@ from backbrief.services.facts.context import told_to
 from backbrief.services.work import Verdict
 from backbrief.store import facts, lost_facts
 from backbrief.store.events import read_entries
-from backbrief.store.facts import candidate, fact
+from backbrief.store.facts import candidate
 from backbrief.store.rows import AnyRow
 from backbrief.store.tables.derived import summaries
 from backbrief.store.tables.facts import summary_facts
@@ -105,7 +105,7 @@ def _kinship(connection: Connection, rejected: AnyRow, found: FactCandidate, cit
 def _restated(connection: Connection, project_id: UUID | None, claim: str, cited: Citations) -> UUID | None:
     # What was decided of these very sessions is read whole: it holds even if they have moved to another project.
     own = select(candidate.id).where(candidate.session_id.in_(cited), candidate.status != FactStatus.PROPOSED)
-    decided = connection.execute(facts.FACTS.where(fact.id.in_(connection.scalars(own).all())))
+    decided = facts.get_many(connection, connection.scalars(own).all())
     rows = {row.id: row for row in (*facts.near(connection, project_id, claim), *decided)}
     wordings = {(row.id, row.claim) for row in (*rows.values(), *facts.wordings_of(connection, rows))}
     matches = [
