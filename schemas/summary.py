@@ -37,6 +37,8 @@ class FactCandidate(BaseModel):
     refs: list[str]
 
 
+NO_LOCAL_PROVIDER = "localOnly, with no local provider to ask"
+"""Begins the reason for a failure that is the person's own choice, and says nothing of the chain's health."""
 CLAIM_SECTIONS = ("done", "learned", "open_items", "decisions", "retractions")
 
 

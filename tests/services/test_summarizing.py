@@ -140,6 +140,15 @@ def test_a_local_only_project_never_reaches_another_provider(provider, store, co
 
     assert (verdict.result, provider.requests) == ("failed", [])
     assert "localOnly" in verdict.note
+    assert not chain_is_failing()
+
+
+def test_a_local_only_project_whose_local_provider_fails_makes_the_fleet_unhealthy(provider, store, configure):
+    configure({"projects": {"orchard": {"localOnly": True}}})
+    provider.script(Fail(401))
+
+    assert summarize(store(parser_fix())).result == "failed"
+    assert chain_is_failing()
 
 
 def test_secrets_are_removed_again_from_the_input_and_from_the_answer(provider, store, monkeypatch):

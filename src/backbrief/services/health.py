@@ -13,6 +13,7 @@ from backbrief.local.processes import is_suspended
 from backbrief.local.state import ProcessState, running_processes
 from backbrief.schemas.errors import UnavailableError
 from backbrief.schemas.job import QUEUES, ROUTES, JobKind
+from backbrief.schemas.summary import NO_LOCAL_PROVIDER
 from backbrief.services import broker, providers
 from backbrief.services.archive import Archive
 from backbrief.store import jobs
@@ -115,7 +116,7 @@ def _add_failures(archive: Archive, connection: Connection, report: Status) -> N
         problems.append(f"{counted(count, 'job is', 'jobs are')} parked. Mend the cause, then run `backbrief retry`.")
     if error := connection.execute(troubled.where(job.result == "error", ~jobs.is_parked)).first():
         problems.append(f"A {error.kind} job fails: {error.note}")
-    failed = (job.failures > 0) & job.result.is_distinct_from("capped")
+    failed = (job.failures > 0) & job.result.is_distinct_from("capped") & ~job.note.startswith(NO_LOCAL_PROVIDER)
     ended = select(job.failures, job.note).where((job.result == "ok") | failed)
     for kind, what in ((JobKind.SUMMARIZE, "The whole provider chain"), (JobKind.ROLL, "A conversation's summary")):
         last = connection.execute(ended.where(job.kind == kind).order_by(job.finished_at.desc()).limit(1)).first()

@@ -1,7 +1,9 @@
 """The summarize job: from one session in the ledger to its row in `agent_summaries`."""
 
+from collections.abc import Iterable
 from dataclasses import dataclass
 from functools import partial
+from itertools import chain, islice
 from typing import Any
 from uuid import UUID
 
@@ -13,10 +15,10 @@ from backbrief.core.summary.compact import Briefing, compact, input_hash
 from backbrief.core.summary.prompt import Prompt, prompt_for
 from backbrief.core.text import counted
 from backbrief.schemas.card import Card
-from backbrief.schemas.event import APP, CRON
+from backbrief.schemas.event import APP, CRON, Entry
 from backbrief.schemas.job import JobKind, Lease, Priority
 from backbrief.schemas.llm import ChainResult, Result
-from backbrief.schemas.summary import CODING_SESSION, CUSTOM, Answer, Source, SummaryStatus
+from backbrief.schemas.summary import CODING_SESSION, CUSTOM, NO_LOCAL_PROVIDER, Answer, Source, SummaryStatus
 from backbrief.services.archive import Archive
 from backbrief.services.cards import current_card, settled_session, subagent_entries
 from backbrief.services.prompts import load_prompt
@@ -28,6 +30,7 @@ from backbrief.store.events import read_entries
 from backbrief.store.rows import AnyRow
 
 _MAX_BACKOFF_INTERVALS = 8
+_ENTRIES_HELD = 2_000
 
 
 @dataclass(frozen=True)
@@ -74,9 +77,10 @@ def load_subject(archive: Archive, session_id: UUID, prompt: Prompt | None = Non
     prompt = prompt or prompt_for(row.mode, load_prompt(archive.settings))
     with archive.engine.connect() as connection:
         card = current_card(connection, archive.config, row)
+        for_steps, for_evidence = _read_twice(connection, session_id)
         briefing = compact(
-            read_entries(connection, session_id),
-            gather(read_entries(connection, session_id), subagent_entries(connection, session_id)),
+            for_steps,
+            gather(for_evidence, subagent_entries(connection, session_id)),
             card.claims,
             max_chars=limits.max_input_chars,
             max_segments=limits.max_segments,
@@ -85,6 +89,13 @@ def load_subject(archive: Archive, session_id: UUID, prompt: Prompt | None = Non
         existing = summaries.under_prompt(connection, session_id, prompt)
         source = summaries.source_of(connection, session_id)
         return Subject(row, card, rule_for(archive, connection, row), prompt, existing, briefing, source)
+
+
+def _read_twice(connection: Connection, session_id: UUID) -> tuple[Iterable[Entry], Iterable[Entry]]:
+    """Most sessions are read once and held. A long one is streamed both times, so that memory stays bounded."""
+    entries = read_entries(connection, session_id)
+    head = list(islice(entries, _ENTRIES_HELD))
+    return (head, head) if len(head) < _ENTRIES_HELD else (read_entries(connection, session_id), chain(head, entries))
 
 
 def rule_for(archive: Archive, connection: Connection, row: AnyRow) -> ProjectRule:
@@ -136,11 +147,13 @@ def write_summary(archive: Archive, subject: Subject, *, reuse: bool, keep: bool
             with archive.engine.begin() as connection:
                 summaries.save_segment(connection, session_id, key, answer)
 
-    with archive.engine.connect() as connection:
-        known = summaries.segment_answers(connection, session_id) if reuse and subject.briefing.segments else {}
-    chain, local_only = archive.config.summaries.chain, subject.rule.local_only
+    known = {}
+    if reuse and subject.briefing.segments:
+        with archive.engine.connect() as connection:
+            known = summaries.segment_answers(connection, session_id)
+    entries, local_only = archive.config.summaries.chain, subject.rule.local_only
     writer = Writer(
-        archive, chain, subject.prompt, local_only, known_segments=known, keep_segment=keep_segment, urgent=urgent
+        archive, entries, subject.prompt, local_only, known_segments=known, keep_segment=keep_segment, urgent=urgent
     )
     return writer.write(subject.briefing)
 
@@ -186,12 +199,14 @@ def _without_answer(archive: Archive, lease: Lease, subject: Subject, written: W
     if waiting := waiting_verdict(archive, call):
         return waiting
     attempts = [attempt.as_json() for attempt in written.attempts]
-    values = {"status": SummaryStatus.FAILED, "reason": call.why_not(), "attempts": attempts}
+    is_barred = subject.rule.local_only and all(attempt.result is Result.SKIPPED for attempt in call.attempts)
+    reason = f"{NO_LOCAL_PROVIDER}: {call.why_not()}" if is_barred else call.why_not()
+    values = {"status": SummaryStatus.FAILED, "reason": reason, "attempts": attempts}
     # Only a call that was answered can have cost anything, so only that is a reason to sit out some turns.
     answered = any(attempt.output_tokens for attempt in written.attempts)
     delay = interval * min(lease.failures, _MAX_BACKOFF_INTERVALS) if answered else 0
     write = partial(_save_without_prose, subject, values)
-    return Verdict(result="failed", note=call.why_not(), failed=True, delay=delay, write=write)
+    return Verdict(result="failed", note=reason, failed=True, delay=delay, write=write)
 
 
 def _basis(subject: Subject) -> dict[str, Any]:
