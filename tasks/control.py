@@ -23,6 +23,12 @@ def find_finished(subject: str | None = None) -> str:
     return describe(work.take_turn(archive, JobKind.PLAN, planning.plan_job, is_new=not subject), "turn")
 
 
+@shared_task(name="backbrief.take_hooks")
+def take_hooks() -> str:
+    hooks.take_spooled(open_archive())
+    return "the spool was read"
+
+
 @shared_task(name="backbrief.sweep")
 def sweep() -> str:
     published, parked = work.sweep(open_archive())

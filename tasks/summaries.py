@@ -21,7 +21,7 @@ def summarize_custom(summary_id: str) -> str:
 
 @shared_task(name=ROUTES[JobKind.ENDED].task)
 def session_ended(*session_ids: str) -> str:
-    return describe(run_jobs(open_archive(), JobKind.ENDED, session_ids, hooks.ended_job), "session")
+    return describe(hooks.run_ended_jobs(open_archive(), session_ids), "session")
 
 
 @shared_task(name="backbrief.resummarize")

@@ -7,6 +7,7 @@ from backbrief.llm.chain import CHAIN_DEADLINE_SECONDS
 from backbrief.local.addresses import broker_url
 from backbrief.schemas.job import QUEUES, ROUTES
 from backbrief.settings import load_settings
+from backbrief.workers.registry import TASK_MODULES, TasksOnDemand
 from backbrief.workers.schedule import beat_schedule
 
 _settings = load_settings()
@@ -14,19 +15,8 @@ _settings = load_settings()
 # A long session walks the chain once for each segment and once to merge them.
 TASK_SECONDS = int(CHAIN_DEADLINE_SECONDS) * (_settings.config.summaries.max_segments + 1) + 300
 
-app = Celery(
-    "backbrief",
-    broker=broker_url(_settings),
-    include=[
-        "backbrief.tasks.archive",
-        "backbrief.tasks.control",
-        "backbrief.tasks.conversations",
-        "backbrief.tasks.evals",
-        "backbrief.tasks.facts",
-        "backbrief.tasks.live",
-        "backbrief.tasks.summaries",
-    ],
-)
+tasks = TasksOnDemand()
+app = Celery("backbrief", broker=broker_url(_settings), include=list(TASK_MODULES), tasks=tasks)  # type: ignore[arg-type]
 app.conf.update(
     task_queues=[Queue(name, Exchange(name), routing_key=name) for name in QUEUES],
     task_default_queue="control",

@@ -2,7 +2,9 @@ import os
 import shutil
 import signal
 import subprocess
+import sys
 import threading
+import time
 from contextlib import contextmanager, suppress
 from dataclasses import replace
 
@@ -11,6 +13,7 @@ import pytest
 
 from backbrief.local import logs
 from backbrief.local.fleet import stop_fleet
+from backbrief.local.forks import CAN_FORK
 from backbrief.local.home import log_path, prepare_home
 from backbrief.local.processes import Recorded, end, start_time
 from backbrief.local.program import Program
@@ -115,3 +118,26 @@ def test_a_full_log_is_rotated_under_its_writer_and_two_older_ones_are_kept(home
         logs.rotate(log)
     firsts = {path.name: path.read_bytes()[:2] for path in log.parent.iterdir()}
     assert firsts == {"chatty.log": b"d", "chatty.log.1": b"cc", "chatty.log.2": b"bb"}
+
+
+def _forking_role():
+    """As a worker does: its child has no environment of its own by which the system would know it."""
+    print(f"in {os.getcwd()} as {os.environ['ROLE']}", file=sys.__stdout__, flush=True)  # noqa: PTH109
+    os.fork()
+    time.sleep(60)
+
+
+@pytest.mark.skipif(not CAN_FORK, reason="only Linux forks its roles")
+@pytest.mark.filterwarnings("ignore:.*use of fork:DeprecationWarning")
+def test_a_forked_role_stands_alone_loses_its_orphans_and_is_restarted_by_its_command(supervisor, home):
+    with (home / "lock").open("w") as lock:
+        supervisor.start([Program("role", ["sleep", "60"], env={"ROLE": "a fork"}, cwd=home, main=_forking_role)])
+        first = psutil.Process(running_processes(load_settings())[0].pid)
+        orphans = wait_until(first.children)
+        assert lock.name not in [file.path for file in first.open_files()]
+    assert (first.name(), os.getsid(first.pid)) == ("bb-role", first.pid)
+    assert log_path(home, "role").read_text() == f"in {home} as a fork\n"
+    with _watching(supervisor):
+        first.kill()
+        (second,) = wait_until(lambda: [now for now in running_processes(load_settings()) if now.pid != first.pid])
+    assert (psutil.Process(second.pid).name(), survivors(orphans)) == ("sleep", [])

@@ -1,4 +1,4 @@
-"""`up` and `down`."""
+"""`up` and `down`. What only the report needs is imported late: a fleet should not wait for it."""
 
 import os
 import shlex
@@ -11,12 +11,13 @@ import click
 from psycopg import ProgrammingError
 from psycopg.conninfo import conninfo_to_dict
 
+from backbrief.cli.main import main
 from backbrief.cli.output import say, settings_with_notice, warn
-from backbrief.llm.describe import describe_chain, suggestions
 from backbrief.local.addresses import database_url, flower_url, web_url
 from backbrief.local.demo import demo_home, demo_prefix, enter_demo, write_demo_home
 from backbrief.local.fleet import detach_fleet, run_fleet, stop_fleet
 from backbrief.local.flower import FLOWER_USER, flower_password, password_path
+from backbrief.local.forks import Forkable
 from backbrief.local.home import log_folder
 from backbrief.local.state import running_fleet
 from backbrief.settings import Settings, load_settings
@@ -49,7 +50,7 @@ def up(detach: bool, demo: bool, background: bool) -> None:
             _line("Stop", shlex.join(stop) if detach else "Ctrl-C")
 
     if not detach:
-        started = run_fleet(settings, _tell, report)
+        started = run_fleet(settings, _tell, report, Forkable(_load_roles, main))
     elif started := detach_fleet(settings, ["up", "--background"], warn):
         report()
     if not started and not background:
@@ -68,7 +69,15 @@ def down(demo: bool) -> None:
     say(f"Stopped {' and '.join(stopped)}." if stopped else f"{'The demo' if demo else 'Backbrief'} is not running.")
 
 
+def _load_roles() -> None:
+    from backbrief.workers.forking import load_fleet
+
+    load_fleet()
+
+
 def _report(settings: Settings) -> None:
+    from backbrief.llm.describe import describe_chain
+
     say("Backbrief is running.")
     _line("Data", settings.home)
     _line("Config", f"{settings.config_path}{'' if settings.config_path.exists() else ' (not there: defaults apply)'}")
@@ -87,7 +96,6 @@ def _report(settings: Settings) -> None:
 
 def _report_link(settings: Settings, command: list[str]) -> None:
     """Never from the background, whose output is a log."""
-    # Imported late, so that `down` need not load them.
     from sqlalchemy.exc import SQLAlchemyError
 
     from backbrief.services.archive import open_archive
@@ -102,6 +110,8 @@ def _report_link(settings: Settings, command: list[str]) -> None:
 
 
 def _report_providers(settings: Settings) -> None:
+    from backbrief.llm.describe import describe_chain, suggestions
+
     lines = [
         f"{status.label}: usable{' (local)' if status.local else ''}"
         if status.usable

@@ -1,5 +1,7 @@
 """The `backbrief` command. Subcommands load only when run, so that `--help` and `card FILE` start quickly."""
 
+import atexit
+import gc
 import os
 import sys
 from importlib import import_module
@@ -65,6 +67,11 @@ def cli() -> None:
 
 
 def main() -> None:
+    # Imports make many objects and no garbage. At the default of 700, looking for some is a fifth of a start.
+    gc.set_threshold(50_000)
+    atexit.register(gc.freeze)  # or the exit would walk them all once more
+    # httpx would load its own command line, with rich and pygments. It does without when that fails.
+    sys.modules.setdefault("httpx._main", None)  # type: ignore[arg-type]
     try:
         code = cli.main(standalone_mode=False, prog_name="backbrief")
     except click.ClickException as error:

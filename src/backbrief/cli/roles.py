@@ -1,7 +1,6 @@
 """The processes of a fleet one by one, as `up` and the Procfile run them, and `scale`."""
 
 import os
-from importlib import import_module
 from typing import TYPE_CHECKING
 
 import click
@@ -18,6 +17,7 @@ if TYPE_CHECKING:
 
 _REPLY_SECONDS = 2
 _QUEUES = f"The queues are {', '.join(QUEUES)}."
+_HEARTBEAT_SECONDS = 5  # only Flower listens, and shows a killed worker as offline after two
 
 
 @click.command(epilog=_QUEUES)
@@ -27,17 +27,23 @@ _QUEUES = f"The queues are {', '.join(QUEUES)}."
 )
 def worker(queues: str, concurrency: int | None) -> None:
     """Run one worker in the foreground. Start more, here or on other machines, to work faster."""
-    from celery.signals import worker_ready
+    from celery.signals import worker_before_create_process, worker_ready
 
     from backbrief.services.archive import refuse_newer_archive
+    from backbrief.workers.doorbell import AnswerDoorbell
+    from backbrief.workers.forking import prepare_to_fork
 
     settings, names = load_settings(), parse_queues(queues)
     refuse_newer_archive(settings)
     slots = concurrency or slots_for(names, settings.config)
     worker_ready.connect(announce_ready)
+    worker_before_create_process.connect(prepare_to_fork)
+    app = _app(settings, runs_tasks=True)
+    if "control" in names:
+        app.steps["worker"].add(AnswerDoorbell)
     pool = ["--pool=prefork", f"--autoscale={slots},0", "--without-mingle", "--without-gossip"]
     identity = [f"--queues={','.join(names)}", f"--hostname={'-'.join(names)}.{os.getpid()}@%h"]
-    _app(settings).start(["--quiet", "worker", "--loglevel=INFO", *pool, *identity])
+    app.start(["--quiet", "worker", "--loglevel=INFO", f"--heartbeat-interval={_HEARTBEAT_SECONDS}", *pool, *identity])
 
 
 @click.command()
@@ -94,7 +100,7 @@ def migrate() -> None:
     say(f"The schema is up to date ({after})." if before == after else f"Migrated from {before or 'empty'} to {after}.")
 
 
-def _app(settings: Settings) -> "Celery":
+def _app(settings: Settings, *, runs_tasks: bool = False) -> "Celery":
     from backbrief.local.broker import require_broker
 
     # Celery would wait for ever. That suits a broker across a network, but no socket appears unless `up` runs.
@@ -103,9 +109,11 @@ def _app(settings: Settings) -> "Celery":
     # Celery prefers these to its own configuration, and they are some other project's.
     for name in ("CELERY_BROKER_URL", "CELERY_BROKER_READ_URL", "CELERY_BROKER_WRITE_URL", "CELERY_RESULT_BACKEND"):
         os.environ.pop(name, None)
-    from backbrief.workers.app import app
+    from backbrief.workers.app import app, tasks
 
-    # Celery would import them with the working folder first on the path, where any file could pose as a library.
-    for module in app.conf.include:
-        import_module(module)
+    # Celery would import the tasks with the working folder first on the path, where any file could pose as a library.
+    if runs_tasks:
+        tasks.load()
+    else:
+        app.conf.include = ()
     return app

@@ -25,12 +25,12 @@ class Spool:
     def __init__(self, home: Path) -> None:
         self._folder = home / "spool"
 
-    def add(self, note: Note) -> None:
+    def add(self, note: Note) -> Path:
         data = note.model_dump_json().encode()
         self._folder.mkdir(mode=0o700, exist_ok=True)
         with tempfile.NamedTemporaryFile(dir=self._folder, delete=False) as draft:
             draft.write(data)
-        Path(draft.name).replace(self._folder / f"{note.at:020.6f}-{os.getpid()}.json")
+        return Path(draft.name).replace(self._folder / f"{note.at:020.6f}-{os.getpid()}.json")
 
     def has_notes(self) -> bool:
         return any(self._folder.glob("*.json"))

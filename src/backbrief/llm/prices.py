@@ -40,6 +40,13 @@ def price(
     return listing.cost(counts, at or datetime.now(UTC), is_total)
 
 
+def load_prices() -> None:
+    """Ahead of the first look-up, for a process that is about to fork."""
+    from genai_prices.data_snapshot import get_snapshot
+
+    get_snapshot()
+
+
 @dataclass(frozen=True)
 class _Rate:
     """Dollars for a million tokens. Past a tier's start, every token of the call pays that tier's price."""

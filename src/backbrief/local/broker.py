@@ -17,6 +17,7 @@ def embedded_broker(settings: Settings, binaries: Binaries) -> Program:
     socket = settings.home / REDIS_SOCKET
     # Nothing is saved: the broker carries only wake-ups, and the sweep sends lost ones again.
     options = ["--port", "0", "--unixsocket", socket.name, "--unixsocketperm", "600", "--save", ""]
+    options += ["--hz", "2"]  # its housekeeping, which is all that it does while idle
     command: list[str | Path] = [binaries.redis(), *options]
     return Program(
         "redis",

@@ -14,6 +14,7 @@ from pathlib import Path
 from backbrief.local import ports
 from backbrief.local.binaries import Binaries
 from backbrief.local.broker import embedded_broker, require_broker
+from backbrief.local.forks import CAN_FORK, Forkable, run_command
 from backbrief.local.home import link_sockets, log_path, prepare_home, run_folder, unlink_sockets
 from backbrief.local.postgres import embedded_postgres
 from backbrief.local.processes import end
@@ -28,7 +29,7 @@ from backbrief.settings import Settings
 Tell = Callable[[str], None]
 
 
-def run_fleet(settings: Settings, tell: Tell, on_ready: Callable[[], None]) -> bool:
+def run_fleet(settings: Settings, tell: Tell, on_ready: Callable[[], None], code: Forkable | None = None) -> bool:
     """Runs until a signal stops it. False if another `up` has this home."""
     check_concurrency(settings.config)
     prepare_home(settings.home)
@@ -43,7 +44,7 @@ def run_fleet(settings: Settings, tell: Tell, on_ready: Callable[[], None]) -> b
             stack.callback(unlink_sockets, settings.home)
             supervisor = Supervisor(settings.home, tell)
             stack.callback(supervisor.stop)
-            _start(settings, supervisor, stack, tell)
+            _start(settings, supervisor, stack, tell, code if CAN_FORK else None)
             supervisor.mark_ready()
             on_ready()
             supervisor.watch()
@@ -108,7 +109,7 @@ def database_running(settings: Settings, tell: Tell) -> Iterator[None]:
         yield
 
 
-def _start(settings: Settings, supervisor: Supervisor, stack: ExitStack, tell: Tell) -> None:
+def _start(settings: Settings, supervisor: Supervisor, stack: ExitStack, tell: Tell, code: Forkable | None) -> None:
     def interrupt(*_: object) -> None:
         raise StopRequestedError
 
@@ -126,9 +127,11 @@ def _start(settings: Settings, supervisor: Supervisor, stack: ExitStack, tell: T
         servers.append(stack.enter_context(embedded_postgres(settings, binaries)))
     _on_stop_signals(count)
     supervisor.start(servers)
-    supervisor.run_once(_backbrief(settings, "migrate", ["migrate"]))
+    if code:
+        code.load()
+    supervisor.run_once(_backbrief(settings, "migrate", ["migrate"], code))
     for after_workers in (False, True):
-        supervisor.start([_role_program(settings, role) for role in ROLES if role.after_workers == after_workers])
+        supervisor.start([_role_program(settings, role, code) for role in ROLES if role.after_workers == after_workers])
 
 
 def _on_stop_signals(handler: Callable[..., None]) -> None:
@@ -138,8 +141,8 @@ def _on_stop_signals(handler: Callable[..., None]) -> None:
         signal.signal(signal.SIGHUP, handler)
 
 
-def _role_program(settings: Settings, role: Role) -> Program:
-    program = _backbrief(settings, role.name, role.arguments)
+def _role_program(settings: Settings, role: Role, code: Forkable | None) -> Program:
+    program = _backbrief(settings, role.name, role.arguments, code)
     if not role.announces:
         return replace(program, is_ready=partial(ports.answers, *role.address(settings.config)))
     ready_file = run_folder(settings.home) / f"{role.name}.ready"
@@ -147,11 +150,12 @@ def _role_program(settings: Settings, role: Role) -> Program:
     return replace(program, env={**program.env, READY_VARIABLE: str(ready_file)}, is_ready=ready_file.exists)
 
 
-def _backbrief(settings: Settings, name: str, arguments: list[str]) -> Program:
+def _backbrief(settings: Settings, name: str, arguments: list[str], code: Forkable | None = None) -> Program:
     env = os.environ | {"BACKBRIEF_HOME": str(settings.home), "PYTHONUNBUFFERED": "1"}
     if env.get("BACKBRIEF_CONFIG"):
         env["BACKBRIEF_CONFIG"] = str(settings.config_path)
-    return Program(name, [sys.executable, "-P", "-m", "backbrief", *arguments], env=env, cwd=settings.home)
+    main = partial(run_command, code.main, arguments) if code else None
+    return Program(name, [sys.executable, "-P", "-m", "backbrief", *arguments], env=env, cwd=settings.home, main=main)
 
 
 @contextmanager

@@ -11,6 +11,7 @@ from dataclasses import dataclass
 import psutil
 
 MARK_VARIABLE = "BACKBRIEF_PROCESS_MARK"
+_NAME_CHARS = 15
 _CLOCK_TOLERANCE = 0.005
 
 
@@ -30,6 +31,11 @@ class Recorded:
             if abs(start_time(self.pid) - self.started) < _CLOCK_TOLERANCE and _runs(process):
                 return process
         return None
+
+
+def fork_name(role: str) -> str:
+    """As long as Linux allows."""
+    return f"bb-{role.removeprefix('worker-')}"[:_NAME_CHARS]
 
 
 def start_time(pid: int) -> float:
@@ -62,11 +68,23 @@ def end(records: Sequence[Recorded], grace: float, hurry: Callable[[], bool] = l
 
 
 def _orphans(records: Sequence[Recorded]) -> Iterable[psutil.Process]:
-    marks = {record.pid: record.mark for record in records if record.mark}
-    for pid in psutil.pids() if marks else []:
+    groups = {record.pid: record for record in records if record.mark}
+    for pid in psutil.pids() if groups else []:
         with suppress(psutil.Error, OSError):
-            if (mark := marks.get(os.getpgid(pid))) and psutil.Process(pid).environ().get(MARK_VARIABLE) == mark:
-                yield psutil.Process(pid)
+            if (record := groups.get(os.getpgid(pid))) and _descends_from(record, process := psutil.Process(pid)):
+                yield process
+
+
+def _descends_from(record: Recorded, process: psutil.Process) -> bool:
+    """The system shows the environment that a program began with, so a fork of the supervisor is known by its name."""
+    if process.name() == fork_name(record.name):
+        # A group's number can pass to a stranger only once the group is empty, and then its leader is a new process.
+        return record.find() is not None or not _is_taken(record.pid)
+    return process.environ().get(MARK_VARIABLE) == record.mark
+
+
+def _is_taken(pid: int) -> bool:
+    return psutil.pid_exists(pid) and _runs(psutil.Process(pid))
 
 
 def _wait(processes: Sequence[psutil.Process], seconds: float, hurry: Callable[[], bool]) -> None:

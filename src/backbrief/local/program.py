@@ -21,6 +21,8 @@ class Program:
     user: tuple[int, int] | None = None
     """The user and group to run as."""
     open_files: tuple[int, ...] = ()
+    main: Callable[[], None] | None = None
+    """Does in a fork what `command` does. Only for the first start: by a restart, the code on disk may be newer."""
 
     def start(self, output: IO[bytes] | int, stdin: int = subprocess.DEVNULL) -> subprocess.Popen[bytes]:
         """In a session of its own: Ctrl-C reaches the supervisor alone, which stops everything in order."""

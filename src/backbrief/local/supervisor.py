@@ -10,6 +10,7 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 
 from backbrief.local import logs
+from backbrief.local.forks import Fork, fork
 from backbrief.local.home import link_sockets, log_folder, log_path, run_folder
 from backbrief.local.processes import MARK_VARIABLE, Recorded, end, start_time
 from backbrief.local.program import Program
@@ -31,7 +32,7 @@ class StopRequestedError(Exception):
 @dataclass
 class _Child:
     program: Program
-    process: subprocess.Popen[bytes]
+    process: subprocess.Popen[bytes] | Fork
     record: Recorded
     log_offset: int
     began: float
@@ -71,7 +72,7 @@ class Supervisor:
                     raise self._failure(child, "did not start")
             if time.monotonic() > deadline:
                 raise self._failure(waiting[0], f"was not ready after {_READY_SECONDS} s")
-            self._pause(0.1)
+            self._pause(0.05)
 
     def run_once(self, program: Program) -> None:
         child = self._spawn(program)
@@ -99,7 +100,7 @@ class Supervisor:
                     logs.rotate(log)
             with suppress(OSError):
                 link_sockets(self._home)  # systems clear old files out of /tmp
-            self._pause(0.25)
+            self._pause(0.5)
         raise BackbriefError(f"{self._home} was moved or deleted, so Backbrief has stopped.")
 
     def stop(self) -> None:
@@ -116,7 +117,12 @@ class Supervisor:
         mark = secrets.token_hex(8)
         with log_path(self._home, program.name).open("ab") as log:
             offset = log.tell()
-            process = replace(program, env={**program.env, MARK_VARIABLE: mark}).start(log)
+            env = {**program.env, MARK_VARIABLE: mark}
+            process = (
+                fork(program.name, program.main, log, env, program.cwd)
+                if program.main
+                else replace(program, env=env).start(log)
+            )
         record = Recorded(program.name, process.pid, start_time(process.pid), mark, program.stop_signal, program.server)
         child = self._children[program.name] = _Child(program, process, record, offset, time.monotonic(), quick_deaths)
         self._save()
@@ -137,7 +143,7 @@ class Supervisor:
                 f"{time.strftime('%F %T')} {child.program.name} ended ({how}); restart in {pause:g} s. See {log}"
             )
         elif now >= child.restart_at:
-            self._spawn(child.program, child.quick_deaths)
+            self._spawn(replace(child.program, main=None), child.quick_deaths)
 
     def _pause(self, seconds: float) -> None:
         time.sleep(seconds)

@@ -1,10 +1,11 @@
 """Takes in what hooks have noted, on this machine or another."""
 
+from collections.abc import Sequence
 from datetime import UTC, datetime
 from functools import partial
 from uuid import UUID
 
-from sqlalchemy import Connection
+from sqlalchemy import Connection, select
 from sqlalchemy.exc import InterfaceError, OperationalError, ProgrammingError
 
 from backbrief.client.hook_events import settled_files
@@ -20,6 +21,7 @@ from backbrief.services.ledger import LedgerWriter, source_uuid
 from backbrief.services.pushes import clean_batch
 from backbrief.services.work import Verdict, run_jobs
 from backbrief.store import forgetting, jobs, sessions
+from backbrief.store.jobs import job
 from backbrief.store.traits import keep_stamp
 
 
@@ -57,6 +59,25 @@ def take_observation(archive: Archive, upload: ObservationUpload) -> Taken:
     LedgerWriter(archive, host).store(batch, source_uuid(host, OBSERVATIONS_SOURCE))
     broker.publish(archive)
     return Taken(taken=True)
+
+
+def run_ended_jobs(archive: Archive, session_ids: Sequence[str]) -> list[Verdict]:
+    """Behind a backlog, a summary would wait for some other model call to end, so it is written here instead.
+
+    One at a time, since this worker has other duties. Its message still goes to the summaries queue, where the job's
+    row settles who does it.
+    """
+    verdicts = run_jobs(archive, JobKind.ENDED, session_ids, ended_job)
+    if not any(verdict.result == "enqueued" for verdict in verdicts):
+        return verdicts
+    backlog = select(job.subject).where(job.kind == JobKind.SUMMARIZE, jobs.is_ready, job.priority > Priority.URGENT)
+    with archive.engine.connect() as connection:
+        if jobs.count_urgent(connection, JobKind.SUMMARIZE) or not connection.scalar(backlog.limit(1)):
+            return verdicts
+    # Late, as a hook that delivers its own notes loads this module and has no use for a model.
+    from backbrief.services.summarizing import summarize_job
+
+    return run_jobs(archive, JobKind.SUMMARIZE, session_ids[:1], summarize_job) or verdicts
 
 
 def ended_job(archive: Archive, lease: Lease) -> Verdict:

@@ -1,0 +1,28 @@
+"""What is loaded before a fork, so that the copies share the work and the memory."""
+
+import gc
+from importlib import import_module
+
+from backbrief.llm.prices import load_prices
+from backbrief.workers.registry import TASK_MODULES
+
+# Libraries import these at their first use.
+_USED_BY_TASKS = ("sqlalchemy.dialects.postgresql.psycopg", "httpcore")
+_USED_BY_WORKERS = (
+    *("celery.bin.celery", "celery.apps.worker", "celery.worker.consumer", "celery.concurrency.prefork"),
+    *("celery.app.amqp", "celery.app.control", "celery.events.state"),
+)
+
+
+def load_fleet() -> None:
+    """In the supervisor. Not the app itself, which reads the settings."""
+    for module in (*TASK_MODULES, *_USED_BY_WORKERS):
+        import_module(module)
+    prepare_to_fork()
+
+
+def prepare_to_fork(**_signal_arguments: object) -> None:
+    for module in _USED_BY_TASKS:
+        import_module(module)
+    load_prices()
+    gc.freeze()
