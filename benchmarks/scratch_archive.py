@@ -64,14 +64,14 @@ class ScratchArchive:
 
 
 @contextmanager
-def scratch_archive(config: dict[str, Any] | None = None) -> Iterator[ScratchArchive]:
+def scratch_archive(config: dict[str, Any] | None = None, **variables: str) -> Iterator[ScratchArchive]:
     with tempfile.TemporaryDirectory(prefix="backbrief-") as folder:
         archive = ScratchArchive(Path(folder))
         ports = {role.name: {"port": free_port("127.0.0.1")} for role in ROLES if role.listens}
         settings = {"sources": [], "summaries": {"chain": []}, **ports, **(config or {})}
         (archive.home / "backbrief.json").write_text(json.dumps(settings))
         try:
-            archive.run("up", "--detach")
+            archive.run("up", "--detach", **variables)
             yield archive
         finally:
             archive.run("down")
