@@ -47,7 +47,7 @@ ROUTES = {
     JobKind.ENDED: Route("control", "backbrief.session_ended", batch=25),
     JobKind.SUMMARIZE: Route("summaries", "backbrief.summarize"),
     JobKind.CUSTOM: Route("summaries", "backbrief.summarize_custom"),
-    JobKind.FACTS: Route("facts", "backbrief.propose_facts"),
+    JobKind.FACTS: Route("facts", "backbrief.propose_facts", batch=25),
     JobKind.CONSOLIDATE: Route("facts", "backbrief.consolidate"),
     JobKind.EMBED: Route("facts", "backbrief.embed"),
     JobKind.LIVE: Route("live", "backbrief.live_line"),

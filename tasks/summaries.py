@@ -31,5 +31,5 @@ def resummarize(session: str) -> str:
 
 
 @shared_task(name=ROUTES[JobKind.FACTS].task)
-def propose_facts(summary_id: str) -> str:
-    return describe(run_jobs(open_archive(), JobKind.FACTS, [summary_id], facts.propose_job), "summary")
+def propose_facts(*summary_ids: str) -> str:
+    return describe(run_jobs(open_archive(), JobKind.FACTS, summary_ids, facts.propose_job), "summary")

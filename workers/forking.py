@@ -3,11 +3,14 @@
 import gc
 from importlib import import_module
 
+from backbrief.llm.answers import wire_schema
 from backbrief.llm.prices import load_prices
+from backbrief.schemas.summary import Answer
+from backbrief.services.archive import current_redactor
 from backbrief.workers.registry import TASK_MODULES
 
 # Libraries import these at their first use.
-_USED_BY_TASKS = ("sqlalchemy.dialects.postgresql.psycopg", "httpcore")
+_USED_BY_TASKS = ("sqlalchemy.dialects.postgresql.psycopg", "httpcore", "importlib.resources.readers")
 _USED_BY_WORKERS = (
     *("celery.bin.celery", "celery.apps.worker", "celery.worker.consumer", "celery.concurrency.prefork"),
     *("celery.app.amqp", "celery.app.control", "celery.events.state"),
@@ -25,4 +28,6 @@ def prepare_to_fork(**_signal_arguments: object) -> None:
     for module in _USED_BY_TASKS:
         import_module(module)
     load_prices()
-    gc.freeze()
+    current_redactor()
+    wire_schema(Answer)
+    gc.freeze()  # a collection writes to every object that it visits, and each child would then own the page

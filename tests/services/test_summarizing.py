@@ -1,13 +1,16 @@
 import json
 from datetime import UTC, datetime, timedelta
+from uuid import uuid4
 
 import pytest
 
-from backbrief.schemas.job import JobKind
-from backbrief.services import explaining, health, planning, waiting
+from backbrief.schemas.job import JobKind, Priority
+from backbrief.services import explaining, health, planning, summarizing, waiting
 from backbrief.services.archive import open_archive
 from backbrief.services.reading import Filters, list_sessions
-from backbrief.services.work import take_turn
+from backbrief.services.work import run_jobs, take_turn
+from backbrief.store import jobs
+from backbrief.store.backlog import LONG_BACKLOG
 from tests.support.archive import answer, column, fact, id_of, import_files, parser_fix, rows, run_owed, summarize
 from tests.support.claude_code import Transcript
 from tests.support.cli import backbrief
@@ -281,3 +284,15 @@ def test_the_digest_puts_trouble_first_and_marks_what_has_no_summary(provider, s
     assert len(provider.requests) == calls
     unverified = json.loads(backbrief("sessions", "--unverified", "--json").stdout)
     assert [each["native_id"] for each in unverified] == [boast.session_id]
+
+
+@pytest.mark.parametrize(("waiting", "on_the_beat"), [(3, False), (LONG_BACKLOG + 1, True)])
+def test_facts_fall_due_together_only_behind_a_long_backlog(provider, store, waiting, on_the_beat):
+    with open_archive().engine.begin() as connection:
+        jobs.want(connection, JobKind.SUMMARIZE, [uuid4() for _ in range(waiting)], Priority.BACKFILL)
+    old = id_of(store(parser_fix(hours_ago=1000)))
+    planning.enqueue(open_archive(), [old])
+
+    run_jobs(open_archive(), JobKind.SUMMARIZE, [str(old)], summarizing.summarize_job)
+
+    assert column("SELECT mod(extract(epoch FROM due_at), 2) = 0 FROM jobs WHERE kind = 'facts'") == [on_the_beat]

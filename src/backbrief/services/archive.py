@@ -31,7 +31,7 @@ class Archive:
 
     @cached_property
     def redactor(self) -> Redactor:
-        return _redactor(frozenset(secret_values(os.environ)))
+        return current_redactor()
 
 
 def open_archive(settings: Settings | None = None) -> Archive:
@@ -45,6 +45,10 @@ def refuse_newer_archive(settings: Settings) -> None:
     with suppress(OperationalError):
         engine.connect().close()
     engine.dispose()
+
+
+def current_redactor() -> Redactor:
+    return _redactor(frozenset(secret_values(os.environ)))
 
 
 @lru_cache(maxsize=1)

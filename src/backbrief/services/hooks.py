@@ -5,7 +5,7 @@ from datetime import UTC, datetime
 from functools import partial
 from uuid import UUID
 
-from sqlalchemy import Connection, select
+from sqlalchemy import Connection
 from sqlalchemy.exc import InterfaceError, OperationalError, ProgrammingError
 
 from backbrief.client.hook_events import settled_files
@@ -20,8 +20,7 @@ from backbrief.services.ingest import Ingester
 from backbrief.services.ledger import LedgerWriter, source_uuid
 from backbrief.services.pushes import clean_batch
 from backbrief.services.work import Verdict, run_jobs
-from backbrief.store import forgetting, jobs, sessions
-from backbrief.store.jobs import job
+from backbrief.store import backlog, forgetting, jobs, sessions
 from backbrief.store.traits import keep_stamp
 
 
@@ -70,9 +69,8 @@ def run_ended_jobs(archive: Archive, session_ids: Sequence[str]) -> list[Verdict
     verdicts = run_jobs(archive, JobKind.ENDED, session_ids, ended_job)
     if not any(verdict.result == "enqueued" for verdict in verdicts):
         return verdicts
-    backlog = select(job.subject).where(job.kind == JobKind.SUMMARIZE, jobs.is_ready, job.priority > Priority.URGENT)
     with archive.engine.connect() as connection:
-        if jobs.count_urgent(connection, JobKind.SUMMARIZE) or not connection.scalar(backlog.limit(1)):
+        if jobs.count_urgent(connection, JobKind.SUMMARIZE) or not backlog.has_backlog(connection):
             return verdicts
     # Late, as a hook that delivers its own notes loads this module and has no use for a model.
     from backbrief.services.summarizing import summarize_job

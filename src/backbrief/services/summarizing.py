@@ -25,7 +25,7 @@ from backbrief.services.prompts import load_prompt
 from backbrief.services.work import Verdict
 from backbrief.services.writer import Writer, Written
 from backbrief.settings import ProjectRule
-from backbrief.store import jobs, projects, sessions, summaries
+from backbrief.store import backlog, jobs, projects, sessions, summaries
 from backbrief.store.events import read_entries
 from backbrief.store.rows import AnyRow
 
@@ -135,7 +135,9 @@ def summarize(archive: Archive, lease: Lease, subject: Subject | None) -> Verdic
     dropped = f", {len(written.repaired.dropped)} dropped by the checks" if written.repaired.dropped else ""
     values = summary_values(subject, written)
     note = f"{values['outcome'] or subject.prompt.kind}, by {values['provider']}/{values['model']}{dropped}"
-    return Verdict(result="ok", note=note, write=partial(_save, subject, values))
+    return Verdict(
+        result="ok", note=note, write=partial(_save, subject, values, is_backfill=lease.priority is Priority.BACKFILL)
+    )
 
 
 def write_summary(archive: Archive, subject: Subject, *, reuse: bool, keep: bool, urgent: bool = False) -> Written:
@@ -222,10 +224,13 @@ def _save_row(subject: Subject, values: dict[str, Any], connection: Connection) 
     summaries.save(connection, subject.row.id, subject.prompt.version, _basis(subject) | values, subject.prompt.kind)
 
 
-def _save(subject: Subject, values: dict[str, Any], connection: Connection) -> None:
+def _save(subject: Subject, values: dict[str, Any], connection: Connection, *, is_backfill: bool) -> None:
     _save_row(subject, values, connection)
     if subject.prompt.kind != CUSTOM:
-        jobs.want(connection, JobKind.FACTS, [subject.prompt.summary_id(subject.row.id)])
+        summary_id = subject.prompt.summary_id(subject.row.id)
+        jobs.want(connection, JobKind.FACTS, [summary_id])
+        if is_backfill:
+            backlog.gather_facts(connection, summary_id)
 
 
 def _save_without_prose(subject: Subject, values: dict[str, Any], connection: Connection) -> None:

@@ -2,12 +2,14 @@
 
 import re
 from collections.abc import Collection, Sequence
+from functools import cache
 from typing import Any
 from uuid import UUID
 
 from sqlalchemy import (
     ColumnElement,
     Connection,
+    Executable,
     bindparam,
     case,
     exists,
@@ -126,20 +128,31 @@ def wordings_of(connection: Connection, ids: Collection[UUID]) -> Sequence[AnyRo
 
 def rejected_from(connection: Connection, session_ids: Collection[UUID]) -> Sequence[AnyRow]:
     """Each rejected fact that these sessions gave, in its own words, with a session and the events that it cited."""
-    its = (candidate.id, candidate.subject, candidate.claim)
-    first = select(*its, candidate.session_id, candidate.refs).where(candidate.session_id.in_(session_ids))
+    return connection.execute(_rejected_from(), {"sessions": list(session_ids)}).all()
+
+
+@cache
+def _rejected_from() -> Executable:
+    its, sessions = (candidate.id, candidate.subject, candidate.claim), func.any(bindparam("sessions"))
+    first = select(*its, candidate.session_id, candidate.refs).where(candidate.session_id == sessions)
     later = select(*its, sighting.session_id, sighting.refs).where(
-        sighting.fact_id == candidate.id, sighting.session_id.in_(session_ids)
+        sighting.fact_id == candidate.id, sighting.session_id == sessions
     )
     is_rejected = candidate.status == FactStatus.REJECTED
-    return connection.execute(first.where(is_rejected).union(later.where(is_rejected)).order_by("id")).all()
+    return first.where(is_rejected).union(later.where(is_rejected)).order_by("id")
 
 
 def sight(connection: Connection, fact_id: UUID, values: dict[str, Any]) -> None:
     """A source's first wording stands, except of a rejected fact, whose sighting `withdraw` has left."""
-    statement, key = insert(sightings).values(fact_id=fact_id, **values), list(sightings.primary_key)
-    rejected = exists().where(candidate.id == fact_id, candidate.status == FactStatus.REJECTED)
-    connection.execute(statement.on_conflict_do_update(index_elements=key, set_=values, where=rejected))
+    connection.execute(_sight(tuple(values)), {"fact_id": fact_id, "sighted": fact_id, **values})
+
+
+@cache
+def _sight(columns: tuple[str, ...]) -> Executable:
+    new = insert(sightings)
+    rejected = exists().where(candidate.id == bindparam("sighted"), candidate.status == FactStatus.REJECTED)
+    changes = {name: new.excluded[name] for name in columns}
+    return new.on_conflict_do_update(index_elements=list(sightings.primary_key), set_=changes, where=rejected)
 
 
 def withdraw(connection: Connection, session_id: UUID, source_id: UUID) -> list[UUID]:

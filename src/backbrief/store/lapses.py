@@ -5,7 +5,7 @@ So whoever first finds one lapsed grants a reprieve, in which a living worker re
 
 from datetime import timedelta
 
-from sqlalchemy import Connection, func, select, tuple_, update
+from sqlalchemy import Connection, Interval, bindparam, func, select, tuple_, update
 
 from backbrief.schemas.job import JobKind
 from backbrief.store.jobs import is_ready, job
@@ -15,24 +15,34 @@ from backbrief.store.tables.providers import model_calls
 _CALLING_A_MODEL = (JobKind.SUMMARIZE, JobKind.CUSTOM, JobKind.CONSOLIDATE, JobKind.ROLL, JobKind.EVAL)
 _LAPSED = "lapsed"
 _call = model_calls.c
+_seconds = bindparam("reprieve", type_=Interval)
+
+_lapsed_jobs = select(job.kind, job.subject).where(
+    job.kind.in_(_CALLING_A_MODEL), is_ready, job.due_at <= job.lease_until
+)
+_REPRIEVE_JOBS = (
+    update(jobs)
+    .where(tuple_(job.kind, job.subject).in_(_lapsed_jobs.with_for_update(skip_locked=True)))
+    .values(due_at=func.now() + _seconds)
+)
+_lapsed_calls = select(_call.id).where(
+    _call.started_at > func.now() - timedelta(hours=1), _call.result.is_(None), _call.deadline_at <= func.now()
+)
+_REPRIEVE_CALLS = (
+    update(model_calls)
+    .where(_call.id.in_(_lapsed_calls.with_for_update(skip_locked=True)))
+    .values(result=_LAPSED, deadline_at=func.clock_timestamp() + _seconds)
+)
 
 
 def reprieve_jobs(connection: Connection, lease_seconds: float) -> None:
     """A job that is due later than its lease ended has had its reprieve."""
-    unnoticed = select(job.kind, job.subject).where(
-        job.kind.in_(_CALLING_A_MODEL), is_ready, job.due_at <= job.lease_until
-    )
-    chosen = tuple_(job.kind, job.subject).in_(unnoticed.with_for_update(skip_locked=True))
-    connection.execute(update(jobs).where(chosen).values(due_at=func.now() + _reprieve(lease_seconds)))
+    connection.execute(_REPRIEVE_JOBS, {"reprieve": _reprieve(lease_seconds)})
 
 
 def reprieve_calls(connection: Connection, lease_seconds: float) -> None:
     """Renewing or closing a call takes the mark off again."""
-    is_recent = _call.started_at > func.now() - timedelta(hours=1)
-    unnoticed = select(_call.id).where(is_recent, _call.result.is_(None), _call.deadline_at <= func.now())
-    changes = {"result": _LAPSED, "deadline_at": func.clock_timestamp() + _reprieve(lease_seconds)}
-    chosen = _call.id.in_(unnoticed.with_for_update(skip_locked=True))
-    connection.execute(update(model_calls).where(chosen).values(changes))
+    connection.execute(_REPRIEVE_CALLS, {"reprieve": _reprieve(lease_seconds)})
 
 
 def _reprieve(lease_seconds: float) -> timedelta:

@@ -4,7 +4,7 @@ from collections.abc import Iterator, Mapping, Sequence
 from functools import partial
 from uuid import UUID, uuid5
 
-from sqlalchemy import Connection, select
+from sqlalchemy import Connection, bindparam, func, select
 from sqlalchemy.dialects.postgresql import insert
 
 from backbrief.core.memory.likeness import Likeness, compare, covers
@@ -31,13 +31,20 @@ Citations = Mapping[UUID, Sequence[str]]
 Drawn = tuple[FactCandidate, Citations]
 
 _PRECEDENCE = (FactStatus.PROMOTED, FactStatus.REJECTED, FactStatus.RETIRED, FactStatus.PROPOSED)
+_SUMMARY = (
+    select(summaries.c.id, summaries.c.session_id, summaries.c.facts, sessions.c.project_id)
+    .join(sessions)
+    .where(summaries.c.id == bindparam("id"))
+)
+_DECIDED = select(candidate.id).where(
+    candidate.session_id == func.any(bindparam("sessions")), candidate.status != FactStatus.PROPOSED
+)
 
 
 def propose_job(archive: Archive, lease: Lease) -> Verdict:
     """The summary's checks have already dropped any candidate that is not made of the session's words."""
-    query = select(summaries.c.id, summaries.c.session_id, summaries.c.facts, sessions.c.project_id).join(sessions)
     with archive.engine.connect() as connection:
-        summary = connection.execute(query.where(summaries.c.id == UUID(lease.subject))).first()
+        summary = connection.execute(_SUMMARY, {"id": UUID(lease.subject)}).first()
         if summary is None:
             return Verdict(result="gone")
         found = [FactCandidate.model_validate(each) for each in summary.facts[:MAX_FACTS]]
@@ -104,8 +111,7 @@ def _kinship(connection: Connection, rejected: AnyRow, found: FactCandidate, cit
 
 def _restated(connection: Connection, project_id: UUID | None, claim: str, cited: Citations) -> UUID | None:
     # What was decided of these very sessions is read whole: it holds even if they have moved to another project.
-    own = select(candidate.id).where(candidate.session_id.in_(cited), candidate.status != FactStatus.PROPOSED)
-    decided = facts.get_many(connection, connection.scalars(own).all())
+    decided = facts.get_many(connection, connection.scalars(_DECIDED, {"sessions": list(cited)}).all())
     rows = {row.id: row for row in (*facts.near(connection, project_id, claim), *decided)}
     wordings = {(row.id, row.claim) for row in (*rows.values(), *facts.wordings_of(connection, rows))}
     matches = [
