@@ -37,8 +37,9 @@ _COPIES = f"""
 """
 _READINGS = f"""
     INSERT INTO agent_summaries (id, session_id, kind, prompt_version, status, revision, prompt_hash, provider, model,
-                                 request, outcome, done, open_items)
-    SELECT new, new, 'coding_session', 'v1', 'ok', revision, '', 'none', 'none', left(asked->>'text', 150),
+                                 request, next_step, outcome, done, open_items)
+    SELECT new, new, 'coding_session', 'v1', 'ok', revision, '', 'none', 'none',
+           coalesce(left(asked->>'text', 150), ''), '',
            (ARRAY['partial', 'finished', 'finished', 'blocked', 'finished'])[n % 5 + 1],
            jsonb_build_array(said, said, said), CASE WHEN n % 5 = 0 THEN jsonb_build_array(said) ELSE '[]' END
     FROM copies JOIN (
