@@ -58,6 +58,8 @@ def test_a_reference_leads_to_its_event_on_a_later_page_and_on_to_its_artifact(o
     expect(event).not_to_contain_text("detail 2500")
     event.get_by_role("link", name="Clipped").click()
     expect(tab.locator("pre")).to_contain_text("detail 2500")
+    tab.get_by_role("link", name="e123").click()
+    expect(tab.locator(":target")).to_contain_text("2 failed, 3 passed")
 
 
 def test_a_fact_is_edited_and_promoted_from_the_keyboard(open_tab, summarized):

@@ -2,6 +2,7 @@
 
 from math import ceil
 from typing import Annotated
+from uuid import UUID
 
 from fastapi import APIRouter, Query, Response
 
@@ -15,6 +16,13 @@ from backbrief.web.pages.visit import Chosen, CurrentVisit, render
 _CHARS_A_PAGE = 200_000
 
 router = APIRouter()
+
+
+class _Origin(Chosen):
+    """The event to lead back to: many can share one artifact."""
+
+    session: UUID | None = None
+    ref: str | None = None
 
 
 @router.get("/sessions/{session:path}")
@@ -41,7 +49,7 @@ def session_page(visit: CurrentVisit, session: str, chosen: Annotated[Chosen, Qu
 
 
 @router.get("/artifacts/{sha}")
-def artifact_page(visit: CurrentVisit, sha: str, chosen: Annotated[Chosen, Query()]) -> Response:
+def artifact_page(visit: CurrentVisit, sha: str, chosen: Annotated[_Origin, Query()]) -> Response:
     artifact, end = views.artifact(visit.archive, sha=sha), chosen.page * _CHARS_A_PAGE
     text, more = artifact.content[end - _CHARS_A_PAGE : end], len(artifact.content) > end
-    return render(visit, "artifact.html", artifact=artifact, text=text, page=chosen.page, has_more=more)
+    return render(visit, "artifact.html", artifact=artifact, text=text, chosen=chosen, has_more=more)
