@@ -13,6 +13,8 @@ MAX_UPLOAD_BYTES = 128 << 20
 MAX_UNPACKED_BYTES = 256 << 20
 """A line of 64 MB grows threefold if no byte of it is UTF-8."""
 MAX_LISTED = 1_000
+MAX_BATCH_ITEMS = 100_000
+"""A client sends 5,000 at a time."""
 
 Count = Annotated[int, Field(ge=0, lt=1 << 53)]
 HarnessName = Annotated[str, Field(min_length=1, max_length=100)]
@@ -65,6 +67,16 @@ class Greeting(Upload):
 class BatchUpload(Upload):
     path: SourcePath
     batch: Batch
+
+    @field_validator("batch", mode="before")
+    @classmethod
+    def _is_one_batch(cls, batch: object) -> object:
+        """Before its items are looked at: each that is wrong would take memory for its faults."""
+        for name in ("events", "usage"):
+            items = batch.get(name) if isinstance(batch, dict) else None
+            if isinstance(items, list) and len(items) > MAX_BATCH_ITEMS:
+                raise ValueError(f"{name} holds over {MAX_BATCH_ITEMS:,} items, the limit. Send several batches")
+        return batch
 
     @field_validator("batch")
     @classmethod

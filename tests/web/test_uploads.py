@@ -2,6 +2,7 @@
 
 import json
 import random
+import tracemalloc
 
 import zstandard
 
@@ -145,3 +146,18 @@ def test_millions_of_values_are_refused_but_not_a_text_with_as_many_commas(api):
     hollow = batch_upload()["batch"] | {"events": [0] * 20_000}
     assert "20,000 places" in post(api, "batches", ENVELOPE | {"path": "p", "batch": hollow}).text
     assert post(api, "greetings", greeting() | {"unknown": '\\"' + "," * 4_000_000}).status_code == 200
+
+
+def test_a_batch_of_far_too_many_events_is_refused_before_they_are_looked_at(api):
+    hollow = batch_upload()["batch"] | {"events": [{}] * 100_001}
+    assert "over 100,000 items" in post(api, "batches", ENVELOPE | {"path": "p", "batch": hollow}).text
+
+
+def test_a_refused_body_is_not_copied_for_each_of_its_faults(api):
+    body = zstandard.compress(json.dumps({"batch": {"unknown": "a" * (size := 20 << 20)}}).encode())
+    tracemalloc.start()
+    try:
+        assert post(api, "batches", body, "zstd").status_code == 400
+        assert size < tracemalloc.get_traced_memory()[1] < 3 * size
+    finally:
+        tracemalloc.stop()

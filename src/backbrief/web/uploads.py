@@ -8,6 +8,7 @@ import zstandard
 from fastapi import HTTPException, Request
 from fastapi.exceptions import RequestValidationError
 from pydantic import BaseModel, ValidationError
+from pydantic_core import from_json
 from starlette.concurrency import run_in_threadpool
 
 from backbrief.schemas.api import MAX_UNPACKED_BYTES
@@ -21,7 +22,9 @@ _CHUNK_BYTES = 1 << 20
 # A parsed value takes far more memory than the two bytes that can spell it.
 _MAX_VALUES = 3_000_000
 _MAX_FAULTS = 10_000
-_STRING = re.compile(rb'"(?:[^"\\]++|\\.)*+"?', re.DOTALL)
+_STRING = rb'"(?:[^"\\]++|\\.)*+"?'
+# It stops at the first value too many, and copies nothing.
+_TOO_MANY_VALUES = re.compile(rb'(?:(?:%s|[^",\[{]++)*+[,\[{]){%d}+' % (_STRING, _MAX_VALUES + 1), re.DOTALL)
 
 
 async def take_upload(request: Request, model: type[Body], take: Callable[[Archive, Body], Answer]) -> Answer:
@@ -69,14 +72,17 @@ def _unpacked(body: bytes) -> bytearray:
 
 
 def _parsed(model: type[Body], body: bytes | bytearray) -> Body:
-    if _values_in(body) > _MAX_VALUES and _values_in(_STRING.sub(b"", body, _MAX_VALUES)) > _MAX_VALUES:
+    if _values_in(body) > _MAX_VALUES and _TOO_MANY_VALUES.match(body):
         raise HTTPException(413, f"The body holds over {_MAX_VALUES:,} values, the limit.")
     try:
-        return model.model_validate_json(body)
+        # Parsed apart: validating JSON directly gives each fault its own copy of the value at fault.
+        return model.model_validate(from_json(body))
     except ValidationError as error:
         if error.error_count() > _MAX_FAULTS:
             raise HTTPException(400, f"The body is wrong in {error.error_count():,} places.") from error
         raise RequestValidationError(error.errors(include_input=False, include_url=False)) from error
+    except ValueError as error:
+        raise RequestValidationError([{"type": "json_invalid", "loc": (), "msg": f"Invalid JSON: {error}"}]) from error
 
 
 def _values_in(json: bytes | bytearray) -> int:
