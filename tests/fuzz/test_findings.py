@@ -90,3 +90,11 @@ def test_a_zen_trace_that_lost_its_first_line_reads_alike_whole_and_in_pieces(tm
     path = write_lines(tmp_path / "z1.jsonl", [reply, resumed, reply])
     for [session] in (read_sessions(path), read_in_pieces(path)):
         assert [call.model for call in session.usage.values()] == [None, "m1"]
+
+
+def test_the_card_of_a_broken_json_document_names_the_place_of_the_fault(run, tmp_path):
+    (path := tmp_path / "thread.json").write_text('{"id": "T-1",\n "messages": [],}')
+    code, _, message = run("card", path)
+    assert code == 1
+    assert "is not valid JSON" in message
+    assert "line 2" in message

@@ -13,7 +13,7 @@ from backbrief.core.intake import Redact
 from backbrief.core.redact import Redactor
 from backbrief.core.text import counted
 from backbrief.harnesses.base import Harness
-from backbrief.harnesses.files import Sample
+from backbrief.harnesses.files import Sample, read_document
 from backbrief.harnesses.reading import read_batches, starting_point
 from backbrief.harnesses.registry import recognise
 from backbrief.harnesses.repository import find_repository, project_name
@@ -63,6 +63,8 @@ def _harness_of(path: Path) -> Harness:
         return harness
     if not Sample(path).head.strip(b"\xef\xbb\xbf \t\r\n"):
         raise NoContentError(f"{path} is empty.")
+    if path.suffix.lower() == ".json":
+        read_document(path)  # raises with the place of the fault, if it is not even JSON
     raise UnreadableSourceError("is not a transcript of any harness that Backbrief knows")
 
 
