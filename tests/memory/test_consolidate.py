@@ -74,6 +74,17 @@ def test_a_proposal_goes_when_any_session_that_it_was_drawn_from_is_forgotten(ar
     assert (inbox(), rows("SELECT * FROM fact_sightings")) == ([], [])
 
 
+@pytest.mark.parametrize("doomed", [0, 1])
+def test_a_rejected_proposal_loses_its_words_with_any_session_that_it_was_drawn_from(archive, sessions, doomed):
+    consolidate()
+    facts.reject(archive, inbox()[0]["id"])
+
+    forget(archive, sessions[doomed].session_id)
+
+    worded = "SELECT claim FROM agent_summary_facts UNION ALL SELECT claim FROM fact_sightings"
+    assert rows(worded) == [("(forgotten)",)]
+
+
 @pytest.mark.parametrize(
     ("config", "result"),
     [
