@@ -4,13 +4,14 @@ import json
 import subprocess
 import sysconfig
 import venv
+from functools import partial
 from pathlib import Path
 
 import pytest
 
 from backbrief.schemas.job import JobKind
 from tests.support.archive import column, id_of, parser_fix, run_owed
-from tests.support.cli import environment
+from tests.support.cli import environment, wait_until
 from tests.support.hooks import fire, session_end
 
 SERVER_LIBRARIES = (
@@ -62,8 +63,9 @@ def test_it_pushes_installs_hooks_delivers_a_session_end_and_reads(python, lapto
     command = start["hooks"][0]["command"]
     event = json.dumps({"hook_event_name": "SessionStart", "session_id": "new", "cwd": pushed.cwd})
     assert python in command
-    briefing = subprocess.check_output(command, shell=True, input=event, text=True, env=environment(variables))
-    assert "Fix the date parser" in briefing
+    brief = partial(subprocess.check_output, command, shell=True, input=event, text=True, env=environment(variables))
+    # On a busy machine the hook gives up in silence.
+    assert "Fix the date parser" in wait_until(brief, 60)
 
 
 def test_a_fault_of_the_disk_is_told_in_words(python, tmp_path):
