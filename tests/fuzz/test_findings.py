@@ -98,3 +98,10 @@ def test_the_card_of_a_broken_json_document_names_the_place_of_the_fault(run, tm
     assert code == 1
     assert "is not valid JSON" in message
     assert "line 2" in message
+
+
+def test_a_password_goes_after_one_whose_quote_was_never_closed_inside_a_json_string():
+    text = json.dumps('{"password": "cut-off-he\npassword = "hunter2"\n')
+    once = REDACTOR.redact(text)
+    assert "hunter2" not in once
+    assert REDACTOR.redact(once) == once

@@ -44,7 +44,9 @@ def _rule(pattern: str) -> Rule:
             assignment = _assignment(data[max(0, name_end - _CONTEXT_BYTES) : name_end], data[name_end:position])
             if assignment and (span := _secret_at(data, position, assignment)):
                 yield span
-                position = span.end
+                # A quote that was never closed runs over an escaped newline, and may take in the next secret's name.
+                newline = data.find(rb"\n", span.start, span.end)
+                position = span.end if newline < 0 else newline
 
     return Rule(pattern.encode(), find)
 
