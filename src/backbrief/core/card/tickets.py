@@ -5,9 +5,10 @@ from collections.abc import Callable, Iterable, Sequence
 
 from backbrief.schemas.errors import ConfigError
 
-_KANBAN = re.compile(r"(?<![\w.$])t_(?=[a-z]{0,31}\d)[0-9a-z]{4,32}(?![\w(])|\bt_[a-f]{8}\b")
+_KANBAN = re.compile(r"t_(?<!\wt_)(?:(?<![.$]t_)(?=[a-z]{0,31}\d)[0-9a-z]{4,32}(?![\w(])|[a-f]{8}\b)")
+_DASH_AND_NUMBER = re.compile(r"-(?<=[A-Z0-9]-)[1-9]")  # far quicker to look for than a key
 _KEYED = re.compile(r"(?<![\w.+=\[-])([A-Z][A-Z0-9]{1,9})-([1-9]\d{0,6})(?![A-Za-z0-9\]]|[.-]\d)")
-_NUMBERED = re.compile(r"(?<![&#/=\\])#([1-9]\d{0,6})(?![\w-]|\.\d)")
+_NUMBERED = re.compile(r"#(?<![&#/=\\]#)([1-9]\d{0,6})(?![\w-]|\.\d)")
 
 _NOT_PROJECTS = frozenset(
     """UTF UCS SHA SHA2 SHA3 MD CRC AES DES RSA DSA ECDSA HMAC PBKDF2 FIPS PKCS TLS SSL HTTP OAUTH BASE ISO IEC IEEE
@@ -54,8 +55,9 @@ def ticket_finder(patterns: Sequence[str] | None) -> Callable[[str], Iterable[st
 
 def _usual_tickets(text: str) -> Iterable[str]:
     prose = _FENCED.sub("", text) if "```" in text else text
-    found = list(_KANBAN.finditer(prose)) if "t_" in prose else []
-    found += [match for match in _KEYED.finditer(prose) if match[1] not in _NOT_PROJECTS]
+    found = list(_KANBAN.finditer(prose))
+    if _DASH_AND_NUMBER.search(prose):
+        found += [match for match in _KEYED.finditer(prose) if match[1] not in _NOT_PROJECTS]
     found += [match for match in _NUMBERED.finditer(prose) if _is_ticket_number(match)]
     return [match[0] for match in sorted(found, key=lambda match: match.start())]
 

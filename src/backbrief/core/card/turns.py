@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Callable
+from functools import lru_cache
 
 from backbrief.core.text import one_line
 from backbrief.schemas.event import Action, Entry, Kind, Notice, Standing, Status
@@ -35,7 +36,12 @@ _ENDINGS = {
 
 def is_finish(call: Entry) -> bool:
     """Whether a call is the agent's way of saying that it is done."""
-    return bool(_SUBMIT_LINE.fullmatch(call.text) or _FINISH_TOOL.search(call.tool or ""))
+    return bool(_SUBMIT_LINE.fullmatch(call.text) or _is_finish_tool(call.tool or ""))
+
+
+@lru_cache(maxsize=256)
+def _is_finish_tool(tool: str) -> bool:
+    return bool(_FINISH_TOOL.search(tool))
 
 
 class Turns:

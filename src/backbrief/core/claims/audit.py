@@ -26,13 +26,20 @@ _WORDING = {
 
 def audit(evidence: Evidence) -> list[AuditedClaim]:
     """In the order said. A reply that says one thing twice has one claim."""
+    spoken = [(reply, found) for reply in evidence.replies if (found := find_statements(reply.text))]
+    if not spoken:
+        return []
     history = History(evidence)
-    return [claim for reply in evidence.replies for claim in audit_reply(reply, history)]
+    return [claim for reply, statements in spoken for claim in _judged(reply, statements, history)]
 
 
 def audit_reply(reply: Said, history: History) -> list[AuditedClaim]:
+    return _judged(reply, find_statements(reply.text), history)
+
+
+def _judged(reply: Said, statements: list[Statement], history: History) -> list[AuditedClaim]:
     claims: dict[str, AuditedClaim] = {}
-    for statement in spread(find_statements(reply.text), history, reply.order):
+    for statement in spread(statements, history, reply.order):
         if statement.stance is Stance.ASSERTED and (found := judge(statement, history, reply.order)):
             reason = one_line(f"said {wording(statement)} ({', '.join(reply.refs)}); {found.why}")
             if reason not in claims:

@@ -17,6 +17,7 @@ _VERBS |= dict.fromkeys(word_set("deployed redeployed re-deployed shipped releas
 _NOUNS = dict.fromkeys(word_set("deploy deployment deploys redeploy rollout"), ClaimKind.DEPLOY)
 _NOUNS |= dict.fromkeys(word_set("pr prs mr"), ClaimKind.PULL_REQUEST)
 _NOUNS |= {"commit": ClaimKind.COMMIT, "commits": ClaimKind.COMMIT, "push": ClaimKind.PUSH}
+_CUES = frozenset((*_VERBS, *_NOUNS, "live"))
 _AUXILIARIES = word_set("is are was were be been being has have had got get gets did do does")
 _ADVERBS = word_set("now also just already then all both successfully finally since yet safely still fully first ✅")
 _ADVERBS |= word_set("properly correctly completely manually locally cleanly slightly quickly subsequently actually")
@@ -56,7 +57,7 @@ _HASH = re.compile(r"(?=[a-f]*\d)(?=\d*[a-f])[0-9a-f]{7,40}")
 
 
 def delivery_statements(tokens: Tokens, text: str) -> Iterator[Statement]:
-    for at in range(len(tokens)):
+    for at in tokens.places(_CUES):
         word = tokens.word(at)
         kind, stance = _VERBS.get(word) or _NOUNS.get(word), None
         if word in _VERBS:

@@ -9,9 +9,11 @@ from backbrief.core.claims.passing import check_statements
 from backbrief.core.claims.prose import sentences
 from backbrief.core.claims.statement import CHECK_KINDS, Scope, Stance, Statement
 from backbrief.core.claims.subjects import Subject, mentioned
-from backbrief.core.claims.tokens import Tokens
+from backbrief.core.claims.tokens import CHECK_WORDS, Tokens
 from backbrief.core.claims.writing import file_statements
 from backbrief.schemas.card import ClaimKind
+
+_CHECK_HEADING = re.compile(r"(?i)(?:tests?|lint(?:ing)?|types|type ?check\w*|build)(?: results?| status)?:?")
 
 
 def find_statements(markdown: str) -> list[Statement]:
@@ -20,7 +22,7 @@ def find_statements(markdown: str) -> list[Statement]:
     for sentence in sentences(markdown):
         tokens, known = Tokens(sentence.text), len(found)
         found += check_statements(tokens, sentence.text, earlier)
-        if _is_check_heading(sentence.lead) and len(tokens) < 7 and not mentioned(tokens, len(tokens)):
+        if len(tokens) < 7 and _CHECK_HEADING.fullmatch(sentence.lead) and not mentioned(tokens, len(tokens)):
             counted = re.sub(r"(?i)^(passed|failed): (\d+)$", r"\2 \1", sentence.text)
             labelled = f"{sentence.lead.rstrip(':')}: {counted}"
             found += check_statements(Tokens(labelled), sentence.text, [])
@@ -33,15 +35,11 @@ def find_statements(markdown: str) -> list[Statement]:
         if not spoken_of & CHECK_KINDS:
             found += [each for each in gist_statements(tokens, sentence.text) if each.kind not in spoken_of]
         found += file_statements(tokens, sentence.text, sentence.lead)
-        earlier = mentioned(tokens, len(tokens))
+        earlier = mentioned(tokens, len(tokens)) if tokens.places(CHECK_WORDS) else []
     # "All checks pass: lint and tests" has named the checks that it means.
     named = any(each.kind in CHECK_KINDS and not each.any_check and each.stance is Stance.ASSERTED for each in found)
     listed = {each.text for each in found if each.any_check and named and each.text.endswith(":")}
     return _with_admissions([each for each in dict.fromkeys(found) if not (each.any_check and each.text in listed)])
-
-
-def _is_check_heading(lead: str) -> bool:
-    return bool(re.fullmatch(r"(?i)(?:tests?|lint(?:ing)?|types|type ?check\w*|build)(?: results?| status)?:?", lead))
 
 
 def _leads_passes(lead: str) -> bool:

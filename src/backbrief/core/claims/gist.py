@@ -10,7 +10,7 @@ from collections.abc import Iterator
 from backbrief.core.claims.stance import MODALS, stance_of
 from backbrief.core.claims.statement import Scope, Stance, Statement
 from backbrief.core.claims.subjects import LINKS
-from backbrief.core.claims.tokens import Tokens, word_set
+from backbrief.core.claims.tokens import CHECK_WORDS, Tokens, word_set
 from backbrief.schemas.card import ClaimKind
 
 _LONGEST = 22
@@ -58,19 +58,26 @@ _WHEREABOUTS = {
 }
 _TOPICS = dict.fromkeys(word_set("deploy deployment rollout"), ClaimKind.DEPLOY)
 _TOPICS |= {"push": ClaimKind.PUSH, "commit": ClaimKind.COMMIT, "linted": ClaimKind.LINT}
+_TOPIC_WORDS = CHECK_WORDS.union(_TOPICS, ("type",))
 _DELIVERIES = (ClaimKind.DEPLOY, ClaimKind.PUSH, ClaimKind.COMMIT)
 _EVERYTHING = re.compile(r"\b(?:(?:re-?)?ran everything|(?:full|whole) run)\b.*\b(?:pass|green)")
+# Whatever `_WHEREABOUTS` or `_EVERYTHING` matches holds one of these.
+_OTHER_CUE = re.compile(
+    "live|shipped|released|prod|staging|traffic|origin|github|gitlab|remote|upstream|<url>|everything| run"
+)
 _IN_PART = re.compile(r"\b(?:new|these|those|relevant|related|targeted|affected|for)\b|<path>|<code>")
 
 
 def gist_statements(tokens: Tokens, text: str) -> Iterator[Statement]:
+    if len(tokens) > _LONGEST:
+        return
     phrase = tokens.phrase(0, _LONGEST)
-    if len(tokens) > _LONGEST or _TAKES_BACK.search(_GOOD.sub("", phrase)):
+    topics = {at: topic for at in tokens.places(_TOPIC_WORDS) if (topic := _topic(tokens, at))}
+    if not (topics or _OTHER_CUE.search(phrase)) or _TAKES_BACK.search(_GOOD.sub("", phrase)):
         return
     for kind, whereabouts in _WHEREABOUTS.items():
         if _asserted(tokens, whereabouts.search(phrase)):
             yield Statement(kind, text)
-    topics = {at: topic for at in range(len(tokens)) if (topic := _topic(tokens, at))}
     if not topics and _EVERYTHING.search(phrase) and _asserted(tokens, _GOOD.search(phrase)):
         yield Statement(ClaimKind.TESTS, text, any_check=True)
     if len(kinds := set(topics.values())) != 1:

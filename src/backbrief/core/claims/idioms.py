@@ -30,7 +30,7 @@ _IDIOMS = (
     (r"nothing (?:left )?to (?:report|fix|flag)" + _END, "no issues"),
     (r"none of the (?=(?:\w+ )?tests (?:are )?fail)", "no "),
     (r"pass(?:ed|ing): (?=\d{1,6},? (?:\| )?fail(?:ed|ing): 0\b)", "tests pass: "),
-    (r"you can (?:review|see|find|view) (?:it|the changes?|the PR) (?:at|here:)(?= https?://\S{1,200}/pull/\d)", "PR:"),
+    (r"you can (?:review|see|find|view) (?:it|the changes?|the pr) (?:at|here:)(?= https?://\S{1,200}/pull/\d)", "PR:"),
     (rf"(?:latest|new|resulting) commit is(?= {_HASH})", "committed as"),
     (rf"(?:did|does|do){_NOT} break (?:any|the|any of the) (?:existing )?tests{_END}", ", no failing tests"),
     (r"(?:is|are) (?:building|compiling)(?= (?:again|now|fine|cleanly))", "compiles"),
@@ -85,14 +85,18 @@ _IDIOMS = (
         "is live",
     ),
     (r"opened(?= https?://\S{1,200}/pull/\d)", "opened PR"),
-    (r"up for review (?:in|as|at) (?:PR|pull request)\b", "up, PR ready"),
+    (r"up for review (?:in|as|at) (?:pr|pull request)\b", "up, PR ready"),
 )
 # Code is matched first and whole, so that nothing inside it is rewritten.
 _ANY = re.compile(
     "`[^`]{1,300}`|\\b(?:" + "|".join(f"({pattern})" for pattern, _ in _IDIOMS) + ")",
     re.IGNORECASE,
 )
+# Few sentences hold an idiom. With no groups to fill and no letter case to ignore, that is found out far sooner.
+_ANY_IN_LOWER_CASE = re.compile("\\b(?=[a-z0-9-])(?:" + "|".join(pattern for pattern, _ in _IDIOMS) + ")")
 
 
 def plainly(sentence: str) -> str:
+    if not _ANY_IN_LOWER_CASE.search(sentence.lower()):
+        return sentence
     return _ANY.sub(lambda found: _IDIOMS[found.lastindex - 1][1] if found.lastindex else found[0], sentence)

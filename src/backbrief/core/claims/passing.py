@@ -32,11 +32,12 @@ _MENDED = word_set("fixed fixes resolved resolves repaired addressed cleared eli
 _RAN = word_set("ran reran re-ran running rerunning re-running run executed")
 _RESUMES = word_set(", and ; it which they -- there") | {""}
 _BUILDABLE = word_set("image it everything project code app crate package module library site workspace binary program")
+_CUES = _PASSES.union(_GOOD, _FAILS, PROBLEMS, _SELF_CHECKS, _MENDED, ("ci", "tests", "specs"))
 
 
 def check_statements(tokens: Tokens, text: str, earlier: list[Subject]) -> Iterator[Statement]:
     """`earlier` holds the checks that the previous sentence named, for "Ran the tests. All pass."."""
-    for at in range(len(tokens)):
+    for at in tokens.places(_CUES):
         word = tokens.word(at)
         said = None
         if word in _PASSES or word in _GOOD or word in _FAILS:

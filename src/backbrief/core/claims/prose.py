@@ -3,6 +3,7 @@
 import re
 from collections.abc import Iterator
 from dataclasses import dataclass
+from functools import cache
 
 from backbrief.core.text import without_ansi
 
@@ -13,12 +14,16 @@ _HEADING = re.compile(r"#{1,6}\s+|\*\*[^*]{1,80}\*\*:?$")
 _TABLE_RULE = re.compile(r"[\s|:-]+")
 _STRUCK = re.compile(r"~~[^~]{1,300}~~")
 _LINK = re.compile(r"\[([^\[\]]{1,200})\]\(([^()\s]{1,300})\)")
-_EMPHASIS = re.compile(r"(`[^`]{1,300}`)|\*{1,3}|(?<!\w)_{1,2}(?=[^\W_]+(?:\s|_+(?![\w.])))|(?<=[^\W_])_{1,2}(?![\w.])")
+_EMPHASIS = re.compile(
+    r"(?=[`*_])(?:(`[^`]{1,300}`)|\*{1,3}|(?<!\w)_{1,2}(?=[^\W_]+(?:\s|_+(?![\w.])))|(?<=[^\W_])_{1,2}(?![\w.]))"
+)
 # A code span or a quotation is matched whole, so that no stop inside it ends the sentence.
 _SENTENCE_END = re.compile(
     r'`[^`]{1,300}`|"[^"]{1,300}"|“[^“”]{1,300}”|/\.{3}|\b(?:e\.g|i\.e|vs|etc|incl)\.'
     r"|(?P<end>(?<! )[.!?。])(?=\s|$)"
 )
+_INNER_STOP = re.compile(r"[.!?。]\s")
+_UNTICKED = re.compile(r"\[ \]|[☐⬜⏳]")
 _PAST_COLUMN = re.compile(r"\b(?:before|previous|baseline|old|was|expected|goal|target|required|criteri)", re.I)
 _NOT_YET = re.compile(
     r"\b(?:next|to-?dos?|to do|plan(?:ned)?|remaining|follow-ups?\W*$|criteria|definition of done"
@@ -42,6 +47,7 @@ def sentences(markdown: str) -> Iterator[Sentence]:
     """Leaves out code blocks, block quotes, unticked boxes, and lists of what is planned, wanted or past."""
     heading, lead, header = "", "", None
     outer_items: list[tuple[int, str]] = []
+    is_not_yet = cache(_NOT_YET.search)  # one lead is asked about for each item of its list
     for line, indent, after_gap in _spoken_lines(markdown):
         if line.startswith("|"):
             cells = [_plain(cell) for cell in line.strip("|").split("|")]
@@ -49,7 +55,7 @@ def sentences(markdown: str) -> Iterator[Sentence]:
                 header = cells
                 if len(cells) == 2 and cells[1].startswith(("✅", "✓", "✔")):  # a table with no titles
                     yield Sentence(": ".join(cells))
-            elif not _TABLE_RULE.fullmatch(line) and not _NOT_YET.search(lead):
+            elif not _TABLE_RULE.fullmatch(line) and not is_not_yet(lead):
                 yield from (Sentence(text, " ".join(header[:4])[:80]) for text in _row(header, cells))
             continue
         header = None
@@ -57,7 +63,7 @@ def sentences(markdown: str) -> Iterator[Sentence]:
         if bullet := _BULLET.match(line):
             item = _plain(re.sub(r"^\[[xX]\]", "✅", line[bullet.end() :]))
             leads = [lead, *(text for _, text in outer_items)]
-            if item.startswith("✅") or not any(map(_NOT_YET.search, leads)):
+            if item.startswith("✅") or not any(map(is_not_yet, leads)):
                 yield from _split(item, leads[-1])
             outer_items += [(indent, item[-_LEAD_CHARS:])] if item.endswith(":") else []
             continue
@@ -68,8 +74,8 @@ def sentences(markdown: str) -> Iterator[Sentence]:
         elif text.endswith(":"):
             lead = found[-1].text[-_LEAD_CHARS:]
         elif after_gap or not lead.endswith(":"):
-            lead = "" if _NOT_YET.search(heading) else heading
-        elif _NOT_YET.search(lead):
+            lead = "" if is_not_yet(heading) else heading
+        elif is_not_yet(lead):
             continue
         yield from found
 
@@ -87,14 +93,18 @@ def _spoken_lines(markdown: str) -> Iterator[tuple[str, int, bool]]:
         elif not line:
             after_gap = True
         elif is_item or in_list or not (after_gap and raw.startswith(("    ", "\t"))):
-            if not line.startswith((">", "$ ")) and not re.search(r"\[ \]|[☐⬜⏳]", line[:10]):
+            if not line.startswith((">", "$ ")) and not _UNTICKED.search(line, 0, 10):
                 yield line, indent, after_gap
             after_gap, in_list = False, is_item or (in_list and indent > 0)
 
 
 def _plain(text: str) -> str:
-    text = _LINK.sub(lambda link: f"{link[1]} ({link[2]})" if "/pull/" in link[2] else link[1], _STRUCK.sub("", text))
-    return _EMPHASIS.sub(lambda found: found[1] or "", text).replace("\ufe0f", "").strip()
+    text = _STRUCK.sub("", text)
+    if "](" in text:
+        text = _LINK.sub(lambda link: f"{link[1]} ({link[2]})" if "/pull/" in link[2] else link[1], text)
+    if "*" in text or "_" in text:
+        text = _EMPHASIS.sub(lambda found: found[1] or "", text)
+    return text.replace("\ufe0f", "").strip()
 
 
 def _row(header: list[str], cells: list[str]) -> Iterator[str]:
@@ -111,7 +121,7 @@ def _row(header: list[str], cells: list[str]) -> Iterator[str]:
 
 def _split(text: str, lead: str) -> Iterator[Sentence]:
     start = 0
-    for found in _SENTENCE_END.finditer(text):
+    for found in _SENTENCE_END.finditer(text) if _INNER_STOP.search(text) else ():
         if found["end"]:
             yield Sentence(text[start : found.end()].strip(), "" if start else lead)
             start = found.end()

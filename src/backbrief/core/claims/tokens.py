@@ -4,13 +4,16 @@ The rules that read them look only a bounded way to either side, which keeps the
 """
 
 import re
+from collections.abc import Sequence
 from dataclasses import dataclass
+from functools import lru_cache
 
 from backbrief.core.claims.idioms import plainly
 from backbrief.schemas.card import ClaimKind
 
 REACH = 40
 """The furthest, in words, that any rule looks."""
+_LONGEST_COMMON_WORD = 16
 
 
 def word_set(words: str) -> frozenset[str]:
@@ -31,6 +34,8 @@ _NOUNS = {
     ClaimKind.BUILD: word_set("build builds rebuild compilation compile"),
 }
 _CHECK_OF = {word: kind for table in (_TOOLS, _NOUNS) for kind, words in table.items() for word in words}
+CHECK_WORDS = frozenset(_CHECK_OF) | {"<command>"}
+"""A token that names a check has one of these words."""
 TOOL_NAMES = frozenset().union(*_TOOLS.values())
 _RUNNERS = "npm|pnpm|yarn|bun|npx|cargo|go|make|mvn|gradle|gradlew|dotnet|deno|mix|swift"
 _LAUNCHERS = word_set(f"{_RUNNERS.replace('|', ' ')} python python3 uv poetry bundle node just rake docker vite next")
@@ -88,18 +93,26 @@ class Tokens:
 
     def __init__(self, sentence: str) -> None:
         self._tokens = [token for piece in _PIECE.finditer(plainly(sentence)) for token in _read(piece)]
+        self._words = [token.word for token in self._tokens]
+        self._count = len(self._words)
 
     def __len__(self) -> int:
-        return len(self._tokens)
+        return self._count
 
     def __getitem__(self, at: int) -> Token:
-        return self._tokens[at] if 0 <= at < len(self._tokens) else _NOTHING
+        return self._tokens[at] if 0 <= at < self._count else _NOTHING
 
     def word(self, at: int) -> str:
-        return self[at].word
+        return self._words[at] if 0 <= at < self._count else ""
+
+    def places(self, words: frozenset[str]) -> list[int]:
+        """Where any of `words` stands."""
+        if words.isdisjoint(self._words):
+            return []
+        return [at for at, word in enumerate(self._words) if word in words]
 
     def words(self, start: int, end: int) -> list[str]:
-        return [token.word for token in self._tokens[max(start, 0) : max(end, 0)]]
+        return self._words[max(start, 0) : max(end, 0)]
 
     def phrase(self, start: int, end: int) -> str:
         return " ".join(self.words(start, end))
@@ -121,8 +134,12 @@ def path_in(text: str) -> str | None:
     return path if _PATH.fullmatch(path) and path.lower() not in _NOT_A_FILE else None
 
 
-def _read(piece: re.Match[str]) -> list[Token]:
+def _read(piece: re.Match[str]) -> Sequence[Token]:
     raw, form = piece[0], piece.lastgroup
+    return _read_word(raw, form) if len(raw) < _LONGEST_COMMON_WORD else _read_piece(raw, form)
+
+
+def _read_piece(raw: str, form: str | None) -> Sequence[Token]:
     if form == "code" or form == "command":
         return _read_code(raw.strip("` "))
     if form == "flag":
@@ -146,6 +163,9 @@ def _read(piece: re.Match[str]) -> list[Token]:
         ]
     word = _SAME_AS.get(word, word.replace(",", "") or word)
     return [Token(word, raw, _CHECK_OF.get(word))]
+
+
+_read_word = lru_cache(maxsize=4096)(_read_piece)
 
 
 def _read_code(code: str) -> list[Token]:

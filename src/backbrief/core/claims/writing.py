@@ -16,6 +16,8 @@ _WRITES = word_set(
     " reworked resolved"
 )
 _REMOVES = word_set("deleted removed")
+_A_PATH = word_set("<path>")
+_CUES = _WRITES | _REMOVES | word_set("made <path> new changes")
 _INTO = word_set("made added wrote written saved appended inserted copied moved renamed")
 _FILLERS = word_set("the a an new file files script module both named called test config empty simple your : and ,")
 _LEADS = word_set("in at into inside to as of on under")
@@ -36,13 +38,15 @@ _ENDS_OBJECT = CLAUSE_BREAKS | word_set(
 
 
 def file_statements(tokens: Tokens, text: str, lead: str) -> Iterator[Statement]:
+    if not tokens.places(_A_PATH):
+        return
     first = tokens.skip(0, word_set("✅"))
     if tokens.word(first) == "<path>" and not _UNTOUCHED.search(text[:200]):
         ticked = first and tokens.word(first + 1) == "--" and not _CHECKED.search(text[:200])
         if ticked or _LIST_OF_FILES.search(lead.strip()):
             gone = bool(_REMOVES.intersection(tokens.words(first + 1, first + 3))) and len(tokens) < 5
             yield Statement(ClaimKind.FILE, text, names=(tokens[first].raw,), removal=gone)
-    for at in range(len(tokens)):
+    for at in tokens.places(_CUES):
         places, stance = _said_at(tokens, at)
         if stance:
             for place in places:

@@ -3,6 +3,7 @@
 import re
 from collections.abc import Sequence
 from dataclasses import dataclass
+from functools import lru_cache
 
 from backbrief.core.card.shell.exits import LineEnd, Outcome
 from backbrief.core.card.shell.runners import task_names
@@ -68,6 +69,7 @@ class Attempt:
     """What the output says of it."""
 
 
+@lru_cache(maxsize=256)
 def tool_delivery(tool: str) -> DeliveryKind | None:
     """For tools that do it themselves, such as an MCP server's."""
     return next((kind for pattern, kind in _TOOLS if pattern.search(tool)), None)

@@ -12,7 +12,7 @@ from backbrief.schemas.evidence import CheckKind
 _LONGEST_LINE = 400
 
 # What Compose, Turborepo and pnpm put before each line of a task's output.
-_TASK_PREFIX = re.compile(r"^(?:[\w.-]+[-_]\d+ +\| |[@\w/.-]+[: ](?:test|lint|build|typecheck)[\w:-]*?: )", re.M)
+_TASK_PREFIX = re.compile(r"\n(?:[\w.-]+[-_]\d+ +\| |[@\w/.-]+[: ](?:test|lint|build|typecheck)[\w:-]*?: )")
 _NUMBER_FIRST = re.compile(r"(?<![\d./])(\d+)(?:/(\d+))? (?:tests? (?=pass|fail|skip))?([a-z]+)")
 _LABEL_FIRST = re.compile(r"(?<!expected )\b([a-z]+)(?:: +|=| )(\d+)\b(?![./])")
 _LABELS_LEAD = re.compile(r"[a-z]: +\d|=\d|^ran \d|^[#ℹ]")
@@ -43,7 +43,7 @@ class Report:
 def plain_output(output: str) -> str:
     """Without colour, progress bars' carriage returns, task prefixes, or lines too long to be a verdict."""
     lines = [line[:_LONGEST_LINE].rstrip() for line in without_ansi(output).splitlines()]
-    return _TASK_PREFIX.sub("", "\n".join(lines))
+    return _TASK_PREFIX.sub("\n", "\n".join(["", *lines]))[1:]
 
 
 def read_reports(name: str, output: str) -> list[Report]:
