@@ -6,6 +6,7 @@ Plain dataclasses: an import makes them by the hundred thousand, from text that 
 from dataclasses import dataclass, field
 from datetime import datetime
 from enum import StrEnum
+from functools import lru_cache
 from uuid import UUID, uuid5
 
 ID_NAMESPACE = UUID("0b1f6a52-7c1e-5d0b-9a57-6261636b6272")
@@ -219,6 +220,7 @@ class Cursor:
     passed_over: dict[str, int] = field(default_factory=dict)
 
 
+@lru_cache(maxsize=1024)  # a batch is asked for its session many times
 def session_uuid(harness: str, native_id: str, scope: str = "") -> UUID:
     """The same on every machine, so a session that was copied to two of them is one session."""
     return uuid5(ID_NAMESPACE, "\n".join((harness, scope, native_id)))

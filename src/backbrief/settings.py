@@ -140,11 +140,16 @@ class Config(Section):
 
     def rule_for(self, name: str | None, *folders: str | None) -> ProjectRule:
         """The strictest reading of every rule that names a project, one of its folders or a folder above them."""
+        if not self.projects:
+            return _NO_RULE
         names = [_comparable(text) for text in (name, *folders) if text]
         matching = [rule for glob, rule in self.projects.items() if any(_covers(glob, text) for text in names)]
         return ProjectRule.model_construct(
             exclude=any(rule.exclude for rule in matching), local_only=any(rule.local_only for rule in matching)
         )
+
+
+_NO_RULE = ProjectRule.model_construct(exclude=False, local_only=False)
 
 
 def _comparable(text: str) -> str:

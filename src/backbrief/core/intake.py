@@ -3,8 +3,9 @@
 import hashlib
 from collections import Counter
 from collections.abc import Callable, Iterable, Iterator
-from dataclasses import fields, replace
+from dataclasses import replace
 from datetime import UTC, datetime
+from operator import attrgetter
 from typing import Any, TypeVar
 
 from backbrief.schemas.batch import Batch, KeyedEvent
@@ -19,6 +20,8 @@ MAX_LABEL_CHARS = 1_000
 
 # Ids and folders are indexed, and Postgres takes no index entry over 2,704 bytes.
 _MAX_LABEL_BYTES = 2_400
+_EVENT_IDS = ("native_id", "origin", "response_id", "rewinds", "call_id", "subagent")
+_ids_of = attrgetter(*_EVENT_IDS)
 _FIRST_VALUE_WINS = {"cwd", "opened_at"}
 # Near the ends of the calendar a time cannot be shown in every zone.
 _YEARS = range(1900, 9000)
@@ -59,9 +62,9 @@ def digest64(*parts: str) -> int:
 
 def storable(text: str) -> str:
     """Postgres takes neither NUL nor a lone surrogate."""
-    return (text if text.isascii() else text.encode("utf-16", "surrogatepass").decode("utf-16", "replace")).replace(
-        "\0", "\ufffd"
-    )
+    if not text.isascii():
+        text = text.encode("utf-16", "surrogatepass").decode("utf-16", "replace")
+    return text.replace("\0", "\ufffd")
 
 
 def storable_json(value: Any, redact: Redact = str) -> Any:
@@ -74,9 +77,10 @@ def storable_json(value: Any, redact: Redact = str) -> Any:
 
 def clean_event(event: Event, redact: Redact) -> None:
     event.text, event.at = redact(storable(event.text)), _plausible(event.at)
-    for name in ("native_id", "origin", "response_id", "rewinds", "call_id", "subagent"):
-        if value := getattr(event, name):
-            setattr(event, name, _shortened(storable(value[:MAX_LABEL_CHARS])))
+    if not _is_plain("".join(filter(None, _ids_of(event)))):
+        for name in _EVENT_IDS:
+            if value := getattr(event, name):
+                setattr(event, name, _shortened(storable(value[:MAX_LABEL_CHARS])))
     if event.tool:
         event.tool = _label(event.tool, redact)
     if event.skill:
@@ -89,17 +93,17 @@ def clean_event(event: Event, redact: Redact) -> None:
 
 def cleaned(record: Labelled, redact: Redact) -> Labelled:
     """Ids are not redacted: two that became one placeholder would merge what they name."""
-    changes = {
-        field.name: _shortened(storable(value[:MAX_LABEL_CHARS])) if _is_id(field.name) else _label(value, redact)
-        for field in fields(record)
-        if isinstance(value := getattr(record, field.name), str)
-    }
-    times = {
-        field.name: _plausible(value)
-        for field in fields(record)
-        if isinstance(value := getattr(record, field.name), datetime)
-    }
-    return replace(record, **changes, **times)  # type: ignore[arg-type]
+    values = {name: getattr(record, name) for name in record.__slots__}
+    for name, value in values.items():
+        if isinstance(value, str):
+            values[name] = _shortened(storable(value[:MAX_LABEL_CHARS])) if _is_id(name) else _label(value, redact)
+        elif isinstance(value, datetime):
+            values[name] = _plausible(value)
+    return type(record)(**values)
+
+
+def _is_plain(ids: str) -> bool:
+    return len(ids) <= MAX_LABEL_CHARS and ids.isascii() and "\0" not in ids
 
 
 def _plausible(time: datetime | None) -> datetime | None:
@@ -141,10 +145,9 @@ class _OpenSession:
             if known is None or item.output >= known.output:
                 self._usage[item.call_id] = item
         else:
-            for field in fields(item):
-                value = getattr(item, field.name)
-                if value and not (field.name in _FIRST_VALUE_WINS and getattr(self._info, field.name)):
-                    setattr(self._info, field.name, value)
+            for name in item.__slots__:
+                if (value := getattr(item, name)) and not (name in _FIRST_VALUE_WINS and getattr(self._info, name)):
+                    setattr(self._info, name, value)
 
     def flush(self, passed_over: Counter[str], *, complete: bool) -> Batch:
         batch = Batch(

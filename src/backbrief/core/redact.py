@@ -3,6 +3,7 @@
 import json
 import re
 from collections.abc import Iterable, Iterator, Mapping
+from functools import lru_cache
 from typing import Self
 from urllib.parse import quote
 
@@ -16,6 +17,8 @@ _RULES = (private_keys.RULE, *tokens.RULES, *connections.RULES, *assignments.RUL
 _PLACEHOLDER = re.compile(rb"\[REDACTED:[a-z_]{1,40}\]")
 _TRIGGER_BYTES = 32
 _MAX_PASSES = 8
+_NAME_CHARS = 32
+_NAMES_KEPT = 128
 
 
 class Redactor:
@@ -29,6 +32,7 @@ class Redactor:
         for rule in self._rules:
             self._triggers.Add(rule.trigger)
         self._triggers.Compile()
+        self._redact_name = lru_cache(_NAMES_KEPT)(self._redact)
 
     @classmethod
     def from_environment(cls, environ: Mapping[str, str]) -> Self:
@@ -36,6 +40,10 @@ class Redactor:
         return cls(environment.secret_values(environ))
 
     def redact(self, text: str) -> str:
+        # The names of tools and models come with nearly every event.
+        return self._redact_name(text) if len(text) <= _NAME_CHARS else self._redact(text)
+
+    def _redact(self, text: str) -> str:
         original = data = encoded(text)
         # Removing one secret can lay bare the edge of another, and a second call must find nothing left to do.
         for _ in range(_MAX_PASSES):

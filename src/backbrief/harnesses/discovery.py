@@ -19,11 +19,23 @@ def watched_places(settings: Settings) -> list[Path]:
 
 def find_files(places: Iterable[Path]) -> list[Path]:
     """Each once, under its real path. A place that is a file is taken whatever its name."""
-    found: dict[Path, None] = {}
+    return [path for path, is_named in candidates(places).items() if is_named or may_be_transcript(path)]
+
+
+def candidates(places: Iterable[Path]) -> dict[Path, bool]:
+    """Before `may_be_transcript` has been asked, each with whether it is one of `places` itself."""
+    found: dict[Path, bool] = {}
     for place in places:
         real = Path(os.path.realpath(place))
-        found |= dict.fromkeys(_walk(real) if real.is_dir() else [real] if real.is_file() else [])
-    return list(found)
+        if real.is_dir():
+            found |= {path: found.get(path, False) for path in _walk(real)}
+        elif real.is_file():
+            found[real] = True
+    return found
+
+
+def may_be_transcript(path: Path) -> bool:
+    return not any(harness.is_side_file(path) for harness in all_harnesses().values()) and path.is_file()
 
 
 class Stamper:
@@ -50,12 +62,8 @@ def _measure(path: Path) -> tuple[int, int] | None:
 
 
 def _walk(folder: Path) -> Iterator[Path]:
-    harnesses = all_harnesses().values()
-    suffixes = tuple({suffix for harness in harnesses for suffix in harness.suffixes})
+    suffixes = tuple({suffix for harness in all_harnesses().values() for suffix in harness.suffixes})
     for parent, folders, names in os.walk(folder):
         folders[:] = sorted(set(folders) - _NEVER_ENTERED)
-        for name in sorted(names):
-            if name.lower().endswith(suffixes):
-                path = Path(parent, name)
-                if not any(harness.is_side_file(path) for harness in harnesses) and path.is_file():
-                    yield path
+        if names:
+            yield from map(Path(parent).joinpath, sorted(name for name in names if name.lower().endswith(suffixes)))

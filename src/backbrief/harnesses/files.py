@@ -23,12 +23,13 @@ MAX_DOCUMENT_BYTES = 256 * MEGABYTE
 MAX_DECOMPRESSED_BYTES = 8192 * MEGABYTE
 MAX_COMPRESSION_RATIO = 1000
 SAMPLE_RECORDS = 50
+_BUFFER_BYTES = 2**16
 
 
 @contextmanager
 def open_bytes(path: Path) -> Iterator[IO[bytes]]:
     try:
-        with path.open("rb") as file:
+        with path.open("rb", buffering=_BUFFER_BYTES) as file:
             if path.suffix.lower() == ".zst":
                 yield io.BufferedReader(zstandard.ZstdDecompressor().stream_reader(file, read_across_frames=True))
             else:
@@ -91,8 +92,8 @@ def read_document(path: Path) -> Any:
 class Sample:
     """The start of a file, read once and shown to each harness in turn."""
 
-    def __init__(self, path: Path) -> None:
-        self.path = path
+    def __init__(self, path: Path, lines: int = SAMPLE_RECORDS) -> None:
+        self.path, self._lines = path, lines
 
     @cached_property
     def head(self) -> bytes:
@@ -108,7 +109,7 @@ class Sample:
         """The objects among the first lines."""
         if self.is_sqlite:
             return []
-        return [item for item in islice(read_records(self.path, Cursor()), SAMPLE_RECORDS) if isinstance(item, dict)]
+        return [item for item in islice(read_records(self.path, Cursor()), self._lines) if isinstance(item, dict)]
 
     @cached_property
     def document(self) -> Record:

@@ -26,6 +26,9 @@ BUILT_IN: tuple[str, ...] = (
     "gemini_cli",
     # one line a reader
 )
+# These come first, and know their files by any one line. Many files are no longer than a whole sample.
+_AT_A_GLANCE = ("claude-code", "codex")
+_GLANCE_LINES = 1
 
 
 @cache
@@ -40,5 +43,10 @@ def all_harnesses() -> dict[str, Harness]:
 
 
 def recognise(path: Path) -> Harness | None:
+    glance = Sample(path, _GLANCE_LINES)
+    if found := next(
+        (each for each in map(all_harnesses().get, _AT_A_GLANCE) if each and each.recognises(glance)), None
+    ):
+        return found
     sample = Sample(path)
     return next((harness for harness in all_harnesses().values() if harness.recognises(sample)), None)

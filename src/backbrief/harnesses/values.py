@@ -30,6 +30,8 @@ def as_name(value: object) -> str | None:
 
 def as_int(value: object) -> int | None:
     """A whole number, also where another program has rewritten it as `42.0` or `"42"`."""
+    if type(value) is int:
+        return value if abs(value) < _MAX_COUNT else None
     number = decoded(value)
     return int(number) if type(number) in (int, float) and abs(number) < _MAX_COUNT and number % 1 == 0 else None
 

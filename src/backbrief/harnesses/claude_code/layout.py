@@ -2,6 +2,7 @@
 
 import os
 import re
+from itertools import pairwise
 from pathlib import Path
 
 from backbrief.harnesses.files import MEGABYTE, read_document
@@ -24,10 +25,10 @@ def usual_places() -> list[Path]:
 def is_side_file(path: Path) -> bool:
     if path.name.startswith("agent-"):
         return path.name.endswith(".meta.json")
-    if path.name == "sessions-index.json" or (path.match("projects/*/memory/*") and path.suffix == ".md"):
+    if path.name == "sessions-index.json" or (path.suffix == ".md" and path.match("projects/*/memory/*")):
         return True
     return any(
-        folder.name in _SESSION_FOLDERS and SESSION_NAME.fullmatch(folder.parent.name) for folder in path.parents
+        folder in _SESSION_FOLDERS and SESSION_NAME.fullmatch(above) for above, folder in pairwise(path.parts[:-1])
     )
 
 

@@ -28,7 +28,8 @@ def _is_side_file(path: Path) -> bool:
     if path.name == ".project_root" or _LEFTOVER.search(path.name):
         return True
     # Beside its chats, a project's folder holds logs, checkpoints, shell history and saved tool output.
-    project = next((folder for folder in path.parents if folder.parts[-3:-1] == (".gemini", "tmp")), None)
+    folders = path.parents if ".gemini" in path.parts else ()
+    project = next((folder for folder in folders if folder.parts[-3:-1] == (".gemini", "tmp")), None)
     if project is not None:
         return not path.is_relative_to(project / "chats")
     return path.name == "logs.json" and (path.parent / "chats").is_dir()

@@ -5,6 +5,7 @@ import os
 import re
 from collections.abc import Iterator
 from contextlib import suppress
+from itertools import pairwise
 from pathlib import Path
 
 from backbrief.harnesses.base import Harness
@@ -35,7 +36,7 @@ def _recognises(sample: Sample) -> bool:
 
 def _is_side_file(path: Path) -> bool:
     return path.name != _LOG_NAME and any(
-        folder.parent.name == "sessions" and _WORKSPACE_FOLDER.fullmatch(folder.name) for folder in path.parents
+        above == "sessions" and _WORKSPACE_FOLDER.fullmatch(folder) for above, folder in pairwise(path.parts[:-1])
     )
 
 
