@@ -5,7 +5,7 @@ from celery import shared_task
 from backbrief.schemas.job import ROUTES, JobKind
 from backbrief.services import cards, ingest
 from backbrief.services.archive import open_archive
-from backbrief.services.work import run_jobs
+from backbrief.services.work import run_together
 from backbrief.tasks.results import describe
 
 
@@ -16,4 +16,4 @@ def ingest_files(*source_ids: str) -> str:
 
 @shared_task(name=ROUTES[JobKind.CARD].task)
 def build_cards(*session_ids: str) -> str:
-    return describe(run_jobs(open_archive(), JobKind.CARD, session_ids, cards.build_job), "card")
+    return describe(run_together(open_archive(), JobKind.CARD, session_ids, cards.build_jobs), "card")

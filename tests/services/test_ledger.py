@@ -8,7 +8,7 @@ import pytest
 from backbrief.harnesses.files import MAX_LINE_BYTES
 from backbrief.services.archive import open_archive
 from backbrief.services.reading import Filters, list_sessions
-from backbrief.store.events import read_entries
+from backbrief.store.entries import read_entries
 from tests.support.archive import column, id_of, import_files, parser_fix, rows
 from tests.support.claude_code import USAGE, Transcript
 from tests.support.cli import backbrief

@@ -84,8 +84,8 @@ def test_a_slow_reading_of_a_file_cannot_retire_what_a_later_one_has_added(tmp_p
     transcript = parser_fix()
     path = transcript.write(tmp_path)
     slow, has_read, go_on = Ingester(open_archive()), threading.Event(), threading.Event()
-    store = slow._writer.store
-    slow._writer.store = lambda *arguments: (has_read.set(), go_on.wait(30), store(*arguments))[-1]
+    store = slow._writer.store_all
+    slow._writer.store_all = lambda *arguments: (has_read.set(), go_on.wait(30), store(*arguments))[-1]
 
     with ThreadPoolExecutor(2) as threads:
         earlier = threads.submit(slow.ingest, path)

@@ -10,10 +10,14 @@ from backbrief.schemas.job import JobKind
 from backbrief.services import cards, facts, planning, summarizing
 from backbrief.services.archive import open_archive
 from backbrief.services.ingest import Ingester, survey
-from backbrief.services.work import run_jobs
+from backbrief.services.work import run_jobs, run_together
 from tests.support.claude_code import Transcript
 
-_WORK = {JobKind.CARD: cards.build_job, JobKind.SUMMARIZE: summarizing.summarize_job, JobKind.FACTS: facts.propose_job}
+_WORK = {
+    JobKind.CARD: (run_together, cards.build_jobs),
+    JobKind.SUMMARIZE: (run_jobs, summarizing.summarize_job),
+    JobKind.FACTS: (run_jobs, facts.propose_job),
+}
 
 
 def rows(query, **parameters):
@@ -30,7 +34,8 @@ def run_owed(kind):
     """As a worker would, until nothing more of this kind is ready."""
     verdicts = []
     owed = "SELECT subject FROM jobs WHERE kind = :kind AND wanted > done"
-    while done := run_jobs(open_archive(), kind, column(owed, kind=kind), _WORK[kind]):
+    run, work = _WORK[kind]
+    while done := run(open_archive(), kind, column(owed, kind=kind), work):
         verdicts += done
     return verdicts
 
@@ -38,8 +43,7 @@ def run_owed(kind):
 def import_files(*places):
     archive = open_archive()
     changed, _ = survey(archive, [Path(place) for place in places], retry_now=True)
-    ingester = Ingester(archive)
-    reports = [ingester.ingest(path) for path in changed]
+    reports = Ingester(archive).ingest_all(changed)
     run_owed(JobKind.CARD)
     return reports
 

@@ -17,7 +17,8 @@ from backbrief.harnesses.sources import NO_TRANSCRIPT
 from backbrief.schemas.errors import BackbriefError, NoContentError, NotFoundError
 from backbrief.services.hooks import take_spooled
 from backbrief.services.importing import import_pool, read_files, see_cards_built
-from backbrief.services.ingest import FileReport, survey
+from backbrief.services.ingest import survey
+from backbrief.services.ingester import FileReport
 
 
 @click.command("import")
@@ -35,7 +36,7 @@ def import_(paths: Sequence[Path], as_json: bool) -> None:
     archive = local_archive(settings)
     changed, unchanged = survey(archive, paths or watched_places(settings), retry_now=True)
     reports = []
-    with progress_bars() as bars, import_pool(changed) as pool:
+    with import_pool(changed) as pool, progress_bars() as bars:
         reading = bars.add_task("Reading files", total=len(changed), visible=bool(changed))
         for report in read_files(archive, pool, changed):
             reports.append(report)

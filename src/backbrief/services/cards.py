@@ -1,9 +1,10 @@
 """Builds cards from the ledger alone, and keeps them current."""
 
+from collections.abc import Sequence, Set
 from uuid import UUID
 
-from sqlalchemy import Connection, Text, cast, or_, select
-from sqlalchemy.dialects.postgresql import insert
+from sqlalchemy import Connection, Text, bindparam, cast, or_, select, text
+from sqlalchemy.dialects.postgresql import JSONB
 
 from backbrief.core.card.build import CARD_VERSION, build_card
 from backbrief.core.card.evidence import Subagent
@@ -13,40 +14,49 @@ from backbrief.schemas.card import About, Card, Tokens, Usage
 from backbrief.schemas.card import Verdict as ClaimVerdict
 from backbrief.schemas.job import JobKind, Lease, Priority
 from backbrief.services.archive import Archive
-from backbrief.services.work import Verdict
+from backbrief.services.work import JointVerdict, Verdict
 from backbrief.settings import Config
 from backbrief.store import jobs, sessions, summaries
-from backbrief.store.copies import settle_copies
-from backbrief.store.events import read_entries
+from backbrief.store.copies import settle_copies, sharing_among
+from backbrief.store.entries import ReadAhead, read_entries
 from backbrief.store.locks import again_after_deadlock
-from backbrief.store.rows import AnyRow
-from backbrief.store.search_index import index_new_events
+from backbrief.store.rows import AnyRow, keep_to_indexes
+from backbrief.store.search_index import index_sessions
 from backbrief.store.sessions import session
 from backbrief.store.tables.derived import cards
-from backbrief.store.traits import traits_of
-from backbrief.store.usage import own_totals
+from backbrief.store.traits import traits_of_all
+from backbrief.store.usage import own_totals_by_session
 
 _REBUILT_AT_ONCE = 1_000
 
-_new = insert(cards)
-_SAVE = _new.on_conflict_do_update(
-    index_elements=[cards.c.session_id],
-    set_={column.name: _new.excluded[column.name] for column in cards.c if not column.primary_key},
-)
+_COLUMNS = [column.name for column in cards.c if column.name != "built_at"]
+_SAVE = text(f"""
+    INSERT INTO session_cards ({", ".join(_COLUMNS)})
+    SELECT {", ".join(_COLUMNS)} FROM jsonb_populate_recordset(NULL::session_cards, :cards)
+    ON CONFLICT (session_id) DO UPDATE SET {", ".join(f"{each.name} = excluded.{each.name}" for each in cards.c)}
+""").bindparams(bindparam("cards", type_=JSONB))
 
 
 def build_job(archive: Archive, lease: Lease) -> Verdict:
-    row = settled_session(archive, UUID(lease.subject), lease.priority)
-    if row is None:
-        return Verdict(result="gone")
-    with archive.engine.begin() as connection:
-        card = _build(connection, archive.config, row)
-        index_new_events(connection, row.id)
-    return Verdict(
-        result="built",
-        note=counted(card.metrics.tool_calls, "tool call"),
-        write=lambda connection: _save(connection, archive.config, row, card),
-    )
+    return build_jobs(archive, [lease]).of(lease)
+
+
+def build_jobs(archive: Archive, leases: Sequence[Lease]) -> JointVerdict:
+    priorities = {UUID(lease.subject): lease.priority for lease in leases}
+    with archive.engine.connect() as connection:
+        keep_to_indexes(connection)
+        sharing = sharing_among(connection, list(priorities))
+    for session_id in sharing:
+        settled_session(archive, session_id, priorities[session_id])
+    built = _build_and_index(archive, list(priorities))
+    verdicts = {lease.subject: Verdict(result="gone") for lease in leases}
+    for row, card in built:
+        verdicts[str(row.id)] = Verdict(result="built", note=counted(card.metrics.tool_calls, "tool call"))
+
+    def write(connection: Connection, held: Set[str]) -> None:
+        _save(connection, archive.config, [(row, card) for row, card in built if str(row.id) in held])
+
+    return JointVerdict(verdicts, write)
 
 
 @again_after_deadlock
@@ -63,7 +73,7 @@ def current_card(connection: Connection, config: Config, row: AnyRow) -> Card:
     fresh = (cards.c.session_id == row.id, cards.c.revision == row.revision, cards.c.built_with == _built_with(config))
     stored = connection.execute(select(cards.c.card, cards.c.metrics, cards.c.touched).where(*fresh)).first()
     if stored is None:
-        return _build(connection, config, row)
+        return _build(connection, config, [row])[0]
     return Card.model_validate({**stored.card, "metrics": stored.metrics, "touched": stored.touched})
 
 
@@ -89,18 +99,39 @@ def want_stale_cards(archive: Archive) -> int:
     return len(found)
 
 
-def _build(connection: Connection, config: Config, row: AnyRow) -> Card:
-    return build_card(
-        read_entries(connection, row.id),
-        about=About(**{name: getattr(row, name) for name in About.model_fields}),
-        usage=_usage(connection, row),
-        subagents=subagent_entries(connection, row.id),
-        ticket_patterns=config.ticket_patterns,
-    )
+@again_after_deadlock
+def _build_and_index(archive: Archive, session_ids: Sequence[UUID]) -> list[tuple[AnyRow, Card]]:
+    with archive.engine.begin() as connection:
+        keep_to_indexes(connection)
+        # Each subagent straight after its parent, whose card takes the same events.
+        rows = sorted(
+            sessions.get_all(connection, session_ids),
+            key=lambda row: (row.parent_id if row.subagent and row.parent_id else row.id, row.subagent),
+        )
+        built = _build(connection, archive.config, rows)
+        index_sessions(connection, [row.id for row in rows])
+    return list(zip(rows, built, strict=True))
 
 
-def _usage(connection: Connection, row: AnyRow) -> Usage:
-    totals = own_totals(connection, row.id)
+def _build(connection: Connection, config: Config, rows: Sequence[AnyRow]) -> list[Card]:
+    session_ids = [row.id for row in rows]
+    children = sessions.subagents_by_parent(connection, session_ids)
+    totals = own_totals_by_session(connection, session_ids)
+    in_order = [each for row in rows for each in (row, *children[row.id])]
+    entries = ReadAhead(connection, {each.id: each.last_seq for each in in_order})
+    return [
+        build_card(
+            entries.of(row.id),
+            about=About(**{name: getattr(row, name) for name in About.model_fields}),
+            usage=_usage(row, totals[row.id]),
+            subagents=[Subagent(child.native_id, child.title, entries.of(child.id)) for child in children[row.id]],
+            ticket_patterns=config.ticket_patterns,
+        )
+        for row in rows
+    ]
+
+
+def _usage(row: AnyRow, totals: AnyRow) -> Usage:
     if not totals.calls and not row.reports_usage:
         return Usage()
     tokens = Tokens(**{name: int(getattr(totals, name)) for name in Tokens.model_fields})
@@ -108,20 +139,24 @@ def _usage(connection: Connection, row: AnyRow) -> Usage:
     return Usage(tokens, None if totals.unpriced else totals.cost_usd)
 
 
-def _save(connection: Connection, config: Config, row: AnyRow, card: Card) -> None:
-    document = card.model_dump(mode="json")
-    values = {
-        "session_id": row.id,
-        "revision": row.revision,
-        "built_with": _built_with(config),
-        "steps": card.metrics.steps,
-        "unverified": sum(claim.verdict is not ClaimVerdict.SUPPORTED for claim in card.claims),
-        "metrics": document.pop("metrics"),
-        "touched": document.pop("touched"),
-        "card": document,
-        "traits": traits_of(connection, card),
-    }
-    summaries.follow_card(connection, row.id, _SAVE, values)
+def _save(connection: Connection, config: Config, built: Sequence[tuple[AnyRow, Card]]) -> None:
+    values = []
+    for (row, card), traits in zip(built, traits_of_all(connection, [card for _, card in built]), strict=True):
+        document = card.model_dump(mode="json")
+        values.append(
+            {
+                "session_id": row.id,
+                "revision": row.revision,
+                "built_with": _built_with(config),
+                "steps": card.metrics.steps,
+                "unverified": sum(claim.verdict is not ClaimVerdict.SUPPORTED for claim in card.claims),
+                "metrics": document.pop("metrics"),
+                "touched": document.pop("touched"),
+                "card": document,
+                "traits": traits,
+            }
+        )
+    summaries.follow_cards(connection, [row.id for row, _ in built], _SAVE, {"cards": values})
 
 
 def _built_with(config: Config) -> str:

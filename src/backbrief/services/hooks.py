@@ -16,7 +16,7 @@ from backbrief.schemas.hook import OBSERVATIONS_SOURCE, Ended, EndUpload, Note, 
 from backbrief.schemas.job import JobKind, Lease, Priority
 from backbrief.services import broker, cards
 from backbrief.services.archive import Archive
-from backbrief.services.ingest import Ingester
+from backbrief.services.ingester import Ingester
 from backbrief.services.ledger import LedgerWriter, source_uuid
 from backbrief.services.pushes import clean_batch
 from backbrief.services.work import Verdict, run_jobs

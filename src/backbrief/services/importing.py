@@ -1,47 +1,49 @@
 """`import`: reads files in this process, or a few like it, and sees their cards built."""
 
+import gc
 import multiprocessing
 import os
+import sys
 import time
 from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import Executor, ProcessPoolExecutor, ThreadPoolExecutor, as_completed
 from contextlib import contextmanager
 from pathlib import Path
-from typing import TypeVar
 
 from sqlalchemy import select
 
-from backbrief.schemas.job import JobKind
-from backbrief.services import broker, cards
+from backbrief.schemas.job import ROUTES, JobKind
+from backbrief.services import cards
 from backbrief.services.archive import Archive, open_archive
-from backbrief.services.ingest import FileReport, Ingester
-from backbrief.services.work import run_jobs
+from backbrief.services.ingester import FileReport, Ingester, in_groups
+from backbrief.services.work import run_together
 from backbrief.settings import Settings
 from backbrief.store import jobs
 
-Item = TypeVar("Item")
-
-_GROUP = 25
 _MAX_PROCESSES = 8
 # Below this, starting more processes costs more than they save.
-_BYTES_PER_PROCESS = 20_000_000
+_BYTES_PER_PROCESS = 10_000_000
+_COLLECT_AFTER = 200_000
 
 
 @contextmanager
 def import_pool(paths: Sequence[Path]) -> Iterator[Executor]:
-    size = sum(path.stat().st_size for path in paths if path.exists())
-    groups = len(_groups(paths))
-    processes = min(os.cpu_count() or 1, _MAX_PROCESSES, size // _BYTES_PER_PROCESS, groups)
-    spawn = multiprocessing.get_context("spawn")
-    pool = ProcessPoolExecutor(processes, spawn) if processes > 1 else ThreadPoolExecutor(1)
+    """Enter it before any thread is started, since it may fork."""
+    groups = in_groups(paths)
+    size = sum(sum(group.values()) for group in groups)
+    processes = min(os.cpu_count() or 1, _MAX_PROCESSES, size // _BYTES_PER_PROCESS, len(groups))
+    # A fork saves each process its imports, but macOS's own libraries do not survive one.
+    start = multiprocessing.get_context("fork" if sys.platform == "linux" else "spawn")
+    pool = ProcessPoolExecutor(processes, start, _collect_seldom) if processes > 1 else ThreadPoolExecutor(1)
     try:
+        pool.submit(int).result()  # a pool starts its processes with its first task
         yield pool
     finally:
         pool.shutdown(cancel_futures=True)
 
 
 def read_files(archive: Archive, pool: Executor, paths: Sequence[Path]) -> Iterator[FileReport]:
-    for future in as_completed([pool.submit(_read_group, archive.settings, group) for group in _groups(paths)]):
+    for future in as_completed([pool.submit(_read_group, archive.settings, [*group]) for group in in_groups(paths)]):
         yield from future.result()
 
 
@@ -59,23 +61,25 @@ def see_cards_built(archive: Archive, pool: Executor, show_left: Callable[[int],
         if not ready:
             time.sleep(0.05)
         left = len(owed)
-        for future in as_completed([pool.submit(_build_group, archive.settings, group) for group in _groups(ready)]):
+        size = ROUTES[JobKind.CARD].batch
+        groups = (ready[start : start + size] for start in range(0, len(ready), size))
+        for future in as_completed([pool.submit(_build_group, archive.settings, group) for group in groups]):
             left -= future.result()
             show_left(left)
 
 
+def _collect_seldom() -> None:
+    """Reading makes millions of objects and next to no cycles, so the usual pace of collection is a waste."""
+    gc.freeze()
+    gc.set_threshold(_COLLECT_AFTER)
+
+
 def _read_group(settings: Settings, paths: Sequence[Path]) -> list[FileReport]:
-    archive = open_archive(settings)
-    ingester = Ingester(archive)
-    reports = [ingester.ingest(path) for path in paths]
-    broker.publish(archive)
+    reports = Ingester(open_archive(settings)).ingest_all(paths)
+    _build_group(settings, [str(each.session_id) for report in reports for each in report.stored if each.is_change])
     return reports
 
 
 def _build_group(settings: Settings, session_ids: Sequence[str]) -> int:
-    run_jobs(open_archive(settings), JobKind.CARD, session_ids, cards.build_job)
+    run_together(open_archive(settings), JobKind.CARD, session_ids, cards.build_jobs, publish=False)
     return len(session_ids)
-
-
-def _groups(items: Sequence[Item]) -> list[Sequence[Item]]:
-    return [items[start : start + _GROUP] for start in range(0, len(items), _GROUP)]

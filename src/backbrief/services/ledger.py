@@ -1,12 +1,15 @@
 """Takes batches into the ledger."""
 
-from collections.abc import Sequence
+from collections import defaultdict
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from datetime import UTC, datetime, timedelta
+from itertools import chain
+from types import SimpleNamespace
 from typing import Any
 from uuid import UUID, uuid5
 
-from sqlalchemy import Connection, bindparam, select, update
+from sqlalchemy import Connection, bindparam, func, select, update
 from sqlalchemy.dialects.postgresql import insert
 
 from backbrief.harnesses.repository import project_name
@@ -16,11 +19,12 @@ from backbrief.schemas.event import ID_NAMESPACE, OBSERVED, Event, UsageCall
 from backbrief.schemas.job import JobKind, Priority
 from backbrief.services.archive import Archive
 from backbrief.store import forgetting, jobs, projects
-from backbrief.store.events import replace_all, write_events
+from backbrief.store.events import replace_all, write_events, write_first_events
 from backbrief.store.locks import again_after_deadlock
-from backbrief.store.rows import AnyRow
+from backbrief.store.rows import AnyRow, keep_to_indexes
+from backbrief.store.sessions import add_new
 from backbrief.store.tables.ledger import sessions
-from backbrief.store.usage import write_usage
+from backbrief.store.usage import write_all_usage, write_usage
 
 RECENT_HOURS = 48
 
@@ -31,6 +35,15 @@ _REVISE = update(sessions).where(_THIS)
 _UNOBSERVE = _REVISE.values(
     mode=None, opened_at=None, started_at=None, ended_at=None, revision=sessions.c.revision + 1
 ).returning(sessions)
+# A parent's card and summary take in its subagents' work.
+_OUTDATE = (
+    update(sessions)
+    .where(sessions.c.id == func.any(bindparam("ids")))
+    .values(revision=sessions.c.revision + 1)
+    .returning(sessions.c.id)
+)
+_FLAGS = ("subagent", "reports_usage", "local_only")
+_NO_ROW: Any = SimpleNamespace(**dict.fromkeys(sessions.c.keys()) | dict.fromkeys(_FLAGS, False))
 
 
 @dataclass(frozen=True)
@@ -58,13 +71,11 @@ class LedgerWriter:
 
     @again_after_deadlock
     def store(self, batch: Batch, source_id: UUID) -> Stored:
-        project_id = self._project(batch.repository) if batch.repository else None
-        if self._archive.config.rule_for(None, batch.info.cwd).exclude or (batch.repository and not project_id):
+        if self.is_excluded(batch):
             return Stored(batch.session_id, "excluded")
-        costs = [usage_cost(call) for call in batch.usage]
-        family = [batch.session_id, batch.parent_id] if batch.info.subagent and batch.parent_id else [batch.session_id]
+        project_id, costs = self._project(batch.repository), [usage_cost(call) for call in batch.usage]
         with self._archive.engine.begin() as connection:
-            forgotten = forgetting.hold_off_forgetting(connection, family)
+            forgotten = forgetting.hold_off_forgetting(connection, _family(batch))
             if not forgotten:
                 return self._store(connection, batch, source_id, project_id, costs)
         if batch.session_id not in forgotten:
@@ -73,12 +84,32 @@ class LedgerWriter:
                 forgetting.erase(connection, batch.session_id)
         return Stored(batch.session_id, "forgotten")
 
+    def store_all(self, batches: Sequence[tuple[Batch, UUID]]) -> Iterator[tuple[UUID, Stored]]:
+        """`store` for each batch and its source, but the sessions that are new share one transaction."""
+        first: dict[UUID, tuple[Batch, UUID]] = {}
+        for batch, source_id in batches:
+            if not self.is_excluded(batch):
+                first.setdefault(batch.session_id, (batch, source_id))
+        opened = self._open_together(first) if len(first) > 1 else {}
+        for session_id, (batch, source_id) in opened.items():
+            yield source_id, Stored(session_id, "new", len(batch.events))
+        done = {id(batch) for batch, _ in opened.values()}
+        for batch, source_id in batches:
+            if id(batch) not in done:
+                yield source_id, self.store(batch, source_id)
+
+    def is_excluded(self, batch: Batch) -> bool:
+        in_excluded_project = batch.repository is not None and self._project(batch.repository) is None
+        return in_excluded_project or self._archive.config.rule_for(None, batch.info.cwd).exclude
+
     def store_within(self, connection: Connection, batch: Batch, source_id: UUID) -> Stored:
         """For a batch with no project and no usage, in a transaction that holds off forgetting."""
         return self._store(connection, batch, source_id, None, [])
 
-    def _project(self, repository: Repository) -> UUID | None:
+    def _project(self, repository: Repository | None) -> UUID | None:
         """None if the project is excluded, under this name or the one that the archive knows it by."""
+        if repository is None:
+            return None
         if repository not in self._projects:
             name, rule_for = project_name(repository), self._archive.config.rule_for
             with self._archive.engine.begin() as connection:
@@ -87,6 +118,39 @@ class LedgerWriter:
                 excluded = rule_for(name, repository.root, repository.remote, *aliases).exclude
                 self._projects[repository] = None if excluded else projects.ensure_project(connection, repository, name)
         return self._projects[repository]
+
+    @again_after_deadlock
+    def _open_together(self, batches: Mapping[UUID, tuple[Batch, UUID]]) -> dict[UUID, tuple[Batch, UUID]]:
+        """Stores those whose sessions are neither known nor forgotten, and returns them."""
+        families = {session_id: _family(batch) for session_id, (batch, _) in batches.items()}
+        rows = {session_id: self._first_row(batch) for session_id, (batch, _) in batches.items()}
+        with self._archive.engine.begin() as connection:
+            keep_to_indexes(connection)
+            forgotten = forgetting.hold_off_forgetting(connection, list(chain(*families.values())))
+            made = add_new(connection, [row for each, row in rows.items() if forgotten.isdisjoint(families[each])])
+            opened = {session_id: each for session_id, each in batches.items() if session_id in made}
+            write_first_events(connection, list(opened.values()))
+            write_all_usage(connection, [(batch, list(map(usage_cost, batch.usage))) for batch, _ in opened.values()])
+            parents = {parent for each in made for parent in families[each][1:]} - made
+            older = set(connection.scalars(_OUTDATE, {"ids": list(parents)})) if parents else set()
+            wanted: dict[Priority, set[UUID]] = defaultdict(set)
+            for each in made:
+                wanted[priority_at(self._archive, rows[each]["ended_at"])] |= {
+                    each,
+                    *older.intersection(families[each]),
+                }
+            for priority, touched in sorted(wanted.items()):
+                jobs.want(connection, JobKind.CARD, sorted(touched), priority)
+        return opened
+
+    def _first_row(self, batch: Batch) -> dict[str, Any]:
+        added = [keyed.event for keyed in batch.events]
+        header = _header(_NO_ROW, batch, self._project(batch.repository), added=added, is_new=True)
+        return header | self._identity(batch) | {"last_seq": len(added), "revision": 1}
+
+    def _identity(self, batch: Batch) -> dict[str, Any]:
+        names = {"id": batch.session_id, "harness": batch.harness, "native_id": batch.info.native_id}
+        return names | {"host": self._host, "reader_version": batch.reader_version}
 
     def _store(
         self,
@@ -114,18 +178,13 @@ class LedgerWriter:
         connection.execute(_REVISE, {"session_id": session_id, **changes})
         touched = [session_id]
         if header["subagent"] and header["parent_id"] not in (None, session_id):
-            # A parent's card and summary take in its subagents' work.
-            revised = _REVISE.values(revision=sessions.c.revision + 1).returning(sessions.c.id)
-            touched += connection.scalars(revised, {"session_id": header["parent_id"]})
+            touched += connection.scalars(_OUTDATE, {"ids": [header["parent_id"]]})
         jobs.want(connection, JobKind.CARD, touched, priority_at(self._archive, header.get("ended_at", row.ended_at)))
         return Stored(session_id, "new" if is_new else "changed", len(written.added))
 
     def _open(self, connection: Connection, batch: Batch) -> tuple[AnyRow, bool]:
-        identity = {"id": batch.session_id, "harness": batch.harness, "native_id": batch.info.native_id}
         while True:
-            if row := connection.execute(
-                _OPEN, {**identity, "host": self._host, "reader_version": batch.reader_version}
-            ).first():
+            if row := connection.execute(_OPEN, self._identity(batch)).first():
                 return row, True
             if row := connection.execute(_LOCK, {"session_id": batch.session_id}).first():
                 return row, False
@@ -142,6 +201,11 @@ def usage_cost(call: UsageCall) -> float | None:
         return None
     tokens = {name: getattr(call, name) for name in ("input", "output", "cache_read", "cache_write")}
     return price(call.model, call.provider, **tokens, at=call.at, is_total=call.is_total)
+
+
+def _family(batch: Batch) -> list[UUID]:
+    """Its session and, for a subagent, the parent."""
+    return [batch.session_id, batch.parent_id] if batch.info.subagent and batch.parent_id else [batch.session_id]
 
 
 def _header(

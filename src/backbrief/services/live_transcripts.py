@@ -14,7 +14,7 @@ from backbrief.services.archive import Archive
 from backbrief.services.live import record
 from backbrief.services.summarizing import rule_for
 from backbrief.store import forgetting, jobs, live, provider_state, sessions
-from backbrief.store.events import read_entries
+from backbrief.store.entries import read_entries
 
 _ENTRIES = 40
 

@@ -2,9 +2,9 @@
 
 import logging
 import threading
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence, Set
 from contextlib import contextmanager, suppress
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import psycopg
 from sqlalchemy import Connection, update
@@ -20,6 +20,7 @@ from backbrief.services import broker
 from backbrief.services.archive import Archive
 from backbrief.store import jobs
 from backbrief.store.locks import again_after_deadlock
+from backbrief.store.rows import keep_to_indexes
 from backbrief.store.tables.jobs import jobs as job_table
 
 log = logging.getLogger(__name__)
@@ -43,7 +44,23 @@ class Verdict:
     """Seconds before the job should run again: a wait if it is not done, a back-off if it failed."""
 
 
+@dataclass(frozen=True)
+class JointVerdict:
+    """How several jobs that were worked on together ended, all of them done."""
+
+    verdicts: Mapping[str, Verdict]
+    """By subject. Only their results and notes count."""
+    write: Callable[[Connection, Set[str]], object] = lambda _connection, _subjects: None
+    """Is given the subjects whose leases still hold, and writes for no other."""
+
+    def of(self, lease: Lease) -> Verdict:
+        return replace(self.verdicts[lease.subject], write=lambda connection: self.write(connection, {lease.subject}))
+
+
 Work = Callable[[Archive, Lease], Verdict]
+JointWork = Callable[[Archive, Sequence[Lease]], JointVerdict]
+
+_SUPERSEDED = Verdict(result="superseded", note="another worker took it over")
 
 
 def run_jobs(archive: Archive, kind: JobKind, subjects: Sequence[str], work: Work) -> list[Verdict]:
@@ -53,6 +70,31 @@ def run_jobs(archive: Archive, kind: JobKind, subjects: Sequence[str], work: Wor
     with _renewing(archive, leases):
         verdicts = [_run_one(archive, lease, work) for lease in leases]
     broker.publish(archive)
+    return verdicts
+
+
+def run_together(
+    archive: Archive, kind: JobKind, subjects: Sequence[str], work: JointWork, *, publish: bool = True
+) -> list[Verdict]:
+    """`run_jobs` for work so cheap that a transaction for each job would cost more than the job.
+
+    A caller that does not `publish` does the follow-up work itself, or leaves it to the sweep.
+    """
+    if not (leases := _claim(archive, kind, subjects)):
+        return []
+
+    def alone(archive: Archive, lease: Lease) -> Verdict:
+        return work(archive, [lease]).of(lease)
+
+    with _renewing(archive, leases):
+        verdicts = None
+        if len(leases) > 1:
+            # One at a time, the error comes again for the job that it belongs to, and the others get done.
+            with suppress(Exception):
+                verdicts = _finish_together(archive, leases, work(archive, leases))
+        verdicts = verdicts or [_run_one(archive, lease, alone) for lease in leases]
+    if publish:
+        broker.publish(archive)
     return verdicts
 
 
@@ -88,7 +130,7 @@ def _run_one(archive: Archive, lease: Lease, work: Work) -> Verdict:
     except Exception as error:
         verdict = _after_error(archive, lease, error)
         written = _finish(archive, lease, verdict)
-    return verdict if written else Verdict(result="superseded", note="another worker took it over")
+    return verdict if written else _SUPERSEDED
 
 
 def _after_error(archive: Archive, lease: Lease, error: Exception) -> Verdict:
@@ -132,6 +174,17 @@ def _finish(archive: Archive, lease: Lease, verdict: Verdict) -> bool:
         if held:
             verdict.write(connection)
     return held
+
+
+@again_after_deadlock
+def _finish_together(archive: Archive, leases: Sequence[Lease], joint: JointVerdict) -> list[Verdict]:
+    verdicts = [joint.verdicts[lease.subject] for lease in leases]
+    with archive.engine.begin() as connection:
+        keep_to_indexes(connection)
+        ends = [(lease, verdict.result, verdict.note) for lease, verdict in zip(leases, verdicts, strict=True)]
+        held = jobs.release_done(connection, ends)
+        joint.write(connection, held)
+    return [joint.verdicts[lease.subject] if lease.subject in held else _SUPERSEDED for lease in leases]
 
 
 @contextmanager

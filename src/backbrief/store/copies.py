@@ -21,6 +21,18 @@ _SHARERS = text(
     )
 )
 
+_SHARING = text(
+    "SELECT id FROM unnest(CAST(:ids AS uuid[])) AS id WHERE "
+    + " OR ".join(
+        f"""EXISTS (
+            SELECT FROM {table} AS mine WHERE mine.session_id = id AND mine.origin IS NOT NULL AND EXISTS (
+                SELECT FROM {table} WHERE origin = mine.origin AND session_id <> mine.session_id OFFSET 0
+            ) OFFSET 0
+        )"""
+        for table in _TABLES
+    )
+)
+
 # A fork names no parent, and its copies keep their times. The original is the one begun first or, failing that, the
 # one that first went its own way: a session with nothing of its own is where the others started from.
 _RANKED = text("""
@@ -88,6 +100,11 @@ def hand_over(connection: Connection, gone: Sequence[UUID], sharers: Sequence[UU
 
 def sharers_of(connection: Connection, session_id: UUID) -> Sequence[UUID]:
     return connection.scalars(_SHARERS, {"session_id": session_id}).all()
+
+
+def sharing_among(connection: Connection, session_ids: Sequence[UUID]) -> Sequence[UUID]:
+    """Those that have history in common with any other session."""
+    return connection.scalars(_SHARING, {"ids": list(session_ids)}).all()
 
 
 def hold_still(connection: Connection) -> None:

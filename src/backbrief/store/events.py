@@ -1,18 +1,21 @@
-"""Writes and reads a session's events."""
+"""Writes a session's events."""
 
 import json
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
+from itertools import compress
+from operator import attrgetter
 from typing import Any
 from uuid import UUID
 
-from sqlalchemy import Connection, bindparam, func, select, text, update
+from sqlalchemy import Connection, func, select, text, update
 
 from backbrief.core.entries import excerpt
 from backbrief.core.intake import digest64
 from backbrief.core.reconcile import Placed, reconcile
 from backbrief.schemas.batch import Batch, KeyedEvent
-from backbrief.schemas.event import Action, Entry, Event, FileEdit, Kind, Notice, Operation, Standing, Status
+from backbrief.schemas.event import Event, Standing
+from backbrief.store.entries import read_entries as read_entries  # released under this module's name
 from backbrief.store.rows import AnyRow
 from backbrief.store.search_index import unindex_events
 from backbrief.store.tables.ledger import messages
@@ -24,23 +27,22 @@ _DETAILS = (
     *("rewound", "response_id", "notice", "rewinds", "call_id", "tool", "action"),
     *("skill", "subagent", "derived", "status", "is_error"),
 )
+_details_of = attrgetter(*_DETAILS)
 _COPY = (
     "COPY archive_messages (session_id, seq, key, ordinal, standing, source_id, native_id, origin, inherited, kind, "
-    "at, text, artifact, detail) FROM STDIN"
+    "at, text, artifact, detail) FROM STDIN (FORMAT BINARY)"
 )
+# As they are sent. In binary a UUID is its 16 bytes, and `jsonb` is its text after a version byte.
+_COPY_TYPES = (
+    *("bytea", "int4", "int8", "int4", "text", "bytea", "text", "int8", "bool", "text"),
+    *("timestamptz", "text", "text", "text"),
+)
+_JSONB_VERSION = "\x01"
+_as_json = json.JSONEncoder(ensure_ascii=False, check_circular=False, separators=(",", ":")).encode
 # In one order for every writer, so that two which hold the same artifacts cannot deadlock.
 _ADD_ARTIFACTS = (
     "INSERT INTO artifacts (sha256, content) SELECT * FROM unnest(%b::text[], %b::text[]) ORDER BY 1 "
     "ON CONFLICT DO NOTHING"
-)
-_PAGE = 2_000
-_READ_PAGE = (
-    select(
-        *(message.seq, message.ordinal, message.standing, message.native_id, message.inherited, message.copy_of),
-        *(message.kind, message.at, message.text, message.artifact, message.detail),
-    )
-    .where(message.session_id == bindparam("session_id"), message.seq == func.any(bindparam("seqs")))
-    .order_by(message.ordinal)
 )
 
 
@@ -60,7 +62,7 @@ def write_events(connection: Connection, batch: Batch, source_id: UUID, last_seq
     known = _known(connection, session_id, batch.events) if last_seq and batch.events else {}
     unique = {keyed.key: keyed for keyed in batch.events}.values()
     new = [keyed for keyed in unique if keyed.key not in known]
-    _append(connection, batch, new, source_id, last_seq)
+    _append(connection, [(batch, new, source_id, last_seq)] if new else [])
     mended = [
         _mend(connection, batch, known[keyed.key], keyed.event)
         for keyed in unique
@@ -73,20 +75,18 @@ def write_events(connection: Connection, batch: Batch, source_id: UUID, last_seq
     return Written([keyed.event for keyed in new], bool(new) or any(mended) or moved)
 
 
+def write_first_events(connection: Connection, batches: Sequence[tuple[Batch, UUID]]) -> None:
+    """Of sessions that this transaction has made, each with its source. No batch may hold a key twice."""
+    _append(connection, [(batch, batch.events, source_id, 0) for batch, source_id in batches])
+    for batch, source_id in batches:
+        if any(keyed.event.rewinds for keyed in batch.events):
+            _place(connection, batch, source_id, new_reader=False)
+
+
 def replace_all(connection: Connection, session_id: UUID) -> None:
     """Their references still open, but they no longer count. The caller holds the session's row lock."""
     connection.execute(update(messages).where(message.session_id == session_id).values(standing=Standing.REPLACED))
     unindex_events(connection, [session_id])
-
-
-def read_entries(connection: Connection, session_id: UUID, seqs: Sequence[int] | None = None) -> Iterator[Entry]:
-    """In the order in which they happened, a page at a time. A copy that another session owns reads as inherited."""
-    if seqs is None:
-        in_order = select(message.seq).where(message.session_id == session_id).order_by(message.ordinal)
-        seqs = connection.scalars(in_order).all()
-    for start in range(0, len(seqs), _PAGE):
-        page = {"session_id": session_id, "seqs": list(seqs[start : start + _PAGE])}
-        yield from map(_entry, connection.execute(_READ_PAGE, page).all())
 
 
 def _known(connection: Connection, session_id: UUID, events: Sequence[KeyedEvent]) -> dict[int, AnyRow]:
@@ -98,23 +98,26 @@ def _known(connection: Connection, session_id: UUID, events: Sequence[KeyedEvent
     return {row.key: row for row in rows}
 
 
-def _append(connection: Connection, batch: Batch, new: Sequence[KeyedEvent], source_id: UUID, last_seq: int) -> None:
-    if not new:
+def _append(connection: Connection, runs: Sequence[tuple[Batch, Sequence[KeyedEvent], UUID, int]]) -> None:
+    """Each run is a batch, its new events, its source and the session's last seq."""
+    if not runs:
         return
-    session, source = str(batch.session_id), str(source_id)
     artifacts = {}
     driver: Any = connection.connection.driver_connection
     with driver.cursor() as cursor:
         with cursor.copy(_COPY) as copy:
-            for seq, keyed in enumerate(new, last_seq + 1):
-                event = keyed.event
-                inline, artifact = excerpt(event)
-                if artifact:
-                    artifacts[artifact] = event.text
-                standing = Standing.REWOUND if event.rewound else Standing.LIVE
-                identity = (event.native_id, origin_key(batch.harness, event.origin), event.inherited)
-                content = (event.kind.value, event.at, inline, artifact, json.dumps(_detail(event)))
-                copy.write_row((session, seq, keyed.key, seq, standing.value, source, *identity, *content))
+            copy.set_types(_COPY_TYPES)
+            for batch, new, source_id, last_seq in runs:
+                session, source = batch.session_id.bytes, source_id.bytes
+                for seq, keyed in enumerate(new, last_seq + 1):
+                    event = keyed.event
+                    inline, artifact = excerpt(event)
+                    if artifact:
+                        artifacts[artifact] = event.text
+                    standing = Standing.REWOUND if event.rewound else Standing.LIVE
+                    identity = (event.native_id, origin_key(batch.harness, event.origin), event.inherited)
+                    content = (event.kind, event.at, inline, artifact, _JSONB_VERSION + _as_json(_detail(event)))
+                    copy.write_row((session, seq, keyed.key, seq, standing, source, *identity, *content))
         if artifacts:
             cursor.execute(_ADD_ARTIFACTS, (list(artifacts), list(artifacts.values())))
 
@@ -165,7 +168,8 @@ def _place(connection: Connection, batch: Batch, source_id: UUID, new_reader: bo
 
 
 def _detail(event: Event) -> dict[str, Any]:
-    detail = {name: value for name in _DETAILS if (value := getattr(event, name))}
+    values = _details_of(event)
+    detail = dict(compress(zip(_DETAILS, values, strict=True), values))
     if event.exit_code is not None:
         detail["exit_code"] = event.exit_code
     if event.paths:
@@ -173,25 +177,3 @@ def _detail(event: Event) -> dict[str, Any]:
     if event.edits:
         detail["edits"] = [{"path": edit.path, "operation": edit.operation} for edit in event.edits]
     return detail
-
-
-def _entry(row: AnyRow) -> Entry:
-    seq, _ordinal, standing, native_id, inherited, copy_of, kind, at, inline, artifact, detail = row
-    for name, enum in (("notice", Notice), ("action", Action), ("status", Status)):
-        if name in detail:
-            detail[name] = enum(detail[name])
-    if "paths" in detail:
-        detail["paths"] = tuple(detail["paths"])
-    if "edits" in detail:
-        detail["edits"] = tuple(FileEdit(edit["path"], Operation(edit["operation"])) for edit in detail["edits"])
-    return Entry(
-        seq=seq,
-        standing=Standing(standing),
-        native_id=native_id,
-        inherited=inherited or copy_of is not None,
-        kind=Kind(kind),
-        at=at,
-        text=inline,
-        artifact=artifact,
-        **detail,
-    )

@@ -4,8 +4,8 @@ from collections.abc import Iterable, Sequence
 from datetime import timedelta
 from typing import Any
 
-from sqlalchemy import ColumnElement, Connection, and_, case, func, null, or_, select, tuple_, update
-from sqlalchemy.dialects.postgresql import insert
+from sqlalchemy import ColumnElement, Connection, and_, bindparam, case, func, null, or_, select, text, tuple_, update
+from sqlalchemy.dialects.postgresql import JSONB, insert
 
 from backbrief.schemas.job import JobKind, Lease, Priority
 from backbrief.store.rows import AnyRow
@@ -40,6 +40,15 @@ def _wanting(force: bool) -> Any:
 
 
 _WANT = {force: _wanting(force) for force in (False, True)}
+_RELEASE_DONE = text("""
+    WITH held AS (
+        SELECT ended.* FROM jobs JOIN jsonb_populate_recordset(NULL::jobs, :ends) AS ended USING (subject, token)
+        WHERE jobs.kind = :kind AND jobs.lease_until IS NOT NULL ORDER BY subject FOR UPDATE OF jobs
+    )
+    UPDATE jobs SET done = held.wanted, result = held.result, note = held.note, lease_until = NULL, parked_at = NULL,
+                    crashes = 0, failures = 0, owed_since = now(), due_at = now(), finished_at = now()
+    FROM held WHERE jobs.kind = :kind AND jobs.subject = held.subject RETURNING jobs.subject
+""").bindparams(bindparam("ends", type_=JSONB))
 
 
 def want(
@@ -133,6 +142,15 @@ def release(
         changes["forced"] = func.greatest(job.forced, lease.wanted + 1)
     held = and_(job.kind == lease.kind, job.subject == lease.subject, job.token == lease.token)
     return connection.execute(update(jobs).where(held, job.lease_until.is_not(None)).values(changes)).rowcount == 1
+
+
+def release_done(connection: Connection, ends: Sequence[tuple[Lease, str, str]]) -> set[str]:
+    """`release` for jobs of one kind that went well, each with its result and note. Returns the subjects still held."""
+    rows = [
+        {"subject": lease.subject, "token": lease.token, "wanted": lease.wanted, "result": result, "note": note}
+        for lease, result, note in ends
+    ]
+    return set(connection.scalars(_RELEASE_DONE, {"kind": ends[0][0].kind.value, "ends": rows}))
 
 
 def take_unpublished(connection: Connection, limit: int) -> Sequence[AnyRow]:

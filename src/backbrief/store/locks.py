@@ -1,6 +1,6 @@
 """Named locks for rules that no single row can hold, and the way out of a deadlock."""
 
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 
 from psycopg.errors import DeadlockDetected, IdleInTransactionSessionTimeout
@@ -20,6 +20,11 @@ again_after_deadlock = retry(
     reraise=True,
 )
 
+_LOCK_ALL = text("""
+    SELECT count(pg_advisory_xact_lock(hashtextextended('backbrief:' || name, 0)))
+    FROM unnest(CAST(:names AS text[])) AS name
+""")
+
 
 @contextmanager
 def brief_transaction(engine: Engine, idle_seconds: float) -> Iterator[Connection]:
@@ -38,3 +43,8 @@ def brief_transaction(engine: Engine, idle_seconds: float) -> Iterator[Connectio
 def lock(connection: Connection, name: str, *, shared: bool = False) -> None:
     """Held until the transaction ends."""
     connection.execute(_TAKE_SHARED if shared else _TAKE, {"name": f"backbrief:{name}"})
+
+
+def lock_all(connection: Connection, names: Iterable[str]) -> None:
+    """In one order for every taker, so that two cannot deadlock."""
+    connection.execute(_LOCK_ALL, {"names": sorted(names)})

@@ -10,6 +10,7 @@ AnySelect = Select[*tuple[Any, ...]]
 
 # Longer than any transcript is old, and short enough for Postgres to subtract from today.
 _MAX_HOURS = 24 * 365 * 200
+_KEEP_TO_INDEXES = text("SELECT set_config('enable_seqscan', 'off', true), set_config('jit', 'off', true)")
 
 
 def hours_ago(hours: float) -> ColumnElement[Any]:
@@ -30,3 +31,8 @@ def tune_for_report(connection: Connection) -> None:
                        set_config('random_page_cost', '1.5', true),
                        set_config('plan_cache_mode', 'force_custom_plan', true)""")
     )
+
+
+def keep_to_indexes(connection: Connection) -> None:
+    """For this transaction. An import outruns the statistics, by which a large table looks quick to read whole."""
+    connection.execute(_KEEP_TO_INDEXES)

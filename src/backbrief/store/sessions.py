@@ -1,9 +1,12 @@
 """Finds sessions."""
 
+from collections.abc import Mapping, Sequence
 from contextlib import suppress
+from typing import Any
 from uuid import UUID
 
-from sqlalchemy import ColumnElement, Connection, Text, bindparam, cast, func, or_, select
+from sqlalchemy import ColumnElement, Connection, Text, bindparam, cast, func, or_, select, text
+from sqlalchemy.dialects.postgresql import JSONB
 
 from backbrief.core.intake import storable
 from backbrief.schemas.errors import BackbriefError, NotFoundError
@@ -15,9 +18,10 @@ with_project = sessions.outerjoin(projects)
 
 _SESSION = select(sessions, projects.c.name.label("project"), projects.c.remote).select_from(with_project)
 _BY_ID = _SESSION.where(session.id == bindparam("session_id"))
+_BY_IDS = _SESSION.where(session.id == func.any(bindparam("ids")))
 _SUBAGENTS = (
-    select(session.id, session.native_id, session.title)
-    .where(session.parent_id == bindparam("session_id"), session.subagent, session.id != session.parent_id)
+    select(session.id, session.native_id, session.title, session.parent_id, session.last_seq)
+    .where(session.parent_id == func.any(bindparam("ids")), session.subagent, session.id != session.parent_id)
     .order_by(session.started_at, session.id)
 )
 _CANDIDATES_SHOWN = 5
@@ -27,8 +31,33 @@ def get(connection: Connection, session_id: UUID) -> AnyRow | None:
     return connection.execute(_BY_ID, {"session_id": session_id}).first()
 
 
+def get_all(connection: Connection, session_ids: Sequence[UUID]) -> list[AnyRow]:
+    return list(connection.execute(_BY_IDS, {"ids": list(session_ids)}))
+
+
+def add_new(connection: Connection, rows: Sequence[Mapping[str, Any]]) -> set[UUID]:
+    """All rows have the same keys. Returns the ids of those that were not there yet."""
+    if not rows:
+        return set()
+    columns = ", ".join(session[name].name for name in rows[0])
+    statement = text(f"""
+        INSERT INTO archive_sessions ({columns})
+        SELECT {columns} FROM jsonb_populate_recordset(NULL::archive_sessions, :rows) ORDER BY id
+        ON CONFLICT DO NOTHING RETURNING id
+    """).bindparams(bindparam("rows", rows, type_=JSONB))
+    return set(connection.scalars(statement))
+
+
 def subagents_of(connection: Connection, session_id: UUID) -> list[AnyRow]:
-    return list(connection.execute(_SUBAGENTS, {"session_id": session_id}))
+    named = _SUBAGENTS.with_only_columns(session.id, session.native_id, session.title)
+    return list(connection.execute(named, {"ids": [session_id]}))
+
+
+def subagents_by_parent(connection: Connection, session_ids: Sequence[UUID]) -> dict[UUID, list[AnyRow]]:
+    found: dict[UUID, list[AnyRow]] = {session_id: [] for session_id in session_ids}
+    for row in connection.execute(_SUBAGENTS, {"ids": list(found)}):
+        found[row.parent_id].append(row)
+    return found
 
 
 def find(connection: Connection, name: str) -> AnyRow:

@@ -7,8 +7,8 @@ from uuid import UUID
 from sqlalchemy import Connection, func, select, text
 from sqlalchemy.dialects.postgresql import insert
 
-from backbrief.store.locks import lock
-from backbrief.store.rows import AnyRow
+from backbrief.store.locks import lock_all
+from backbrief.store.rows import AnyRow, keep_to_indexes
 from backbrief.store.tables.ledger import hosts, sources
 
 source = sources.c
@@ -29,10 +29,19 @@ def get(connection: Connection, source_id: UUID) -> AnyRow | None:
 
 
 def hold(connection: Connection, source_id: UUID) -> AnyRow | None:
+    return hold_all(connection, [source_id]).get(source_id)
+
+
+def hold_all(connection: Connection, source_ids: Sequence[UUID]) -> dict[UUID, AnyRow]:
     """Keeps out other readers until the transaction ends: an older reading would retire what a newer one has added."""
     connection.execute(text("SET LOCAL idle_in_transaction_session_timeout = 0"))  # a large file takes minutes
-    lock(connection, f"source:{source_id}")
-    return get(connection, source_id)
+    lock_all(connection, (f"source:{source_id}" for source_id in source_ids))
+    return get_all(connection, source_ids)
+
+
+def get_all(connection: Connection, source_ids: Sequence[UUID]) -> dict[UUID, AnyRow]:
+    keep_to_indexes(connection)
+    return {row.id: row for row in connection.execute(select(sources).where(source.id == func.any(list(source_ids))))}
 
 
 def register(connection: Connection, host: str, paths: Iterable[tuple[UUID, str]]) -> None:
@@ -42,7 +51,13 @@ def register(connection: Connection, host: str, paths: Iterable[tuple[UUID, str]
 
 
 def save(connection: Connection, source_id: UUID, host: str, path: str, reading: dict[str, Any]) -> None:
-    connection.execute(_SAVE, {"id": source_id, "host": host, "path": path, **reading})
+    save_all(connection, host, [(source_id, path, reading)])
+
+
+def save_all(connection: Connection, host: str, readings: Sequence[tuple[UUID, str, dict[str, Any]]]) -> None:
+    rows = [{"id": source_id, "host": host, "path": path, **reading} for source_id, path, reading in readings]
+    if rows:
+        connection.execute(_SAVE, rows)
 
 
 def drop(connection: Connection, source_ids: Sequence[UUID]) -> None:

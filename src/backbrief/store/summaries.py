@@ -1,6 +1,6 @@
 """Reads and writes summaries, and says which sessions lack a current one."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from functools import cache
 from typing import Any
 from uuid import UUID
@@ -11,7 +11,7 @@ from sqlalchemy.dialects.postgresql import Insert, insert
 from backbrief.core.summary.prompt import CONVERSATION_VERSION, Prompt, conversation_prompt
 from backbrief.schemas.event import CHAT, CRON, Kind, Standing
 from backbrief.schemas.summary import CODING_SESSION, CONVERSATION, Answer, Source, SummaryStatus, summary_uuid
-from backbrief.store.locks import lock
+from backbrief.store.locks import lock, lock_all
 from backbrief.store.rows import AnyRow, AnySelect
 from backbrief.store.search_index import index_summary
 from backbrief.store.tables.derived import cards, summaries, summary_segments
@@ -22,7 +22,7 @@ summary = summaries.c
 _BY_ID = select(summaries).where(summary.id == bindparam("id"))
 _FOLLOW_CARD = (
     update(summaries)
-    .where(summary.session_id == bindparam("of_session"), cards.c.session_id == summary.session_id)
+    .where(summary.session_id == func.any(bindparam("of_sessions")), cards.c.session_id == summary.session_id)
     .where(cards.c.revision >= summary.revision)
     .values(touched=cards.c.touched, metrics=cards.c.metrics)
 )
@@ -120,11 +120,15 @@ def drop(connection: Connection, row: AnyRow) -> None:
 
 
 def follow_card(connection: Connection, session_id: UUID, write: Any, parameters: Any = None) -> None:
-    """Runs a write to a card or a summary, then copies the card's figures into the session's summaries."""
+    follow_cards(connection, [session_id], write, parameters)
+
+
+def follow_cards(connection: Connection, session_ids: Sequence[UUID], write: Any, parameters: Any = None) -> None:
+    """Runs a write to cards or summaries, then copies each card's figures into its session's summaries."""
     # Without the lock, a card and a summary that are written at once would each miss the other.
-    lock(connection, f"figures:{session_id}")
+    lock_all(connection, (f"figures:{session_id}" for session_id in session_ids))
     connection.execute(write, parameters)
-    connection.execute(_FOLLOW_CARD, {"of_session": session_id})
+    connection.execute(_FOLLOW_CARD, {"of_sessions": list(session_ids)})
 
 
 def segment_answers(connection: Connection, session_id: UUID) -> dict[str, Answer]:

@@ -13,7 +13,7 @@ from backbrief.services.archive import Archive
 from backbrief.services.cards import current_card, subagent_entries
 from backbrief.services.summarizing import rule_for
 from backbrief.store import sessions
-from backbrief.store.events import read_entries
+from backbrief.store.entries import read_entries
 from backbrief.store.summaries import summary
 from backbrief.store.tables.derived import summaries
 

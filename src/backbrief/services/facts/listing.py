@@ -15,7 +15,7 @@ from backbrief.core.text import one_line
 from backbrief.schemas.fact import FactStatus
 from backbrief.services.archive import Archive
 from backbrief.store import facts
-from backbrief.store.events import read_entries
+from backbrief.store.entries import read_entries
 from backbrief.store.facts import fact, memory, sighting
 from backbrief.store.rows import AnyRow
 

@@ -19,7 +19,7 @@ from backbrief.services.archive import Archive
 from backbrief.services.facts.context import told_to
 from backbrief.services.work import Verdict
 from backbrief.store import facts, lost_facts
-from backbrief.store.events import read_entries
+from backbrief.store.entries import read_entries
 from backbrief.store.facts import candidate
 from backbrief.store.rows import AnyRow
 from backbrief.store.tables.derived import summaries
