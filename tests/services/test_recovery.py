@@ -119,10 +119,11 @@ def test_a_time_at_an_end_of_the_calendar_reads_as_unknown(archive, store, monke
 
 
 def test_a_file_that_the_database_refuses_stops_no_other(tmp_path):
-    too_long_to_index = "".join(chr(0x20000 + number * 7919 % 40_000) for number in range(900))
-    odd = Transcript(cwd=f"/home/{too_long_to_index}").prompt("Hello").reply("Hello.").write(tmp_path)
+    rows("ALTER TABLE archive_messages ADD CHECK (CASE WHEN text = 'No number' THEN CAST(text AS int) > 0 END)")
+    odd = Transcript().prompt("No number").reply("Hello.").write(tmp_path)
 
     reports = import_files(odd, parser_fix().write(tmp_path))
 
     assert [report.error and "refuses" in report.error for report in reports] == [True, None]
+    assert [len(report.stored) for report in reports] == [0, 1]
     assert survey(open_archive(), [odd], retry_now=False)[0] == []
