@@ -47,11 +47,11 @@ def crash_postgres(scene, strike):
 
 
 def freeze_worker(scene, strike):
-    """Until another worker has done its jobs. It then wakes with answers that it must not write."""
+    """Until another worker has done one of its jobs. It then wakes with answers that it must not write."""
     name, kind = worker_of(strike.stage), "eval" if strike.stage == "judge" else "summarize"
     with scene.caught(strike.stage) as strike.in_flight, frozen(family(scene.fleet.process(name))):
         scene.note_interrupted(strike.stage)
-        held = scene.leases(kind)
+        held = scene.fleet.rows("SELECT subject FROM jobs WHERE lease_until IS NOT NULL AND kind = %s", kind)
         scene.let_answer(strike.stage)
         spare = scene.fleet.start("spare.log", "worker", strike.stage)
         _ask_status(scene, strike, f"{name} is suspended")
@@ -59,7 +59,9 @@ def freeze_worker(scene, strike):
         def is_taken_over():
             if scene.judge.held():
                 scene.judge.hold(after=1)
-            return held - scene.leases(kind)
+            return scene.count(
+                "jobs WHERE kind = %s AND subject = ANY(%s) AND done = wanted", kind, [row[0] for row in held]
+            )
 
         scene.until("the frozen worker's jobs to be taken over", is_taken_over)
     scene.fleet.end(spare)

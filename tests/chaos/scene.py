@@ -97,11 +97,6 @@ class Scene:
     def count(self, rest, *parameters):
         return self.fleet.rows(f"SELECT count(*) FROM {rest}", *parameters)[0][0]
 
-    def leases(self, *kinds):
-        """Lapsed ones too."""
-        query = "SELECT kind, subject, token FROM jobs WHERE lease_until IS NOT NULL AND kind = ANY(%s)"
-        return set(self.fleet.rows(query, list(kinds)))
-
     def running(self, stage):
         kinds = _CALLS.get(stage) or _WRITES[stage][0]
         return self.count("jobs WHERE lease_until > now() AND kind = ANY(%s)", kinds)

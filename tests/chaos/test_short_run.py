@@ -29,7 +29,7 @@ SPOILERS = {
         *(lambda outcome, part=part: stored(outcome)[part].pop() for part in PARTS),
     ],
     invariants.nothing_is_written_twice: [
-        lambda outcome: outcome.stored.update(stranger={}),
+        lambda outcome: outcome.stored.update(stranger=stored(outcome)),
         lambda outcome: stored(outcome)["writes"].append("agent_summaries"),
         lambda outcome: stored(outcome)["writes"].append("eval_scores"),
         *(
