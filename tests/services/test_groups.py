@@ -7,10 +7,11 @@ from sqlalchemy import event
 
 from backbrief.schemas.job import JobKind
 from backbrief.services import cards
+from backbrief.services.archive import open_archive
 from backbrief.services.forgetting import forget
-from backbrief.services.ingest import survey
+from backbrief.services.ingest import run_ingest_jobs, scan_job, survey
 from backbrief.services.ingester import Ingester
-from backbrief.services.work import JointVerdict, Verdict, run_jobs, run_together
+from backbrief.services.work import JointVerdict, Verdict, run_jobs, run_together, take_turn
 from backbrief.store import jobs
 from tests.support.archive import column, id_of, import_files, parser_fix, rows
 from tests.support.claude_code import Transcript
@@ -152,3 +153,16 @@ def test_a_scan_opens_no_transcript_and_an_append_parses_only_its_line(archive, 
     lines = set(report.path.read_bytes().splitlines(keepends=True))
     # The first line says whose transcript it is.
     assert [loads(line)["type"] for line in dict.fromkeys(parsed) if line in lines] == ["user", "assistant"]
+
+
+def test_a_worker_with_another_host_name_reads_files_for_the_machine_that_found_them(archive, configure, tmp_path):
+    parser_fix().write(tmp_path)
+    configure({"host": "scanner", "sources": [tmp_path]})
+    take_turn(open_archive(), JobKind.SCAN, scan_job, is_new=True)
+
+    configure({"host": "worker"})
+    run_ingest_jobs(open_archive(), column("SELECT subject FROM jobs WHERE kind = 'ingest'"))
+
+    configure({"host": "scanner"})
+    assert survey(open_archive(), [tmp_path], retry_now=False)[0] == []
+    assert column("SELECT host FROM archive_sessions") == ["scanner"]

@@ -64,19 +64,19 @@ def _want_files(archive: Archive, connection: Connection, paths: Sequence[Path])
 
 
 def run_ingest_jobs(archive: Archive, source_ids: Sequence[str]) -> list[Verdict]:
-    ingester = Ingester(archive)
+    return run_together(archive, JobKind.INGEST, source_ids, _ingest_jobs)
 
-    def work(archive: Archive, leases: Sequence[Lease]) -> JointVerdict:
-        with archive.engine.connect() as connection:
-            rows = sources.get_all(connection, [UUID(lease.subject) for lease in leases])
-        paths = {str(row.id): path for row in rows.values() if (path := real_path(row.path)).is_file()}
-        verdicts = {lease.subject: Verdict(result="gone") for lease in leases}
-        for subject, report in zip(paths, ingester.ingest_all(list(paths.values())), strict=True):
+
+def _ingest_jobs(archive: Archive, leases: Sequence[Lease]) -> JointVerdict:
+    with archive.engine.connect() as connection:
+        rows = sources.get_all(connection, [UUID(lease.subject) for lease in leases]).values()
+    verdicts = {lease.subject: Verdict(result="gone") for lease in leases}
+    for host in {row.host for row in rows}:
+        paths = {str(row.id): path for row in rows if row.host == host and (path := real_path(row.path)).is_file()}
+        for subject, report in zip(paths, Ingester(archive, host).ingest_all(list(paths.values())), strict=True):
             added = counted(sum(stored.events for stored in report.stored), "new event")
             verdicts[subject] = Verdict(result="unreadable" if report.error else "read", note=added)
-        return JointVerdict(verdicts)
-
-    return run_together(archive, JobKind.INGEST, source_ids, work)
+    return JointVerdict(verdicts)
 
 
 def _modified(path: Path) -> datetime:

@@ -37,8 +37,9 @@ class FileReport:
 
 
 class Ingester:
-    def __init__(self, archive: Archive) -> None:
-        self._archive, self._host = archive, archive.settings.host
+    def __init__(self, archive: Archive, host: str | None = None) -> None:
+        """`host` is the machine that found the files, if they lie on a disk that it shares with this one."""
+        self._archive, self._host = archive, host or archive.settings.host
         self._reader = SourceReader(archive.config, archive.redactor.redact)
         self._writer = LedgerWriter(archive, self._host)
 
