@@ -41,7 +41,9 @@ _RUNNERS = "npm|pnpm|yarn|bun|npx|cargo|go|make|mvn|gradle|gradlew|dotnet|deno|m
 _LAUNCHERS = word_set(f"{_RUNNERS.replace('|', ' ')} python python3 uv poetry bundle node just rake docker vite next")
 
 _PIECE = re.compile(
-    r"(?P<code>`[^`]{1,300}`)"
+    # Most of a sentence is spaces and plain words, which need not be held against all the rest.
+    rf"(?=\S)(?:(?P<plain>(?!(?:{_RUNNERS}|type|pull|merge|test) )[a-z]++(?= ))"
+    r"|(?P<code>`[^`]{1,300}`)"
     r"""|(?P<quote>"[^"]{1,300}"|“[^“”]{1,300}”|(?<!\w)['‘][^'‘’]{3,200}['’](?!\w))"""
     r"|(?P<url>https?://[^\s)>]+)"
     r"|(?P<ratio>\d[\d,]{0,8}(?: ?/ ?| (?:out )?of (?:the )?)\d(?:,?\d){0,8}(?![\w/]))"
@@ -49,7 +51,7 @@ _PIECE = re.compile(
     r"|(?P<phrase>type[- ]check(?:s|ing|er|ed)?\b|(?:pull|merge)[- ]requests?\b|test[- ](?:suite|case)s?\b)"
     r"|(?P<word>\d{1,3}(?:,\d{3}){1,3}\b|(?:~?/|\.{1,2}/?|[#@])?\w+(?:(?:[.'’-]|/\.?)\w+)*%?)"
     r"|(?P<flag>(?<= )(?:--?[a-z][\w=-]*|\.(?:/\.{3})?(?= )))"
-    r"|(?P<mark>->|=>|--|\S)",
+    r"|(?P<mark>->|=>|--|\S))",
     re.I,
 )
 _EXTENSIONS = (
@@ -149,7 +151,7 @@ def _read_piece(raw: str, form: str | None) -> Sequence[Token]:
     word = raw.lower().replace("’", "'")
     if form == "phrase":
         word = "pr" if "request" in word else "tests" if "case" in word else re.sub("^test.|[- ]", "", word)
-    elif form == "word" and ("." in raw or word.endswith("file")) and path_in(raw):
+    elif form in ("word", "plain") and ("." in raw or word.endswith("file")) and path_in(raw):
         return [Token("<path>", raw)]
     elif "/" in word and all(part in _CHECK_OF for part in word.split("/")):
         return [Token(part, part, _CHECK_OF[part]) for part in word.split("/")]
