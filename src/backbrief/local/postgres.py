@@ -28,6 +28,7 @@ _OPTIONS = {
     "default_toast_compression": "lz4",
     "timezone": "UTC",
     "jit": "off",
+    "wal_recycle": "off",  # or the log keeps, for good, the size that the first import gave it
     "log_checkpoints": "off",
     # A failed statement and its detail quote transcripts, which would outlive their rows in the log.
     "log_min_error_statement": "panic",
