@@ -75,7 +75,8 @@ def load_subject(archive: Archive, session_id: UUID, prompt: Prompt | None = Non
     if row is None:
         return None
     prompt = prompt or prompt_for(row.mode, load_prompt(archive.settings))
-    with archive.engine.connect() as connection:
+    # It only reads, but at a rollback psycopg forgets its prepared statements, and Postgres must plan each anew.
+    with archive.engine.begin() as connection:
         card = current_card(connection, archive.config, row)
         for_steps, for_evidence = _read_twice(connection, session_id)
         briefing = compact(

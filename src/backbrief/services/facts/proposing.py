@@ -43,7 +43,7 @@ _DECIDED = select(candidate.id).where(
 
 def propose_job(archive: Archive, lease: Lease) -> Verdict:
     """The summary's checks have already dropped any candidate that is not made of the session's words."""
-    with archive.engine.connect() as connection:
+    with archive.engine.begin() as connection:  # a rollback would drop the prepared statements
         summary = connection.execute(_SUMMARY, {"id": UUID(lease.subject)}).first()
         if summary is None:
             return Verdict(result="gone")
