@@ -2,7 +2,7 @@
 
 The clock runs from the start of the installed hook's command until the provider has the request. It includes the second
 for which a transcript must be still. Meanwhile the corpus is being imported, and old sessions keep the four summary
-slots busy. A run counts only if both were so before and after it. The provider has room for another call.
+slots busy. A run counts only if both are still so after it. The provider has room for another call.
 """
 
 import argparse
@@ -12,13 +12,16 @@ import statistics
 import subprocess
 import sys
 import time
+from contextlib import suppress
 from datetime import UTC, datetime, timedelta
 from pathlib import Path
 from uuid import uuid4
 
+import psutil
+
 from backbrief.client.hook_settings import hook_command
 from backbrief.settings import CONFIG_NAME, Config, Settings
-from benchmarks.backfill import EVER_HOURS, add_corpus, cited_answer, owed, summaries_config, wait_until
+from benchmarks.backfill import EVER_HOURS, add_corpus, cited_answer, owed, query, summaries_config, wait_until
 from benchmarks.scratch_archive import ScratchArchive, scratch_archive
 from tests.support.archive import parser_fix
 from tests.support.claude_code import Transcript
@@ -48,8 +51,15 @@ def seconds_to_call(archive: ScratchArchive, arrivals: list[tuple[float, str]]) 
     return next(at for at, text in arrivals if mark in text) - fired
 
 
-def is_backfilling(archive: ScratchArchive) -> bool:
-    return owed(archive, "ingest", "card") > 0 and owed(archive, "summarize") > SLOTS
+def sessions_in(archive: ScratchArchive) -> int:
+    return query(archive, "SELECT count(*) FROM archive_sessions")[0][0]
+
+
+def end_with_children(pid: int) -> None:
+    with suppress(psutil.NoSuchProcess):
+        for process in (*psutil.Process(pid).children(recursive=True), psutil.Process(pid)):
+            with suppress(psutil.NoSuchProcess):
+                process.kill()
 
 
 def measure(archive: ScratchArchive, corpus: Path, arrivals: list[tuple[float, str]], runs: int) -> list[float]:
@@ -59,13 +69,13 @@ def measure(archive: ScratchArchive, corpus: Path, arrivals: list[tuple[float, s
     archive.run("summarize", "--since", EVER_HOURS, "--limit", _OLD_SESSIONS, "--no-wait")
     times: list[float] = []
     with archive.start("import", corpus) as importing:
-        wait_until(lambda: is_backfilling(archive), 120, every=0.1)
+        wait_until(lambda: sessions_in(archive) > _OLD_SESSIONS, 120, every=0.1)
         while len(times) < runs:
             seconds = seconds_to_call(archive, arrivals)
-            if not is_backfilling(archive):
+            if importing.poll() is not None or owed(archive, "summarize") <= SLOTS:
                 break
             times.append(seconds)
-        importing.terminate()
+        end_with_children(importing.pid)
     return times
 
 
