@@ -43,7 +43,7 @@ def build_job(archive: Archive, lease: Lease) -> Verdict:
 
 def build_jobs(archive: Archive, leases: Sequence[Lease]) -> JointVerdict:
     priorities = {UUID(lease.subject): lease.priority for lease in leases}
-    with archive.engine.connect() as connection:
+    with archive.engine.begin() as connection:
         keep_to_indexes(connection)
         sharing = sharing_among(connection, list(priorities))
     for session_id in sharing:

@@ -68,7 +68,7 @@ def run_ingest_jobs(archive: Archive, source_ids: Sequence[str]) -> list[Verdict
 
 
 def _ingest_jobs(archive: Archive, leases: Sequence[Lease]) -> JointVerdict:
-    with archive.engine.connect() as connection:
+    with archive.engine.begin() as connection:
         rows = sources.get_all(connection, [UUID(lease.subject) for lease in leases]).values()
     verdicts = {lease.subject: Verdict(result="gone") for lease in leases}
     for host in {row.host for row in rows}:

@@ -4,7 +4,21 @@ from collections.abc import Iterable, Sequence
 from datetime import timedelta
 from typing import Any
 
-from sqlalchemy import ColumnElement, Connection, and_, bindparam, case, func, null, or_, select, text, tuple_, update
+from sqlalchemy import (
+    ColumnElement,
+    Connection,
+    Interval,
+    and_,
+    bindparam,
+    case,
+    func,
+    null,
+    or_,
+    select,
+    text,
+    tuple_,
+    update,
+)
 from sqlalchemy.dialects.postgresql import JSONB, insert
 
 from backbrief.schemas.job import JobKind, Lease, Priority
@@ -40,6 +54,25 @@ def _wanting(force: bool) -> Any:
 
 
 _WANT = {force: _wanting(force) for force in (False, True)}
+# These run for every job, and building a statement costs more than running it.
+_OF_KIND = job.kind == bindparam("of_kind")
+_NAMED = and_(_OF_KIND, job.subject == func.any(bindparam("subjects")))
+_FREE = select(job.subject).where(_NAMED, is_ready).order_by(job.subject).with_for_update()
+_CLAIM = (
+    update(jobs)
+    .where(_OF_KIND, job.subject.in_(_FREE), is_ready)
+    .values(token=job.token + 1, crashes=job.crashes + 1, published_at=None, result=None)
+    .values(lease_until=func.now() + bindparam("lease", type_=Interval))
+    .returning(job.subject, job.token, job.wanted, job.forced > job.done, job.failures, job.priority)
+)
+_UNPUBLISHED = (
+    select(job.kind, job.subject, job.priority, job.crashes)
+    .where(is_ready, job.published_at.is_(None))
+    .order_by(job.priority, job.owed_since)
+    .limit(bindparam("limit"))
+    .with_for_update(skip_locked=True)
+)
+_PUBLISHED = update(jobs).where(_NAMED).values(published_at=func.now())
 _RELEASE_DONE = text("""
     WITH held AS (
         SELECT ended.* FROM jobs JOIN jsonb_populate_recordset(NULL::jobs, :ends) AS ended USING (subject, token)
@@ -86,15 +119,8 @@ def named(kind: JobKind, subjects: Iterable[object]) -> ColumnElement[bool]:
 
 def claim(connection: Connection, kind: JobKind, subjects: Sequence[str], seconds: float) -> list[Lease]:
     """The crash is counted now and forgiven at the end, as a worker that dies can count nothing."""
-    free = select(job.subject).where(named(kind, subjects), is_ready).order_by(job.subject).with_for_update()
-    rows = connection.execute(
-        update(jobs)
-        .where(job.kind == kind, job.subject.in_(free), is_ready)
-        .values(
-            token=job.token + 1, lease_until=_after(seconds), crashes=job.crashes + 1, published_at=None, result=None
-        )
-        .returning(job.subject, job.token, job.wanted, job.forced > job.done, job.failures, job.priority)
-    )
+    names = {"of_kind": kind, "subjects": list(map(str, subjects)), "lease": timedelta(seconds=seconds)}
+    rows = connection.execute(_CLAIM, names)
     return [
         Lease(kind, subject, token, wanted, forced, failures, Priority(priority))
         for subject, token, wanted, forced, failures, priority in rows
@@ -155,16 +181,9 @@ def release_done(connection: Connection, ends: Sequence[tuple[Lease, str, str]])
 
 def take_unpublished(connection: Connection, limit: int) -> Sequence[AnyRow]:
     """Marks ready jobs as published. Send their messages before the commit, so that a failure to send undoes it."""
-    rows = connection.execute(
-        select(job.kind, job.subject, job.priority, job.crashes)
-        .where(is_ready, job.published_at.is_(None))
-        .order_by(job.priority, job.owed_since)
-        .limit(limit)
-        .with_for_update(skip_locked=True)
-    ).all()
+    rows = connection.execute(_UNPUBLISHED, {"limit": limit}).all()
     for kind in {row.kind for row in rows}:
-        subjects = [row.subject for row in rows if row.kind == kind]
-        connection.execute(update(jobs).where(named(kind, subjects)).values(published_at=func.now()))
+        connection.execute(_PUBLISHED, {"of_kind": kind, "subjects": [row.subject for row in rows if row.kind == kind]})
     return rows
 
 
