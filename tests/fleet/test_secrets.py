@@ -101,7 +101,7 @@ def files_in(*folders):
     texts = []
     for path in (path for folder in folders for path in folder.rglob("*") if "postgres" not in path.parts):
         with suppress(OSError):
-            texts.append(f"{path}\n{path.read_text(errors='replace')}")
+            texts.append(f"{path}\n{path.read_text(errors='replace') if path.is_file() else ''}")
     return "\n".join(texts)
 
 
