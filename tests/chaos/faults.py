@@ -9,6 +9,9 @@ from uuid import uuid4
 from backbrief.schemas.job import QUEUES
 from tests.support.scratch_fleet import family, frozen, send, worker_of
 
+_TO_THE_FRONT = """UPDATE jobs SET priority = 0 WHERE subject IN
+                   (SELECT subject FROM jobs WHERE kind = 'eval' AND lease_until IS NOT NULL FOR UPDATE SKIP LOCKED)"""
+
 
 def kill_children(scene, strike):
     with scene.caught(strike.stage) as strike.in_flight:
@@ -52,6 +55,8 @@ def freeze_worker(scene, strike):
     with scene.caught(strike.stage) as strike.in_flight, frozen(family(scene.fleet.process(name))):
         scene.note_interrupted(strike.stage)
         held = scene.fleet.rows("SELECT subject FROM jobs WHERE lease_until IS NOT NULL AND kind = %s", kind)
+        if kind == "eval":  # at the back of the queue, they would leave no case for later faults
+            scene.fleet.rows(_TO_THE_FRONT)
         scene.let_answer(strike.stage)
         spare = scene.fleet.start("spare.log", "worker", strike.stage)
         _ask_status(scene, strike, f"{name} is suspended")
