@@ -12,7 +12,7 @@ from backbrief.core.evals.report import build_report, objections
 from backbrief.core.redact import Redactor
 from backbrief.core.summary.checks import Grounds
 from backbrief.harnesses.eval_cases import read_case
-from backbrief.schemas.eval import Arm, CaseResult, Grade, Marks, Plan
+from backbrief.schemas.eval import Arm, Calls, CaseResult, Grade, Marks, Plan
 from backbrief.schemas.eval_case import Case
 from backbrief.schemas.summary import Answer
 from tests.evals.cases import INVENTED, case, marks
@@ -168,3 +168,12 @@ def test_families_are_told_across_providers_and_versions():
     assert model_family("Qwen/Qwen2.5-72B") == model_family("qwen3.6:35b-a3b") != model_family("gemma3")
     assert model_family("o3-mini") == model_family("openai/gpt-5")
     assert model_family("phi4") == model_family("microsoft/Phi-3") != model_family("smollm2")
+
+
+def test_a_side_of_which_the_judge_marked_nothing_does_not_pass():
+    def unmarked(name, arm):
+        return scored(name, 1, arm).model_copy(update={"judge": Calls(failure="it is down")})
+
+    results = [scored("a", 1, judged=Marks(**marks())), unmarked("b", 0), unmarked("a", 1), unmarked("b", 1)]
+
+    assert objections(build_report(COMPARISON, results), 0.8) == ["B: the judge marked no case"]

@@ -33,9 +33,11 @@ def build_report(plan: Plan, results: Sequence[CaseResult]) -> Report:
 def objections(report: Report, minimum: float) -> list[str]:
     """Why the run does not pass. In a comparison each arm must."""
     found = []
-    for totals in report.totals:
+    for arm, totals in enumerate(report.totals):
         lead = f"{totals.arm}: " if len(report.totals) > 1 else ""
         found += [lead + reason for reason in _objections(totals, minimum)]
+        if not totals.parts["judge"].n and any(each.judge.failure for each in report.cases if each.arm == arm):
+            found.append(f"{lead}the judge marked no case")
     if report.mode == "references":
         found += [f"{each.case}: {what}" for each in report.cases for what in _reference_faults(each)]
     return found
