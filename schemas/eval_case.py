@@ -96,13 +96,13 @@ class Part(_Written):
 
     @classmethod
     def _spelt_out(cls, value: Any) -> Any:
-        if not isinstance(value, dict) or any(_bare(key) == "step" for key in value):
+        if not isinstance(value, dict) or "step" in (given := {_bare(key): item for key, item in value.items()}):
             return value
         for step in ("prompt", "response"):
-            if step in value:
-                return {**value, "step": step, "text": value[step]}
+            if step in given:
+                return {**value, "step": step, "text": given[step]}
         implied = {"result": "tool_call", "notice": "notice", "repeat": "repeat"}
-        return next(({**value, "step": step} for key, step in implied.items() if key in value), value)
+        return next(({**value, "step": step} for key, step in implied.items() if key in given), value)
 
     @model_validator(mode="after")
     def _is_whole(self) -> Self:

@@ -178,3 +178,14 @@ def test_a_missing_folder_an_empty_one_and_bad_usage_have_their_exit_codes(tmp_p
     assert backbrief("summarize-eval", "--references", tmp_path).returncode == 3
     assert "--references does not go with --judge" in invoke("--references", "--judge").stderr
     assert "Choose one of" in invoke().stderr
+
+
+def test_the_short_form_of_a_part_may_be_in_any_letter_case(tmp_path):
+    (tmp_path / "typed.toml").write_text(
+        'Parts = [{Prompt = "Mend it."}, {ToolName = "Bash", Text = "ls", Result = "a.py"}, {RESPONSE = "Done."}]'
+    )
+
+    [typed] = load_cases(tmp_path)
+
+    steps = [(part.step, part.text) for part in typed.parts]
+    assert steps == [("prompt", "Mend it."), ("tool_call", "ls"), ("response", "Done.")]
