@@ -73,3 +73,11 @@ WORDS = 'tests pass all no not ( ) : , and lint ✅ 42/42 7 ² pushed commit PR 
 @given(st.lists(st.sampled_from(WORDS.split(" ")), max_size=30))
 def test_any_jumble_of_words_gives_statements_with_text(words):
     assert all(each.text for each in find_statements(" ".join(words)))
+
+
+@pytest.mark.parametrize(
+    ("text", "kinds"),
+    [("Fixed all TypeScript build errors.", ["types", "build"]), ("Fixed all build type errors.", ["build", "types"])],
+)
+def test_the_checks_of_one_repair_come_in_the_order_said(text, kinds):
+    assert [statement.kind for statement in find_statements(text)] == kinds

@@ -184,7 +184,7 @@ def _problems(tokens: Tokens, at: int, earlier: list[Subject]) -> Spotted | None
     if amount is None or (PHRASE_BREAKS - {"and", ","}) & set(between := tokens.words(amount + 1, at)):
         return None
     good = not tokens[amount].number
-    kinds = [ClaimKind.TYPES if tokens.word(p) == "type" else tokens[p].check for p in range(amount + 1, at)]
+    kinds = [_kind_at(tokens, place) for place in range(amount + 1, at)]
     kinds += [ClaimKind.BUILD] * ("compiler" in between)
     about = [Subject(kind, amount, names=sorted(TOOL_NAMES.intersection(between))) for kind in kinds if kind]
     if not about and tokens.word(at + 1) in ("from", "in", "under", "with"):
@@ -202,6 +202,11 @@ def _problems(tokens: Tokens, at: int, earlier: list[Subject]) -> Spotted | None
     for each in about:
         each.scope = Scope.MOST if {"new", "other", "additional"} & set(between) else each.scope
     return Spotted(about, min([amount, *(each.start for each in about)]), at + 1, good)
+
+
+def _kind_at(tokens: Tokens, at: int) -> ClaimKind | None:
+    """Next to a word for problems, "type" names a check too."""
+    return ClaimKind.TYPES if tokens.word(at) == "type" else tokens[at].check
 
 
 def _self_check(tokens: Tokens, at: int) -> Spotted | None:
@@ -237,7 +242,7 @@ def _repair(tokens: Tokens, at: int) -> Spotted | None:
     if not (_FAILS | PROBLEMS) & words or (partly and not whole):
         return None
     sure = whole and not re.search(r"^(?:in|but|except|i|that|related)\b", tokens.word(max(at, *mended) + 1))
-    kinds = {ClaimKind.TYPES if tokens.word(place) == "type" else tokens[place].check for place in mended}
+    kinds = dict.fromkeys(_kind_at(tokens, place) for place in sorted(mended, reverse=True))
     opening = min(at, *mended)
     about = [Subject(kind, opening, Scope.ALL if whole else Scope.PLAIN) for kind in kinds if kind]
     return Spotted(about, opening, at + 1, implied=not sure)
