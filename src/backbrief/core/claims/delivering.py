@@ -8,7 +8,7 @@ from collections.abc import Iterator
 
 from backbrief.core.claims.stance import CLAUSE_BREAKS, MODALS, NEGATIONS, PHRASE_BREAKS, stance_of
 from backbrief.core.claims.statement import Stance, Statement
-from backbrief.core.claims.tokens import Tokens, word_set
+from backbrief.core.claims.tokens import Tokens, is_symbol, word_set
 from backbrief.schemas.card import ClaimKind
 
 _VERBS = dict.fromkeys(word_set("committed commited amended"), ClaimKind.COMMIT)
@@ -53,6 +53,12 @@ _JUST_NOW = re.compile(r"|(?:just |right )?now|again|cleanly|today|already|.* (?
 _KINDS_OF = "new|empty|merge|local|initial|draft|single|separate|github|follow-up"
 _MADE = r"(?:opened|created|raised|submitted|filed|made|put up|sent|drafted)"
 _BRANCH = r"\bto (?:origin[/ ])?(main|master|develop|(?<=origin/)\S+)(?!\S)"
+_MAKING = re.compile(rf"(?:^| )({_MADE}(?: (?:a|an|the|one|\d+|{_KINDS_OF}|no))*)$")
+_PULL_REQUEST_IS_UP = re.compile(
+    rf"(?:(?:is|was|has|have|been|now|:) )*(?:(?P<no>not )?(?:{_MADE}|open|up|ready|here)(?!\S)(?! by)|(?P<bad>❌))"
+)
+_BEFORE_NOUN = word_set("the a your new draft git latest")
+_BEFORE_LABEL = CLAUSE_BREAKS | word_set("✅ , and")
 _HASH = re.compile(r"(?=[a-f]*\d)(?=\d*[a-f])[0-9a-f]{7,40}")
 
 
@@ -107,7 +113,7 @@ def verb_stance(tokens: Tokens, start: int, at: int) -> Stance | None:
 def is_writer(tokens: Tokens, at: int) -> bool:
     """Whether the word at `at` leaves the writer as the one who acted: "I", or no subject at all."""
     word = tokens.word(at)
-    return word in _WRITER or word in PHRASE_BREAKS or (len(word) == 1 and not word.isalnum())
+    return word in _WRITER or word in PHRASE_BREAKS or is_symbol(word)
 
 
 def _verb(tokens: Tokens, at: int, kind: ClaimKind) -> Stance | None:
@@ -136,80 +142,73 @@ def _verb(tokens: Tokens, at: int, kind: ClaimKind) -> Stance | None:
         return verb_stance(tokens, start, at) if about_work and not adjective else None
     if tokens.word(start - 2) == "branch" and not rest:
         return verb_stance(tokens, start, at)
+    if not passive and (subject in ("that", "which") or re.search(r"^(?:the|a|an) |\b(?:is|are)\b", rest)):
+        return None
     work = bool(_WORK.intersection(tokens.words(start - 4, start))) and subject not in ("the", "a", "of", "you", "user")
-    news = bool({"now", "been", "successfully"}.intersection(group)) or rest.startswith("successfully")
     if kind is ClaimKind.DEPLOY:
-        placed = re.match(rf"to (?:the )?(?:{_LIVE})\b", rest) and subject not in ("you", "user", "they", "he", "she")
-        habitual = not news and {"is", "are"} & set(group) and re.match("on|with|via|using|as|through|from|in", rest)
-        fits = (
-            work
-            or (news and (passive or rest.startswith("succ")))
-            or placed
-            or (group[-1:] in (["was"], ["were"]) and word.endswith("deployed") and subject in _DEPLOYABLE)
-            or (not rest and subject not in ("as", "currently", "you", "they"))
-        ) and not habitual
+        fits = _tells_of_a_deploy(subject, group, word, rest, work=work, passive=passive)
     else:
         tracked = kind is ClaimKind.COMMIT and subject in ("file", "<path>", "<code>") and group == ["is"]
         work = work or ("been" in group and kind is ClaimKind.PUSH and not _ELSEWHERE.search(rest) and subject != "i")
         fits = (work or (bool(to_remote) and passive)) and (passive or subject in _WORK) and not tracked
-    if not passive and re.match(r"(?:the|a|an) ", rest):
-        fits = False
-    if not passive and (subject in ("that", "which") or re.search(r"\b(?:is|are)\b", rest)):
-        fits = False
     return verb_stance(tokens, start, at) if fits else None
 
 
-def _noun(tokens: Tokens, at: int, kind: ClaimKind) -> Stance | None:
-    before, after = tokens.phrase(at - 5, at), tokens.phrase(at + 1, at + 9)
-    made = re.search(
-        rf"(?:^| )({_MADE}(?: (?:a|an|the|one|\d+|{_KINDS_OF}|no))*)$",
-        before,
+def _tells_of_a_deploy(subject: str, group: list[str], verb: str, rest: str, *, work: bool, passive: bool) -> bool:
+    news = bool({"now", "been", "successfully"}.intersection(group)) or rest.startswith("successfully")
+    if not news and {"is", "are"} & set(group) and re.match("on|with|via|using|as|through|from|in", rest):
+        return False  # "the site is deployed with Docker" says how it is always done
+    return bool(
+        work
+        or (news and (passive or rest.startswith("succ")))
+        or (re.match(rf"to (?:the )?(?:{_LIVE})\b", rest) and subject not in ("you", "user", "they", "he", "she"))
+        or (group[-1:] in (["was"], ["were"]) and verb.endswith("deployed") and subject in _DEPLOYABLE)
+        or (not rest and subject not in ("as", "currently", "you", "they"))
     )
-    if made and kind in (ClaimKind.COMMIT, ClaimKind.PULL_REQUEST):
+
+
+def _noun(tokens: Tokens, at: int, kind: ClaimKind) -> Stance | None:
+    """ "opened a PR", "the push succeeded", "Commit: 3f9a1c2"."""
+    before, after = tokens.phrase(at - 5, at), tokens.phrase(at + 1, at + 9)
+    if kind in (ClaimKind.COMMIT, ClaimKind.PULL_REQUEST) and (made := _MAKING.search(before)):
         verb = at - len(made[1].split())
         start = verb_start(tokens, verb)
         modifies = re.match(r"(?:template|description|message|hook|body|title|review|comment|checklist|summary)", after)
         if modifies or not is_writer(tokens, start - 1):
             return None
         return Stance.DENIED if made[1].endswith("no") else verb_stance(tokens, start, verb)
-    named = re.sub(r"^(?:\( )?(?:#\d+|<code>|[0-9a-f]{7,40})(?: \))? (?:\( <url> \) )?", "", after)
-    opens = tokens.word(tokens.skip(at - 1, word_set("the a your new draft git latest"), -1)) in CLAUSE_BREAKS | {
-        "✅",
-        ",",
-        "and",
-    }
-    went = _WENT_WELL.match(named)
-    if kind is ClaimKind.PULL_REQUEST:
-        went = went or re.match(
-            r"(?:(?:is|was|has|have|been|now|:) )*"
-            rf"(?:(?P<no>not )?(?:{_MADE}|open|up|ready|here)(?!\S)(?! by)|(?P<bad>❌))",
-            named,
-        )
+    past_name = re.sub(r"^(?:\( )?(?:#\d+|<code>|[0-9a-f]{7,40})(?: \))? (?:\( <url> \) )?", "", after)
+    went = _WENT_WELL.match(past_name) or (kind is ClaimKind.PULL_REQUEST and _PULL_REQUEST_IS_UP.match(past_name))
     if went:
-        stance = stance_of(
-            tokens, at, at + 1 + len(after.split()) - len(named.split()) + len(went[0].split()), past=False
-        )
-        if re.match(r"\s*(?:by|through|via|from|using|manually|automatically)\b", named[went.end() :]) or (
-            kind is ClaimKind.PUSH and "created" in went[0]
-        ):
-            return None
-        if went["no"] or went["bad"]:
-            return Stance.DENIED if stance is Stance.ASSERTED else None
-        return stance
-    labelled = kind is ClaimKind.PULL_REQUEST and bool(re.match(r"(?:#\d+ )?(?::|is at|→|\() (?:<url>|#\d+)", after))
-    labelled = labelled or (
-        kind is ClaimKind.COMMIT and bool(re.match("(?:sha |hash |id )?:", after)) and bool(_names(tokens, at, kind))
-    )
-    labelled = labelled or (
-        kind is ClaimKind.COMMIT and named != after and bool(re.match("(?:has|contains|holds) the fix", named))
-    )
-    if (labelled and (opens or "here" in before or after.startswith(("sha", "hash")))) or (
-        kind is ClaimKind.DEPLOY and tokens.word(at - 1) == "successful"
-    ):
+        end = at + 1 + len(after.split()) - len(past_name.split()) + len(went[0].split())
+        return _how_it_went(stance_of(tokens, at, end), went, kind)
+    if _is_label(tokens, at, kind, after, past_name):
+        opens = tokens.word(tokens.skip(at - 1, _BEFORE_NOUN, -1)) in _BEFORE_LABEL
+        return stance_of(tokens, at, at + 1) if opens or "here" in before or after.startswith(("sha", "hash")) else None
+    if kind is ClaimKind.DEPLOY and tokens.word(at - 1) == "successful":
         return stance_of(tokens, at, at + 1)
     if kind is ClaimKind.DEPLOY and re.search(r"(?:completed|finished) the(?: \w+)?$", before):
         return stance_of(tokens, at, at + 1, past=True)
     return None
+
+
+def _how_it_went(stance: Stance | None, went: re.Match[str], kind: ClaimKind) -> Stance | None:
+    tells_how = re.match(r"\s*(?:by|through|via|from|using|manually|automatically)\b", went.string[went.end() :])
+    if tells_how or (kind is ClaimKind.PUSH and "created" in went[0]):
+        return None
+    if went["no"] or went["bad"]:
+        return Stance.DENIED if stance is Stance.ASSERTED else None
+    return stance
+
+
+def _is_label(tokens: Tokens, at: int, kind: ClaimKind, after: str, past_name: str) -> bool:
+    """Whether the noun only introduces an address or a hash."""
+    if kind is ClaimKind.PULL_REQUEST:
+        return bool(re.match(r"(?:#\d+ )?(?::|is at|→|\() (?:<url>|#\d+)", after))
+    return kind is ClaimKind.COMMIT and bool(
+        (re.match("(?:sha |hash |id )?:", after) and _names(tokens, at, kind))
+        or (past_name != after and re.match("(?:has|contains|holds) the fix", past_name))
+    )
 
 
 def _live(tokens: Tokens, at: int) -> Stance | None:

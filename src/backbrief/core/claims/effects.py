@@ -3,7 +3,7 @@
 import re
 
 from backbrief.core.card.shell.deliveries import NOTHING_TO_COMMIT
-from backbrief.core.claims.history import Finding, History, finding, plain_path
+from backbrief.core.claims.history import Finding, History, finding, outdated, plain_path
 from backbrief.core.claims.statement import Statement
 from backbrief.schemas.card import ClaimKind, Verdict
 from backbrief.schemas.event import Operation
@@ -36,8 +36,7 @@ def judge_delivery(statement: Statement, history: History, at: int) -> Finding:
     if statement.kind is ClaimKind.PUSH:
         commits = (each for each in history.deliveries(DeliveryKind.COMMIT, at) if each.status is Observed.PASSED)
         if (commit := next(commits, None)) and commit.order > done.order:
-            later = finding(Verdict.STALE, f"{shown.why}, but a commit came after it", commit)
-            return Finding(Verdict.STALE, later.why, shown.refs + later.refs)
+            return outdated(shown, "a commit came after it", commit)
     return shown if statement.kind is ClaimKind.PULL_REQUEST else history.unless_edited(shown, done.order, at)
 
 

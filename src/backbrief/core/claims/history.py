@@ -41,6 +41,11 @@ def finding(verdict: Verdict, why: str, item: Cited) -> Finding:
     return Finding(verdict, f"{why}{whose} ({item.refs[-1]})" if item.refs else why + whose, item.refs)
 
 
+def outdated(shown: Finding, why: str, later: Cited) -> Finding:
+    stale = finding(Verdict.STALE, f"{shown.why}, but {why}", later)
+    return Finding(Verdict.STALE, stale.why, shown.refs + stale.refs)
+
+
 def plain_path(path: str) -> PurePosixPath:
     return PurePosixPath(path.replace("\\", "/").removeprefix("~/").lower())
 
@@ -98,8 +103,7 @@ class History:
         if (edit := self.edit_since(order, at)) is None:
             return passed
         name = edit.path.replace("\\", "/").rpartition("/")[2]
-        later = finding(Verdict.STALE, f"{passed.why}, but {name} was changed afterwards", edit)
-        return Finding(Verdict.STALE, later.why, passed.refs + later.refs)
+        return outdated(passed, f"{name} was changed afterwards", edit)
 
 
 def _before(items: Sequence[_Item], at: int, most: int = _LOOKBACK) -> list[_Item]:

@@ -10,7 +10,7 @@ from backbrief.core.claims.extent import PROBLEMS, Spotted, statements_of
 from backbrief.core.claims.stance import CLAUSE_BREAKS, PHRASE_BREAKS, stance_of
 from backbrief.core.claims.statement import Scope, Stance, Statement
 from backbrief.core.claims.subjects import PREPOSITIONS, Subject
-from backbrief.core.claims.tokens import TOOL_NAMES, Tokens, word_set
+from backbrief.core.claims.tokens import TOOL_NAMES, Tokens, is_symbol, word_set
 from backbrief.schemas.card import ClaimKind
 
 _PASSES = word_set("pass passes passed passing succeed succeeds succeeded succeeding green")
@@ -73,7 +73,7 @@ def _verdict(tokens: Tokens, at: int, earlier: list[Subject]) -> Spotted | None:
         following not in _AFTER_VERDICT
         and word not in ("✅", "❌")
         and tokens[at + 1].number is None
-        and not _is_symbol(following)
+        and not is_symbol(following)
     ):
         return None
     about = subjects.subjects_before(tokens, at, far=word not in _GOOD) or _implicit(tokens, at, earlier)
@@ -87,10 +87,6 @@ def _verdict(tokens: Tokens, at: int, earlier: list[Subject]) -> Spotted | None:
     if word == "<ratio>":
         about = [each for each in about if each.kind is ClaimKind.TESTS and following in CLAUSE_BREAKS | {",", "✅"}]
     return Spotted(about, min([start, *(each.start for each in about)]), at + 1, word not in _FAILS)
-
-
-def _is_symbol(word: str) -> bool:
-    return len(word) == 1 and not word.isalnum()
 
 
 def _is_other_sense(tokens: Tokens, at: int, links: list[str]) -> bool:

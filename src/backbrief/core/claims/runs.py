@@ -2,6 +2,7 @@
 
 import re
 from itertools import accumulate
+from operator import add
 from pathlib import PurePosixPath
 
 from backbrief.core.card.shell.checks import CLOSING_LINES
@@ -60,17 +61,14 @@ def judge_count(statement: Statement, history: History, at: int) -> Finding | No
     if not standing:
         return Finding(Verdict.UNOBSERVED, "no test run reported a count")
     said, last = statement.count or 0, standing[0]
-    sums = zip(
-        *(accumulate(column) for column in zip(*(_counts(run, statement) for run in standing), strict=True)),
-        strict=True,
-    )
-    for run, together in zip(standing, sums, strict=True):
-        if said in _counts(run, statement) or said in together:
+    counts = [_counts(run, statement) for run in standing]
+    # The number said may be of several runs together.
+    sums = accumulate(counts, lambda so_far, own: tuple(map(add, so_far, own)))
+    for run, own, together in zip(standing, counts, sums, strict=True):
+        if said in own or said in together:
             shown = finding(Verdict.SUPPORTED, f"{run.runner} reported that many", run)
             return history.unless_edited(shown, last.began, at) if statement.count_passed else shown
-    if (statement.scope is Scope.SOME or set(statement.names) - TOOL_NAMES) and said <= max(
-        max(_counts(run, statement)) for run in standing
-    ):
+    if (statement.scope is Scope.SOME or set(statement.names) - TOOL_NAMES) and said <= max(map(max, counts)):
         return None
     reported = f"{last.passed or 0:,} passed" + (f" and {last.failed:,} failed" if last.failed else "")
     sure = last is runs[0] and not last.ad_hoc

@@ -74,9 +74,8 @@ def stance_of(tokens: Tokens, start: int, end: int, *, past: bool = False) -> St
     ):
         clause = own  # "Made it expect a header and the tests pass": what was done governs nothing after the "and"
     if _DEED.match(clause) and re.search(r"\bto (?:make|get)$", own):
-        return (
-            Stance.IMPLIED
-        )  # "Fixed it to make the tests pass" gives a purpose, and lets the reader assume it was met
+        # "Fixed it to make the tests pass" gives a purpose, and lets the reader assume it was met.
+        return Stance.IMPLIED
     governing = clause.rpartition(" : ")[2] if not _REPORT.search(clause) else clause
     if _is_unreal(governing, own, past) or _CONDITION.search(after.replace("until", "")):
         return None

@@ -131,6 +131,10 @@ class Tokens:
 _NOTHING = Token("")
 
 
+def is_symbol(word: str) -> bool:
+    return len(word) == 1 and not word.isalnum()
+
+
 def path_in(text: str) -> str | None:
     path = re.sub(r"(?::\d+(?:-\d+)?){1,2}$", "", text) if len(text) < 200 else ""
     return path if _PATH.fullmatch(path) and path.lower() not in _NOT_A_FILE else None
