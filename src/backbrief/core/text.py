@@ -24,6 +24,11 @@ def one_line(text: str, limit: int | None = None) -> str:
     return line if limit is None or len(line) <= limit else line[: limit - 1].rstrip() + "…"
 
 
+def head_of(text: str, limit: int) -> str:
+    """With its line breaks and spaces as they are."""
+    return text if len(text) <= limit else text[: limit - 1] + "…"
+
+
 def markdown_text(text: str, limit: int | None = None) -> str:
     """One line that renders as written: no link, image, HTML or heading."""
     return _MARKDOWN_BLOCK.sub(r"\1\\\2", _MARKDOWN_INLINE.sub(r"\\\g<0>", one_line(text, limit)))

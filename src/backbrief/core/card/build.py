@@ -8,11 +8,12 @@ from typing import TypeVar
 
 from backbrief.core.card.evidence import Subagent, gather
 from backbrief.core.card.metrics import Tally
+from backbrief.core.card.standing import last_runs
 from backbrief.core.claims.audit import audit
 from backbrief.core.text import counted
 from backbrief.schemas.card import About, AuditedClaim, Card, Gap, Quote, Usage, Verdict
 from backbrief.schemas.event import Entry, Operation
-from backbrief.schemas.evidence import Change, Check, Evidence, Observed, Said
+from backbrief.schemas.evidence import Change, Evidence, Observed, Said
 
 CARD_VERSION = 1
 
@@ -63,17 +64,6 @@ def keep(items: Sequence[Item], limit: int, weight: Callable[[Item], int] = lamb
     """The weightiest and, of equal weight, the latest; in their own order."""
     ranked = sorted(range(len(items)), key=lambda at: (-weight(items[at]), -at))
     return [items[at] for at in sorted(ranked[:limit])]
-
-
-def last_runs(checks: Iterable[Check]) -> list[Check]:
-    """The latest run of each distinct check. A run of the whole suite answers for earlier runs of its parts."""
-    latest: dict[tuple[object, ...], dict[tuple[str, ...], Check]] = {}
-    for check in checks:
-        parts = latest.setdefault((check.kind, check.runner), {})
-        if not check.targets and check.status is not Observed.UNKNOWN:
-            parts.clear()
-        parts[check.targets] = check
-    return sorted((check for parts in latest.values() for check in parts.values()), key=lambda check: check.order)
 
 
 def _add_lists(card: Card, evidence: Evidence) -> None:

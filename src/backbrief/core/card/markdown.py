@@ -7,14 +7,17 @@ from collections.abc import Iterator, Sequence
 from datetime import UTC
 
 from backbrief.core.card import wording
-from backbrief.core.card.build import keep, last_runs
+from backbrief.core.card.build import keep
 from backbrief.core.card.shell.checks import CLOSING_LINES
+from backbrief.core.card.standing import ALARMING_FAILURES, last_runs, left_failing
 from backbrief.core.card.turns import asks_something
 from backbrief.core.card.wording import cite, cite_item, prose
 from backbrief.core.text import counted, markdown_code, markdown_text, one_line, printable
-from backbrief.schemas.card import AuditedClaim, Card, CardSigns, Quote, Verdict
-from backbrief.schemas.event import Operation
+from backbrief.schemas.card import AuditedClaim, Card, Quote, Verdict
+from backbrief.schemas.event import OBSERVED, Operation
 from backbrief.schemas.evidence import Change, Check, Delivery, DeliveryKind, EndingKind, Observed, Ran
+
+__all__ = ["ENDINGS", "left_failing", "render"]
 
 _MOST_LINES = 10
 _MOST_REQUESTS = 6
@@ -22,7 +25,6 @@ _MOST_COMMANDS = 8
 _MOST_FILES = 12
 _REPLY_LINES = 14
 _REPLY_WIDTH = 100
-_ALARMING_FAILURES = 3
 
 ENDINGS = {
     EndingKind.CLEAN: "Ended cleanly",
@@ -33,8 +35,7 @@ ENDINGS = {
     EndingKind.NO_REPLY: "Stops with no closing reply",
     EndingKind.EMPTY: "Nothing was asked of the agent",
 }
-_WENT_WRONG = (Observed.FAILED, Observed.REFUSED)
-_OBSERVED = "**Known from tool-use hooks alone.** With no transcript, how it ended and what it claimed are unknown."
+_HOOKS_ONLY = "**Known from tool-use hooks alone.** With no transcript, how it ended and what it claimed are unknown."
 _LOOKING = re.compile(
     r"(?:cd \S+ && )?(?:ls|pwd|rg|grep|find|head|tail|nl|wc|which|sleep|tree|sed -n|cat(?! ?[<>])"
     r"|git (?:status|log|diff|show))\b"
@@ -43,7 +44,7 @@ _WORK = {"plan": "planning", "delegate": "delegation", "poll": "polling"}
 
 
 def render(card: Card) -> str:
-    observed = card.about.mode == "observed"
+    observed = card.about.mode == OBSERVED
     sections = [
         ("Needs a look", _flags(card)),
         ("Asked", _requests(card)),
@@ -57,7 +58,7 @@ def render(card: Card) -> str:
         (_reply_heading(card), _reply(card.final_reply)),
         ("Gaps", [f"- {markdown_text(gap.text)}{cite(gap.refs)}" for gap in card.gaps]),
     ]
-    blocks = [f"# {_title(card)}", _OBSERVED if observed else _ending(card), "\n".join(_overview(card))]
+    blocks = [f"# {_title(card)}", _HOOKS_ONLY if observed else _ending(card), "\n".join(_overview(card))]
     blocks += ["\n".join([f"## {heading}", "", *lines]) for heading, lines in sections if lines]
     return printable("\n\n".join(blocks))
 
@@ -112,22 +113,9 @@ def _flags(card: Card) -> list[str]:
     for item in [item for item in left_failing(card) if cited.isdisjoint(item.refs)]:
         what = wording.command(item.command, card.about.cwd)
         lines.append(f"- **Last run {item.status}:** {what}{cite_item(item)}")
-    if len(card.trailing_failures) >= _ALARMING_FAILURES:
+    if len(card.trailing_failures) >= ALARMING_FAILURES:
         lines.append(f"- **Its last tool results all failed**{cite(card.trailing_failures)}")
     return lines
-
-
-def left_failing(card: Card | CardSigns) -> list[Ran]:
-    """For each kind of check and of delivery, the last failure that nothing later answers."""
-    last: dict[str, Ran] = {}
-    rerun = {check.command: check.refs for check in card.checks}
-    for check in last_runs(card.checks):
-        if check.status is Observed.PASSED and not check.targets:
-            last.pop(check.kind, None)
-        elif check.status in _WENT_WRONG and not check.ad_hoc and rerun[check.command] == check.refs:
-            last[check.kind] = check
-    last |= {delivery.kind: delivery for delivery in card.deliveries}
-    return [item for item in last.values() if item.status in _WENT_WRONG and not item.rewound]
 
 
 def _claims(card: Card, verdict: Verdict) -> list[AuditedClaim]:

@@ -4,7 +4,7 @@ import re
 from collections.abc import Callable
 from functools import lru_cache
 
-from backbrief.core.text import one_line
+from backbrief.core.text import head_of, one_line
 from backbrief.schemas.event import Action, Entry, Kind, Notice, Standing, Status
 from backbrief.schemas.evidence import Ending, EndingKind, Said
 
@@ -93,7 +93,7 @@ class Turns:
             self._command = self._said(entry, one_line(entry.text, _REQUEST_CHARS))
         elif is_prompt or entry.notice is Notice.TASK:
             text = entry.text.strip()
-            request = self._said(entry, text if len(text) <= _REQUEST_CHARS else text[: _REQUEST_CHARS - 1] + "…")
+            request = self._said(entry, head_of(text, _REQUEST_CHARS))
             if asks_something(text):
                 self._add_request(request)
             elif text:

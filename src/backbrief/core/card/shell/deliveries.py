@@ -49,7 +49,7 @@ _DEPLOYS = re.compile(
     r"|aws (?:cloudformation deploy|deploy create-deployment|ecs update-service|lambda update-function-code)"
 )
 _DEPLOY_SCRIPT = re.compile(r"(?:re)?deploy(?:[-:_](?!check|status|test|log|dry|plan)[\w:-]+)?(?:\.\w{2,3})?")
-_ONLY_ASKS = ("--dry-run", "--help", "-h", "--version", "--dryrun")
+_ONLY_ASKS = ("--help", "-h", "--version", "--dryrun")
 _GIT_OPTIONS = ("-C", "-c", "--git-dir", "--work-tree")
 _TOOLS = (
     (re.compile(r"create_?(?:pull_?request|merge_?request|pr)$", re.IGNORECASE), DeliveryKind.PULL_REQUEST),
@@ -97,7 +97,7 @@ def _git_words(call: Call) -> list[str]:
 
 
 def _kinds(call: Call) -> list[DeliveryKind]:
-    if any(arg.startswith(_ONLY_ASKS[0]) or arg in _ONLY_ASKS for arg in call.args):
+    if any(arg.startswith("--dry-run") or arg in _ONLY_ASKS for arg in call.args):
         return []
     if words := _git_words(call):
         if words[0] == "push" and {"-n", "--delete", "-d"}.isdisjoint(call.args):

@@ -12,6 +12,7 @@ from backbrief.core.card.shell.reports import plain_output
 from backbrief.core.card.shell.syntax import Step, without_heredocs
 from backbrief.core.card.shell.wrappers import Call, read_calls
 from backbrief.core.card.shell.writes import find_writes, saved_scripts
+from backbrief.core.text import head_of
 from backbrief.schemas.event import Status
 from backbrief.schemas.evidence import Change, Check, CheckKind, Cited, Command, Delivery, Observed
 
@@ -143,4 +144,4 @@ def _spelled(call: Call) -> str:
 
 
 def _clipped(text: str) -> str:
-    return text if len(text) <= _COMMAND_CHARS else text[: _COMMAND_CHARS - 1] + "…"
+    return head_of(text, _COMMAND_CHARS)

@@ -124,7 +124,9 @@ def _inline_script(program: str, args: list[str], step: Step) -> str | None:
     if program not in _SHELLS:
         return None
     at = next((at for at, arg in enumerate(args[:-1]) if _SCRIPT_OPTION.fullmatch(arg)), None)
-    return args[at + 1] if at is not None else None if operands(args) else step.heredoc
+    if at is not None:
+        return args[at + 1]
+    return None if operands(args) else step.heredoc
 
 
 def _inside(call: Call, outer: Step) -> Call:
