@@ -1,31 +1,25 @@
 """`facts export` and `facts import`: memory as a folder of pages that a person can edit."""
 
 import hashlib
-from collections import defaultdict
-from collections.abc import Iterator, Sequence
 from pathlib import Path
 from typing import Any
 from uuid import UUID, uuid4
 
 from pydantic import BaseModel, ValidationError
-from sqlalchemy import Connection
 
 from backbrief.core.memory import pages
-from backbrief.core.memory.pages import Item, Page
-from backbrief.core.text import one_line
+from backbrief.core.memory.pages import Page
 from backbrief.schemas.errors import BackbriefError, ConflictError, NoContentError, NotFoundError
-from backbrief.schemas.fact import Edit, FactStatus
-from backbrief.schemas.summary import FactKind
+from backbrief.schemas.fact import FactStatus
 from backbrief.services.archive import Archive
 from backbrief.services.facts import deciding
 from backbrief.services.facts.listing import list_facts
+from backbrief.services.facts.page_edits import PageEdits
 from backbrief.store import facts
-from backbrief.store.rows import AnyRow
 
 _MANIFEST = ".backbrief-export.json"
 _MAX_BYTES = 64 << 20
 _PROBLEMS_SHOWN = 20
-_EDITED = "edited in an exported page"
 _DELETED = "deleted from an exported page"
 
 
@@ -69,115 +63,26 @@ def import_pages(
         raise NoContentError(f"{folder} holds no pages of memory. `backbrief facts export` writes them.")
     with deciding.changing_memory(archive) as connection, connection.begin_nested() as attempt:
         known = facts.get_many(connection, {each for ids in manifest.facts.values() for each in ids})
-        taker = _Taker(archive, connection, known)
-        problems = [problem for name, page in found.items() for problem in taker.take(name, page)]
+        edits = PageEdits(archive, connection, known)
+        problems = [problem for name, page in found.items() for problem in edits.take(name, page)]
         if problems:
             raise BackbriefError("\n".join(["Nothing was imported.", *problems[:_PROBLEMS_SHOWN]]))
         for row in known:
-            if row.status == FactStatus.PROMOTED and row.id not in taker.named:
-                taker.note("retired" if retire_missing else "missing", row.id, deciding.wording_of(row))
+            if row.status == FactStatus.PROMOTED and row.id not in edits.named:
+                edits.note("retired" if retire_missing else "missing", row.id, deciding.wording_of(row))
                 if retire_missing:
                     deciding.withdraw(connection, row, _DELETED)
         if dry_run:
             attempt.rollback()
     if not dry_run:
         manifest.digests |= {name: _digest(contents[name]) for name in found if name in manifest.digests}
-        missing = {UUID(each["id"]) for each in taker.report["missing"]}
+        missing = {UUID(each["id"]) for each in edits.report["missing"]}
         manifest.facts = {
-            name: [*taker.agreed[name], *missing.intersection(manifest.facts.get(name, ()))]
+            name: [*edits.agreed[name], *missing.intersection(manifest.facts.get(name, ()))]
             for name in (*manifest.facts, *found)
         }
         _write(folder / _MANIFEST, manifest.model_dump_json(indent=1))
-    return taker.report
-
-
-class _Taker:
-    """A fact's text never changes, so the id in a page tells what the line said when it was exported."""
-
-    def __init__(self, archive: Archive, connection: Connection, known: Sequence[AnyRow]) -> None:
-        self._archive, self._connection = archive, connection
-        self._known = {row.id for row in known}
-        self._by_wording = {_as_exported(row): row for row in known}
-        self._linked: set[UUID] = set()
-        self.named: set[UUID] = set()
-        self.agreed: defaultdict[str, list[UUID]] = defaultdict(list)
-        """For each page, the facts whose words its lines now have."""
-        self.report: dict[str, Any] = {"added": [], "edited": [], "retired": [], "missing": [], "unchanged": 0}
-
-    def take(self, name: str, page: Page) -> Iterator[str]:
-        """Yields the page's problems."""
-        yield from (f"{name}, line {line}: {problem}" for line, problem in page.problems)
-        try:
-            if page.project_id:
-                facts.project_ids(self._connection, str(page.project_id))
-        except NotFoundError:
-            yield f"{name}: its project is not in this archive. Import one of the project's sessions first."
-            return
-        for item in page.items:
-            try:
-                fact_id = self._take_item(page.project_id, item)
-                self.agreed[name].append(fact_id)
-                self.named.add(fact_id)
-            except BackbriefError as error:
-                yield f"{name}, line {item.line}: {error}"
-
-    def note(self, change: str, fact_id: UUID, wording: deciding.Wording) -> UUID:
-        self.report[change].append({"id": str(fact_id), **wording})
-        return fact_id
-
-    def _take_item(self, project_id: UUID | None, item: Item) -> UUID:
-        if (linked := self._linked_to(item)) is None:
-            return self._add(project_id, item)
-        if linked.id in self._linked:
-            raise BackbriefError("another line has this fact's link too. Remove the link from the line that is new.")
-        self._linked.add(linked.id)
-        versions = _versions(self._connection, linked)
-        base, head = next((each for each in versions if each.id in self._known), linked), versions[-1]
-        self.named.add(base.id)
-        kind = item.kind or FactKind(base.kind)
-        wording = deciding.edited(self._archive, None, Edit(subject=item.subject, claim=item.claim, kind=kind))
-        typed = {(project_id, item.subject, item.claim, kind), (project_id, *wording.values())}
-        if same := next((each for each in (head, base) if _as_exported(each) in typed), None):
-            return self._unchanged(same)
-        if base.status != FactStatus.PROMOTED:
-            raise ConflictError("this fact was retired or superseded after the export. Remove the line, or its link.")
-        return self.note("edited", deciding.replace(self._connection, base, project_id, wording, _EDITED), wording)
-
-    def _linked_to(self, item: Item) -> AnyRow | None:
-        try:
-            row = facts.find(self._connection, item.fact) if item.fact else None
-        except NotFoundError:  # exported from another archive
-            return None
-        return row if row and row.status in (FactStatus.PROMOTED, FactStatus.RETIRED) else None
-
-    def _add(self, project_id: UUID | None, item: Item) -> UUID:
-        edit = Edit(subject=item.subject, claim=item.claim, kind=item.kind or FactKind.FACT)
-        wording = deciding.edited(self._archive, None, edit)
-        twin = deciding.twin_of(self._connection, project_id, wording)
-        if twin and item.kind and twin.kind != item.kind and twin.id in self._known - self.named:
-            self.named.add(twin.id)
-            return self.note("edited", deciding.replace(self._connection, twin, project_id, wording, _EDITED), wording)
-        # A line that an earlier import added must not bring its fact back from retirement.
-        if same := twin or self._by_wording.get((project_id, *wording.values())):
-            return self._unchanged(same)
-        return self.note("added", deciding.state(self._connection, project_id, wording), wording)
-
-    def _unchanged(self, row: AnyRow) -> UUID:
-        self.report["unchanged"] += 1
-        fact_id: UUID = row.id
-        return fact_id
-
-
-def _as_exported(row: AnyRow) -> tuple[object, ...]:
-    return row.project_id, one_line(row.subject), one_line(row.claim), row.kind
-
-
-def _versions(connection: Connection, row: AnyRow) -> list[AnyRow]:
-    """A fact, then each that superseded it."""
-    versions = [row]
-    while versions[-1].superseded_by and (later := facts.get_many(connection, [versions[-1].superseded_by])):
-        versions += later
-    return versions
+    return edits.report
 
 
 def _contents(folder: Path) -> dict[str, bytes]:
