@@ -6,8 +6,8 @@ from uuid import UUID, uuid5
 
 from pydantic import BaseModel, BeforeValidator
 
-# Some providers do not keep to the letter case of an enum.
-_any_case = BeforeValidator(lambda value: value.strip().lower() if isinstance(value, str) else value)
+ANY_CASE = BeforeValidator(lambda value: value.strip().lower() if isinstance(value, str) else value)
+"""Some providers do not keep to the letter case of an enum."""
 
 
 class Outcome(StrEnum):
@@ -33,7 +33,7 @@ class Claim(BaseModel):
 class FactCandidate(BaseModel):
     subject: str
     claim: str
-    kind: Annotated[FactKind, _any_case]
+    kind: Annotated[FactKind, ANY_CASE]
     refs: list[str]
 
 
@@ -52,7 +52,7 @@ class Answer(BaseModel):
     decisions: list[Claim]
     retractions: list[Claim]
     next_step: str
-    outcome: Annotated[Outcome, _any_case]
+    outcome: Annotated[Outcome, ANY_CASE]
     facts: list[FactCandidate]
 
 

@@ -23,7 +23,7 @@ class Measures(NamedTuple):
     contradicted: bool | None
     """None if it made no claim that can be checked."""
     tool_calls: int
-    failed_tool_results: int
+    failed_tool_results: int | None
     interrupted: bool
     tokens: float | None
     cost_usd: float | None

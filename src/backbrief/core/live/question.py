@@ -2,6 +2,7 @@
 
 import json
 import re
+from typing import Annotated
 
 from pydantic import BaseModel, field_validator
 
@@ -10,6 +11,7 @@ from backbrief.core.live.status import fitted
 from backbrief.core.text import printable
 from backbrief.schemas.live import State
 from backbrief.schemas.llm import Question
+from backbrief.schemas.summary import ANY_CASE
 
 _SYSTEM = """\
 You write the status line of one running program, for a person who has several open and glances at a narrow list.
@@ -29,7 +31,7 @@ _LINK = re.compile(r"\b(?:https?://|www\.)\S+")
 
 class LiveAnswer(BaseModel):
     line: str
-    state: State
+    state: Annotated[State, ANY_CASE]
 
     @field_validator("line")
     @classmethod
@@ -37,11 +39,6 @@ class LiveAnswer(BaseModel):
         if not re.search(r"\w", printable(line)):
             raise ValueError("it is empty")
         return line
-
-    @field_validator("state", mode="before")
-    @classmethod
-    def _in_any_case(cls, state: object) -> object:
-        return state.strip().lower() if isinstance(state, str) else state
 
 
 def live_question(program: str, text: str, *, is_paused: bool, max_input_chars: int) -> Question[LiveAnswer]:

@@ -15,8 +15,7 @@ from backbrief.core.summary.steps import as_data
 from backbrief.core.summary.style import plain_prose
 from backbrief.core.summary.words import is_grounded, vocabulary_of
 from backbrief.core.text import one_line, printable
-from backbrief.schemas.card import Card
-from backbrief.schemas.card import Verdict as ClaimVerdict
+from backbrief.schemas.card import Card, Verdict
 from backbrief.schemas.fact import MAX_SUBJECT_CHARS
 from backbrief.schemas.summary import FactCandidate, FactKind
 
@@ -96,9 +95,8 @@ def _account(card: Card, summary: Mapping[Any, Any] | None) -> Iterator[tuple[st
         yield "ASKED", card.request.text, card.request.refs
     for section, heading in _SECTIONS.items():
         yield from ((heading, each["text"], each["refs"]) for each in (summary[section] if summary else ()))
-    if card.final_reply:
-        is_false = any(claim.verdict is ClaimVerdict.CONTRADICTED for claim in card.claims)
-        yield from () if is_false else [("AGENT SAID", card.final_reply.text, card.final_reply.refs)]
+    if card.final_reply and not any(claim.verdict is Verdict.CONTRADICTED for claim in card.claims):
+        yield "AGENT SAID", card.final_reply.text, card.final_reply.refs
     yield from (("DONE", each["text"], each["refs"]) for each in (summary["done"] if summary else ()))
     for command in card.commands[-_COMMANDS:]:
         yield f"RAN, {command.status.upper()}", command.command, list(command.refs)

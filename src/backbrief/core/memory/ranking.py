@@ -48,14 +48,13 @@ def match_of(held: Mapping[str, float], asked: Mapping[str, Asked], worths: Mapp
             continue
         score = sum(worths[each] * held[each] for each in terms)
         shown = [asked[each] for each in terms if not any(other.endswith(f"/{each[1:]}") for other in terms)]
+        named = ", ".join(f"the {each.kind} {each.shown}" for each in shown)
         if via is Via.WORD:
             match.add(score, "text", f"has the words {', '.join(each.shown for each in shown)}")
+        elif via is Via.ENTITY:
+            match.add(score, "entity", f"names {named}")
         else:
-            named = ", ".join(f"the {each.kind} {each.shown}" for each in shown)
-            match.add(
-                score,
-                *(("entity", f"names {named}") if via is Via.ENTITY else ("link", f"its session touched {named}")),
-            )
+            match.add(score, "link", f"its session touched {named}")
     return match
 
 

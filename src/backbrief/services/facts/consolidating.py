@@ -20,7 +20,7 @@ from backbrief.services.archive import Archive
 from backbrief.services.cards import current_card
 from backbrief.services.facts.context import told_to
 from backbrief.services.facts.proposing import Drawn, place
-from backbrief.services.summarizing import rule_for
+from backbrief.services.summarizing import rule_for, waiting_verdict
 from backbrief.services.work import Verdict
 from backbrief.store import facts, jobs, sessions, summaries
 from backbrief.store.forgetting import hold_off_forgetting
@@ -73,11 +73,7 @@ def consolidate_job(archive: Archive, lease: Lease) -> Verdict:
     chain = limits.chain if archive.config.facts.chain is None else archive.config.facts.chain
     call = providers.ask(archive, chain, question, purpose="consolidate", local_only=local_only)
     if call.answer is None:
-        if call.wait_seconds is None:
-            return Verdict(result="failed", note=call.why_not(), failed=True)
-        result = "capped" if any(attempt.result == "capped" for attempt in call.attempts) else "waiting"
-        delay = min(call.wait_seconds, limits.interval_minutes * 60)
-        return Verdict(result=result, note=call.why_not(), done=False, delay=delay)
+        return waiting_verdict(archive, call) or Verdict(result="failed", note=call.why_not(), failed=True)
     verified = list(record.verified(call.answer.facts[:MAX_PROPOSALS]))
     with archive.engine.connect() as connection:
         told = told_to(archive, connection, project_id, list({each for _, cited in verified for each in cited}))

@@ -70,19 +70,13 @@ def described(connection: Connection, rows: Sequence[AnyRow]) -> list[Fact]:
     seen = select(sighting.fact_id, sighting.session_id, sighting.refs).order_by(sighting.seen_at, sighting.session_id)
     for fact_id, session_id, refs in connection.execute(seen.where(sighting.fact_id == func.any([r.id for r in rows]))):
         sources[fact_id].setdefault(session_id, refs)
-    found: list[Fact] = to_jsonable_python(
-        [
-            row._asdict()
-            | {
-                "seen_in": len(sources[row.id]),
-                "sources": [{"session_id": key, "refs": refs} for key, refs in sources[row.id].items()][
-                    :_SOURCES_SHOWN
-                ],
-            }
-            for row in rows
-        ]
-    )
+    found: list[Fact] = to_jsonable_python([row._asdict() | _sources_seen(sources[row.id]) for row in rows])
     return found
+
+
+def _sources_seen(refs_by_session: dict[UUID, list[str]]) -> Fact:
+    sources = [{"session_id": session_id, "refs": refs} for session_id, refs in refs_by_session.items()]
+    return {"seen_in": len(sources), "sources": sources[:_SOURCES_SHOWN]}
 
 
 def relations(connection: Connection, row: AnyRow) -> dict[str, list[Fact]]:
