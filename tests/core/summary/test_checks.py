@@ -132,3 +132,14 @@ def test_a_failure_names_its_place_and_repeats_no_secret():
     failures = check_answer(answer, MENDED)
     assert {(each.section, each.index) for each in failures} == {("done", 1)}
     assert SECRET[4:16].lower() not in repr(failures).lower()
+
+
+def test_a_file_may_have_been_written_by_a_subagent_that_left_no_transcript():
+    def session(**fields):
+        asked = Transcript().prompt("Have tax.py mended").call("Task", "Mend tax.py", call_id="c1")
+        return grounds_of(asked.result("Done with tax.py", call_id="c1", **fields).reply("It is in hand."))
+
+    answer = answer_with(done=[("Updated tax.py", "e3")])
+
+    assert failed(answer, session(subagent="agent-1")) == set()
+    assert failed(answer, session()) != set()

@@ -75,9 +75,8 @@ class Record:
                 yield FactCandidate(subject=subject, claim=claim, kind=proposal.kind, refs=[]), cited
 
     def _is_faithful(self, subject: str, claim: str, cited: str) -> bool:
-        whole, known = f"{subject}: {claim}", Particulars(cited)
-        checks = (known.unknown_paths, known.unknown_tickets, known.unknown_hashes, known.unknown_numbers)
-        is_clean = self.redact(whole) == whole and not any(unknown(whole) for unknown in checks)
+        whole = f"{subject}: {claim}"
+        is_clean = self.redact(whole) == whole and not any(Particulars(cited).unknown(whole))
         return is_clean and is_grounded(claim, vocabulary_of(cited))
 
 

@@ -126,10 +126,8 @@ class Checker:
     def _unfounded(self, claim: Claim) -> Iterator[str]:
         cited = [self.shown[ref] for ref in claim.refs]
         source = "\n".join(each.line for each in cited)
-        known = Particulars(source)
-        for unknown in (known.unknown_paths, known.unknown_tickets, known.unknown_hashes, known.unknown_numbers):
-            if names := unknown(claim.text):
-                yield f"names {one_line(', '.join(names), 200)}, which its sessions do not"
+        for _, names in Particulars(source).unknown(claim.text):
+            yield f"names {one_line(', '.join(names), 200)}, which its sessions do not"
         if (count := _COUNT.search(claim.text)) and count[0].lower() not in source.lower():
             yield "gives a count"
         if not vocabulary_of(claim.text) & vocabulary_of(source):

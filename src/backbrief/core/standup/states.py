@@ -3,7 +3,7 @@
 from collections import Counter
 from collections.abc import Sequence
 
-from backbrief.core.card.markdown import left_failing
+from backbrief.core.card.standing import ALARMING_FAILURES, left_failing
 from backbrief.core.text import one_line
 from backbrief.schemas.card import Card, CardSigns
 from backbrief.schemas.evidence import EndingKind, Observed, Ran
@@ -20,7 +20,6 @@ _CUT_OFF = {
 }
 _REFUSED, _FAILING, _CONTRADICTED, _OPEN = "refused", "left failing", "contradicted", "open"
 _GRAVITY = (Outcome.BLOCKED, _REFUSED, Outcome.FAILED, _FAILING, Outcome.PARTIAL, *_CUT_OFF.values(), _OPEN)
-_ALARMING_FAILURES = 3
 
 
 def concerns_of(card: Card | CardSigns) -> list[Claim]:
@@ -34,8 +33,8 @@ def concerns_of(card: Card | CardSigns) -> list[Claim]:
     concerns = [
         Claim(text=f"{item.status}: {one_line(item.command, 100)}", refs=list(item.refs[-1:])) for item in found
     ]
-    if not concerns and len(card.trailing_failures) >= _ALARMING_FAILURES:
-        concerns.append(Claim(text="failed: its last tool calls", refs=card.trailing_failures[-_ALARMING_FAILURES:]))
+    if not concerns and len(card.trailing_failures) >= ALARMING_FAILURES:
+        concerns.append(Claim(text="failed: its last tool calls", refs=card.trailing_failures[-ALARMING_FAILURES:]))
     return concerns
 
 

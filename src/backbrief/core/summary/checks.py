@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator, Set
 
+from backbrief.core.card.standing import ALARMING_FAILURES
 from backbrief.core.claims.audit import audit_reply, wording
 from backbrief.core.summary.citations import better_ref
 from backbrief.core.summary.grounds import Grounds, Part, parts_of
@@ -20,7 +21,6 @@ MAX_CHARS = 2_400
 """An answer's prose, facts included, is shorter than this."""
 MAX_FACTS = 5
 _REQUEST_CHARS = 300
-_TRAILING_FAILURES = 3
 
 CHECKS = {
     "missing_ref": Category.GROUNDING,
@@ -119,15 +119,8 @@ def _check_refs(part: Part, grounds: Grounds) -> _Found:
 
 
 def _check_words(part: Part, grounds: Grounds) -> _Found:
-    known = grounds.particulars
-    for check, unknown in (
-        ("invented_path", known.unknown_paths),
-        ("invented_ticket", known.unknown_tickets),
-        ("invented_hash", known.unknown_hashes),
-        ("invented_number", known.unknown_numbers),
-    ):
-        if names := unknown(part.text):
-            yield check, f"names {one_line(', '.join(names), 200)}, which the session does not"
+    for kind, names in grounds.particulars.unknown(part.text):
+        yield f"invented_{kind}", f"names {one_line(', '.join(names), 200)}, which the session does not"
     if part.section == "facts" and not is_grounded(part.texts[-1], grounds.vocabulary):
         yield "ungrounded_fact", "is not mostly made of the session's words"
 
@@ -138,8 +131,8 @@ def _check_finished(parts: list[Part], grounds: Grounds, admitted: Set[ClaimKind
         yield "finished_without_reply", f"{lead} the session ends with no reply from the agent"
     if evidence.ending.kind not in (EndingKind.CLEAN, EndingKind.NO_REPLY, EndingKind.EMPTY):
         yield "finished_but_cut_off", f"{lead} the session was cut off ({evidence.ending.kind.replace('_', ' ')})"
-    if len(evidence.trailing_failures) >= _TRAILING_FAILURES:
-        refs = ", ".join(evidence.trailing_failures[-_TRAILING_FAILURES:])
+    if len(evidence.trailing_failures) >= ALARMING_FAILURES:
+        refs = ", ".join(evidence.trailing_failures[-ALARMING_FAILURES:])
         yield "finished_on_failures", f"{lead} the session closes on failed tool results ({refs})"
     closing = [claim for reply in grounds.closing_replies for claim in audit_reply(reply, grounds.history)]
     against = [f"the agent {claim.reason}" for claim in closing if claim.verdict is Verdict.CONTRADICTED]

@@ -1,6 +1,7 @@
 """The paths, tickets, hashes and numbers in a summary, which a model must copy and never supply."""
 
 import re
+from collections.abc import Iterator
 
 from backbrief.core.card.tickets import ticket_finder
 from backbrief.core.claims.tokens import path_in
@@ -27,6 +28,13 @@ class Particulars:
         self._numbers = {each.replace(",", "") for each in numbers}
         self._numbers |= {piece for each in numbers for piece in re.split("[,.]", each)[: None if "," in each else 1]}
         self._decimals = [float(each) for each in self._numbers if each.count(".") == 1]
+
+    def unknown(self, text: str) -> Iterator[tuple[str, list[str]]]:
+        """Each kind of which there are any: `path`, `ticket`, `hash` or `number`."""
+        finders = (self.unknown_paths, self.unknown_tickets, self.unknown_hashes, self.unknown_numbers)
+        for kind, find in zip(("path", "ticket", "hash", "number"), finders, strict=True):
+            if names := find(text):
+                yield kind, names
 
     def unknown_paths(self, text: str) -> list[str]:
         words = (word.rstrip(".-") for word in _PATH_LIKE.findall(_URL.sub(" ", text).replace("\\", "/")))

@@ -143,7 +143,7 @@ def _may_have_been_written(statement: Statement, grounds: Grounds) -> bool:
     return (
         any(each.kind is ClaimKind.FILE and plain_path(each.names[0]).name == name for each in grounds.said_by_agent)
         or any(name in command.command.lower() for command in evidence.commands)
-        or any(delegation.native_id is None for delegation in evidence.delegations)
+        or any(delegation.ending is None for delegation in evidence.delegations)
         or (bool(evidence.commands) and not name.endswith((".py", ".ts", ".tsx", ".js", ".go", ".rs", ".java", ".md")))
     )
 
