@@ -125,6 +125,13 @@ def test_two_runs_and_their_subagents_never_share_an_identity_but_a_copy_keeps_i
     assert identities(read(first)) == identities(read(first, "elsewhere/copy.json"))
 
 
+@pytest.mark.parametrize("code", ["0", 0.0])
+def test_a_return_code_is_a_number_however_it_was_written(read, code):
+    [session] = read(run(bash("ls", returncode=code, output="a.py")))
+    [(status, exit_code, _)] = outcomes(session)
+    assert (status, repr(exit_code)) == (Status.PASSED, "0")
+
+
 def test_a_run_keeps_its_identity_and_events_as_it_grows(read):
     steps = [user("Fix it"), bash("ls", returncode=0), bash("pwd", returncode=0)]
     [early], [late] = read(run(*steps[:2])), read(run(*steps))

@@ -21,8 +21,8 @@ _TIMEOUT = re.compile(r"timed out after [\d.]{1,20} seconds$")
 def call_result(call: Event, result: Record, step_extra: Record) -> Event:
     text = joined_text(result.get("content"))
     wrapped = as_record(decoded(text)) if call.action in (Action.SHELL, Action.EDIT) else {}
-    if as_int(wrapped.get("returncode")) is not None:
-        return _mini_swe_result(call, wrapped)
+    if (exit_code := as_int(wrapped.get("returncode"))) is not None:
+        return _mini_swe_result(call, wrapped, exit_code)
     if (exit_code := as_int(as_record(wrapped.get("metadata")).get("exit_code"))) is not None:
         return tool_result(call.call_id, as_text(wrapped.get("output")), exit_status(exit_code), exit_code)
 
@@ -49,14 +49,14 @@ def _exit_code(text: str) -> int | None:
     return int(codes[-1]) if codes else None
 
 
-def _mini_swe_result(call: Event, wrapped: Record) -> Event:
+def _mini_swe_result(call: Event, wrapped: Record, exit_code: int) -> Event:
     output = as_text(wrapped.get("output"))
     if "output_head" in wrapped:
         gap = f"[… {as_count(wrapped.get('elided_chars')):,} characters left out by the harness …]"
         output = "\n".join((as_text(wrapped["output_head"]), gap, as_text(wrapped.get("output_tail"))))
     problem = as_text(wrapped.get("exception_info"))
     if not problem:
-        return tool_result(call.call_id, output, exit_status(wrapped["returncode"]), wrapped["returncode"])
+        return tool_result(call.call_id, output, exit_status(exit_code), exit_code)
     status = Status.REFUSED if problem == "action was not executed" else Status.FAILED
     if timeout := _TIMEOUT.search(problem):
         # The message quotes the whole command, whose own words would pass for output.
