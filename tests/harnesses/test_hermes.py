@@ -1,13 +1,17 @@
 import json
 import random
 import shutil
+import sqlite3
+from contextlib import closing
 
 import pytest
 
 from backbrief.core.entries import load_sessions
 from backbrief.harnesses.hermes import HARNESS
 from backbrief.harnesses.reading import read_batches
+from backbrief.harnesses.sources import SourceReader
 from backbrief.schemas.event import Cursor, Kind, Notice, Standing, Status
+from backbrief.settings import Config
 from tests.support.corpus import CORPUS, expected_sessions
 from tests.support.growth import assert_only_adds_as_it_grows, identities, told
 from tests.support.hermes import StateDb, ran, reply, user
@@ -268,6 +272,15 @@ def test_an_old_file_gives_way_to_the_database_beside_it(db):
     assert read_sessions(log) == read_sessions(document) == []
     db.path.write_bytes(b"ruined")
     assert read_sessions(log) == [from_log]
+
+
+def test_an_old_file_that_met_a_locked_database_is_read_again(db):
+    log, reader = write_lines(db.path.parent / "sessions" / "h1.jsonl", LOG), SourceReader(Config(), str)
+    with closing(sqlite3.connect(db.path, isolation_level=None)) as writer:
+        writer.executescript("PRAGMA journal_mode = DELETE; BEGIN EXCLUSIVE")
+        state = reader.read(log, None, bool)
+    assert "locked" in state.error
+    assert not reader.is_current(log, state)
 
 
 def test_a_log_only_adds_events_as_it_grows(tmp_path):

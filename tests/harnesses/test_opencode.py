@@ -7,6 +7,7 @@ import pytest
 
 from backbrief.harnesses.reading import read_batches
 from backbrief.harnesses.registry import all_harnesses
+from backbrief.harnesses.sqlite import LockedDatabaseError
 from backbrief.schemas.event import Cursor, FileEdit, Kind, Notice, Operation, Standing
 from tests.support.corpus import CORPUS, expected_sessions, needs_corpus
 from tests.support.reader_checks import (
@@ -201,6 +202,14 @@ def test_reasoning_is_counted_once(read, version, total, output):
     tokens = {"input": 5, "output": 10, "reasoning": 4, "total": total}
     session = read(export(message(1, "assistant", tokens=tokens), version=version))
     assert own_figures(session)["tokens"]["output"] == output
+
+
+def test_files_left_by_an_upgrade_do_not_stand_in_for_a_locked_database(tmp_path):
+    stale = write_tree(tmp_path, export(message(1, "user", text("Fix it"))))
+    with closing(sqlite3.connect(write_database(tmp_path, WORK), isolation_level=None)) as writer:
+        writer.execute("BEGIN EXCLUSIVE")
+        with pytest.raises(LockedDatabaseError):
+            read_sessions(stale)
 
 
 def test_an_id_cannot_lead_out_of_the_storage_folder(tmp_path):

@@ -19,7 +19,7 @@ _HARMLESS = {sqlite3.SQLITE_SELECT, sqlite3.SQLITE_FUNCTION, sqlite3.SQLITE_TRAN
 
 
 class LockedDatabaseError(UnreadableSourceError):
-    """Unlike damage, this passes."""
+    """A lock is temporary, so the file is tried again even if it has not changed."""
 
 
 class Database:

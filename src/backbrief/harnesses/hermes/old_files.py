@@ -3,7 +3,6 @@
 from collections.abc import Iterable, Iterator
 from pathlib import Path
 
-from backbrief.core.intake import storable
 from backbrief.harnesses.files import Record, Sample, read_document, read_records
 from backbrief.harnesses.hermes.conversation import Conversation, mode_of
 from backbrief.harnesses.hermes.database import FILE_NAME, holds_session
@@ -53,8 +52,8 @@ def _is_logged_message(record: Record) -> bool:
 
 def _is_in_database(database: Path, session_id: str) -> bool:
     try:
-        return database.is_file() and holds_session(database, storable(session_id))
+        return database.is_file() and holds_session(database, session_id)
     except LockedDatabaseError as error:
-        raise UnreadableSourceError(f"must wait for {FILE_NAME}, which {error}") from error
+        raise LockedDatabaseError(f"must wait for {FILE_NAME}, which {error}") from error
     except UnreadableSourceError:
         return False  # with the database damaged, the file may be all that is left

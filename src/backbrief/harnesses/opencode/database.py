@@ -1,13 +1,12 @@
 """OpenCode's databases, put into the shape of its JSON files one message at a time."""
 
 from collections.abc import Iterator
-from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
 
 from backbrief.harnesses.files import Record, Sample
 from backbrief.harnesses.opencode.session import Message, session_items
-from backbrief.harnesses.sqlite import Database, has_columns, open_database
+from backbrief.harnesses.sqlite import Database, LockedDatabaseError, has_columns, open_database
 from backbrief.harnesses.values import as_name, as_record, as_records, decoded
 from backbrief.schemas.errors import UnreadableSourceError
 from backbrief.schemas.event import Cursor, Item, PassedOver
@@ -64,10 +63,21 @@ def read(path: Path, cursor: Cursor) -> Iterator[Item]:
 def upgraded_session(folder: Path, session_id: str) -> list[Item]:
     """An upgrade copies sessions into a database and leaves their files behind. The database is the one kept up."""
     for path in databases_in(folder):
-        with suppress(UnreadableSourceError), open_database(path, _TABLES) as database:
-            for tables in _GENERATIONS:
-                if database.has_table(tables.sessions) and (items := list(_session(database, tables, session_id))):
-                    return items
+        try:
+            if items := _session_in(path, session_id):
+                return items
+        except LockedDatabaseError as error:
+            raise LockedDatabaseError(f"must wait for {path.name}, which {error}") from error
+        except UnreadableSourceError:
+            continue  # with the database missing or damaged, the files may be all that is left
+    return []
+
+
+def _session_in(path: Path, session_id: str) -> list[Item]:
+    with open_database(path, _TABLES) as database:
+        for tables in _GENERATIONS:
+            if database.has_table(tables.sessions) and (items := list(_session(database, tables, session_id))):
+                return items
     return []
 
 
