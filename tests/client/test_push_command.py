@@ -63,7 +63,13 @@ def test_plain_http_to_another_machine_draws_a_warning(monkeypatch):
     # The missing path ends it before any connection is made.
     assert "plain http" in backbrief("push", "no-such-file", env=env).stderr
     monkeypatch.setenv("BACKBRIEF_TOKEN", "bb_x")
-    for url in ("https://archive.test", "http://localhost:1", "http://[::1]:1"):
+    for url in (
+        "https://archive.test",
+        "http://localhost:1",
+        "http://localhost.:1",
+        "http://[::1]:1",
+        "http://0.0.0.0:1",
+    ):
         monkeypatch.setenv("BACKBRIEF_URL", url)
         with Link(load_settings()) as link:
             assert not link.is_exposed

@@ -1,6 +1,5 @@
 """The connection to a remote archive, and words for each way in which it can fail."""
 
-import ipaddress
 import re
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager, suppress
@@ -12,6 +11,7 @@ import httpx
 import zstandard
 from pydantic import BaseModel, ValidationError
 
+from backbrief.core.hosts import is_loopback
 from backbrief.schemas.api import MAX_UNPACKED_BYTES, MAX_UPLOAD_BYTES, ErrorBody
 from backbrief.schemas.errors import (
     BackbriefError,
@@ -44,7 +44,7 @@ class Endpoint:
     def __init__(self, url: str | None, token: str | None) -> None:
         self._address, self._token = _address(url), _token(token)
         self.url = str(self._address).rstrip("/")
-        self.is_exposed = self._address.scheme == "http" and not _is_loopback(self._address.host)
+        self.is_exposed = self._address.scheme == "http" and not is_loopback(self._address.host)
 
     def http_options(self, timeout: float | httpx.Timeout) -> dict[str, Any]:
         return {
@@ -52,7 +52,7 @@ class Endpoint:
             "headers": {"Authorization": f"Bearer {self._token}"},
             "timeout": timeout,
             "verify": httpx.create_ssl_context(),
-            "trust_env": not _is_loopback(self._address.host),  # a proxy would take loopback for its own machine
+            "trust_env": not is_loopback(self._address.host),  # a proxy would take loopback for its own machine
         }
 
     @contextmanager
@@ -172,10 +172,3 @@ def _token(text: str | None) -> str:
     if not re.fullmatch(r"[!-~]+", text.strip()):
         raise ConfigError(f"BACKBRIEF_TOKEN holds something other than a token. {advice}")
     return text.strip()
-
-
-def _is_loopback(host: str) -> bool:
-    try:
-        return ipaddress.ip_address(host).is_loopback
-    except ValueError:
-        return host == "localhost"

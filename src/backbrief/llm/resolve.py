@@ -1,12 +1,12 @@
 """Turns a chain entry and the environment into a provider, with no network."""
 
 import hashlib
-import ipaddress
 from base64 import b64encode
 from collections.abc import Mapping
 
 import httpx
 
+from backbrief.core.hosts import is_loopback
 from backbrief.llm.headless.transport import NAMES, resolve_headless
 from backbrief.llm.http.transport import HttpTransport
 from backbrief.llm.presets import COMPATIBLE, PRESETS, Preset
@@ -48,7 +48,7 @@ def _resolve_http(entry: ProviderEntry, environ: Mapping[str, str]) -> Provider 
         return unusable(f"{key_env} holds characters that no key has")
     if model is None:
         return unusable("the entry names no model")
-    direct = local or _is_loopback(url.host)
+    direct = local or is_loopback(url.host)
     transport = HttpTransport(preset, url, model, key, entry.body, local, direct, _is_cloud_model(model))
     default_timeout = _LOCAL_TIMEOUT_SECONDS if local else _HOSTED_TIMEOUT_SECONDS
     return Provider(
@@ -90,21 +90,12 @@ def _is_local(entry: ProviderEntry, preset: Preset, url: httpx.URL | None) -> bo
     host = url.host if url else ""
     if _is_cloud_model(entry.model or "") or f".{host}".endswith(".ollama.com"):
         return False
-    return entry.local if entry.local is not None else preset.dialect == "ollama" or _is_loopback(host)
+    return entry.local if entry.local is not None else preset.dialect == "ollama" or is_loopback(host)
 
 
 def _is_cloud_model(model: str) -> bool:
     """Ollama takes these at its usual address and sends them on to its own servers."""
     return model.lower().endswith((":cloud", "-cloud"))
-
-
-def _is_loopback(host: str) -> bool:
-    try:
-        address = ipaddress.ip_address(host)
-    except ValueError:
-        return host.rstrip(".") == "localhost"
-    address = getattr(address, "ipv4_mapped", None) or address
-    return address.is_loopback or address.is_unspecified
 
 
 def _secrets(key: str, url: httpx.URL) -> tuple[str, ...]:
