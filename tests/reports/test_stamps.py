@@ -108,3 +108,10 @@ def test_instructions_that_a_transcript_opens_with_stamp_it(store, archive):
     assert (first == second, len({first, third, last}), last) == (True, 3, "unknown")
     codex = "# AGENTS.md instructions for /srv/a\n\n<INSTRUCTIONS>\nBe brief.\n</INSTRUCTIONS>"
     assert transcript_stamp(codex) == transcript_stamp("<user_instructions>\n\nBe brief.\n\n</user_instructions>")
+
+
+def test_a_project_that_is_excluded_by_name_leaves_no_stamp(configure, tmp_path):
+    event = {"hook_event_name": "SessionStart", "session_id": "s1", "cwd": str(tmp_path / "mill")}
+    assert note_of(json.dumps(event).encode(), time.time())
+    configure({"projects": {"mill": {"exclude": True}}})
+    assert note_of(json.dumps(event).encode(), time.time()) is None

@@ -1,6 +1,6 @@
 """Names a folder's project to an archive, which may be on a machine that cannot see the folder."""
 
-from backbrief.harnesses.repository import find_repository, project_name
+from backbrief.harnesses.repository import find_repository, rule_names
 from backbrief.schemas.errors import NotFoundError
 from backbrief.settings import Config
 
@@ -8,6 +8,6 @@ from backbrief.settings import Config
 def project_at(folder: str, config: Config) -> dict[str, str | None]:
     """As arguments of the `context` read. The path of an excluded project does not leave the machine."""
     found = find_repository(folder, None)
-    if found is None or config.rule_for(folder, project_name(found), found.root, found.remote).exclude:
+    if found is None or config.rule_for(folder, *rule_names(found)).exclude:
         raise NotFoundError(f"Project not found: {folder} is excluded, or is no absolute path. Name a project.")
     return {"root": found.root, "remote": found.remote}

@@ -15,7 +15,7 @@ from backbrief.harnesses.claude_code.configuration import config_stamp
 from backbrief.harnesses.claude_code.observations import observe
 from backbrief.harnesses.discovery import find_files
 from backbrief.harnesses.files import Record
-from backbrief.harnesses.repository import find_repository, project_name
+from backbrief.harnesses.repository import find_repository, rule_names
 from backbrief.harnesses.values import as_name, as_record, as_text
 from backbrief.schemas.batch import Batch, Repository
 from backbrief.schemas.event import Cursor, session_uuid
@@ -45,7 +45,7 @@ def _started(event: Record, at: float) -> Note | None:
     folder = Path(as_text(event.get("cwd")))
     if event.get("source", "startup") not in ("startup", "clear") or not folder.is_absolute():
         return None
-    if load_settings().config.rule_for(None, str(folder)).exclude:
+    if load_settings().config.rule_for(str(folder), *rule_names(find_repository(str(folder), None))).exclude:
         return None
     session_id = session_uuid(HARNESS.name, storable(event["session_id"]))
     return Started(at=at, session_id=session_id, stamp=config_stamp(folder))
@@ -76,9 +76,7 @@ def note_of(data: bytes, at: float) -> Note | None:
 
 
 def rule_of(config: Config, batch: Batch) -> ProjectRule:
-    place = batch.repository
-    names = (project_name(place), place.root, place.remote) if place else ()
-    return config.rule_for(batch.info.cwd, *names)
+    return config.rule_for(batch.info.cwd, *rule_names(batch.repository))
 
 
 def settled_files(ended: Ended) -> list[Path]:

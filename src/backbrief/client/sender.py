@@ -13,7 +13,7 @@ from backbrief.client.link import Link, RefusedError
 from backbrief.client.record import Record, SentSession
 from backbrief.core.intake import storable, storable_json
 from backbrief.core.redact import Redactor
-from backbrief.harnesses.repository import project_name
+from backbrief.harnesses.repository import rule_names
 from backbrief.harnesses.sources import EXCLUDED, OWN_RUN, SourceReader, SourceState
 from backbrief.schemas.api import (
     MAX_LISTED,
@@ -115,9 +115,8 @@ class Sender:
             self._record.save_session(path, session)
 
     def _locate(self, batch: Batch, session: SentSession) -> None:
-        names = [batch.info.cwd]
+        names = (batch.info.cwd, *rule_names(batch.repository))
         if found := batch.repository:
-            names += (project_name(found), found.root, found.remote)
             batch.repository = Repository(*storable_json((found.root, found.remote), self._redact))
         session.names = list(dict.fromkeys((*session.names, *filter(None, names))))
         batch.local_only = self._settings.config.rule_for(None, *session.names).local_only

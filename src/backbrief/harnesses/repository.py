@@ -58,6 +58,11 @@ def project_name(repository: Repository) -> str:
     return posixpath.basename(repository.remote or repository.root) or repository.root
 
 
+def rule_names(repository: Repository | None) -> tuple[str | None, ...]:
+    """All that a rule in the config's `projects` can know a repository by."""
+    return (project_name(repository), repository.root, repository.remote) if repository else ()
+
+
 def _normalised_folder(folder: str) -> str | None:
     if len(folder) > _MAX_PATH_CHARS or "\0" in folder:
         return None

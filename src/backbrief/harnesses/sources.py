@@ -14,7 +14,7 @@ from backbrief.harnesses.discovery import Stamper
 from backbrief.harnesses.files import Sample
 from backbrief.harnesses.reading import read_batches, starting_point
 from backbrief.harnesses.registry import all_harnesses, recognise
-from backbrief.harnesses.repository import find_repository, project_name
+from backbrief.harnesses.repository import find_repository, rule_names
 from backbrief.harnesses.sqlite import LockedDatabaseError
 from backbrief.schemas.batch import Batch
 from backbrief.schemas.errors import UnreadableSourceError
@@ -106,6 +106,4 @@ class SourceReader:
             yield batch
 
     def _is_excluded(self, batch: Batch) -> bool:
-        found = batch.repository
-        names = (project_name(found), found.root, found.remote) if found else (None,)
-        return self._config.rule_for(*names, batch.info.cwd).exclude
+        return self._config.rule_for(batch.info.cwd, *rule_names(batch.repository)).exclude

@@ -11,7 +11,7 @@ import psutil
 from backbrief.core.intake import Redact, storable
 from backbrief.core.live.pacing import Activity
 from backbrief.core.live.snapshot import Line, snapshot_text
-from backbrief.harnesses.repository import find_repository, project_name
+from backbrief.harnesses.repository import find_repository, rule_names
 from backbrief.schemas.live import MAX_NAMES, Snapshot
 from backbrief.settings import Settings
 from backbrief.terminal.courier import Courier
@@ -37,8 +37,7 @@ class Watch:
         for process in family:
             if (folder := _folder(process)) and folder not in self._folders:
                 self._folders.add(folder)
-                found = find_repository(folder, None)
-                names = (project_name(found), found.root, found.remote) if found else ()
+                names = rule_names(find_repository(folder, None))
                 self._names |= dict.fromkeys(filter(None, (*names, folder)))
         if family and (folder := _folder(main := agent or family[0])):
             self._snapshot.program, self._snapshot.folder = self._redact(_program(main)), folder
