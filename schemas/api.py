@@ -71,11 +71,9 @@ class BatchUpload(Upload):
     @field_validator("batch", mode="before")
     @classmethod
     def _is_one_batch(cls, batch: object) -> object:
-        """Before its items are looked at: each that is wrong would take memory for its faults."""
-        for name in ("events", "usage"):
-            items = batch.get(name) if isinstance(batch, dict) else None
-            if isinstance(items, list) and len(items) > MAX_BATCH_ITEMS:
-                raise ValueError(f"{name} holds over {MAX_BATCH_ITEMS:,} items, the limit. Send several batches")
+        if isinstance(batch, dict):
+            for name in ("events", "usage", "passed_over"):
+                _require_few(name, batch.get(name), "Send several batches")
         return batch
 
     @field_validator("batch")
@@ -104,6 +102,12 @@ class FileUpload(Upload):
     passed_over: dict[str, Count] = {}
     error: str | None = None
 
+    @field_validator("passed_over", mode="before")
+    @classmethod
+    def _has_few_reasons(cls, passed_over: object) -> object:
+        _require_few("passed_over", passed_over, "Send one count for each reason")
+        return passed_over
+
 
 class Receipt(BaseModel):
     receipt: int
@@ -113,6 +117,12 @@ class BatchReceipt(Receipt):
     result: Literal["new", "changed", "unchanged", "excluded", "forgotten"]
     events: int
     """How many were added."""
+
+
+def _require_few(name: str, items: object, advice: str) -> None:
+    """Before the items are looked at: each that is wrong would take memory for its faults."""
+    if isinstance(items, list | dict) and len(items) > MAX_BATCH_ITEMS:
+        raise ValueError(f"{name} holds over {MAX_BATCH_ITEMS:,} items, the limit. {advice}")
 
 
 def _require_within(what: str, numbers: list[int], least: int, beyond: int) -> None:

@@ -1,7 +1,10 @@
 """What goes into the ledger, whether from this machine or over HTTP from another."""
 
 from dataclasses import dataclass, field
+from typing import Annotated
 from uuid import UUID
+
+from pydantic import FailFast
 
 from backbrief.schemas.event import Event, SessionInfo, UsageCall, session_uuid
 
@@ -35,7 +38,7 @@ class Batch:
     events: list[KeyedEvent] = field(default_factory=list)
     usage: list[UsageCall] = field(default_factory=list)
     passed_over: dict[str, int] = field(default_factory=dict)
-    all_keys: list[int] | None = None
+    all_keys: Annotated[list[int] | None, FailFast()] = None
     """On the last batch of a complete reading: every key in order. Only this can retire an event."""
     local_only: bool = False
     """The machine that read it allows only local providers. The session keeps this for good."""

@@ -7,7 +7,10 @@ from dataclasses import dataclass, field
 from datetime import datetime
 from enum import StrEnum
 from functools import lru_cache
+from typing import Annotated
 from uuid import UUID, uuid5
+
+from pydantic import FailFast
 
 ID_NAMESPACE = UUID("0b1f6a52-7c1e-5d0b-9a57-6261636b6272")
 APP = "app"
@@ -114,9 +117,10 @@ class Event:
     call_id: str | None = None
     tool: str | None = None
     action: Action | None = None
-    paths: tuple[str, ...] = ()
+    # In an upload, each wrong item of a list would take memory for its own fault.
+    paths: Annotated[tuple[str, ...], FailFast()] = ()
     """Files that a call reads or searches."""
-    edits: tuple[FileEdit, ...] = ()
+    edits: Annotated[tuple[FileEdit, ...], FailFast()] = ()
     """On a call, what it means to change, which counts once its result passes. On a result, what was changed."""
     skill: str | None = None
     subagent: str | None = None

@@ -153,6 +153,24 @@ def test_a_batch_of_far_too_many_events_is_refused_before_they_are_looked_at(api
     assert "over 100,000 items" in post(api, "batches", ENVELOPE | {"path": "p", "batch": hollow}).text
 
 
+def test_a_long_list_of_wrong_items_is_refused_at_its_first(api):
+    upload = batch_upload()
+    wrong = [None] * 20_000
+    upload["batch"]["all_keys"] = wrong
+    upload["batch"]["events"][1]["event"] |= {"paths": wrong, "edits": wrong}
+    response = post(api, "batches", upload)
+    assert response.status_code == 400
+    # Were any of the three gone through, the answer would only count its faults.
+    assert "event.paths.0: " in response.text
+
+
+def test_far_too_many_reasons_are_refused_before_they_are_looked_at(api):
+    wrong = {"passed_over": dict.fromkeys(range(100_001))}
+    batch = batch_upload()["batch"] | wrong
+    assert "over 100,000 items" in post(api, "batches", batch_upload() | {"batch": batch}).text
+    assert "over 100,000 items" in post(api, "files", file_upload() | wrong).text
+
+
 def test_a_refused_body_is_not_copied_for_each_of_its_faults(api):
     body = zstandard.compress(json.dumps({"batch": {"unknown": "a" * (size := 20 << 20)}}).encode())
     tracemalloc.start()
