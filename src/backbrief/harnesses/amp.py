@@ -6,8 +6,9 @@ from pathlib import Path
 from urllib.parse import unquote
 
 from backbrief.harnesses.base import Harness
-from backbrief.harnesses.common_tools import exit_status, notice, provider_error, request, tool_call, tool_result
+from backbrief.harnesses.common_tools import exit_status, provider_error, request, tool_call, tool_result
 from backbrief.harnesses.files import Record, Sample, read_document
+from backbrief.harnesses.notices import notice
 from backbrief.harnesses.values import (
     arguments_text,
     as_count,

@@ -5,7 +5,8 @@ from collections.abc import Iterator, Mapping
 from typing import Any
 
 from backbrief.core.conversations.calls import parts_of
-from backbrief.harnesses.common_tools import notice, tool_call, tool_result
+from backbrief.harnesses.common_tools import tool_call, tool_result
+from backbrief.harnesses.notices import notice
 from backbrief.harnesses.values import as_name, as_record, as_records, as_text
 from backbrief.schemas.conversation import Message
 from backbrief.schemas.event import Event, Kind, Notice, Status

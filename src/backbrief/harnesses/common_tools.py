@@ -3,6 +3,7 @@
 import shlex
 
 from backbrief.harnesses.files import Record
+from backbrief.harnesses.notices import notice
 from backbrief.harnesses.patches import patch_edits
 from backbrief.harnesses.provider_errors import error_notice
 from backbrief.harnesses.values import arguments_text, as_name, as_record, as_text, decoded
@@ -55,10 +56,6 @@ def tool_result(call_id: str | None, text: str, status: Status, exit_code: int |
     return Event(
         kind=Kind.TOOL_RESULT, call_id=call_id, text=text, status=status, exit_code=exit_code, is_error=is_error
     )
-
-
-def notice(kind: Notice, text: str = "") -> Event:
-    return Event(kind=Kind.NOTICE, notice=kind, text=text)
 
 
 def request(text: str, *, in_subagent: bool) -> Event:

@@ -13,7 +13,8 @@ from backbrief.core.claims.tokens import path_in
 from backbrief.core.entries import excerpt
 from backbrief.core.evals.transcript import Transcript
 from backbrief.core.intake import Redact, clean_event
-from backbrief.harnesses.common_tools import notice, tool_call, tool_result
+from backbrief.harnesses.common_tools import tool_call, tool_result
+from backbrief.harnesses.notices import notice
 from backbrief.harnesses.values import decoded
 from backbrief.schemas.eval_case import Case, Part
 from backbrief.schemas.event import Action, Entry, Event, Kind, Notice, Standing, Status

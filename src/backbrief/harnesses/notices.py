@@ -5,3 +5,7 @@ from backbrief.schemas.event import Event, Kind, Notice
 
 def notice(kind: Notice, text: str = "") -> Event:
     return Event(kind=Kind.NOTICE, notice=kind, text=text)
+
+
+def skill_notice(name: str) -> Event:
+    return Event(kind=Kind.NOTICE, notice=Notice.SKILL, text=name, skill=name or None)

@@ -3,9 +3,10 @@
 from collections.abc import Iterator
 
 from backbrief.harnesses.atif.results import call_result
-from backbrief.harnesses.common_tools import notice, request, tool_call, tool_result
+from backbrief.harnesses.common_tools import request, tool_call, tool_result
 from backbrief.harnesses.files import Record
 from backbrief.harnesses.notes import as_id
+from backbrief.harnesses.notices import notice
 from backbrief.harnesses.values import as_name, as_record, as_records, as_text, joined_text
 from backbrief.schemas.event import Action, Event, Kind, Notice, Status
 

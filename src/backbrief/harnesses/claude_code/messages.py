@@ -4,7 +4,7 @@ import re
 from collections.abc import Iterator
 
 from backbrief.harnesses.files import Record
-from backbrief.harnesses.notices import notice
+from backbrief.harnesses.notices import notice, skill_notice
 from backbrief.harnesses.tags import inside, without
 from backbrief.harnesses.values import as_record, as_records, as_text, joined_text
 from backbrief.schemas.event import Event, Kind, Notice
@@ -16,7 +16,8 @@ _BOILERPLATE = ("<local-command-", "Caveat: The messages below")
 _BACKGROUND = ("<task-notification>", "<agent-notification>", "<teammate-message")
 _SKILL_BODY = "Base directory for this skill:"
 _HOOK_FEEDBACK = re.compile(r"\w{1,40} hook (feedback|additional context)")
-_USAGE_LIMIT = re.compile(r"(usage|hour|weekly|session) limit|hit your .{0,20}limit|extra usage|credit balance", re.I)
+# Not the pattern of `provider_errors`, which would take the 429 in `messages.429.content` for a status.
+_PLAN_LIMIT = re.compile(r"(usage|hour|weekly|session) limit|hit your .{0,20}limit|extra usage|credit balance", re.I)
 # The output of other hooks is shown to the person only.
 _HOOKS_THAT_ADD_CONTEXT = ("SessionStart", "UserPromptSubmit")
 
@@ -67,7 +68,7 @@ def context_text(attachment: Record) -> str:
 def synthetic_event(record: Record, text: str) -> Event | None:
     """Text that the harness wrote in the model's role."""
     if record.get("isApiErrorMessage") or text.startswith("API Error"):
-        limited = record.get("error") in ("rate_limit", "billing_error") or _USAGE_LIMIT.search(text)
+        limited = record.get("error") in ("rate_limit", "billing_error") or _PLAN_LIMIT.search(text)
         return notice(Notice.USAGE_LIMIT if limited else Notice.API_ERROR, text)
     return Event(kind=Kind.REPLY, text=text) if text and text != "No response requested." else None
 
@@ -88,8 +89,7 @@ def _unmarked_event(record: Record, text: str) -> Event:
     if record.get("isMeta"):
         if text.startswith(_SKILL_BODY):
             folder = text.partition("\n")[0].removeprefix(_SKILL_BODY).replace("\\", "/").strip(" \r/")
-            name = folder.rpartition("/")[2]
-            return Event(kind=Kind.NOTICE, notice=Notice.SKILL, text=name, skill=name)
+            return skill_notice(folder.rpartition("/")[2])
         return notice(Notice.CONTEXT if _HOOK_FEEDBACK.match(text) else Notice.OTHER, text)
     by_person = (
         as_record(record.get("origin")).get("kind", "human") == "human"

@@ -3,10 +3,10 @@
 from collections.abc import Iterator
 
 from backbrief.harnesses.files import Record
-from backbrief.harnesses.notices import notice
+from backbrief.harnesses.notices import notice, skill_notice
 from backbrief.harnesses.tags import inside
 from backbrief.harnesses.values import as_record, as_records, as_text, decoded
-from backbrief.schemas.event import Event, Kind, Notice
+from backbrief.schemas.event import Event, Notice
 
 _CONTEXT = ("<user_instructions>", "# AGENTS.md instructions", "<hook_prompt")
 _INJECTED = (
@@ -32,7 +32,7 @@ def injected_events(content: object) -> Iterator[Event]:
         if text.startswith(_CONTEXT):
             yield notice(Notice.CONTEXT, text)
         elif text.startswith("<skill>") and (name := inside(text, "name")):
-            yield Event(kind=Kind.NOTICE, notice=Notice.SKILL, text=name, skill=name)
+            yield skill_notice(name)
         elif text.startswith("<user_shell_command>"):
             yield notice(Notice.USER_SHELL, f"!{inside(text, 'command')}\n{inside(text, 'result')}".strip())
         elif text.startswith("<subagent_notification>"):

@@ -2,11 +2,12 @@
 
 from collections.abc import Iterator
 
-from backbrief.harnesses.common_tools import notice, provider_error
+from backbrief.harnesses.common_tools import provider_error
 from backbrief.harnesses.copilot_cli.tools import Tools
 from backbrief.harnesses.copilot_cli.usage import compaction_usage, shutdown_usage
 from backbrief.harnesses.files import Record
 from backbrief.harnesses.notes import as_id
+from backbrief.harnesses.notices import notice
 from backbrief.harnesses.values import as_name, as_record, as_text, as_time
 from backbrief.schemas.event import Event, Item, Kind, Notice, PassedOver, SessionInfo, UsageCall
 

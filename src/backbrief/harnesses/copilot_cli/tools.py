@@ -3,11 +3,12 @@
 import re
 from collections.abc import Iterator
 
-from backbrief.harnesses.common_tools import exit_status, notice, tool_call, tool_result
+from backbrief.harnesses.common_tools import exit_status, tool_call, tool_result
 from backbrief.harnesses.files import Record
 from backbrief.harnesses.notes import as_id
+from backbrief.harnesses.notices import notice, skill_notice
 from backbrief.harnesses.values import as_int, as_record, as_records, as_text, decoded
-from backbrief.schemas.event import Action, Event, Kind, Notice, Status
+from backbrief.schemas.event import Action, Event, Notice, Status
 
 _TRAILER_CHARS = 500
 _EXITED = re.compile(r"<(?:shellId: ([^\s>]+) completed|exited) with exit code (-?\d{1,10})>\s*$")
@@ -43,8 +44,7 @@ class Tools:
 
     def skill(self, data: Record) -> Iterator[Event]:
         if all(call.get("action") != Action.SKILL for call in self._open_calls.values()):
-            name = as_text(data.get("name"))
-            yield Event(kind=Kind.NOTICE, notice=Notice.SKILL, text=name, skill=name or None)
+            yield skill_notice(as_text(data.get("name")))
 
     def results(self, data: Record) -> Iterator[Event]:
         call_id = as_id(data.get("toolCallId"))

@@ -10,6 +10,7 @@ from backbrief.harnesses.files import Record
 from backbrief.harnesses.hermes import tools
 from backbrief.harnesses.hermes.history import History
 from backbrief.harnesses.hermes.messages import Message, call_id_of, parse
+from backbrief.harnesses.notices import notice, skill_notice
 from backbrief.harnesses.provider_errors import error_notice
 from backbrief.harnesses.values import as_int, as_name, as_record, as_text
 from backbrief.schemas.event import Action, Event, Kind, Notice, PassedOver, Status
@@ -87,7 +88,7 @@ class Conversation:
 
     def _user_events(self, text: str) -> Iterator[Event]:
         if skill := _SKILL.match(text):
-            yield Event(kind=Kind.NOTICE, notice=Notice.SKILL, text=skill[1], skill=skill[1])
+            yield skill_notice(skill[1])
             _, *requests = _REQUEST.split(text)
             request = requests[-1] if requests else f"/{skill[1]}"
             text = request.partition("\n\n[Runtime note:")[0].partition("\n\n[Loaded as part of")[0]
@@ -95,15 +96,15 @@ class Conversation:
             if text.startswith(preamble):
                 note, end, text = text.partition("]\n")
                 text = text.strip()
-                yield _notice(Notice.CONTEXT, note + end.strip())
+                yield notice(Notice.CONTEXT, note + end.strip())
         if text.startswith(_INJECTED):
-            yield _notice(Notice.CONTEXT, text)
+            yield notice(Notice.CONTEXT, text)
             if ended := _PROCESS_ENDED.match(text):
                 yield from self._process_end(
                     ended[1], int(ended[2]), text.partition("\nOutput:\n")[2].removesuffix("]")
                 )
         elif text:
-            yield Event(kind=Kind.PROMPT, text=text) if self._typed else _notice(Notice.TASK, text)
+            yield Event(kind=Kind.PROMPT, text=text) if self._typed else notice(Notice.TASK, text)
 
     def _call_events(self, calls: list[Record]) -> Iterator[Event]:
         for call in calls:
@@ -156,11 +157,7 @@ def _messages(rows: Iterable[Record | PassedOver]) -> Iterator[Message | PassedO
 def _said(text: str) -> Event:
     """Hermes writes its own word of a broken-off turn in the model's role."""
     if text.startswith("Operation interrupted"):
-        return _notice(Notice.INTERRUPTED, text)
+        return notice(Notice.INTERRUPTED, text)
     if text.startswith(("API call failed after", "I apologize, but I encountered repeated errors")):
-        return _notice(error_notice(text), text)
+        return notice(error_notice(text), text)
     return Event(kind=Kind.REPLY, text=text)
-
-
-def _notice(notice: Notice, text: str) -> Event:
-    return Event(kind=Kind.NOTICE, notice=notice, text=text)

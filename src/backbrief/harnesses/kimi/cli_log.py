@@ -3,9 +3,10 @@
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, field
 
-from backbrief.harnesses.common_tools import notice, request, tool_call
+from backbrief.harnesses.common_tools import request, tool_call
 from backbrief.harnesses.files import Record
 from backbrief.harnesses.kimi.results import call_result, part_events
+from backbrief.harnesses.notices import notice
 from backbrief.harnesses.values import as_count, as_name, as_record, as_text, as_time, decoded, joined_text
 from backbrief.schemas.event import Action, Event, Item, Notice, PassedOver, SessionInfo, UsageCall
 

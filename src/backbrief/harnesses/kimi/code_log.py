@@ -3,10 +3,11 @@
 from collections.abc import Iterator
 from datetime import datetime
 
-from backbrief.harnesses.common_tools import notice, provider_error, request, tool_call
+from backbrief.harnesses.common_tools import provider_error, request, tool_call
 from backbrief.harnesses.files import Record
 from backbrief.harnesses.kimi.results import call_result, part_events
 from backbrief.harnesses.notes import as_id
+from backbrief.harnesses.notices import notice
 from backbrief.harnesses.values import as_count, as_name, as_record, as_text, as_time, joined_text
 from backbrief.schemas.event import Event, Item, Kind, Notice, PassedOver, SessionInfo, UsageCall
 

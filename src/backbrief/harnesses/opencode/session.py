@@ -7,8 +7,9 @@ from datetime import datetime
 from itertools import chain, pairwise
 from typing import NamedTuple
 
-from backbrief.harnesses.common_tools import notice, provider_error, request
+from backbrief.harnesses.common_tools import provider_error, request
 from backbrief.harnesses.files import Record
+from backbrief.harnesses.notices import notice, skill_notice
 from backbrief.harnesses.opencode.tools import tool_events
 from backbrief.harnesses.values import as_count, as_int, as_name, as_record, as_records, as_text, as_time, joined_text
 from backbrief.schemas.errors import UnreadableSourceError
@@ -110,8 +111,7 @@ def _user_events(message: Message, in_subagent: bool) -> Iterator[Event]:
 
 
 def _skill(record: Record) -> Event:
-    name = as_name(record.get("name")) or as_name(record.get("skill"))
-    return Event(kind=Kind.NOTICE, notice=Notice.SKILL, text=name or "", skill=name)
+    return skill_notice(as_text(record.get("name")) or as_text(record.get("skill")))
 
 
 def _assistant_items(message: Message, *, is_over: bool) -> Iterator[Event | PassedOver]:

@@ -7,6 +7,7 @@ from typing import Any
 
 from backbrief.harnesses.files import Record, Sample, read_records
 from backbrief.harnesses.notes import as_id
+from backbrief.harnesses.notices import notice, skill_notice
 from backbrief.harnesses.pi import messages
 from backbrief.harnesses.values import as_name, as_record, as_records, as_text, as_time, joined_text
 from backbrief.schemas.event import Cursor, Event, Item, Kind, Notice, PassedOver, SessionInfo, Status
@@ -87,11 +88,11 @@ def _events(entry: Record) -> list[Event] | None:
         case "message":
             return _message_events(as_record(entry.get("message")))
         case "compaction":
-            return [_notice(Notice.COMPACTION, as_text(entry.get("summary")))]
+            return [notice(Notice.COMPACTION, as_text(entry.get("summary")))]
         case "branch_summary":
-            return [_notice(Notice.RECAP, as_text(entry.get("summary")))]
+            return [notice(Notice.RECAP, as_text(entry.get("summary")))]
         case "custom_message":
-            return [_notice(Notice.CONTEXT, joined_text(entry.get("content")))]
+            return [notice(Notice.CONTEXT, joined_text(entry.get("content")))]
         case other:
             return [] if other in _SILENT else None
 
@@ -106,9 +107,9 @@ def _message_events(message: Record) -> list[Event] | None:
             result = _result(message)
             return [*_nested_events(message, result.call_id), result]
         case "bashExecution":
-            return [_notice(Notice.USER_SHELL, f"!{as_text(message.get('command'))}\n{as_text(message.get('output'))}")]
+            return [notice(Notice.USER_SHELL, f"!{as_text(message.get('command'))}\n{as_text(message.get('output'))}")]
         case "custom" | "hookMessage":
-            return [_notice(Notice.CONTEXT, joined_text(message.get("content")))]
+            return [notice(Notice.CONTEXT, joined_text(message.get("content")))]
         case other:
             return [] if other == "system" else None
 
@@ -118,7 +119,7 @@ def _user_events(text: str) -> list[Event]:
     if not (closed and (skill := _SKILL.match(text))):
         return [Event(kind=Kind.PROMPT, text=text)]
     return [
-        Event(kind=Kind.NOTICE, notice=Notice.SKILL, text=skill[1], skill=skill[1]),
+        skill_notice(skill[1]),
         Event(kind=Kind.PROMPT, text=request.strip() or f"/skill:{skill[1]}"),
     ]
 
@@ -143,7 +144,3 @@ def _nested_events(message: Record, outer_id: str | None) -> Iterator[Event]:
         status = _NESTED_STATUSES.get(as_text(nested.get("status")), Status.UNKNOWN)
         yield call
         yield Event(kind=Kind.TOOL_RESULT, call_id=call.call_id, tool=call.tool, status=status, derived=True)
-
-
-def _notice(notice: Notice, text: str) -> Event:
-    return Event(kind=Kind.NOTICE, notice=notice, text=text)
