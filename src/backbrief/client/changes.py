@@ -6,7 +6,7 @@ from dataclasses import replace
 from backbrief.core.intake import digest64
 from backbrief.schemas.batch import Batch
 
-# The keys of events take 64 bits. Those of the header and the model calls lie beyond them.
+# Events' keys are signed 64-bit numbers. The header and the model calls get keys above them, so none can clash.
 _HEADER = 1 << 63
 
 

@@ -23,7 +23,7 @@ from backbrief.schemas.hook import Ended, Note, Observed, Started
 from backbrief.settings import Config, ProjectRule, load_settings
 
 _QUIET_SECONDS = 1
-_LAG_SECONDS = 6
+_MOST_WAIT_SECONDS = 6
 
 
 @dataclass(frozen=True)
@@ -88,6 +88,8 @@ def settled_files(ended: Ended) -> list[Path]:
         files = find_files([transcript, transcript.with_suffix("") / "subagents"])
         last_change = max([ended.at, *(file.stat().st_mtime for file in files)])
         now = time.time()
-        if not 0 <= now - ended.at < _LAG_SECONDS or (transcript.is_file() and now - last_change >= _QUIET_SECONDS):
+        if not 0 <= now - ended.at < _MOST_WAIT_SECONDS or (
+            transcript.is_file() and now - last_change >= _QUIET_SECONDS
+        ):
             return files
         time.sleep(0.1)

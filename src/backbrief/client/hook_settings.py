@@ -12,6 +12,7 @@ from typing import Any
 
 from backbrief.client.hook_events import HOOKS
 from backbrief.core.json_edits import appended, removed
+from backbrief.harnesses.claude_code.layout import config_folder
 from backbrief.harnesses.values import as_record, as_text
 from backbrief.schemas.errors import BackbriefError
 from backbrief.settings import CONFIG_NAME, Settings
@@ -21,7 +22,7 @@ _TIMEOUT_SECONDS = 5
 
 
 def usual_settings_file() -> Path:
-    return Path(os.environ.get("CLAUDE_CONFIG_DIR") or "~/.claude").expanduser() / "settings.json"
+    return config_folder() / "settings.json"
 
 
 def install(settings: Settings, path: Path, options: Collection[str] = ()) -> dict[str, Any]:
@@ -48,7 +49,7 @@ def hook_command(settings: Settings, flags: str = "") -> str:
     servers = {"DATABASE_URL": settings.database_url, "REDIS_URL": settings.redis_url}
     variables |= {name: "" for name, url in servers.items() if url is None}
     assignments = " ".join(f"{name}={shlex.quote(value)}" for name, value in variables.items())
-    # The ending keeps the agent undisturbed even once this Python has been deleted.
+    # `|| true` keeps the agent undisturbed even once this Python has been deleted.
     return f"{assignments} {shlex.quote(sys.executable)} -E -P {_ENTRY}{flags} 2>/dev/null || true"
 
 
@@ -96,7 +97,7 @@ def _numbered(value: object) -> Iterator[tuple[int, object]]:
 
 
 def _without_one(text: str) -> str:
-    """Whatever held nothing else goes with it."""
+    """Removes the first of our hooks, with any group, event or `hooks` object that this would leave empty."""
     document = _parsed(text)
     event, group, index, _ = next(_ours(document))
     hooks = document["hooks"]
@@ -119,7 +120,7 @@ def _with_hook(path: Path, text: str, event: str, command: str) -> str:
 
 
 def _replace(path: Path, text: str) -> None:
-    """Claude Code watches the file, and finds the old text or the new."""
+    """In one step, because Claude Code watches the file and must never find half of it."""
     if path.exists() and not os.access(path, os.W_OK):
         raise BackbriefError(f"{path} is read-only, so it was left alone. --settings names another file.")
     path.parent.mkdir(parents=True, exist_ok=True)

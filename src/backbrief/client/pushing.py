@@ -28,7 +28,7 @@ def push_paths(
         try:
             try:
                 return _push(sender, record, files, retry_after, progress)
-            except ConflictError:
+            except ConflictError:  # the archive has lost what it was sent, and the record has been emptied
                 return _push(sender, record, files, retry_after, progress)
         except RefusedError as error:
             raise BackbriefError(f"The archive at {link.url} refused the push. {error}") from error

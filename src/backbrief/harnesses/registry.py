@@ -24,9 +24,8 @@ BUILT_IN: tuple[str, ...] = (
     "zen_agent",
     "pi",
     "gemini_cli",
-    # one line a reader
 )
-# These come first, and know their files by any one line. Many files are no longer than a whole sample.
+# Asked first, and about the first line alone: they own most files, and a full sample would parse a short one twice.
 _AT_A_GLANCE = ("claude-code", "codex")
 _GLANCE_LINES = 1
 
@@ -44,9 +43,8 @@ def all_harnesses() -> dict[str, Harness]:
 
 def recognise(path: Path) -> Harness | None:
     glance = Sample(path, _GLANCE_LINES)
-    if found := next(
-        (each for each in map(all_harnesses().get, _AT_A_GLANCE) if each and each.recognises(glance)), None
-    ):
-        return found
+    for harness in map(all_harnesses().get, _AT_A_GLANCE):
+        if harness and harness.recognises(glance):
+            return harness
     sample = Sample(path)
     return next((harness for harness in all_harnesses().values() if harness.recognises(sample)), None)

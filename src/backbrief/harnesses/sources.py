@@ -72,7 +72,7 @@ class SourceReader:
             # Should the rule be lifted, the file is read from its start.
             state.cursor, passed_over[EXCLUDED] = None, len(excluded)
         elif any(is_own.values()):
-            state.cursor = None  # what is added to it later need not bear a mark
+            state.cursor = None  # read whole next time: only its opening shows that the run is ours
         elif state.cursor and not counts:
             passed_over.update(state.cursor.passed_over)
         state.passed_over = dict(passed_over)
@@ -82,7 +82,7 @@ class SourceReader:
         # Stamped before it is read: what is written meanwhile then shows as a change.
         state.stamp = self._stamper.stamp(path, None)
         try:
-            harness = recognise(path) or all_harnesses().get(last.harness or "" if last else "")
+            harness = recognise(path) or (all_harnesses().get(last.harness) if last and last.harness else None)
             if harness is None:
                 state.passed_over = {
                     NO_TRANSCRIPT if Sample(path).head.strip(b"\xef\xbb\xbf \t\r\n") else EMPTY_FILE: 1

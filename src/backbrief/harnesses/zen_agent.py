@@ -93,7 +93,7 @@ def _events(record: Record, state: dict[str, Any]) -> Iterator[Event]:
 
 
 def _note_run(meta: Record, state: dict[str, Any]) -> None:
-    """Only the first `meta` names the model and the role, and not for lines above it: those may be stored by then."""
+    """The first `meta` sets the model and the role for later lines only: earlier ones may already be stored."""
     if not state.get("opened"):
         provider, _, model = as_id(meta.get("model")).partition("/")
         state.update(subagent=bool(as_name(meta.get("parent"))), provider=provider or None, model=model or None)

@@ -1,7 +1,6 @@
 """The schema that a model is given, and the reading of its answer."""
 
 import json
-import re
 from collections.abc import Iterator
 from contextlib import suppress
 from functools import cache
@@ -9,10 +8,10 @@ from typing import Any
 
 from pydantic import BaseModel, ValidationError
 
+from backbrief.core.intake import storable_json
 from backbrief.llm.provider import CallError, Reply
 from backbrief.schemas.llm import Result, T
 
-_UNSTORABLE = re.compile("[\x00\ud800-\udfff]")
 _MOST_PROBLEMS = 3
 
 
@@ -40,10 +39,10 @@ def _portable(node: dict[str, Any], definitions: dict[str, Any]) -> dict[str, An
 
 
 def read_answer(reply: Reply, answer_type: type[T]) -> T:
-    for text in _places(reply.text):
+    for text in _candidates(reply.text):
         with suppress(json.JSONDecodeError, RecursionError):
             try:
-                return answer_type.model_validate(_storable(_decoded(text)))
+                return answer_type.model_validate(storable_json(_decoded(text)))
             except ValidationError as error:
                 problems = error.errors()[:_MOST_PROBLEMS]
                 reason = ", ".join(_problem(each["loc"], each["type"], answer_type) for each in problems)
@@ -60,7 +59,7 @@ def without_thoughts(text: str) -> str:
     return text
 
 
-def _places(text: str) -> Iterator[str]:
+def _candidates(text: str) -> Iterator[str]:
     """The whole text first: an answer may itself quote a fence or a think tag."""
     yield text
     if not text.startswith(("```", "{")):
@@ -75,14 +74,6 @@ def _places(text: str) -> Iterator[str]:
 def _decoded(text: str) -> object:
     # Models put real line breaks in strings. A long run of digits would be refused as an int, and not as bad JSON.
     return json.loads(text, strict=False, parse_int=lambda digits: int(digits) if len(digits) < 20 else float(digits))
-
-
-def _storable(value: object) -> object:
-    if isinstance(value, dict):
-        return {name: _storable(child) for name, child in value.items()}
-    if isinstance(value, list):
-        return [_storable(child) for child in value]
-    return _UNSTORABLE.sub("\ufffd", value) if isinstance(value, str) else value
 
 
 def _problem(path: tuple[int | str, ...], kind: str, answer_type: type[BaseModel]) -> str:

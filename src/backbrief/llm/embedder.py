@@ -9,7 +9,8 @@ from typing import Any
 from backbrief.schemas.errors import UnavailableError
 
 _WEIGHTS = ("onnx/model.onnx", "model.onnx")
-_FILES = ["config.json", "tokenizer.json", "tokenizer_config.json", "special_tokens_map.json", *_WEIGHTS]
+_REQUIRED = ("config.json", "tokenizer.json")
+_FILES = [*_REQUIRED, "tokenizer_config.json", "special_tokens_map.json", *_WEIGHTS]
 _BATCH = 32
 
 
@@ -27,8 +28,8 @@ def _load(model: str | Path, pooling: str, downloads: Path) -> Any:
         raise UnavailableError("Embeddings need an extra: pip install 'backbrief[embeddings]'.") from error
     folder = model if isinstance(model, Path) else _download(model, downloads)
     weights = _weights_in(folder)
-    if weights is None or not all((folder / name).is_file() for name in _FILES[:2]):
-        raise UnavailableError(f"{model} is no embedding model: it needs {', '.join(_FILES[:2])} and {_WEIGHTS[0]}.")
+    if weights is None or not all((folder / name).is_file() for name in _REQUIRED):
+        raise UnavailableError(f"{model} is no embedding model: it needs {', '.join(_REQUIRED)} and {_WEIGHTS[0]}.")
     # fastembed keeps one list of models for the process, and refuses a name that is on it.
     name = f"backbrief/{len(TextEmbedding.list_supported_models())}"
     size = json.loads((folder / "config.json").read_bytes()).get("hidden_size", 0)

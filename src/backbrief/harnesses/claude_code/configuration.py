@@ -8,6 +8,7 @@ from itertools import islice
 from pathlib import Path
 
 from backbrief.core.stamps import stamp_of
+from backbrief.harnesses.claude_code.layout import config_folder
 from backbrief.harnesses.values import as_record
 
 _IN_FOLDER = ("CLAUDE.md", "CLAUDE.local.md", "AGENTS.md", ".mcp.json")
@@ -20,9 +21,8 @@ _MOST_CHARS = 1 << 20
 
 
 def config_stamp(cwd: Path) -> str:
-    """Names count and places do not, so that two worktrees with the same files have one stamp."""
-    users = Path(os.environ.get("CLAUDE_CONFIG_DIR") or "~/.claude").expanduser()
-    named = list(_config_files(users))
+    """Of the files' names and texts but not their folders, so that two worktrees alike have one stamp."""
+    named = list(_config_files(config_folder()))
     for folder in reversed((cwd, *cwd.parents)):
         named += [(name, folder / name) for name in _IN_FOLDER]
         named += _config_files(folder / ".claude")

@@ -16,10 +16,13 @@ _OUTPUT_NAME = re.compile(r"[\w.-]{1,200}", re.ASCII)
 _SESSION_FOLDERS = {"subagents", "tool-results", "workflows"}
 
 
+def config_folder() -> Path:
+    return Path(os.environ.get("CLAUDE_CONFIG_DIR") or "~/.claude").expanduser()
+
+
 def usual_places() -> list[Path]:
-    if root := os.environ.get("CLAUDE_CONFIG_DIR"):
-        return [Path(root).expanduser() / "projects"]
-    return [Path.home() / ".claude" / "projects", Path.home() / ".config" / "claude" / "projects"]
+    others = [] if os.environ.get("CLAUDE_CONFIG_DIR") else [Path.home() / ".config" / "claude"]
+    return [folder / "projects" for folder in (config_folder(), *others)]
 
 
 def is_side_file(path: Path) -> bool:
