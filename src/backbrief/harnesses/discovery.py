@@ -23,7 +23,7 @@ def find_files(places: Iterable[Path]) -> list[Path]:
 
 
 def candidates(places: Iterable[Path]) -> dict[Path, bool]:
-    """Before `may_be_transcript` has been asked, each with whether it is one of `places` itself."""
+    """Every file with a transcript's ending, side files too. The value says whether it is itself one of `places`."""
     found: dict[Path, bool] = {}
     for place in places:
         real = Path(os.path.realpath(place))

@@ -47,7 +47,7 @@ def read_records(path: Path, cursor: Cursor) -> Iterator[Record | PassedOver]:
         if file.seekable():
             file.seek(cursor.offset)
         else:
-            _checksum(file, cursor.offset)
+            _checksum(file, cursor.offset)  # only to get past what was read
         in_long_line = False
         while line := file.readline(MAX_LINE_BYTES):
             ended = line.endswith(b"\n")
