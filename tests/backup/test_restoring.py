@@ -153,6 +153,15 @@ def test_what_setting_up_left_in_a_new_archive_stays(archive, move, tmp_path):
     assert column("SELECT sum(cost_usd) FROM model_calls UNION ALL SELECT count(*) FROM logins") == [3, 1]
 
 
+def test_a_model_call_that_is_both_here_and_in_the_backup_counts_once(archive, tmp_path):
+    rows("INSERT INTO model_calls (key, provider, model, purpose, local, cost_usd) VALUES ('', '', '', '', false, 1)")
+    back_up(archive, tmp_path / "backup")
+
+    restore(archive, tmp_path / "backup")
+
+    assert column("SELECT cost_usd FROM model_calls") == [1]
+
+
 def test_sessions_that_a_first_scan_found_give_way_only_when_asked(archive, released, run, tmp_path):
     import_files(path := (transcript := parser_fix()).write(tmp_path))
     before = contents(archive.engine)

@@ -79,6 +79,7 @@ def emptied(connection: Connection) -> Iterator[None]:
     advance_sequences(connection)
     for row in kept[api_tokens]:
         _part_namesakes(connection, row)
+    kept[model_calls] = _not_restored(connection, kept[model_calls])
     for each, rows in kept.items():
         _put_back(connection, each, rows)
 
@@ -99,6 +100,14 @@ def _part_namesakes(connection: Connection, made_here: dict[str, Any]) -> None:
     connection.execute(rotated.values(revoked_at=func.now()))
     if connection.scalar(select(exists().where(*namesake))):
         made_here["name"] += f"-{made_here['sha256'][:6]}"
+
+
+def _not_restored(connection: Connection, calls: list[dict[str, Any]]) -> list[dict[str, Any]]:
+    """A backup of this very archive has them too, and their cost would count twice."""
+    call = model_calls.c
+    same_time = call.started_at == func.any([row["started_at"] for row in calls])
+    restored = set(map(tuple, connection.execute(select(call.key, call.started_at).where(same_time))))
+    return [row for row in calls if (row["key"], row["started_at"]) not in restored]
 
 
 def _put_back(connection: Connection, table: Table, rows: list[dict[str, Any]]) -> None:
