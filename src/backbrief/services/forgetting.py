@@ -7,6 +7,8 @@ from backbrief.services import broker, cards
 from backbrief.services.archive import Archive
 from backbrief.services.work import run_jobs
 from backbrief.store import forgetting, sessions
+from backbrief.store.locks import again_after_deadlock
+from backbrief.store.rows import AnyRow
 
 
 def describe(archive: Archive, name: str) -> dict[str, Any]:
@@ -20,9 +22,7 @@ def describe(archive: Archive, name: str) -> dict[str, Any]:
 
 def forget(archive: Archive, name: str) -> dict[str, Any]:
     """Returns once the cards that took in any of it have been rebuilt, or are in a worker's hands."""
-    with archive.engine.begin() as connection:
-        row = sessions.find(connection, name)
-        erased = forgetting.erase(connection, row.id)
+    row, erased = _erase(archive, name)
     recarded = [str(each) for each in dict.fromkeys(erased.recarded)]
     run_jobs(archive, JobKind.CARD, recarded, cards.build_job)
     broker.publish(archive)
@@ -39,3 +39,10 @@ def forget(archive: Archive, name: str) -> dict[str, Any]:
         "promoted_facts": [{**fact._asdict(), "id": str(fact.id)} for fact in erased.promoted_facts],
         "erased_facts": erased.erased_facts,
     }
+
+
+@again_after_deadlock
+def _erase(archive: Archive, name: str) -> tuple[AnyRow, forgetting.Erased]:
+    with archive.engine.begin() as connection:
+        row = sessions.find(connection, name)
+        return row, forgetting.erase(connection, row.id)

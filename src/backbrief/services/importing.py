@@ -3,6 +3,7 @@
 import gc
 import multiprocessing
 import os
+import signal
 import sys
 import time
 from collections.abc import Callable, Iterator, Sequence
@@ -24,6 +25,8 @@ _MAX_PROCESSES = 8
 # Below this, starting more processes costs more than they save.
 _BYTES_PER_PROCESS = 10_000_000
 _COLLECT_AFTER = 200_000
+# One file can be a database of thousands of sessions, and each card of a batch takes memory and a lock.
+_CARDS_AT_ONCE = 100
 
 
 @contextmanager
@@ -34,7 +37,7 @@ def import_pool(paths: Sequence[Path]) -> Iterator[Executor]:
     processes = min(os.cpu_count() or 1, _MAX_PROCESSES, size // _BYTES_PER_PROCESS, len(groups))
     # A fork saves each process its imports, but macOS's own libraries do not survive one.
     start = multiprocessing.get_context("fork" if sys.platform == "linux" else "spawn")
-    pool = ProcessPoolExecutor(processes, start, _collect_seldom) if processes > 1 else ThreadPoolExecutor(1)
+    pool = ProcessPoolExecutor(processes, start, _prepare_reader) if processes > 1 else ThreadPoolExecutor(1)
     try:
         pool.submit(int).result()  # a pool starts its processes with its first task
         yield pool
@@ -61,25 +64,38 @@ def see_cards_built(archive: Archive, pool: Executor, show_left: Callable[[int],
         if not ready:
             time.sleep(0.05)
         left = len(owed)
-        size = ROUTES[JobKind.CARD].batch
-        groups = (ready[start : start + size] for start in range(0, len(ready), size))
+        groups = _batched(ready, ROUTES[JobKind.CARD].batch)
         for future in as_completed([pool.submit(_build_group, archive.settings, group) for group in groups]):
             left -= future.result()
             show_left(left)
 
 
-def _collect_seldom() -> None:
-    """Reading makes millions of objects and next to no cycles, so the usual pace of collection is a waste."""
+def _prepare_reader() -> None:
+    # Reading makes millions of objects and next to no cycles, so the usual pace of collection is a waste.
     gc.freeze()
     gc.set_threshold(_COLLECT_AFTER)
+    # A pool's process would take Ctrl-C for its task's error, and go on to the next task.
+    if signal.getsignal(signal.SIGINT) is not signal.SIG_IGN:
+        signal.signal(signal.SIGINT, signal.SIG_DFL)
 
 
 def _read_group(settings: Settings, paths: Sequence[Path]) -> list[FileReport]:
     reports = Ingester(open_archive(settings)).ingest_all(paths)
-    _build_group(settings, [str(each.session_id) for report in reports for each in report.stored if each.is_change])
+    changed = dict.fromkeys(str(each.session_id) for report in reports for each in report.stored if each.is_change)
+    for session_ids in _batched(list(changed), _CARDS_AT_ONCE):
+        _build_group(settings, session_ids)
     return reports
 
 
 def _build_group(settings: Settings, session_ids: Sequence[str]) -> int:
-    run_together(open_archive(settings), JobKind.CARD, session_ids, cards.build_jobs, publish=False)
+    """Ctrl-C waits for it, or its jobs would stay held until their leases end, and count as crashed."""
+    blocked = signal.pthread_sigmask(signal.SIG_BLOCK, {signal.SIGINT, signal.SIGTERM})
+    try:
+        run_together(open_archive(settings), JobKind.CARD, session_ids, cards.build_jobs, publish=False)
+    finally:
+        signal.pthread_sigmask(signal.SIG_SETMASK, blocked)
     return len(session_ids)
+
+
+def _batched(subjects: Sequence[str], size: int) -> list[Sequence[str]]:
+    return [subjects[start : start + size] for start in range(0, len(subjects), size)]

@@ -19,13 +19,12 @@ from backbrief.harnesses.sources import SourceReader, SourceState
 from backbrief.schemas.batch import Batch
 from backbrief.schemas.event import Cursor
 from backbrief.services.archive import Archive
-from backbrief.services.ledger import LedgerWriter, Stored, source_uuid
+from backbrief.services.ledger import LedgerWriter, Stored, refusal_in, source_uuid
 from backbrief.store import sources
 from backbrief.store.rows import AnyRow
 
 _GROUP_FILES = 100
 _GROUP_BYTES = 8_000_000
-_REFUSALS = (psycopg.DataError, psycopg.errors.ProgramLimitExceeded)
 
 
 @dataclass
@@ -74,7 +73,7 @@ class Ingester:
             }
             waiting.store()
         except (DBAPIError, psycopg.Error) as error:
-            if not isinstance(cause := getattr(error, "orig", error), _REFUSALS):
+            if (cause := refusal_in(error)) is None:
                 raise
             if len(reports) > 1:
                 return {}

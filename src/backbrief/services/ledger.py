@@ -9,8 +9,10 @@ from types import SimpleNamespace
 from typing import Any
 from uuid import UUID, uuid5
 
+import psycopg
 from sqlalchemy import Connection, bindparam, func, select, update
 from sqlalchemy.dialects.postgresql import insert
+from sqlalchemy.exc import DBAPIError
 
 from backbrief.harnesses.repository import project_name
 from backbrief.llm.prices import price
@@ -35,13 +37,9 @@ _REVISE = update(sessions).where(_THIS)
 _UNOBSERVE = _REVISE.values(
     mode=None, opened_at=None, started_at=None, ended_at=None, revision=sessions.c.revision + 1
 ).returning(sessions)
-# A parent's card and summary take in its subagents' work.
-_OUTDATE = (
-    update(sessions)
-    .where(sessions.c.id == func.any(bindparam("ids")))
-    .values(revision=sessions.c.revision + 1)
-    .returning(sessions.c.id)
-)
+# A parent's card and summary take in its subagents' work. Its card is wanted even if this finds no row: another
+# transaction may be adding the parent, and would build the card before the subagent can be seen.
+_OUTDATE = update(sessions).where(sessions.c.id == func.any(bindparam("ids"))).values(revision=sessions.c.revision + 1)
 _FLAGS = ("subagent", "reports_usage", "local_only")
 _NO_ROW: Any = SimpleNamespace(**dict.fromkeys(sessions.c.keys()) | dict.fromkeys(_FLAGS, False))
 
@@ -90,7 +88,12 @@ class LedgerWriter:
         for batch, source_id in batches:
             if not self.is_excluded(batch):
                 first.setdefault(batch.session_id, (batch, source_id))
-        opened = self._open_together(first) if len(first) > 1 else {}
+        try:
+            opened = self._open_together(first) if len(first) > 1 else {}
+        except (DBAPIError, psycopg.Error) as error:
+            if refusal_in(error) is None:
+                raise
+            opened = {}  # one at a time, those before the value at fault are stored
         for session_id, (batch, source_id) in opened.items():
             yield source_id, Stored(session_id, "new", len(batch.events))
         done = {id(batch) for batch, _ in opened.values()}
@@ -131,14 +134,11 @@ class LedgerWriter:
             opened = {session_id: each for session_id, each in batches.items() if session_id in made}
             write_first_events(connection, list(opened.values()))
             write_all_usage(connection, [(batch, list(map(usage_cost, batch.usage))) for batch, _ in opened.values()])
-            parents = {parent for each in made for parent in families[each][1:]} - made
-            older = set(connection.scalars(_OUTDATE, {"ids": list(parents)})) if parents else set()
+            if parents := {parent for each in made for parent in families[each][1:]} - made:
+                connection.execute(_OUTDATE, {"ids": list(parents)})
             wanted: dict[Priority, set[UUID]] = defaultdict(set)
             for each in made:
-                wanted[priority_at(self._archive, rows[each]["ended_at"])] |= {
-                    each,
-                    *older.intersection(families[each]),
-                }
+                wanted[priority_at(self._archive, rows[each]["ended_at"])] |= {each, *(parents & {*families[each]})}
             for priority, touched in sorted(wanted.items()):
                 jobs.want(connection, JobKind.CARD, sorted(touched), priority)
         return opened
@@ -178,7 +178,8 @@ class LedgerWriter:
         connection.execute(_REVISE, {"session_id": session_id, **changes})
         touched = [session_id]
         if header["subagent"] and header["parent_id"] not in (None, session_id):
-            touched += connection.scalars(_OUTDATE, {"ids": [header["parent_id"]]})
+            connection.execute(_OUTDATE, {"ids": [header["parent_id"]]})
+            touched.append(header["parent_id"])
         jobs.want(connection, JobKind.CARD, touched, priority_at(self._archive, header.get("ended_at", row.ended_at)))
         return Stored(session_id, "new" if is_new else "changed", len(written.added))
 
@@ -188,6 +189,12 @@ class LedgerWriter:
                 return row, True
             if row := connection.execute(_LOCK, {"session_id": batch.session_id}).first():
                 return row, False
+
+
+def refusal_in(error: Exception) -> Exception | None:
+    """The driver's error, if it blames a value and not the database."""
+    cause = getattr(error, "orig", error)
+    return cause if isinstance(cause, psycopg.DataError | psycopg.errors.ProgramLimitExceeded) else None
 
 
 def priority_at(archive: Archive, last_active: datetime | None) -> Priority:

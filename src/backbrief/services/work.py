@@ -82,17 +82,8 @@ def run_together(
     """
     if not (leases := _claim(archive, kind, subjects)):
         return []
-
-    def alone(archive: Archive, lease: Lease) -> Verdict:
-        return work(archive, [lease]).of(lease)
-
     with _renewing(archive, leases):
-        verdicts = None
-        if len(leases) > 1:
-            # One at a time, the error comes again for the job that it belongs to, and the others get done.
-            with suppress(Exception):
-                verdicts = _finish_together(archive, leases, work(archive, leases))
-        verdicts = verdicts or [_run_one(archive, lease, alone) for lease in leases]
+        verdicts = _run_batch(archive, leases, work)
     if publish:
         broker.publish(archive)
     return verdicts
@@ -123,14 +114,34 @@ def _claim(archive: Archive, kind: JobKind, subjects: Sequence[str]) -> list[Lea
         return jobs.claim(connection, kind, subjects, archive.config.fleet.lease_seconds)
 
 
+def _run_batch(archive: Archive, leases: Sequence[Lease], work: JointWork) -> list[Verdict]:
+    if len(leases) > 1:
+        try:
+            return _finish_together(archive, leases, work(archive, leases))
+        except Exception as error:
+            from celery.exceptions import SoftTimeLimitExceeded  # slow to load, and `import` has no other use for it
+
+            if isinstance(error, SoftTimeLimitExceeded):
+                # The task has no time left to find the slow one. Each now runs alone, in a message of its own.
+                return [_end(archive, lease, _after_error(archive, lease, error)) for lease in leases]
+            # One at a time, the error comes again for the job that it belongs to, and the others get done.
+            log.info("A batch of %s jobs met %s, and is run one by one.", leases[0].kind, type(error).__name__)
+
+    def alone(archive: Archive, lease: Lease) -> Verdict:
+        return work(archive, [lease]).of(lease)
+
+    return [_run_one(archive, lease, alone) for lease in leases]
+
+
 def _run_one(archive: Archive, lease: Lease, work: Work) -> Verdict:
     try:
-        verdict = work(archive, lease)
-        written = _finish(archive, lease, verdict)
+        return _end(archive, lease, work(archive, lease))
     except Exception as error:
-        verdict = _after_error(archive, lease, error)
-        written = _finish(archive, lease, verdict)
-    return verdict if written else _SUPERSEDED
+        return _end(archive, lease, _after_error(archive, lease, error))
+
+
+def _end(archive: Archive, lease: Lease, verdict: Verdict) -> Verdict:
+    return verdict if _finish(archive, lease, verdict) else _SUPERSEDED
 
 
 def _after_error(archive: Archive, lease: Lease, error: Exception) -> Verdict:
