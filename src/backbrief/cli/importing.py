@@ -1,20 +1,18 @@
 """`backbrief import`."""
 
-from collections import Counter
 from collections.abc import Sequence
 from pathlib import Path
-from typing import Any
 
 import click
 
 from backbrief.cli.archive import local_archive
-from backbrief.cli.output import json_option, passed_over_text, say, say_json, settings_with_notice, warn
+from backbrief.cli.output import json_option, say_json, settings_with_notice
 from backbrief.cli.progress import progress_bars
+from backbrief.cli.tally import NO_KNOWN_HARNESS, TalliedFile, print_tally, require_existing, require_files, tally_of
 from backbrief.core.text import counted
 from backbrief.harnesses.discovery import watched_places
 from backbrief.harnesses.registry import all_harnesses
-from backbrief.harnesses.sources import NO_TRANSCRIPT
-from backbrief.schemas.errors import BackbriefError, NoContentError, NotFoundError
+from backbrief.schemas.errors import BackbriefError
 from backbrief.services.hooks import take_spooled
 from backbrief.services.importing import import_pool, read_files, see_cards_built
 from backbrief.services.ingest import survey
@@ -31,8 +29,7 @@ def import_(paths: Sequence[Path], as_json: bool) -> None:
     changes nothing, and a file that has grown adds only what is new. Exits 1 if any file could not be read.
     """
     settings = settings_with_notice()
-    if missing := [str(path) for path in paths if not path.exists()]:
-        raise NotFoundError(f"No such file or folder: {', '.join(missing)}")
+    require_existing(paths)
     archive = local_archive(settings)
     changed, unchanged = survey(archive, paths or watched_places(settings), retry_now=True)
     reports = []
@@ -46,50 +43,19 @@ def import_(paths: Sequence[Path], as_json: bool) -> None:
         total = len(revised)
         building = bars.add_task("Building cards", total=total, visible=bool(total))
         cardless = see_cards_built(archive, pool, lambda left: bars.update(building, completed=max(total - left, 0)))
-    tally = _tally(reports, unchanged, named={path.resolve() for path in paths})
+    files = [*(_tallied(each, was_read=True) for each in reports), *map(_tallied, unchanged)]
+    tally = tally_of(files, paths, f"{NO_KNOWN_HARNESS} ({', '.join(sorted(all_harnesses()))})")
     if as_json:
         say_json(tally)
-    elif tally["files"]:
-        _print(tally)
-    if not tally["files"]:
-        raise NoContentError("No transcripts were found. Name a file or a folder, or set `sources` in the config.")
+    require_files(tally)
+    if not as_json:
+        print_tally(tally)
     if unbuilt := len(cardless & revised):
         raise BackbriefError(f"{counted(unbuilt, 'card')} could not be built. `backbrief status` says why.")
     if tally["errors"]:
         raise BackbriefError(f"{counted(len(tally['errors']), 'file')} could not be read. The rest is imported.")
 
 
-def _tally(read: list[FileReport], unchanged: list[FileReport], named: set[Path]) -> dict[str, Any]:
-    stored = [each for report in read for each in report.stored]
-    by_result = {name: {each.session_id for each in stored if each.result == name} for name in ("new", "changed")}
-    errors = []
-    for report in (*read, *unchanged):
-        error = report.error
-        if report.path in named and NO_TRANSCRIPT in report.passed_over:
-            error = f"is no transcript of a known harness ({', '.join(sorted(all_harnesses()))})"
-        if error:
-            errors.append({"path": str(report.path), "error": error})
-    return {
-        "files": len(read) + len(unchanged),
-        "files_read": len(read),
-        "sessions_new": len(by_result["new"]),
-        "sessions_changed": len(by_result["changed"] - by_result["new"]),
-        "sessions_forgotten": len({each.session_id for each in stored if each.result == "forgotten"}),
-        "events_added": sum(each.events for each in stored),
-        "passed_over": dict(sum((Counter(report.passed_over) for report in (*read, *unchanged)), Counter[str]())),
-        "errors": errors,
-    }
-
-
-def _print(tally: dict[str, Any]) -> None:
-    say(
-        f"{counted(tally['files'], 'file')}, {tally['files_read']:,} read: "
-        f"{counted(tally['sessions_new'], 'new session')}, "
-        f"{tally['sessions_changed']:,} changed, {counted(tally['events_added'], 'event')} added."
-    )
-    if tally["sessions_forgotten"]:
-        say(f"Left out, as forgotten: {counted(tally['sessions_forgotten'], 'session')}.")
-    if tally["passed_over"]:
-        say(f"Passed over: {passed_over_text(tally['passed_over'])}.")
-    for error in tally["errors"]:
-        warn(f"{error['path']} {error['error']}.")
+def _tallied(report: FileReport, *, was_read: bool = False) -> TalliedFile:
+    batches = [(each.session_id, each.result, each.events) for each in report.stored]
+    return TalliedFile(report.path, was_read, report.passed_over, report.error, batches)

@@ -2,23 +2,21 @@
 
 import json
 import time
-from collections import Counter, defaultdict
 from collections.abc import Sequence
 from pathlib import Path
 from typing import Any, NoReturn
-from uuid import UUID
 
 import click
 
-from backbrief.cli.output import json_option, passed_over_text, say, say_json, settings_with_notice, warn
+from backbrief.cli.output import json_option, say, say_json, settings_with_notice, warn
 from backbrief.cli.progress import progress_bars
+from backbrief.cli.tally import TalliedFile, print_tally, require_existing, require_files, tally_of
 from backbrief.client.hooks import send_spooled
 from backbrief.client.link import DeniedError, Link
 from backbrief.client.pushing import push_paths
 from backbrief.client.sender import PushedFile
 from backbrief.core.text import counted
-from backbrief.harnesses.sources import NO_TRANSCRIPT
-from backbrief.schemas.errors import BackbriefError, NoContentError, NotFoundError
+from backbrief.schemas.errors import BackbriefError
 from backbrief.settings import load_settings
 
 _RETRY_UNREADABLE_SECONDS = 300
@@ -45,8 +43,7 @@ def push(paths: Sequence[Path], watch: bool, interval: float, as_json: bool) -> 
     with Link(settings) as link:
         if link.is_exposed:
             warn(f"Warning: {link.url} is plain http, so the token and the transcripts cross the network unencrypted.")
-    if absent := ", ".join(str(path) for path in paths if not path.exists()):
-        raise NotFoundError(f"No such file or folder: {absent}")
+    require_existing(paths)
     if watch:
         warn(f"Watching, and pushing to {link.url}. Ctrl-C stops it.")
         _watch(paths, interval, as_json)
@@ -59,10 +56,9 @@ def push(paths: Sequence[Path], watch: bool, interval: float, as_json: bool) -> 
     tally = _tally(files, paths)
     if as_json:
         say_json(tally)
-    if not files:
-        raise NoContentError("No transcripts were found. Name a file or a folder, or set `sources` in the config.")
+    require_files(tally)
     if not as_json:
-        _print(tally)
+        print_tally(tally)
     if tally["errors"]:
         raise BackbriefError(f"{counted(len(tally['errors']), 'file')} could not be sent. The rest is in the archive.")
 
@@ -85,40 +81,14 @@ def _watch(paths: Sequence[Path], interval: float, as_json: bool) -> NoReturn:
             trouble, back_off = None, 0
             if read := [file for file in files if file.was_read]:
                 tally = _tally(read, paths)
-                say(json.dumps(tally)) if as_json else _print(tally)
+                say(json.dumps(tally)) if as_json else print_tally(tally)
         time.sleep(back_off or interval)
 
 
 def _tally(files: list[PushedFile], paths: Sequence[Path]) -> dict[str, Any]:
-    sessions: dict[str, set[UUID]] = defaultdict(set)
-    named, errors, passed_over, events = {path.resolve() for path in paths}, [], Counter[str](), 0
-    for file in files:
-        passed_over.update(file.state.passed_over)
-        for session_id, answer in file.results:
-            sessions[answer.result].add(session_id)
-            events += answer.events
-        is_mistaken = file.path in named and NO_TRANSCRIPT in file.state.passed_over
-        if error := "is no transcript of a known harness" if is_mistaken else file.state.error:
-            errors.append({"path": str(file.path), "error": error})
-    return {
-        "files": len(files),
-        "files_read": sum(file.was_read for file in files),
-        "sessions_new": len(sessions["new"]),
-        "sessions_changed": len(sessions["changed"] - sessions["new"]),
-        "sessions_forgotten": len(sessions["forgotten"]),
-        "events_added": events,
-        "passed_over": dict(passed_over),
-        "errors": errors,
-    }
+    return tally_of([_tallied(file) for file in files], paths)
 
 
-def _print(tally: dict[str, Any]) -> None:
-    sessions = f"{counted(tally['sessions_new'], 'new session')}, {tally['sessions_changed']:,} changed"
-    events = counted(tally["events_added"], "event")
-    say(f"{counted(tally['files'], 'file')}, {tally['files_read']:,} read: {sessions}, {events} added.")
-    if forgotten := tally["sessions_forgotten"]:
-        say(f"Left out, as forgotten: {counted(forgotten, 'session')}.")
-    if passed_over := passed_over_text(tally["passed_over"]):
-        say(f"Passed over: {passed_over}.")
-    for each in tally["errors"]:
-        warn(f"{each['path']} {each['error']}.")
+def _tallied(file: PushedFile) -> TalliedFile:
+    batches = [(session_id, answer.result, answer.events) for session_id, answer in file.results]
+    return TalliedFile(file.path, file.was_read, file.state.passed_over, file.state.error, batches)
