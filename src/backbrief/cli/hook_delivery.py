@@ -5,29 +5,25 @@ import os
 import re
 import time
 from contextlib import suppress
-from logging.handlers import RotatingFileHandler
 from pathlib import Path
 
+from backbrief.cli.detached_log import log_to_file
 from backbrief.client.hook_events import note_of, settled_files
 from backbrief.client.spool import Spool, describe_failure
 from backbrief.core.redaction.environment import secret_values
 from backbrief.local.doorbell import is_listening, ring
-from backbrief.local.home import log_path, prepare_home
 from backbrief.schemas.hook import Ended, Note
 from backbrief.settings import data_folder, load_settings
 
 log = logging.getLogger(__name__)
 
-_LOG_BYTES = 200_000
 _FLEET_SECONDS = 5
 _NEVER_ESCAPED = re.compile(r"[\w.~-]+", re.ASCII)
 
 
 def handle(event: bytes, fired_at: float) -> None:
     home = data_folder()
-    prepare_home(home)
-    handler = RotatingFileHandler(log_path(home, "hooks"), maxBytes=_LOG_BYTES, backupCount=1, delay=True)
-    logging.basicConfig(handlers=[handler], format="%(asctime)s %(message)s")
+    log_to_file(home, "hooks")
     spool = Spool(home)
     try:
         if (note := note_of(event, fired_at)) and _is_taken_by_fleet(home, note, spool.add(note)):

@@ -4,12 +4,11 @@ import logging
 import os
 import sys
 from functools import cache
-from logging.handlers import RotatingFileHandler
 from uuid import uuid4
 
+from backbrief.cli.detached_log import log_to_file
 from backbrief.cli.live_delivery import PARTING_SECONDS, deliverer, describe
 from backbrief.core.redact import Redactor
-from backbrief.local.home import log_path, prepare_home
 from backbrief.schemas.errors import ConfigError
 from backbrief.settings import Settings, data_folder, load_settings
 from backbrief.terminal.courier import Courier
@@ -17,8 +16,6 @@ from backbrief.terminal.observer import observe
 from backbrief.terminal.watch import Watch
 
 log = logging.getLogger(__name__)
-
-_LOG_BYTES = 200_000
 
 
 def main() -> None:
@@ -43,9 +40,7 @@ def _settings() -> Settings | None:
 
 @cache
 def _log_once(trouble: str) -> None:
-    prepare_home(home := data_folder())
-    handler = RotatingFileHandler(log_path(home, "live"), maxBytes=_LOG_BYTES, backupCount=1, delay=True)
-    logging.basicConfig(handlers=[handler], format="%(asctime)s %(message)s")
+    log_to_file(data_folder(), "live")
     log.warning("No snapshot was sent: %s", trouble)
 
 

@@ -11,6 +11,8 @@ from backbrief.core.text import one_line
 
 _DEFAULT_LIMIT = 50
 _MOST = 10**9
+_NO_PROSE: dict[object, str] = {"skipped": "(skipped)", "failed": "(no answer)"}
+_ATTEMPT = ("provider", "model", "result", "duration_ms", "reason")
 
 
 @click.command()
@@ -55,9 +57,6 @@ def why(session: str, as_json: bool) -> None:
         say_table(("PROVIDER", "MODEL", "RESULT", "MS", "REASON"), rows, numeric=["MS"])
 
 
-_ATTEMPT = ("provider", "model", "result", "duration_ms", "reason")
-
-
 def _about(session: dict[str, Any]) -> tuple[str, str, str]:
     return str(session["id"])[:8], local_time(session["ended_at"]), one_line(session["project"] or "", 24)
 
@@ -72,6 +71,3 @@ def _row(session: dict[str, Any]) -> tuple[object, ...]:
     request = summary.get("request") or session["request"] or session["title"] or ""
     calls = (session["metrics"] or {}).get("tool_calls")
     return (*_about(session), session["harness"], calls, outcome, one_line(request, 100))
-
-
-_NO_PROSE: dict[object, str] = {"skipped": "(skipped)", "failed": "(no answer)"}

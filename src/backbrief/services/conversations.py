@@ -192,8 +192,7 @@ def _merged(archive: Archive, kept: Options, given: Options) -> Options:
 
 
 def _enqueue(connection: Connection, session_ids: list[UUID], priority: Priority) -> Enqueued:
-    jobs.want(connection, JobKind.ROLL, session_ids, priority)
-    jobs.hurry(connection, jobs.named(JobKind.ROLL, session_ids))
+    jobs.want_now(connection, JobKind.ROLL, session_ids, priority)
     return Enqueued(enqueued=len(session_ids))
 
 

@@ -33,8 +33,7 @@ def enqueue(archive: Archive, session_id: UUID, prompt: Prompt, *, force: bool =
     request = insert(summary_requests).values(id=summary_id, session_id=session_id, prompt=prompt.text)
     with archive.engine.begin() as connection:
         connection.execute(request.on_conflict_do_nothing())
-        jobs.want(connection, JobKind.CUSTOM, [summary_id], Priority.URGENT, force=force)
-        jobs.hurry(connection, jobs.named(JobKind.CUSTOM, [summary_id]))
+        jobs.want_now(connection, JobKind.CUSTOM, [summary_id], Priority.URGENT, force=force)
     broker.publish(archive)
     return summary_id
 

@@ -116,5 +116,4 @@ def _announce_end(archive: Archive, session_id: UUID) -> list[UUID]:
 
 
 def _want_summary(session_id: UUID, connection: Connection) -> None:
-    jobs.want(connection, JobKind.SUMMARIZE, [session_id], Priority.URGENT)
-    jobs.hurry(connection, jobs.named(JobKind.SUMMARIZE, [session_id]))
+    jobs.want_now(connection, JobKind.SUMMARIZE, [session_id], Priority.URGENT)

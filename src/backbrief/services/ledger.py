@@ -116,8 +116,7 @@ class LedgerWriter:
         if repository not in self._projects:
             name, rule_for = project_name(repository), self._archive.config.rule_for
             with self._archive.engine.begin() as connection:
-                known = projects.find_project(connection, repository)
-                aliases = (known.name, known.remote, *projects.roots_of(connection, known.id)) if known else ()
+                aliases = projects.names_of(connection, projects.find_project(connection, repository))
                 excluded = rule_for(name, repository.root, repository.remote, *aliases).exclude
                 self._projects[repository] = None if excluded else projects.ensure_project(connection, repository, name)
         return self._projects[repository]

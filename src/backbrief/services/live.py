@@ -137,5 +137,5 @@ def _project(connection: Connection, repository: Repository | None) -> tuple[str
         return None, []
     repository = Repository(storable(repository.root), repository.remote and storable(repository.remote))
     name, known = project_name(repository), projects.find_project(connection, repository)
-    aliases = (known.name, known.remote, *projects.roots_of(connection, known.id)) if known else ()
+    aliases = projects.names_of(connection, known)
     return known.name if known else name, [name, repository.root, repository.remote, *aliases]

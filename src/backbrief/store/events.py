@@ -16,7 +16,7 @@ from backbrief.core.reconcile import Placed, reconcile
 from backbrief.schemas.batch import Batch, KeyedEvent
 from backbrief.schemas.event import Event, Standing
 from backbrief.store.entries import read_entries as read_entries  # released under this module's name
-from backbrief.store.rows import AnyRow
+from backbrief.store.rows import AnyRow, cursor_of
 from backbrief.store.search_index import unindex_events
 from backbrief.store.tables.ledger import messages
 
@@ -103,8 +103,7 @@ def _append(connection: Connection, runs: Sequence[tuple[Batch, Sequence[KeyedEv
     if not runs:
         return
     artifacts = {}
-    driver: Any = connection.connection.driver_connection
-    with driver.cursor() as cursor:
+    with cursor_of(connection) as cursor:
         with cursor.copy(_COPY) as copy:
             copy.set_types(_COPY_TYPES)
             for batch, new, source_id, last_seq in runs:

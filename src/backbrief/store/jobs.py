@@ -101,6 +101,14 @@ def want(
         connection.execute(_WANT[force], rows)
 
 
+def want_now(
+    connection: Connection, kind: JobKind, subjects: Sequence[object], priority: Priority, *, force: bool = False
+) -> None:
+    """For a request that does not wait out a back-off."""
+    want(connection, kind, subjects, priority, force=force)
+    hurry(connection, named(kind, subjects))
+
+
 def want_later(connection: Connection, lease: Lease, delay: float) -> None:
     """For the transaction that ends a failed job. Whatever else is wanted meanwhile waits as long."""
     changes = {"wanted": job.wanted + 1, "due_at": _after(delay), "published_at": None}

@@ -11,7 +11,7 @@ from backbrief.core.memory.terms import Via, entities_in, path_tails, term, word
 from backbrief.schemas.fact import ERASED, Author, FactStatus
 from backbrief.store import facts
 from backbrief.store.facts import candidate, memory, sighting
-from backbrief.store.rows import AnyRow
+from backbrief.store.rows import AnyRow, cursor_of
 from backbrief.store.tables.derived import cards
 from backbrief.store.tables.facts import fact_keys, memory_facts, memory_terms, sightings, summary_facts
 
@@ -59,9 +59,8 @@ def index(connection: Connection, ids: Sequence[UUID]) -> None:
         .where(memory.id == func.any(list(ids)), memory.retired_at.is_(None))
     ).all()
     stems = stems_of(connection, {word for row in rows for word in words_in(f"{row.subject} {row.claim}")})
-    driver: Any = connection.connection.driver_connection
     with (
-        driver.cursor() as cursor,
+        cursor_of(connection) as cursor,
         cursor.copy("COPY memory_terms (fact_id, term, project_id, weight) FROM STDIN") as to,
     ):
         for row in rows:

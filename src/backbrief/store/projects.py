@@ -48,5 +48,10 @@ def roots_of(connection: Connection, project_id: UUID | None) -> list[str]:
     return list(connection.scalars(_ROOTS, {"project_id": project_id}))
 
 
+def names_of(connection: Connection, project: AnyRow | None) -> list[str | None]:
+    """All that a rule could know it by."""
+    return [project.name, project.remote, *roots_of(connection, project.id)] if project else []
+
+
 def _parents(root: str) -> list[str]:
     return [root[:index] for index, character in enumerate(root) if character in "/\\" and index] or [root]

@@ -3,6 +3,7 @@
 from datetime import timedelta
 from typing import Any
 
+from psycopg import Cursor
 from sqlalchemy import ColumnElement, Connection, Float, Row, Select, cast, func, text
 
 AnyRow = Row[*tuple[Any, ...]]
@@ -36,3 +37,10 @@ def tune_for_report(connection: Connection) -> None:
 def keep_to_indexes(connection: Connection) -> None:
     """For this transaction. An import outruns the statistics, by which a large table looks quick to read whole."""
     connection.execute(_KEEP_TO_INDEXES)
+
+
+def cursor_of(connection: Connection) -> Cursor[Any]:
+    """The driver's own, within the same transaction. SQLAlchemy has no COPY."""
+    driver: Any = connection.connection.driver_connection
+    cursor: Cursor[Any] = driver.cursor()
+    return cursor

@@ -33,6 +33,13 @@ from backbrief.store.tables.search import search_passages
 RANKED_TOGETHER = 500
 """The index tells which sessions match, but to rank one its passages must be read."""
 
+FOUND_SESSION = (
+    *(session[name] for name in ("id", "harness", "native_id", "subagent", "host", "title", "ended_at")),
+    projects.c.name.label("project"),
+    cards.c.card["request"]["text"].astext.label("request"),
+)
+"""What a result tells of its session, for a query that joins projects and cards."""
+
 _passage = search_passages.c
 
 # `OFFSET 0` keeps the planner to the primary key: it cannot tell that a passage spans few events.
@@ -63,10 +70,8 @@ def ranked_sessions(
     scores = _scores(hits, newest, terms).c
     order = (scores.batch, scores.score.desc(), scores.place)
     best = select(*scores).order_by(*order).limit(limit).subquery()
-    about = (session[name] for name in ("id", "harness", "native_id", "subagent", "host", "title", "ended_at"))
-    request = cards.c.card["request"]["text"].astext.label("request")
     return connection.execute(
-        select(*about, projects.c.name.label("project"), request, best.c.score, best.c.passages)
+        select(*FOUND_SESSION, best.c.score, best.c.passages)
         .select_from(with_project.join(best, best.c.owner == session.id).outerjoin(cards))
         .order_by(best.c.batch, best.c.score.desc(), best.c.place)
     ).all()

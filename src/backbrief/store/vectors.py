@@ -11,9 +11,9 @@ from sqlalchemy.exc import NotSupportedError, OperationalError, ProgrammingError
 from backbrief.schemas.errors import UnavailableError
 from backbrief.store.locks import lock
 from backbrief.store.rows import AnyRow
+from backbrief.store.search import FOUND_SESSION
 from backbrief.store.sessions import session, with_project
 from backbrief.store.tables.derived import cards
-from backbrief.store.tables.ledger import projects
 
 Vector = Sequence[float]
 
@@ -137,10 +137,8 @@ def near_sessions(
 ) -> Sequence[AnyRow]:
     """Best first, each with its nearest line."""
     line = _NEAR_LINES.bindparams(model=model, vector=_literal(vector)).subquery()
-    about = (session[name] for name in ("id", "harness", "native_id", "subagent", "host", "title", "ended_at"))
-    request = cards.c.card["request"]["text"].astext.label("request")
     return connection.execute(
-        select(*about, projects.c.name.label("project"), request, line)
+        select(*FOUND_SESSION, line)
         .select_from(with_project.join(line, line.c.session_id == session.id).outerjoin(cards))
         .where(line.c.similarity >= least, *conditions)
         .order_by(line.c.similarity.desc())

@@ -1,8 +1,6 @@
 """What a backup holds: every declared table that is not named here, with every column that is not computed."""
 
-from typing import Any
-
-from psycopg import Cursor, sql
+from psycopg import sql
 from sqlalchemy import Connection, inspect, text
 
 from backbrief.store.tables import metadata
@@ -51,12 +49,6 @@ def stored_columns(connection: Connection) -> dict[str, list[str]]:
         for name, _ in catalog.get_sorted_table_and_fkc_names()
         if name in columns
     }
-
-
-def cursor_of(connection: Connection) -> Cursor[Any]:
-    driver: Any = connection.connection.driver_connection
-    cursor: Cursor[Any] = driver.cursor()
-    return cursor
 
 
 def listed(columns: list[str]) -> sql.Composed:

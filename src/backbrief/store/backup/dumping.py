@@ -8,10 +8,11 @@ from psycopg import sql
 from sqlalchemy import Connection, Engine, func, select, table
 
 from backbrief.schemas.errors import NoContentError
-from backbrief.store.backup.contents import cursor_of, fix_settings, listed, stored_columns
+from backbrief.store.backup.contents import fix_settings, listed, stored_columns
 from backbrief.store.backup.file import Manifest, Part, writing
 from backbrief.store.migrate import hold_schema, revision_of
 from backbrief.store.revisions import known_revisions
+from backbrief.store.rows import cursor_of
 from backbrief.store.tables import metadata
 
 

@@ -13,11 +13,12 @@ from sqlalchemy.schema import CreateSchema, DropSchema
 
 from backbrief.schemas.errors import UnavailableError
 from backbrief.schemas.job import JobKind
-from backbrief.store.backup.contents import cursor_of, listed, stored_columns
+from backbrief.store.backup.contents import listed, stored_columns
 from backbrief.store.backup.file import BadBackupError, Part, Reader
 from backbrief.store.jobs import is_owed, job
 from backbrief.store.migrate import upgrade
 from backbrief.store.revisions import known_revisions
+from backbrief.store.rows import cursor_of
 from backbrief.store.tables.jobs import jobs
 
 OnPart = Callable[[Part], None]
