@@ -6,8 +6,9 @@ from typing import Any
 import click
 
 from backbrief.cli.archive import read
+from backbrief.cli.faults import explain
 from backbrief.cli.options import Count
-from backbrief.cli.output import explain, json_option, say, say_json, settings_with_notice
+from backbrief.cli.output import json_option, say, say_json, settings_with_notice
 from backbrief.client import skill as skill_files
 from backbrief.client.folders import project_at
 from backbrief.client.hook_settings import usual_settings_file

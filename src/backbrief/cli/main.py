@@ -85,7 +85,8 @@ def main() -> None:
 
 
 def _report(error: Exception) -> int:
-    from backbrief.cli.output import explain, warn
+    from backbrief.cli.faults import explain
+    from backbrief.cli.output import warn
 
     if (known := error if isinstance(error, BackbriefError) else explain(error)) is None:
         raise error

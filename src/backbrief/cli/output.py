@@ -1,15 +1,14 @@
 """Data goes to stdout and everything else to stderr. Transcript text never reaches a terminal as control codes."""
 
 import json
-import sys
 from collections.abc import Iterable, Mapping, Sequence
 from datetime import datetime
 from typing import Literal
 
 import click
 
+from backbrief.cli.faults import explain as explain  # released under this module's name
 from backbrief.core.text import printable
-from backbrief.schemas.errors import BackbriefError, UnavailableError
 from backbrief.settings import Settings, load_settings
 
 json_option = click.option("--json", "as_json", is_flag=True, help="Print JSON.")
@@ -59,30 +58,6 @@ def local_time(moment: datetime | str | None) -> str:
 
 def passed_over_text(counts: Mapping[str, int]) -> str:
     return ", ".join(f"{reason} ({count:,})" for reason, count in sorted(counts.items()))
-
-
-def explain(error: Exception) -> BackbriefError | None:
-    """Words for a failure of the database, the disk or the install. Anything else is a bug, and keeps its traceback."""
-    if isinstance(error, ModuleNotFoundError):
-        return BackbriefError(f"This command needs {error.name}, which is not installed. Install Backbrief again.")
-    # A machine that only pushes may have no driver, and a command that loaded none met no database.
-    if "psycopg" in sys.modules and (known := _database_fault(error)):
-        return known
-    return BackbriefError(str(error)) if isinstance(error, OSError) else None
-
-
-def _database_fault(error: Exception) -> BackbriefError | None:
-    from psycopg import errors
-
-    cause = getattr(error, "orig", error)
-    if isinstance(cause, errors.UndefinedTable | errors.UndefinedColumn):
-        return UnavailableError("The archive's tables are missing or out of date. Run `backbrief migrate`.")
-    if isinstance(cause, errors.DiskFull):
-        return UnavailableError("The archive's disk is full. Free some room, then run this again.")
-    if isinstance(cause, errors.OperationalError):
-        reason = str(cause).partition("\n")[0]
-        return UnavailableError(f"The archive's database does not answer. Start it with `backbrief up`. ({reason})")
-    return None
 
 
 def _as_json(value: object) -> str:

@@ -44,7 +44,7 @@ READS = {
     "choices": Read("/api/compare/choices", "comparing:choices"),
     "marks": Read("/api/marks", "marks:marks"),
     "usage": Read("/api/usage", "usage:usage"),
-    "overview": Read("/api/summaries/overview", "usage:overview"),
+    "overview": Read("/api/summaries/overview", "outcomes:overview"),
     "facts": Read("/api/summaries/facts", "facts.views:listed"),
     "fact": Read("/api/summaries/facts/{fact}", "facts.views:one"),
     "recall": Read("/api/recall", "facts.views:recall"),

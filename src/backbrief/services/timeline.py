@@ -6,12 +6,14 @@ from datetime import UTC, datetime, timedelta, timezone, tzinfo
 from functools import cached_property
 from typing import Any
 
-from sqlalchemy import ColumnElement, DateTime, func, literal
+from sqlalchemy import ColumnElement, Connection, DateTime, func, literal, select
 from sqlalchemy.dialects.postgresql import ARRAY
 
 from backbrief.core.periods import moment_of, period_edges, period_start, zone_named
 from backbrief.schemas.errors import BackbriefError
 from backbrief.schemas.usage import Period
+from backbrief.store.sessions import session
+from backbrief.store.tables.reports import usage_quarters
 
 # A time outside these comes from a broken clock. It counts as no time, and does not stretch the chart.
 _PLAUSIBLE_FROM = datetime(2020, 1, 1, tzinfo=UTC)
@@ -89,3 +91,13 @@ class Periods:
 
     def start(self, number: int) -> datetime | None:
         return self.window.local(self.edges[number - 1]) if number else None
+
+
+def extent(connection: Connection) -> tuple[Any, Any]:
+    """The earliest and the latest time of any usage or session."""
+
+    def end(pick: Any) -> list[Any]:
+        return [select(pick(column)).scalar_subquery() for column in (usage_quarters.c.at, session.active_at)]
+
+    earliest, latest = connection.execute(select(func.least(*end(func.min)), func.greatest(*end(func.max)))).one()
+    return earliest, latest

@@ -1,7 +1,6 @@
-"""Tokens, cost and outcomes by hour or day."""
+"""Tokens and cost by hour or day."""
 
-from collections import Counter, defaultdict
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
 from dataclasses import replace
 from datetime import timedelta
 from typing import Any
@@ -25,16 +24,13 @@ from sqlalchemy import (
 )
 from sqlalchemy.dialects.postgresql import distinct_on
 
-from backbrief.schemas.browsing import OutcomeName
-from backbrief.schemas.summary import CODING_SESSION, Outcome, SummaryStatus
+from backbrief.schemas.summary import CODING_SESSION
 from backbrief.schemas.usage import (
     UNSUMMARIZED,
     ChartedUsage,
     Figures,
-    Overview,
     OwnSpend,
     Period,
-    PeriodOutcomes,
     PeriodUsage,
     Share,
     Split,
@@ -43,11 +39,10 @@ from backbrief.schemas.usage import (
     Zone,
 )
 from backbrief.services.archive import Archive
-from backbrief.services.browsing import narrowed
+from backbrief.services.outcomes import overview as overview  # released under this module's name
 from backbrief.services.reading import Filters, filter_conditions
-from backbrief.services.timeline import Periods, Window
-from backbrief.store import sessions, summaries
-from backbrief.store.rows import AnyRow, AnySelect, tune_for_report
+from backbrief.services.timeline import Periods, Window, extent
+from backbrief.store.rows import AnyRow, AnySelect, grouped, tune_for_report
 from backbrief.store.sessions import session
 from backbrief.store.summaries import summary
 from backbrief.store.tables import derived, ledger
@@ -58,7 +53,6 @@ quarter = usage_quarters.c
 
 _COUNTS = ("calls", "input", "output", "cache_read", "cache_write", "unpriced_calls")
 _SUMS = (*_COUNTS, "cost_usd")
-_OUTCOMES = (*map(str, Outcome), UNSUMMARIZED)
 _NO_KEY = {"project": "(no project)", "outcome": UNSUMMARIZED}
 _KEYS = {
     "model": quarter.model,
@@ -109,7 +103,7 @@ def chart_period(archive: Archive, window: Window, most_bars: int) -> Period:
     if window.by == "day":
         return "day"
     with archive.engine.connect() as connection:
-        first, last = window.ends(*_extent(connection))
+        first, last = window.ends(*extent(connection))
     return "day" if last - first > timedelta(days=most_bars) else "hour"
 
 
@@ -117,7 +111,7 @@ def _report(
     connection: Connection, periods: Periods, split: Split, rows: Sequence[AnyRow], step: int = 1
 ) -> UsageReport:
     main = [row for row in rows if not row.auxiliary]
-    by_period = _grouped(main, "period")
+    by_period = grouped(main, "period")
     return UsageReport(
         **periods.window.described(),
         split=split,
@@ -131,59 +125,6 @@ def _report(
         auxiliary=Figures(**_added([row for row in rows if row.auxiliary])),
         backbrief=_own_spend(connection, periods.window),
     )
-
-
-def overview(
-    archive: Archive,
-    *,
-    by: Period = "day",
-    since: When | None = None,
-    until: When | None = None,
-    tz: Zone | None = None,
-    project: str | None = None,
-    harness: str | None = None,
-    host: str | None = None,
-    outcome: OutcomeName | None = None,
-    provider: str | None = None,
-    unverified: bool = False,
-) -> Overview:
-    """Sessions by outcome, each in the period in which it ended. Outcomes are a model's reading."""
-    window = Window.of(by, tz, since, until)
-    flagged = select(derived.cards.c.session_id).where(derived.cards.c.unverified > 0).subquery("flagged")
-    tables = sessions.with_project.outerjoin(flagged, flagged.c.session_id == session.id).outerjoin(
-        derived.summaries, summaries.of_version(archive.config.summaries.prompt_version)
-    )
-    with archive.engine.connect() as connection:
-        tune_for_report(connection)
-        also = (*narrowed(archive, outcome, provider), *([flagged.c.session_id.is_not(None)] if unverified else []))
-        chosen = filter_conditions(connection, Filters(project=project, harness=harness, host=host, also=also))
-        periods = window.periods(*_extent(connection))
-        groups = (periods.number(session.ended_at).label("period"), summary.status, summary.outcome)
-        counts = (func.count().label("sessions"), func.count(flagged.c.session_id).label("flagged"))
-        query = select(*groups, *counts).select_from(tables).where(*chosen, *window.holds(session.active_at))
-        rows = connection.execute(query.group_by(*groups)).all()
-    statuses = Counter(dict.fromkeys([*map(str, SummaryStatus), "pending"], 0))
-    for row in rows:
-        statuses[row.status or "pending"] += row.sessions
-    by_period = _grouped(rows, "period")
-    return Overview(
-        **window.described(),
-        sessions=statuses.total(),
-        outcomes=_outcomes(rows),
-        statuses=statuses,
-        unverified=sum(row.flagged for row in rows),
-        periods=[
-            PeriodOutcomes(start=at, outcomes=_outcomes(by_period[each])) for each, at in periods.listed(by_period)
-        ],
-    )
-
-
-def _extent(connection: Connection) -> tuple[Any, Any]:
-    def end(pick: Any) -> list[Any]:
-        return [select(pick(column)).scalar_subquery() for column in (quarter.at, session.active_at)]
-
-    earliest, latest = connection.execute(select(func.least(*end(func.min)), func.greatest(*end(func.max)))).one()
-    return earliest, latest
 
 
 def _tables(split: Split, prompt_version: str, *, is_filtered: bool) -> FromClause:
@@ -213,7 +154,7 @@ def _sums(
     """In two parts, so that the calls with a time, which are nearly all, need no look at their sessions."""
     tune_for_report(connection)
     chosen = filter_conditions(connection, replace(filters, subagents=True))
-    periods = window.periods(*_extent(connection))
+    periods = window.periods(*extent(connection))
     tables = _tables(split, archive.config.summaries.prompt_version, is_filtered=bool(chosen))
     sums = [func.sum(quarter[name]).label(name) for name in _SUMS]
     parts = []
@@ -264,13 +205,6 @@ def _own_spend(connection: Connection, window: Window) -> list[OwnSpend]:
     return [OwnSpend(**row._asdict()) for row in connection.execute(query.group_by(*groups).order_by(*groups))]
 
 
-def _grouped(rows: Sequence[AnyRow], name: str) -> Mapping[Any, list[AnyRow]]:
-    groups = defaultdict(list)
-    for row in rows:
-        groups[getattr(row, name)].append(row)
-    return groups
-
-
 def _added(rows: Sequence[AnyRow]) -> dict[str, Any]:
     """By position, which is several times as fast as by name: the sums are a row's last columns."""
     sums = [row[-len(_SUMS) :] for row in rows] or [(0,) * len(_SUMS)]
@@ -281,12 +215,5 @@ def _added(rows: Sequence[AnyRow]) -> dict[str, Any]:
 
 def _shares(rows: Sequence[AnyRow], split: Split) -> list[Share]:
     unnamed = _NO_KEY.get(split, "(unknown)")
-    shares = [Share(key=key or unnamed, **_added(some)) for key, some in _grouped(rows, "key").items()]
+    shares = [Share(key=key or unnamed, **_added(some)) for key, some in grouped(rows, "key").items()]
     return sorted(shares, key=lambda share: (-(share.cost_usd or 0), -share.input - share.output, share.key))
-
-
-def _outcomes(rows: Sequence[AnyRow]) -> dict[str, int]:
-    counts = dict.fromkeys(_OUTCOMES, 0)
-    for _, _, outcome, count, _ in rows:
-        counts[outcome if outcome in counts else UNSUMMARIZED] += count
-    return counts

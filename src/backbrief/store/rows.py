@@ -1,5 +1,7 @@
 """Types and expressions that queries share."""
 
+from collections import defaultdict
+from collections.abc import Mapping, Sequence
 from datetime import timedelta
 from typing import Any
 
@@ -44,3 +46,10 @@ def cursor_of(connection: Connection) -> Cursor[Any]:
     driver: Any = connection.connection.driver_connection
     cursor: Cursor[Any] = driver.cursor()
     return cursor
+
+
+def grouped(rows: Sequence[AnyRow], name: str) -> Mapping[Any, list[AnyRow]]:
+    groups = defaultdict(list)
+    for row in rows:
+        groups[getattr(row, name)].append(row)
+    return groups

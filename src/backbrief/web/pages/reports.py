@@ -10,7 +10,7 @@ from backbrief.core.usage_text import csv_text
 from backbrief.schemas.browsing import OutcomeName
 from backbrief.schemas.errors import BackbriefError
 from backbrief.schemas.usage import ChartedUsage, Period, Share, Split, When
-from backbrief.services import browsing, comparing, usage
+from backbrief.services import browsing, comparing, outcomes, usage
 from backbrief.services.reading import Filters
 from backbrief.services.timeline import Window
 from backbrief.store.search import RANKED_TOGETHER
@@ -106,7 +106,7 @@ def _summaries(visit: Visit, chosen: _Usage) -> Response:
     by = arguments["by"] = chosen.window(visit).by
     query, offset = chosen.q.strip(), (chosen.page - 1) * _SESSIONS_A_PAGE
     # The overview knows nothing of a search, and would count other sessions than those listed.
-    overview = None if query or chosen.page > 1 else usage.overview(archive, **arguments)
+    overview = None if query or chosen.page > 1 else outcomes.overview(archive, **arguments)
     periods = overview.periods if overview else []
     return render(
         visit,
