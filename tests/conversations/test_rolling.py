@@ -92,7 +92,7 @@ def test_a_late_answer_never_replaces_a_newer_summary(client, model):
 
     def overtaken(archive, lease):
         verdict = rolling.roll_job(archive, lease)
-        rows("UPDATE jobs SET lease_until = now()")
+        rows("UPDATE jobs SET lease_until = now() - interval '1 minute', due_at = now()")  # its reprieve is over too
         client.append("chat", turn("roses"))
         work()
         return verdict
