@@ -82,6 +82,19 @@ def test_closing_over_http_needs_an_admin_and_an_id_that_fits_one_item(store, pr
     assert texts() == [ZONE[0]]
 
 
+def test_an_item_that_a_summary_gives_twice_can_be_closed(provider, api):
+    twice, other = ("Ask which tulips to order.", "e1"), ("Water the tulips in the garden.", "e1")
+    provider.script(talk.answer(action_items=claims(twice, other), open_questions=claims(twice)))
+    with Client(api.url, api.token("app"), enable_session_summaries=True) as client:
+        client.append("chat", talk.turn("tulips"))
+    talk.work()
+    assert texts() == [twice[0], other[0], twice[0]]
+
+    close_item(open_archive(), open_items(open_archive()).items[0].id)
+
+    assert texts() == [other[0]]
+
+
 def test_a_conversations_action_items_and_questions_are_open_items(provider, api):
     action, question = ("Order the tulips.", "e1"), ("Which tulips suit the garden?", "e1")
     provider.script(talk.answer(action_items=claims(action), open_questions=claims(question)))

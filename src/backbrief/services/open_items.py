@@ -73,7 +73,7 @@ def close_item(archive: Archive, name: str) -> ClosedItem:
             for item in items
             if item.id.startswith(name)
         ]
-        if len(found) > 1:
+        if len({item.id for _, item, _ in found}) > 1:  # an item that a summary gives twice has one id
             raise BackbriefError(f"{name} fits more than one item: {', '.join(item.id for _, item, _ in found)}.")
         for session_id, item, items in found:
             name, siblings = item.id, [each.model_dump() for each in items if each is not item]
