@@ -122,6 +122,7 @@ def test_an_archive_that_is_down_or_refuses_or_is_none_exits_1(api, run):
     for changes, words in (
         ({"BACKBRIEF_URL": f"http://127.0.0.1:{free_port()}"}, "does not answer"),
         ({"BACKBRIEF_TOKEN": api.token("push")}, "scope read"),
+        ({"BACKBRIEF_READ_TOKEN": "bb_unknown"}, "BACKBRIEF_READ_TOKEN"),
         ({"BACKBRIEF_URL": f"{api.url}/elsewhere"}, "Check BACKBRIEF_URL"),
     ):
         code, _, err = run("summaries", "get", uuid4(), **remote(api) | changes)

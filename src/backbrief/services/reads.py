@@ -68,10 +68,13 @@ def ask(settings: Settings, name: str, /, **arguments: Any) -> Any:
     given = storable_json({key: value for key, value in arguments.items() if value is not None})
     if settings.archive_url is None:
         return _ask_here(settings, READS[name], given)
-    from backbrief.client.link import Link
+    from backbrief.client.link import DeniedError, Link
 
     with Link(replace(settings, archive_token=settings.read_token or settings.archive_token)) as link:
-        return link.get(READS[name].path, given)
+        try:
+            return link.get(READS[name].path, given)
+        except DeniedError as error:
+            raise DeniedError(f"{error} For reading, BACKBRIEF_READ_TOKEN takes its place when it is set.") from error
 
 
 def _ask_here(settings: Settings, read: Read, arguments: dict[str, Any]) -> Any:
