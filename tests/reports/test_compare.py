@@ -82,7 +82,7 @@ def test_a_mark_splits_sessions_and_what_else_changed_is_named(store, archive):
     assert (overlapping.a.sessions, overlapping.b.sessions) == (10, 9)
     assert compare(archive, a="version:2.1.200", b="stamp:unknown").a.sessions == 0
     assert [each.selector for each in choices(archive).versions] == ["version:claude-code@2.1.200"]
-    assert "Interrupted: not enough data: about" in backbrief("compare", "shorter AGENTS.md").stdout
+    assert "Interrupted: not enough data: needs about" in backbrief("compare", "shorter AGENTS.md").stdout
     for error, sides in ((BackbriefError, ("model:claude", "later")), (NotFoundError, ("sooner", None))):
         with pytest.raises(error):
             compare(archive, a=sides[0], b=sides[1])

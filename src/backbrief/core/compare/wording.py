@@ -43,7 +43,7 @@ def difference_text(contrast: Contrast) -> str:
 
 def verdict_text(contrast: Contrast) -> str:
     needed = contrast.sessions_needed
-    return f"not enough data: about {needed:,} sessions a side" if needed else contrast.verdict
+    return f"not enough data: needs about {needed:,} sessions a side" if needed else contrast.verdict
 
 
 def _ratio_text(ratio: float) -> str:
