@@ -24,6 +24,7 @@ from tests.support import lived_in
 from tests.support.archive import column, id_of, import_files, parser_fix, rows, run_owed, summarize
 from tests.support.cli import backbrief, wait_until
 from tests.support.filling import contents, fill
+from tests.support.hermes import StateDb, user
 from tests.support.memory import Teacher, claims, inbox
 
 
@@ -223,3 +224,12 @@ def test_a_new_machine_restores_and_backs_up_before_its_first_up(released, fleet
     again = backbrief("backup", tmp_path / "again", "--json")
     assert json.loads(again.stdout)["rows"]["archive_sessions"] == 6
     assert fleet.pids() == {}
+
+
+def test_rescan_keeps_sessions_that_came_from_a_harnesses_database(archive, released, tmp_path):
+    database = StateDb(tmp_path / "state.db")
+    database.session("one", user("Hello"))
+    import_files(database.path)
+
+    with pytest.raises(ConflictError, match="it has rows in"):
+        restore(archive, released, rescan=True)

@@ -11,6 +11,7 @@ from typing import IO, Any
 from sqlalchemy import Connection, select
 
 from backbrief.core.text import counted
+from backbrief.harnesses.files import Sample
 from backbrief.local.addresses import POSTGRES_FOLDER
 from backbrief.schemas.errors import BackbriefError, ConflictError, NotFoundError
 from backbrief.services import broker
@@ -77,7 +78,7 @@ def _require_empty(archive: Archive, connection: Connection, rescan: bool) -> No
     if not (held := vacancy.occupied(connection)):
         return
     paths = vacancy.scanned_paths(connection, archive.settings.host)
-    if paths is not None and all(Path(each).is_file() for each in paths):
+    if paths is not None and all(_gives_all_again(Path(each)) for each in paths):
         if rescan:
             return
         raise ConflictError(
@@ -93,6 +94,11 @@ def _require_empty(archive: Archive, connection: Connection, rescan: bool) -> No
     )
     shown = ", ".join(f"{name} ({count:,})" for name, count in held.items())
     raise ConflictError(f"The archive is not empty: it has rows in {shown}. Nothing was changed. {way_out}")
+
+
+def _gives_all_again(source: Path) -> bool:
+    """A harness deletes sessions from its database and leaves the file, which the archive does not notice."""
+    return os.access(source, os.R_OK) and source.is_file() and not Sample(source).is_sqlite
 
 
 @contextmanager
