@@ -6,6 +6,7 @@ import subprocess
 import sys
 from concurrent.futures import ThreadPoolExecutor
 
+import psutil
 import pytest
 from celery.exceptions import SoftTimeLimitExceeded
 from sqlalchemy import text
@@ -125,3 +126,21 @@ def test_ctrl_c_in_an_import_leaves_no_card_held_and_begins_no_other_file(archiv
 
     assert (process.returncode, "Traceback" in errors) == (130, False)
     assert rows("SELECT crashes, lease_until FROM jobs WHERE kind = 'card'") == [(0, None)] * 2
+
+
+@pytest.mark.skipif(sys.platform != "linux", reason="only forked processes take on the test's small groups")
+@pytest.mark.parametrize("victim", ["command", "reader"])
+def test_an_import_that_loses_one_process_leaves_none_behind(archive, tmp_path, victim):
+    command = [sys.executable, "-P", "-c", IN_TWO_PROCESSES, "import", *(parser_fix().write(tmp_path) for _ in "abc")]
+
+    with archive.engine.connect() as blocker:
+        blocker.execute(text("LOCK archive_messages"))
+        with subprocess.Popen(command, stderr=subprocess.PIPE, text=True) as process:
+            wait_until(lambda: waiting_for_a_lock() == 2)
+            readers = psutil.Process(process.pid).children()
+            (process if victim == "command" else readers[0]).kill()
+            said = process.communicate(timeout=60)[1]  # ends only once the readers have let go of the pipe too
+
+    assert len(readers) == 2
+    assert ("What was read is kept" in said) == (victim == "reader")
+    assert "Traceback" not in said

@@ -5,14 +5,17 @@ import multiprocessing
 import os
 import signal
 import sys
+import threading
 import time
 from collections.abc import Callable, Iterator, Sequence
-from concurrent.futures import Executor, ProcessPoolExecutor, ThreadPoolExecutor, as_completed
+from concurrent.futures import BrokenExecutor, Executor, ProcessPoolExecutor, ThreadPoolExecutor, as_completed
 from contextlib import contextmanager
+from multiprocessing.process import BaseProcess
 from pathlib import Path
 
 from sqlalchemy import select
 
+from backbrief.schemas.errors import BackbriefError
 from backbrief.schemas.job import ROUTES, JobKind
 from backbrief.services import cards
 from backbrief.services.archive import Archive, open_archive
@@ -24,6 +27,7 @@ from backbrief.store import jobs
 _MAX_PROCESSES = 8
 # Below this, starting more processes costs more than they save.
 _BYTES_PER_PROCESS = 10_000_000
+_STOPS = {signal.SIGINT, signal.SIGTERM}
 _COLLECT_AFTER = 200_000
 # One file can be a database of thousands of sessions, and each card of a batch takes memory and a lock.
 _CARDS_AT_ONCE = 100
@@ -41,6 +45,10 @@ def import_pool(paths: Sequence[Path]) -> Iterator[Executor]:
     try:
         pool.submit(int).result()  # a pool starts its processes with its first task
         yield pool
+    except BrokenExecutor as error:
+        raise BackbriefError(
+            "A reading process was killed, perhaps for want of memory. What was read is kept, so import again."
+        ) from error
     finally:
         pool.shutdown(cancel_futures=True)
 
@@ -77,6 +85,15 @@ def _prepare_reader() -> None:
     # A pool's process would take Ctrl-C for its task's error, and go on to the next task.
     if signal.getsignal(signal.SIGINT) is not signal.SIG_IGN:
         signal.signal(signal.SIGINT, signal.SIG_DFL)
+    if parent := multiprocessing.parent_process():
+        threading.Thread(target=_end_with, args=(parent,), daemon=True).start()
+
+
+def _end_with(parent: BaseProcess) -> None:
+    """A pool's process would wait for ever for the next task of a command that has been killed."""
+    signal.pthread_sigmask(signal.SIG_BLOCK, _STOPS)  # or this thread would take what a batch of cards holds off
+    parent.join()
+    os.kill(os.getpid(), signal.SIGTERM)
 
 
 def _read_group(settings: Settings, paths: Sequence[Path]) -> list[FileReport]:
@@ -89,7 +106,7 @@ def _read_group(settings: Settings, paths: Sequence[Path]) -> list[FileReport]:
 
 def _build_group(settings: Settings, session_ids: Sequence[str]) -> int:
     """Ctrl-C waits for it, or its jobs would stay held until their leases end, and count as crashed."""
-    blocked = signal.pthread_sigmask(signal.SIG_BLOCK, {signal.SIGINT, signal.SIGTERM})
+    blocked = signal.pthread_sigmask(signal.SIG_BLOCK, _STOPS)
     try:
         run_together(open_archive(settings), JobKind.CARD, session_ids, cards.build_jobs, publish=False)
     finally:

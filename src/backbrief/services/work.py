@@ -3,7 +3,7 @@
 import logging
 import threading
 from collections.abc import Callable, Iterator, Mapping, Sequence, Set
-from contextlib import contextmanager, suppress
+from contextlib import AbstractContextManager, contextmanager, suppress
 from dataclasses import dataclass, replace
 
 import psycopg
@@ -19,7 +19,7 @@ from backbrief.schemas.job import ROUTES, TURN, JobKind, Lease, Priority
 from backbrief.services import broker
 from backbrief.services.archive import Archive
 from backbrief.store import jobs
-from backbrief.store.locks import again_after_deadlock
+from backbrief.store.locks import again_after_deadlock, brief_transaction
 from backbrief.store.rows import keep_to_indexes
 from backbrief.store.tables.jobs import jobs as job_table
 
@@ -27,6 +27,7 @@ log = logging.getLogger(__name__)
 
 _RETRY_SECONDS = 15
 _OUTAGE_SECONDS = 240
+_LEAST_PATIENCE_SECONDS = 30
 _FULL_DISK = "The disk is full, and the job waits for room"
 
 
@@ -110,7 +111,7 @@ def sweep(archive: Archive) -> tuple[int, int]:
 
 @again_after_deadlock
 def _claim(archive: Archive, kind: JobKind, subjects: Sequence[str]) -> list[Lease]:
-    with archive.engine.begin() as connection:
+    with _transaction(archive) as connection:
         return jobs.claim(connection, kind, subjects, archive.config.fleet.lease_seconds)
 
 
@@ -171,7 +172,7 @@ def _note_full_disk(state: RetryCallState) -> None:
     reraise=True,
 )
 def _finish(archive: Archive, lease: Lease, verdict: Verdict) -> bool:
-    with archive.engine.begin() as connection:
+    with _transaction(archive) as connection:
         held = jobs.release(
             connection,
             lease,
@@ -190,12 +191,17 @@ def _finish(archive: Archive, lease: Lease, verdict: Verdict) -> bool:
 @again_after_deadlock
 def _finish_together(archive: Archive, leases: Sequence[Lease], joint: JointVerdict) -> list[Verdict]:
     verdicts = [joint.verdicts[lease.subject] for lease in leases]
-    with archive.engine.begin() as connection:
+    with _transaction(archive) as connection:
         keep_to_indexes(connection)
         ends = [(lease, verdict.result, verdict.note) for lease, verdict in zip(leases, verdicts, strict=True)]
         held = jobs.release_done(connection, ends)
         joint.write(connection, held)
     return [joint.verdicts[lease.subject] if lease.subject in held else _SUPERSEDED for lease in leases]
+
+
+def _transaction(archive: Archive) -> AbstractContextManager[Connection]:
+    """For one that locks a job's row: a worker that freezes inside it must not keep the job from all others."""
+    return brief_transaction(archive.engine, max(archive.config.fleet.lease_seconds, _LEAST_PATIENCE_SECONDS))
 
 
 @contextmanager
@@ -205,7 +211,7 @@ def _renewing(archive: Archive, leases: Sequence[Lease]) -> Iterator[None]:
 
     def renew() -> None:
         while not finished.wait(seconds / 4):
-            with suppress(DBAPIError), archive.engine.begin() as connection:
+            with suppress(DBAPIError), _transaction(archive) as connection:
                 jobs.renew(connection, leases, seconds)
 
     thread = threading.Thread(target=renew, name="lease", daemon=True)
