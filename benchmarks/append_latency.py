@@ -24,7 +24,7 @@ _CARD = "SELECT last_seq, card->'final_reply'->>'text' FROM archive_sessions JOI
 
 def join_sessions(corpus: Path, path: Path, megabytes: int) -> None:
     with path.open("wb") as joined:
-        for each in sorted(corpus.glob("claude-code/projects/*/*.jsonl"), key=lambda file: file.name[::-1]):
+        for each in sorted(corpus.glob("claude-code/projects/*/????????-*.jsonl"), key=lambda file: file.name[::-1]):
             joined.write(each.read_bytes().rstrip() + b"\n")
             if joined.tell() >= megabytes * 2**20:
                 return

@@ -8,6 +8,7 @@ from sqlalchemy.dialects.postgresql import JSONB
 
 from backbrief.core.card.build import CARD_VERSION, build_card
 from backbrief.core.card.evidence import Subagent
+from backbrief.core.card.memo import Memo
 from backbrief.core.intake import digest64
 from backbrief.core.text import counted
 from backbrief.schemas.card import About, Card, Tokens, Usage
@@ -16,7 +17,7 @@ from backbrief.schemas.job import JobKind, Lease, Priority
 from backbrief.services.archive import Archive
 from backbrief.services.work import JointVerdict, Verdict
 from backbrief.settings import Config
-from backbrief.store import jobs, sessions, summaries
+from backbrief.store import jobs, memos, sessions, summaries
 from backbrief.store.copies import settle_copies, sharing_among
 from backbrief.store.entries import ReadAhead, read_entries
 from backbrief.store.locks import again_after_deadlock
@@ -28,6 +29,8 @@ from backbrief.store.traits import traits_of_all
 from backbrief.store.usage import own_totals_by_session
 
 _REBUILT_AT_ONCE = 1_000
+# With its subagents' events. A shorter session is built anew in a fifth of a second, which is worth no memo.
+_LONG_EVENTS = 2_000
 
 _COLUMNS = [column.name for column in cards.c if column.name != "built_at"]
 _SAVE = text(f"""
@@ -73,7 +76,8 @@ def current_card(connection: Connection, config: Config, row: AnyRow) -> Card:
     fresh = (cards.c.session_id == row.id, cards.c.revision == row.revision, cards.c.built_with == _built_with(config))
     stored = connection.execute(select(cards.c.card, cards.c.metrics, cards.c.touched).where(*fresh)).first()
     if stored is None:
-        return _build(connection, config, [row])[0]
+        [card], _ = _build(connection, config, [row])
+        return card
     return Card.model_validate({**stored.card, "metrics": stored.metrics, "touched": stored.touched})
 
 
@@ -108,27 +112,34 @@ def _build_and_index(archive: Archive, session_ids: Sequence[UUID]) -> list[tupl
             sessions.get_all(connection, session_ids),
             key=lambda row: (row.parent_id if row.subagent and row.parent_id else row.id, row.subagent),
         )
-        built = _build(connection, archive.config, rows)
+        built, used = _build(connection, archive.config, rows)
         index_sessions(connection, [row.id for row in rows])
+        memos.drop(connection, [row.id for row in rows if row.id not in used])
+        for session_id, memo in used.items():
+            memos.revise(connection, session_id, memo.added, memo.unused)
     return list(zip(rows, built, strict=True))
 
 
-def _build(connection: Connection, config: Config, rows: Sequence[AnyRow]) -> list[Card]:
+def _build(connection: Connection, config: Config, rows: Sequence[AnyRow]) -> tuple[list[Card], dict[UUID, Memo]]:
     session_ids = [row.id for row in rows]
     children = sessions.subagents_by_parent(connection, session_ids)
     totals = own_totals_by_session(connection, session_ids)
     in_order = [each for row in rows for each in (row, *children[row.id])]
     entries = ReadAhead(connection, {each.id: each.last_seq for each in in_order})
-    return [
+    long = (row.id for row in rows if sum(each.last_seq for each in (row, *children[row.id])) > _LONG_EVENTS)
+    used = {session_id: Memo(memos.load(connection, session_id), CARD_VERSION) for session_id in long}
+    built = [
         build_card(
             entries.of(row.id),
             about=About(**{name: getattr(row, name) for name in About.model_fields}),
             usage=_usage(row, totals[row.id]),
             subagents=[Subagent(child.native_id, child.title, entries.of(child.id)) for child in children[row.id]],
             ticket_patterns=config.ticket_patterns,
+            memo=used.get(row.id),
         )
         for row in rows
     ]
+    return built, used
 
 
 def _usage(row: AnyRow, totals: AnyRow) -> Usage:

@@ -7,9 +7,12 @@ from dataclasses import replace
 from typing import TypeVar
 
 from backbrief.core.card.evidence import Subagent, gather
+from backbrief.core.card.memo import Memo
 from backbrief.core.card.metrics import Tally
+from backbrief.core.card.shell.line import read_line
 from backbrief.core.card.standing import last_runs
 from backbrief.core.claims.audit import audit
+from backbrief.core.claims.finder import find_statements
 from backbrief.core.text import counted
 from backbrief.schemas.card import About, AuditedClaim, Card, Gap, Quote, Usage, Verdict
 from backbrief.schemas.event import Entry, Operation
@@ -34,10 +37,11 @@ def build_card(
     usage: Usage,
     subagents: Sequence[Subagent] = (),
     ticket_patterns: Sequence[str] | None = None,
+    memo: Memo | None = None,
 ) -> Card:
     """Reads `entries` once, and holds none of them."""
     tally = Tally(ticket_patterns)
-    evidence = gather(map(tally.add, entries), subagents)
+    evidence = gather(map(tally.add, entries), subagents, memo.read_line if memo else read_line)
     tally.add_tickets(about.branch or "")
     started, ended = about.started_at or tally.started_at, about.ended_at or tally.ended_at
     reply = evidence.last_reply
@@ -56,7 +60,7 @@ def build_card(
         gaps=list(_gaps(evidence, tally, about)),
     )
     _add_lists(card, evidence)
-    _add_claims(card, audit(evidence))
+    _add_claims(card, audit(evidence, memo.find_statements if memo else find_statements))
     return card
 
 

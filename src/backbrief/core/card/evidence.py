@@ -1,7 +1,7 @@
 """Gathers a session's evidence in one pass over its entries."""
 
 import re
-from collections.abc import Iterable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass
 from datetime import datetime
 
@@ -27,6 +27,8 @@ from backbrief.schemas.evidence import (
     Observed,
 )
 
+ReadLine = Callable[[str, LineEnd], list[Cited]]
+
 _TITLE_CHARS = 100
 _MOST_AWAITED_LOGS = 20
 _DESCRIPTION = re.compile(r"^(?:description|task_name|goal): (.{1,200})", re.MULTILINE)
@@ -40,8 +42,8 @@ class Subagent:
     """Read once, after the parent's entries have all been read."""
 
 
-def gather(entries: Iterable[Entry], subagents: Sequence[Subagent] = ()) -> Evidence:
-    session = _Session(entries)
+def gather(entries: Iterable[Entry], subagents: Sequence[Subagent] = (), read: ReadLine = read_line) -> Evidence:
+    session = _Session(entries, read)
     for subagent in subagents:
         session.roll_in(subagent)
     evidence = session.evidence
@@ -72,7 +74,8 @@ class _OpenCall:
 
 
 class _Session:
-    def __init__(self, entries: Iterable[Entry]) -> None:
+    def __init__(self, entries: Iterable[Entry], read: ReadLine) -> None:
+        self._read = read
         self.timeline, self.evidence = Timeline(), Evidence()
         self.tool_calls = 0
         self.ended_at: datetime | None = None
@@ -93,7 +96,7 @@ class _Session:
         evidence.requests, evidence.replies, evidence.last_reply = turns.requests, turns.replies, turns.last_reply
 
     def roll_in(self, subagent: Subagent) -> None:
-        child, link = _Session(subagent.entries), self._delegating.get(subagent.native_id)
+        child, link = _Session(subagent.entries, self._read), self._delegating.get(subagent.native_id)
         if link is None and not child.tool_calls:
             return  # a warm-up, or a helper that the harness ran for itself
         delegation = link.delegation if link else None
@@ -181,7 +184,7 @@ class _Session:
         call, end = opened.call, opened.end
         items: list[Cited] = []
         if call.action is Action.SHELL:
-            items += read_line(call.text, end)
+            items += self._read(call.text, end)
         elif kind := tool_delivery(call.tool or ""):
             items.append(_delivery_by_tool(kind, call, end))
         observed = result.edits if result else ()

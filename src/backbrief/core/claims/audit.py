@@ -1,5 +1,6 @@
 """Gives each claim in the agent's closing replies a verdict, from the evidence that came before it."""
 
+from collections.abc import Callable
 from dataclasses import replace
 
 from backbrief.core.claims.effects import judge_delivery, judge_file
@@ -24,9 +25,9 @@ _WORDING = {
 }
 
 
-def audit(evidence: Evidence) -> list[AuditedClaim]:
+def audit(evidence: Evidence, find: Callable[[str], list[Statement]] = find_statements) -> list[AuditedClaim]:
     """In the order said. A reply that says one thing twice has one claim."""
-    spoken = [(reply, found) for reply in evidence.replies if (found := find_statements(reply.text))]
+    spoken = [(reply, found) for reply in evidence.replies if (found := find(reply.text))]
     if not spoken:
         return []
     history = History(evidence)

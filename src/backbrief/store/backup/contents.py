@@ -8,6 +8,7 @@ from backbrief.store.tables import metadata
 LEFT_OUT = {
     "live_processes": "running processes report again within seconds",
     "provider_health": "an outage was seen from another place and time",
+    "card_memos": "the next build of a card finds the same again",
     "logins": "a browser's login should not outlive its archive",
     "embeddings.facts": "the fleet embeds again, so neither side needs pgvector",
     "embeddings.sessions": "likewise",

@@ -1,6 +1,6 @@
 """Cards and summaries: delete any of these rows and the fleet writes them again."""
 
-from sqlalchemy import Column, Float, Integer, Table, Text, UniqueConstraint, Uuid
+from sqlalchemy import BigInteger, Column, Float, Integer, Table, Text, UniqueConstraint, Uuid
 from sqlalchemy.dialects.postgresql import JSONB
 
 from backbrief.store.tables.base import json_array, json_object, metadata, owning_session, stamp
@@ -20,6 +20,15 @@ cards = Table(
     # The few values that `compare` needs of thousands of cards, apart so that it need not unpack them.
     json_object("traits"),
     stamp("built_at"),
+)
+
+# What was found in each shell line and closing reply of a long session, so that an append reads only the new ones.
+card_memos = Table(
+    "card_memos",
+    metadata,
+    owning_session(primary_key=True),
+    Column("key", BigInteger, primary_key=True, autoincrement=False),
+    Column("found", Text, nullable=False),
 )
 
 summaries = Table(
