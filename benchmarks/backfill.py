@@ -27,10 +27,11 @@ def add_corpus(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("corpus", type=Path, help="a folder of transcripts, as for the import benchmark")
 
 
-def summaries_config(provider: FakeProvider, slots: int, *, paid: bool = False) -> dict[str, Any]:
+def summaries_config(provider: FakeProvider, slots: int, *, paid: bool = False, spare: int = 0) -> dict[str, Any]:
     entry = provider.entry(model="gpt-4o-mini", maxConcurrent=slots, local=not paid)
     caps = {"dailyCalls": 10**6, "dailyBudgetUsd": 10**6}
-    return {"summaries": {"chain": [entry], "quietMinutes": 0, **caps}, "fleet": {"concurrency": {"summaries": slots}}}
+    fleet = {"concurrency": {"summaries": slots + spare}}
+    return {"summaries": {"chain": [entry], "quietMinutes": 0, **caps}, "fleet": fleet}
 
 
 def cited_answer(request: Request) -> dict[str, Any]:

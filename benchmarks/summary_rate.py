@@ -28,6 +28,7 @@ _WRITTEN = """
     SELECT count(*), max(finished_at), (SELECT count(*) FROM agent_summaries WHERE dropped <> '[]')
     FROM jobs WHERE kind = 'summarize' AND result = 'ok'
 """
+_FULL_AFTER = "SELECT started_at FROM model_calls ORDER BY started_at OFFSET %s LIMIT 1"
 _CONNECTIONS = "SELECT count(*), current_setting('max_connections') FROM pg_stat_activity WHERE datname IS NOT NULL"
 
 
@@ -46,6 +47,8 @@ def measure(archive: ScratchArchive, provider: FakeProvider, size: int) -> bool:
     seconds, ideal = (ended - began).total_seconds(), size * LATENCY_SECONDS / SLOTS
     print(f"{written} of {size} summaries in {len(provider.requests)} calls, {provider.most_in_flight} at once")
     print(f"The checks dropped something from {trimmed}. Postgres had {connections} connections of {allowed}.")
+    [(first,)] = query(archive, _FULL_AFTER, SLOTS - 1)
+    print(f"{SLOTS} calls had begun after {(first - began).total_seconds():.1f} s")
     parts = ", ".join(f"{name} {ms:.0f}" for name, ms in used.items() if ms >= 0.5)
     print(f"CPU for each summary: {sum(used.values()):.0f} ms ({parts})")
     print(f"{seconds:.1f} s, {ideal / seconds:.1%} of the ideal rate (target: {LEAST_SHARE:.0%} or more)")
@@ -57,11 +60,12 @@ def main() -> None:
     add_corpus(parser)
     parser.add_argument("--sessions", type=int, default=1000)
     parser.add_argument("--paid", action="store_true", help="price each call and hold it to the daily caps")
+    parser.add_argument("--spare", type=int, default=0, help="worker slots beyond the provider's 16")
     arguments = parser.parse_args()
     print(f"{os.cpu_count()} cores, load {os.getloadavg()[0]:.1f}")
     with (
         FakeProvider(Slow(LATENCY_SECONDS, cited_answer)) as provider,
-        scratch_archive(summaries_config(provider, SLOTS, paid=arguments.paid)) as archive,
+        scratch_archive(summaries_config(provider, SLOTS, paid=arguments.paid, spare=arguments.spare)) as archive,
     ):
         archive.run("import", arguments.corpus)
         holds = measure(archive, provider, arguments.sessions)

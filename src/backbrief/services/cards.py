@@ -32,6 +32,9 @@ _REBUILT_AT_ONCE = 1_000
 # With its subagents' events. A shorter session is built anew in a fifth of a second, which is worth no memo.
 _LONG_EVENTS = 2_000
 
+_STORED = select(cards.c.card, cards.c.metrics, cards.c.touched).where(
+    *(cards.c[name] == bindparam(name) for name in ("session_id", "revision", "built_with"))
+)
 _COLUMNS = [column.name for column in cards.c if column.name != "built_at"]
 _SAVE = text(f"""
     INSERT INTO session_cards ({", ".join(_COLUMNS)})
@@ -73,8 +76,8 @@ def settled_session(archive: Archive, session_id: UUID, priority: Priority) -> A
 
 def current_card(connection: Connection, config: Config, row: AnyRow) -> Card:
     """The stored card or, while that is stale, one built on the spot."""
-    fresh = (cards.c.session_id == row.id, cards.c.revision == row.revision, cards.c.built_with == _built_with(config))
-    stored = connection.execute(select(cards.c.card, cards.c.metrics, cards.c.touched).where(*fresh)).first()
+    fresh = {"session_id": row.id, "revision": row.revision, "built_with": _built_with(config)}
+    stored = connection.execute(_STORED, fresh).first()
     if stored is None:
         [card], _ = _build(connection, config, [row])
         return card

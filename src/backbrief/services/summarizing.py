@@ -26,7 +26,7 @@ from backbrief.services.work import Verdict
 from backbrief.services.writer import Writer, Written
 from backbrief.settings import ProjectRule
 from backbrief.store import backlog, jobs, projects, sessions, summaries
-from backbrief.store.events import read_entries
+from backbrief.store.entries import read_entries
 from backbrief.store.rows import AnyRow
 
 _MAX_BACKOFF_INTERVALS = 8
@@ -105,7 +105,8 @@ def rule_for(archive: Archive, connection: Connection, row: AnyRow) -> ProjectRu
     marked = False
     for each in (row, *(sessions.get(connection, child.id) for child in sessions.subagents_of(connection, row.id))):
         if each is not None:
-            names += (each.project, each.remote, each.cwd, *projects.roots_of(connection, each.project_id))
+            roots = projects.roots_of(connection, each.project_id) if archive.config.projects else []
+            names += (each.project, each.remote, each.cwd, *roots)
             marked |= each.local_only
     rule = archive.config.rule_for(*names)
     return rule.model_copy(update={"local_only": rule.local_only or marked})

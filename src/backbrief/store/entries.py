@@ -5,14 +5,14 @@ from collections.abc import Iterator, Mapping, Sequence
 from itertools import accumulate, islice, takewhile
 from uuid import UUID
 
-from sqlalchemy import Connection, select, text
+from sqlalchemy import Connection, text
 
 from backbrief.schemas.event import Action, Entry, FileEdit, Kind, Notice, Operation, Standing, Status
 from backbrief.store.rows import AnyRow
-from backbrief.store.tables.ledger import messages
 
 _PAGE = 2_000
 _ENTRY = "seq, standing, native_id, inherited OR copy_of IS NOT NULL, kind, at, text, artifact, CAST(detail AS text)"
+_IN_ORDER = text("SELECT seq FROM archive_messages WHERE session_id = :session_id ORDER BY ordinal")
 _READ_PAGE = text(f"""
     SELECT {_ENTRY} FROM archive_messages WHERE session_id = :session_id AND seq = ANY(:seqs) ORDER BY ordinal
 """)
@@ -33,8 +33,7 @@ _ENUM_DETAILS = [
 def read_entries(connection: Connection, session_id: UUID, seqs: Sequence[int] | None = None) -> Iterator[Entry]:
     """In the order in which they happened, a page at a time. A copy that another session owns reads as inherited."""
     if seqs is None:
-        in_order = select(messages.c.seq).where(messages.c.session_id == session_id).order_by(messages.c.ordinal)
-        seqs = connection.scalars(in_order).all()
+        seqs = connection.scalars(_IN_ORDER, {"session_id": session_id}).all()
     for start in range(0, len(seqs), _PAGE):
         page = {"session_id": session_id, "seqs": list(seqs[start : start + _PAGE])}
         yield from _entries(connection.execute(_READ_PAGE, page).all())

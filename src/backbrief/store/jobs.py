@@ -72,15 +72,18 @@ _UNPUBLISHED = (
     .limit(bindparam("limit"))
     .with_for_update(skip_locked=True)
 )
+_URGENT = select(func.count()).where(_OF_KIND, is_owed, is_leased, job.priority == Priority.URGENT)
 _PUBLISHED = update(jobs).where(_NAMED).values(published_at=func.now())
 _RELEASE_DONE = text("""
     WITH held AS (
         SELECT ended.* FROM jobs JOIN jsonb_populate_recordset(NULL::jobs, :ends) AS ended USING (subject, token)
-        WHERE jobs.kind = :kind AND jobs.lease_until IS NOT NULL ORDER BY subject FOR UPDATE OF jobs
+        WHERE jobs.kind = :kind AND jobs.subject = ANY(:subjects) AND jobs.lease_until IS NOT NULL
+        ORDER BY subject FOR UPDATE OF jobs
     )
     UPDATE jobs SET done = held.wanted, result = held.result, note = held.note, lease_until = NULL, parked_at = NULL,
                     crashes = 0, failures = 0, owed_since = now(), due_at = now(), finished_at = now()
-    FROM held WHERE jobs.kind = :kind AND jobs.subject = held.subject RETURNING jobs.subject
+    FROM held WHERE jobs.kind = :kind AND jobs.subject = ANY(:subjects) AND jobs.subject = held.subject
+    RETURNING jobs.subject
 """).bindparams(bindparam("ends", type_=JSONB))
 
 
@@ -137,8 +140,7 @@ def claim(connection: Connection, kind: JobKind, subjects: Sequence[str], second
 
 def count_urgent(connection: Connection, kind: JobKind) -> int:
     """Those that a worker holds now."""
-    held = select(func.count()).where(job.kind == kind, is_owed, is_leased, job.priority == Priority.URGENT)
-    return connection.execute(held).scalar_one()
+    return connection.execute(_URGENT, {"of_kind": kind}).scalar_one()
 
 
 def renew(connection: Connection, leases: Sequence[Lease], seconds: float) -> None:
@@ -160,6 +162,8 @@ def release(
     delay: float = 0,
 ) -> bool:
     """False if another worker has taken the job over, or this lease has already ended: then nothing may be written."""
+    if done and not (failed or crashed or delay):
+        return bool(release_done(connection, [(lease, result, note)]))
     changes: dict[str, object] = {
         "lease_until": None,
         "result": result,
@@ -184,7 +188,8 @@ def release_done(connection: Connection, ends: Sequence[tuple[Lease, str, str]])
         {"subject": lease.subject, "token": lease.token, "wanted": lease.wanted, "result": result, "note": note}
         for lease, result, note in ends
     ]
-    return set(connection.scalars(_RELEASE_DONE, {"kind": ends[0][0].kind.value, "ends": rows}))
+    names = {"kind": ends[0][0].kind.value, "subjects": [lease.subject for lease, _, _ in ends], "ends": rows}
+    return set(connection.scalars(_RELEASE_DONE, names))
 
 
 def take_unpublished(connection: Connection, limit: int) -> Sequence[AnyRow]:

@@ -41,6 +41,7 @@ _FOLDED_AT_ONCE = 20_000
 # Each call runs these, most under the fleet's one lock, and to build a statement takes longer than to run it.
 _FAILING = select(provider_health, func.clock_timestamp().label("now")).order_by(_health.down_until)
 _ONE_FAILING = _FAILING.where(_health.key == bindparam("key"))
+_ONE_UP = delete(provider_health).where(_health.key == bindparam("key"))
 _IN_FLIGHT = select(_calls.key).where(_in_flight)
 _TODAY = select(
     func.count(),
@@ -107,8 +108,7 @@ def mark_down(connection: Connection, key: str, failures: int, result: Result, r
 
 def mark_up(connection: Connection, key: str | None = None) -> int:
     """With no key, every provider."""
-    statement = delete(provider_health)
-    return connection.execute(statement.where(_health.key == key) if key else statement).rowcount
+    return (connection.execute(_ONE_UP, {"key": key}) if key else connection.execute(delete(provider_health))).rowcount
 
 
 def keys_in_flight(connection: Connection) -> list[str]:

@@ -19,10 +19,14 @@ with_project = sessions.outerjoin(projects)
 _SESSION = select(sessions, projects.c.name.label("project"), projects.c.remote).select_from(with_project)
 _BY_ID = _SESSION.where(session.id == bindparam("session_id"))
 _BY_IDS = _SESSION.where(session.id == func.any(bindparam("ids")))
-_SUBAGENTS = (
-    select(session.id, session.native_id, session.title, session.parent_id, session.last_seq)
-    .where(session.parent_id == func.any(bindparam("ids")), session.subagent, session.id != session.parent_id)
+_NAMED_SUBAGENTS = (
+    select(session.id, session.native_id, session.title)
+    .where(session.subagent, session.id != session.parent_id)
     .order_by(session.started_at, session.id)
+)
+_SUBAGENTS_OF_ONE = _NAMED_SUBAGENTS.where(session.parent_id == bindparam("session_id"))
+_SUBAGENTS = _NAMED_SUBAGENTS.add_columns(session.parent_id, session.last_seq).where(
+    session.parent_id == func.any(bindparam("ids"))
 )
 _CANDIDATES_SHOWN = 5
 
@@ -49,8 +53,7 @@ def add_new(connection: Connection, rows: Sequence[Mapping[str, Any]]) -> set[UU
 
 
 def subagents_of(connection: Connection, session_id: UUID) -> list[AnyRow]:
-    named = _SUBAGENTS.with_only_columns(session.id, session.native_id, session.title)
-    return list(connection.execute(named, {"ids": [session_id]}))
+    return list(connection.execute(_SUBAGENTS_OF_ONE, {"session_id": session_id}))
 
 
 def subagents_by_parent(connection: Connection, session_ids: Sequence[UUID]) -> dict[UUID, list[AnyRow]]:

@@ -9,7 +9,7 @@ from backbrief.core.claims.tokens import path_in
 _PATH_LIKE = re.compile(r"[\w~./@-]+")
 _FOLDER = re.compile(r"(?:~|\.{1,2})?/[\w.-]+/[\w./-]+|(?:src|lib|docs|packages|scripts)/[\w./-]+|[\w.-]+/[\w./-]+/")
 _HASH = re.compile(r"(?<![\w-])[0-9a-f]{7,64}(?![\w-])")
-_REF = re.compile(r"\be\d+\b")
+_REF = re.compile(r"e(?<!\we)\d+\b")
 _NUMBER = re.compile(r"\d{1,3}(?:,\d{3}){1,6}(?!\d)(?:\.\d+)?|\d+(?:\.\d+)*")
 _URL = re.compile(r"https?://[^\s)>,;]+")
 
@@ -23,7 +23,8 @@ class Particulars:
 
     def __init__(self, session_text: str) -> None:
         # A call's arguments are JSON, where a line break is spelt with a letter that would join the next word.
-        self._text = _plain(session_text) + "\n" + _plain(re.sub(r"\\[nt]", " ", session_text)) * ("\\" in session_text)
+        unescaped = _plain(re.sub(r"\\[nt]", " ", session_text)) if "\\" in session_text else ""
+        self._text = f"{_plain(session_text)}\n{unescaped}"
         numbers = set(_NUMBER.findall(_REF.sub(" ", self._text)))
         self._numbers = {each.replace(",", "") for each in numbers}
         self._numbers |= {piece for each in numbers for piece in re.split("[,.]", each)[: None if "," in each else 1]}

@@ -10,7 +10,9 @@ from backbrief.core.claims.tokens import word_set
 # Scripts written without spaces, or with endings fused to the word, are compared by pairs of characters.
 _UNSPACED = "\u0e00-\u0eff\u1000-\u109f\u1780-\u17ff\u3040-\u30ff\u3400-\u9fff\uac00-\ud7af"
 _WORD = re.compile(rf"([{_UNSPACED}]+)|(?:[^\W_{_UNSPACED}]|[\u0900-\u0963\u0966-\u0dff])+")
-_ASCII_WORD = re.compile("[a-z0-9]+")
+_ASCII_SIGNS_TO_SPACES = bytes(byte if byte > 127 or chr(byte).isalnum() else 32 for byte in range(256))
+_HUMP = re.compile("[A-Z](?<=[a-z].)(?=[a-z])")
+_CONTRACTED_NOT = re.compile(r"(?:\bca|\bwo)?n't\b")
 _ENDING = re.compile(r"(?<=\w{3})(?:ations?|ing|ed|es|e|ly|(?<!s)s)$")
 _STEM_CHARS = 6
 _FUNCTION_WORDS = word_set(
@@ -33,12 +35,14 @@ def is_grounded(text: str, vocabulary: Set[str]) -> bool:
 
 
 def _words(text: str) -> list[str]:
-    spaced = re.sub(r"(?<=[a-z])(?=[A-Z][a-z])", " ", unicodedata.normalize("NFKC", text))
-    plain = re.sub(r"(?:\bca|\bwo)?n['’]t\b", " not", spaced.casefold()).replace("cannot", "not")
+    """In no particular order."""
+    plain = _HUMP.sub(r" \g<0>", unicodedata.normalize("NFKC", text)).casefold().replace("’", "'")
+    plain = (_CONTRACTED_NOT.sub(" not", plain) if "n't" in plain else plain).replace("cannot", "not")
+    pieces = plain.encode(errors="replace").translate(_ASCII_SIGNS_TO_SPACES).decode().split()
     if plain.isascii():
-        return _ASCII_WORD.findall(plain)
-    found: list[str] = []
-    for word in _WORD.finditer(plain):
+        return pieces
+    found = [piece for piece in pieces if piece.isascii()]
+    for word in _WORD.finditer(" ".join([piece for piece in pieces if not piece.isascii()])):
         found += [word[0][at : at + 2] for at in range(max(len(word[0]) - 1, 1))] if word[1] else [word[0]]
     return found
 
