@@ -31,5 +31,6 @@ def resummarize(session: str) -> str:
 
 
 @shared_task(name=ROUTES[JobKind.FACTS].task)
-def propose_facts(*summary_ids: str) -> str:
+def propose_facts(summary_id: str, *others: str) -> str:
+    summary_ids = [summary_id, *others]
     return describe(run_jobs(open_archive(), JobKind.FACTS, summary_ids, facts.propose_job), "summary")

@@ -125,5 +125,5 @@ def test_a_file_that_the_database_refuses_stops_no_other(tmp_path):
     reports = import_files(odd, parser_fix().write(tmp_path))
 
     assert [report.error and "refuses" in report.error for report in reports] == [True, None]
-    assert [len(report.stored) for report in reports] == [0, 1]
+    assert [sum(each.is_change for each in report.stored) for report in reports] == [0, 1]
     assert survey(open_archive(), [odd], retry_now=False)[0] == []

@@ -12,6 +12,7 @@ from concurrent.futures import BrokenExecutor, Executor, ProcessPoolExecutor, Th
 from contextlib import contextmanager
 from multiprocessing.process import BaseProcess
 from pathlib import Path
+from typing import TypeVar
 
 from sqlalchemy import select
 
@@ -23,6 +24,8 @@ from backbrief.services.ingester import FileReport, Ingester, in_groups
 from backbrief.services.work import run_together
 from backbrief.settings import Settings
 from backbrief.store import jobs
+
+Item = TypeVar("Item")
 
 _MAX_PROCESSES = 8
 # Below this, starting more processes costs more than they save.
@@ -114,5 +117,5 @@ def _build_group(settings: Settings, session_ids: Sequence[str]) -> int:
     return len(session_ids)
 
 
-def _batched(subjects: Sequence[str], size: int) -> list[Sequence[str]]:
-    return [subjects[start : start + size] for start in range(0, len(subjects), size)]
+def _batched(items: Sequence[Item], size: int) -> list[Sequence[Item]]:
+    return [items[start : start + size] for start in range(0, len(items), size)]

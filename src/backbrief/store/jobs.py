@@ -188,7 +188,7 @@ def release_done(connection: Connection, ends: Sequence[tuple[Lease, str, str]])
         {"subject": lease.subject, "token": lease.token, "wanted": lease.wanted, "result": result, "note": note}
         for lease, result, note in ends
     ]
-    names = {"kind": ends[0][0].kind.value, "subjects": [lease.subject for lease, _, _ in ends], "ends": rows}
+    names = {"kind": str(ends[0][0].kind), "subjects": [lease.subject for lease, _, _ in ends], "ends": rows}
     return set(connection.scalars(_RELEASE_DONE, names))
 
 

@@ -19,6 +19,7 @@ from backbrief.schemas.event import Entry, Operation
 from backbrief.schemas.evidence import Change, Evidence, Observed, Said
 
 CARD_VERSION = 1
+"""Raise it when a card would differ for the same events. Cards and their memos are then built again."""
 
 Item = TypeVar("Item")
 
