@@ -20,8 +20,6 @@ if TYPE_CHECKING:
 
 log = logging.getLogger(__name__)
 
-# No worker can claim a job until the last message of its transaction is sent, so the first transactions are short.
-_FIRST_PUBLISHED = 25
 _PUBLISH_LIMIT = 500
 _LONGEST_SILENCE_SECONDS = 60
 _BROKER_ERRORS = (OperationalError, RedisError, OSError)
@@ -29,14 +27,13 @@ _BROKER_ERRORS = (OperationalError, RedisError, OSError)
 
 def publish(archive: Archive) -> int:
     """Sends a message for each job that is ready and has none. If the broker is away, the sweep does it later."""
-    sent, limit = 0, _FIRST_PUBLISHED
+    sent = 0
     try:
         while True:
-            count = _publish_some(archive, limit)
+            count = _publish_some(archive)
             sent += count
-            if count < limit:
+            if count < _PUBLISH_LIMIT:
                 return sent
-            limit = min(2 * limit, _PUBLISH_LIMIT)
     except _BROKER_ERRORS as error:
         log.info("The broker does not answer (%s); the work stays owed.", type(error).__name__)
         return sent
@@ -72,10 +69,10 @@ def require_worker(archive: Archive, queue: str) -> None:
         )
 
 
-def _publish_some(archive: Archive, limit: int) -> int:
+def _publish_some(archive: Archive) -> int:
     with brief_transaction(archive.engine, _LONGEST_SILENCE_SECONDS) as connection:
         lapses.reprieve_jobs(connection, archive.config.fleet.lease_seconds)
-        rows = jobs.take_unpublished(connection, limit)
+        rows = jobs.take_unpublished(connection, _PUBLISH_LIMIT)
         groups: dict[tuple[str, int, bool], list[str]] = defaultdict(list)
         for row in rows:
             groups[row.kind, row.priority, row.crashes > 0].append(row.subject)
