@@ -7,7 +7,7 @@ import sys
 import tempfile
 import time
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
@@ -42,7 +42,7 @@ class ScratchArchive:
         with self.start(*arguments, **variables) as process:
             while True:
                 try:
-                    stdout, _ = process.communicate(timeout=0.25)
+                    stdout, _ = process.communicate(timeout=0.5)
                     break
                 except subprocess.TimeoutExpired:
                     peak = max(peak, self._largest_process(process.pid))
@@ -51,15 +51,13 @@ class ScratchArchive:
         return Measured(time.perf_counter() - began, peak / 2**20, stdout)
 
     def _largest_process(self, pid: int) -> int:
-        fleet = running_fleet(self.home)
-        roots = [pid, *(child.pid for child in fleet.children if child.name != "postgres")] if fleet else [pid]
-        sizes = [0]
-        for root in roots:
-            try:
-                family = [psutil.Process(root), *psutil.Process(root).children(recursive=True)]
-                sizes += (process.memory_info().rss for process in family)
-            except psutil.NoSuchProcess:
-                continue
+        """Postgres is left out: its processes' sizes are mostly its shared cache, counted again for each."""
+        fleet, sizes = running_fleet(self.home), [0]
+        for root in (pid, fleet.supervisor.pid) if fleet else (pid,):
+            with suppress(psutil.NoSuchProcess):
+                for process in (psutil.Process(root), *psutil.Process(root).children(recursive=True)):
+                    with suppress(psutil.NoSuchProcess):
+                        sizes.append(0 if process.name() == "postgres" else process.memory_info().rss)
         return max(sizes)
 
 
