@@ -15,8 +15,6 @@ _USED_BY_WORKERS = (
     *("celery.bin.celery", "celery.apps.worker", "celery.worker.consumer", "celery.concurrency.prefork"),
     *("celery.app.amqp", "celery.app.control", "celery.events.state"),
 )
-# A long session's card holds objects by the hundred thousand, which the usual pace would visit again and again.
-_COLLECT_AFTER = 50_000
 
 
 def load_fleet() -> None:
@@ -33,4 +31,3 @@ def prepare_to_fork(**_signal_arguments: object) -> None:
     current_redactor()
     wire_schema(Answer)
     gc.freeze()  # a collection writes to every object that it visits, and each child would then own the page
-    gc.set_threshold(_COLLECT_AFTER)
