@@ -26,6 +26,8 @@ app.conf.update(
     task_acks_late=True,
     # A worker holds no more than it can run, so a queue's depth is true and a new worker finds work.
     worker_prefetch_multiplier=1,
+    # After a broker restart Celery would take the limit from the number of children, and 0 means no limit at all.
+    worker_enable_prefetch_count_reduction=False,
     task_soft_time_limit=TASK_SECONDS,
     task_time_limit=TASK_SECONDS + 300,
     broker_transport_options={"visibility_timeout": TASK_SECONDS + 600},
