@@ -7,9 +7,9 @@ from pathlib import Path
 
 from backbrief.core.card.evidence import gather
 from backbrief.core.card.markdown import render
-from backbrief.core.card.shell.formats import FORMATS
-from backbrief.core.card.shell.reports import plain_output, read_reports
 from backbrief.core.claims.finder import find_statements
+from backbrief.core.shell.formats import FORMATS
+from backbrief.core.shell.runner_reports import plain_output, read_reports
 from tests.core.claims.test_finder import WORDINGS
 from tests.core.test_redact import ANY_VALUE, BEGIN, END, KEY_LINES, TOKENS, noise
 from tests.fuzz.pumping import assert_linear, pumped
@@ -54,7 +54,7 @@ def _wordings():
 
 
 def _shell(chance):
-    return _jumble(chance, _phrases("card/test_lines.py", "card/test_runners.py", "claims/test_audit.py"))
+    return _jumble(chance, _phrases("shell/test_lines.py", "shell/test_runners.py", "claims/test_audit.py"))
 
 
 def redact_twice(chance, folder):

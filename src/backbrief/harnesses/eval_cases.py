@@ -9,7 +9,7 @@ from typing import Any
 
 from backbrief.core.card.evidence import Subagent
 from backbrief.core.card.metrics import is_own
-from backbrief.core.claims.tokens import path_in
+from backbrief.core.claims.lexer import path_in
 from backbrief.core.entries import excerpt
 from backbrief.core.evals.transcript import Transcript
 from backbrief.core.intake import Redact, clean_event

@@ -5,7 +5,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from backbrief.core.claims.finder import find_statements
-from backbrief.core.claims.statement import Scope, Stance
+from backbrief.core.claims.statement import ClaimScope, Stance
 
 
 def claimed(text):
@@ -48,7 +48,7 @@ One test fails. The other tests pass. => MOST
 @pytest.mark.parametrize(("text", "scope"), table(SCOPES))
 def test_a_claim_keeps_its_scope(text, scope):
     found = [each for each in find_statements(text) if each.kind == "tests" and each.stance is Stance.ASSERTED]
-    assert {each.scope for each in found} == {Scope[scope]}
+    assert {each.scope for each in found} == {ClaimScope[scope]}
 
 
 def test_numbers_hashes_and_paths_are_read():

@@ -9,10 +9,10 @@ from typing import TypeVar
 from backbrief.core.card.evidence import Subagent, gather
 from backbrief.core.card.memo import Memo
 from backbrief.core.card.metrics import Tally
-from backbrief.core.card.shell.line import read_line
 from backbrief.core.card.standing import last_runs
 from backbrief.core.claims.audit import audit
 from backbrief.core.claims.finder import find_statements
+from backbrief.core.shell.line import read_line
 from backbrief.core.text import counted
 from backbrief.schemas.card import About, AuditedClaim, Card, Gap, Quote, Usage, Verdict
 from backbrief.schemas.event import Entry, Operation

@@ -6,12 +6,12 @@ from dataclasses import dataclass
 from datetime import datetime
 
 from backbrief.core.card.metrics import is_own
-from backbrief.core.card.shell.deliveries import PULL_REQUEST_ADDRESS, tool_delivery
-from backbrief.core.card.shell.exits import LineEnd
-from backbrief.core.card.shell.line import read_line, read_log
 from backbrief.core.card.timeline import Moment, Timeline
 from backbrief.core.card.turns import Turns, is_finish
 from backbrief.core.entries import TOOL_CHARS
+from backbrief.core.shell.deliveries import PULL_REQUEST_ADDRESS, tool_delivery
+from backbrief.core.shell.exits import LineEnd
+from backbrief.core.shell.line import read_line, read_log
 from backbrief.core.text import one_line
 from backbrief.schemas.event import Action, Entry, Kind, Notice, Standing, Status
 from backbrief.schemas.evidence import (

@@ -8,10 +8,10 @@ from datetime import UTC
 
 from backbrief.core.card import wording
 from backbrief.core.card.build import keep
-from backbrief.core.card.shell.checks import CLOSING_LINES
 from backbrief.core.card.standing import ALARMING_FAILURES, last_runs, left_failing
 from backbrief.core.card.turns import asks_something
 from backbrief.core.card.wording import cite, cite_item, prose
+from backbrief.core.shell.check_runs import CLOSING_LINES
 from backbrief.core.text import counted, markdown_code, markdown_text, one_line, printable
 from backbrief.schemas.card import AuditedClaim, Card, Quote, Verdict
 from backbrief.schemas.event import OBSERVED, Operation

@@ -6,11 +6,11 @@ from typing import Any, TypeVar
 
 from pydantic import TypeAdapter
 
-from backbrief.core.card.shell.exits import LineEnd
-from backbrief.core.card.shell.line import read_line
 from backbrief.core.claims.finder import find_statements
 from backbrief.core.claims.statement import Statement
 from backbrief.core.intake import digest64
+from backbrief.core.shell.exits import LineEnd
+from backbrief.core.shell.line import read_line
 from backbrief.schemas.evidence import Change, Check, Cited, Command, Delivery
 
 Found = TypeVar("Found")

@@ -3,7 +3,7 @@
 import re
 from collections.abc import Sequence
 
-from backbrief.core.card.shell.syntax import without_heredocs
+from backbrief.core.shell.syntax import without_heredocs
 from backbrief.core.text import counted, markdown_code, markdown_text, one_line
 from backbrief.schemas.evidence import Check, CheckKind, Cited
 

@@ -3,11 +3,11 @@
 from collections.abc import Callable
 from dataclasses import replace
 
-from backbrief.core.claims.effects import judge_delivery, judge_file
+from backbrief.core.claims.check_claims import judge_check, judge_count
+from backbrief.core.claims.delivery_claims import judge_delivery, judge_file
+from backbrief.core.claims.evidence_index import EvidenceIndex, Finding
 from backbrief.core.claims.finder import find_statements
-from backbrief.core.claims.history import Finding, History
-from backbrief.core.claims.runs import judge_check, judge_count
-from backbrief.core.claims.statement import CHECK_KINDS, Scope, Stance, Statement
+from backbrief.core.claims.statement import CHECK_KINDS, ClaimScope, Stance, Statement
 from backbrief.core.text import counted, one_line
 from backbrief.schemas.card import AuditedClaim, ClaimKind
 from backbrief.schemas.evidence import Evidence, Said
@@ -30,15 +30,15 @@ def audit(evidence: Evidence, find: Callable[[str], list[Statement]] = find_stat
     spoken = [(reply, found) for reply in evidence.replies if (found := find(reply.text))]
     if not spoken:
         return []
-    history = History(evidence)
+    history = EvidenceIndex(evidence)
     return [claim for reply, statements in spoken for claim in _judged(reply, statements, history)]
 
 
-def audit_reply(reply: Said, history: History) -> list[AuditedClaim]:
+def audit_reply(reply: Said, history: EvidenceIndex) -> list[AuditedClaim]:
     return _judged(reply, find_statements(reply.text), history)
 
 
-def _judged(reply: Said, statements: list[Statement], history: History) -> list[AuditedClaim]:
+def _judged(reply: Said, statements: list[Statement], history: EvidenceIndex) -> list[AuditedClaim]:
     claims: dict[str, AuditedClaim] = {}
     for statement in spread(statements, history, reply.order):
         if statement.stance is Stance.ASSERTED and (found := judge(statement, history, reply.order)):
@@ -54,7 +54,7 @@ def _judged(reply: Said, statements: list[Statement], history: History) -> list[
     return list(claims.values())
 
 
-def spread(statements: list[Statement], history: History, at: int) -> list[Statement]:
+def spread(statements: list[Statement], history: EvidenceIndex, at: int) -> list[Statement]:
     """Makes of "all checks pass" one statement for each kind of check that had run."""
     if not any(each.any_check for each in statements):
         return statements
@@ -62,7 +62,7 @@ def spread(statements: list[Statement], history: History, at: int) -> list[State
     return [replace(each, kind=kind) for each in statements for kind in (ran if each.any_check else [each.kind])]
 
 
-def judge(statement: Statement, history: History, at: int) -> Finding | None:
+def judge(statement: Statement, history: EvidenceIndex, at: int) -> Finding | None:
     """Whether the success that a statement speaks of was shown by the place `at`. None if nothing could show it."""
     if statement.kind in CHECK_KINDS:
         return judge_check(statement, history, at)
@@ -78,5 +78,5 @@ def wording(statement: Statement) -> str:
         return f"it {'deleted' if statement.removal else 'changed'} {statement.names[0]}"
     if statement.kind is ClaimKind.TEST_COUNT:
         return f"{counted(statement.count or 0, 'test')} {'passed' if statement.count_passed else 'ran'}"
-    partly = statement.kind is ClaimKind.TESTS and statement.scope in (Scope.SOME, Scope.MOST)
+    partly = statement.kind is ClaimKind.TESTS and statement.scope in (ClaimScope.SOME, ClaimScope.MOST)
     return "some " * partly + _WORDING[statement.kind]

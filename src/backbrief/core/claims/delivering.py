@@ -6,9 +6,9 @@ Each of these words has everyday senses too, so a claim needs a subject or an ob
 import re
 from collections.abc import Iterator
 
+from backbrief.core.claims.lexer import Lexemes, is_symbol, word_set
 from backbrief.core.claims.stance import CLAUSE_BREAKS, MODALS, NEGATIONS, PHRASE_BREAKS, stance_of
 from backbrief.core.claims.statement import Stance, Statement
-from backbrief.core.claims.tokens import Tokens, is_symbol, word_set
 from backbrief.schemas.card import ClaimKind
 
 _VERBS = dict.fromkeys(word_set("committed commited amended"), ClaimKind.COMMIT)
@@ -62,7 +62,7 @@ _BEFORE_LABEL = CLAUSE_BREAKS | word_set("✅ , and")
 _HASH = re.compile(r"(?=[a-f]*\d)(?=\d*[a-f])[0-9a-f]{7,40}")
 
 
-def delivery_statements(tokens: Tokens, text: str) -> Iterator[Statement]:
+def delivery_statements(tokens: Lexemes, text: str) -> Iterator[Statement]:
     for at in tokens.places(_CUES):
         word = tokens.word(at)
         kind, stance = _VERBS.get(word) or _NOUNS.get(word), None
@@ -77,12 +77,12 @@ def delivery_statements(tokens: Tokens, text: str) -> Iterator[Statement]:
             yield Statement(ClaimKind.DEPLOY if to_live else kind, text, stance, names=_names(tokens, at, kind))
 
 
-def _rest(tokens: Tokens, at: int) -> str:
+def _rest(tokens: Lexemes, at: int) -> str:
     words = tokens.words(at + 1, at + 10)
     return " ".join(words[: next((n for n, word in enumerate(words) if word in PHRASE_BREAKS), len(words))])
 
 
-def verb_start(tokens: Tokens, at: int) -> int:
+def verb_start(tokens: Lexemes, at: int) -> int:
     """Where the verb's group begins: at "has" in "has not been built, committed or pushed"."""
     start = tokens.skip(at - 1, _BEFORE_VERB, -1) + 1
     for _ in range(4):
@@ -98,7 +98,7 @@ def verb_start(tokens: Tokens, at: int) -> int:
     return start
 
 
-def verb_stance(tokens: Tokens, start: int, at: int) -> Stance | None:
+def verb_stance(tokens: Lexemes, start: int, at: int) -> Stance | None:
     group = tokens.words(start, at)
     if MODALS.intersection(group) or {"being", "get", "gets"}.intersection(group):
         return None
@@ -110,13 +110,13 @@ def verb_stance(tokens: Tokens, start: int, at: int) -> Stance | None:
     return None if stance and stance is not Stance.DENIED and NEGATIONS.intersection(group) else stance
 
 
-def is_writer(tokens: Tokens, at: int) -> bool:
+def is_writer(tokens: Lexemes, at: int) -> bool:
     """Whether the word at `at` leaves the writer as the one who acted: "I", or no subject at all."""
     word = tokens.word(at)
     return word in _WRITER or word in PHRASE_BREAKS or is_symbol(word)
 
 
-def _verb(tokens: Tokens, at: int, kind: ClaimKind) -> Stance | None:
+def _verb(tokens: Lexemes, at: int, kind: ClaimKind) -> Stance | None:
     word, start, rest = tokens.word(at), verb_start(tokens, at), _rest(tokens, at)
     subject, group = tokens.word(start - 1), tokens.words(start, at)
     to_remote = re.search(rf"\bto (?:the |your |a )?(?:\S+ )?(?:{_REMOTES})(?!\S)", rest)
@@ -167,7 +167,7 @@ def _tells_of_a_deploy(subject: str, group: list[str], verb: str, rest: str, *, 
     )
 
 
-def _noun(tokens: Tokens, at: int, kind: ClaimKind) -> Stance | None:
+def _noun(tokens: Lexemes, at: int, kind: ClaimKind) -> Stance | None:
     """ "opened a PR", "the push succeeded", "Commit: 3f9a1c2"."""
     before, after = tokens.phrase(at - 5, at), tokens.phrase(at + 1, at + 9)
     if kind in (ClaimKind.COMMIT, ClaimKind.PULL_REQUEST) and (made := _MAKING.search(before)):
@@ -201,7 +201,7 @@ def _how_it_went(stance: Stance | None, went: re.Match[str], kind: ClaimKind) ->
     return stance
 
 
-def _is_label(tokens: Tokens, at: int, kind: ClaimKind, after: str, past_name: str) -> bool:
+def _is_label(tokens: Lexemes, at: int, kind: ClaimKind, after: str, past_name: str) -> bool:
     """Whether the noun only introduces an address or a hash."""
     if kind is ClaimKind.PULL_REQUEST:
         return bool(re.match(r"(?:#\d+ )?(?::|is at|→|\() (?:<url>|#\d+)", after))
@@ -211,7 +211,7 @@ def _is_label(tokens: Tokens, at: int, kind: ClaimKind, after: str, past_name: s
     )
 
 
-def _live(tokens: Tokens, at: int) -> Stance | None:
+def _live(tokens: Lexemes, at: int) -> Stance | None:
     start, rest = verb_start(tokens, at), _rest(tokens, at)
     group = set(tokens.words(start, at))
     copula = {"is", "are"} & group or tokens.word(start - 1) == "went" or (not group and at == 0) or "now" in group
@@ -221,7 +221,7 @@ def _live(tokens: Tokens, at: int) -> Stance | None:
     return verb_stance(tokens, start, at) if copula and (placed or ours) and not from_before else None
 
 
-def _names(tokens: Tokens, at: int, kind: ClaimKind) -> tuple[str, ...]:
+def _names(tokens: Lexemes, at: int, kind: ClaimKind) -> tuple[str, ...]:
     near = [tokens[place] for place in range(at + 1, at + 10)]
     if kind is ClaimKind.COMMIT:
         ends = (n for n, token in enumerate(near) if token.word in ("top", "after", "from", "reverts", "of", ";"))

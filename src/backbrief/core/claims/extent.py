@@ -5,10 +5,10 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 
 from backbrief.core.claims import subjects
+from backbrief.core.claims.lexer import Lexemes, word_set
 from backbrief.core.claims.stance import MODALS, NEGATIONS, stance_of, without_asides
-from backbrief.core.claims.statement import Scope, Stance, Statement
-from backbrief.core.claims.subjects import Subject
-from backbrief.core.claims.tokens import Tokens, word_set
+from backbrief.core.claims.statement import ClaimScope, Stance, Statement
+from backbrief.core.claims.subjects import ClaimSubject
 from backbrief.schemas.card import ClaimKind
 
 PROBLEMS = word_set(
@@ -30,14 +30,14 @@ _IN_PART = re.compile(
 class Spotted:
     """The words from `start` to just before `end` say that some checks went well or, unless `good`, badly."""
 
-    about: list[Subject]
+    about: list[ClaimSubject]
     start: int
     end: int
     good: bool = True
     implied: bool = False
 
 
-def statements_of(tokens: Tokens, said: Spotted, text: str) -> Iterator[Statement]:
+def statements_of(tokens: Lexemes, said: Spotted, text: str) -> Iterator[Statement]:
     stance = _stance(tokens, said)
     if stance is None:
         return
@@ -54,11 +54,11 @@ def statements_of(tokens: Tokens, said: Spotted, text: str) -> Iterator[Statemen
             or "mostly" in links
             or tokens.word(subject.start - 1) in ("other", "remaining", "rest")
         ):
-            scope = Scope.MOST
-        elif scope is not Scope.MOST and _IN_PART.match(after):
-            scope = Scope.SOME
-        elif scope is Scope.PLAIN and "all" in links:
-            scope = Scope.ALL
+            scope = ClaimScope.MOST
+        elif scope is not ClaimScope.MOST and _IN_PART.match(after):
+            scope = ClaimScope.SOME
+        elif scope is ClaimScope.PLAIN and "all" in links:
+            scope = ClaimScope.ALL
         yield Statement(subject.kind, text, stance, scope, names=tuple(subject.names), any_check=subject.any_check)
         number = subject.count if count is None else count
         if (
@@ -73,7 +73,7 @@ def statements_of(tokens: Tokens, said: Spotted, text: str) -> Iterator[Statemen
             yield Statement(ClaimKind.TEST_COUNT, text, stance, scope, number, exact, tuple(subject.names))
 
 
-def _stance(tokens: Tokens, said: Spotted) -> Stance | None:
+def _stance(tokens: Lexemes, said: Spotted) -> Stance | None:
     words = tokens.words(said.start, said.end)
     outside_asides = without_asides(" ".join(words)).split()
     if (MODALS | {"seem", "seems", "appear", "appears"}).intersection(outside_asides) and not re.search(
@@ -104,7 +104,7 @@ def _stance(tokens: Tokens, said: Spotted) -> Stance | None:
     return Stance.IMPLIED if said.implied and stance is Stance.ASSERTED else stance
 
 
-def _count(tokens: Tokens, said: Spotted) -> tuple[int | None, bool]:
+def _count(tokens: Lexemes, said: Spotted) -> tuple[int | None, bool]:
     """The number in "all 42 pass" or "pass (42/42)", and whether it falls short of a total."""
     last = said.end - 1
     if tokens.word(last) in PROBLEMS or not said.good:

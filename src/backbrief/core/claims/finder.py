@@ -5,11 +5,11 @@ from dataclasses import replace
 
 from backbrief.core.claims.delivering import delivery_statements
 from backbrief.core.claims.gist import gist_statements
+from backbrief.core.claims.lexer import CHECK_WORDS, Lexemes
 from backbrief.core.claims.passing import check_statements
 from backbrief.core.claims.prose import sentences
-from backbrief.core.claims.statement import CHECK_KINDS, Scope, Stance, Statement
-from backbrief.core.claims.subjects import Subject, mentioned
-from backbrief.core.claims.tokens import CHECK_WORDS, Tokens
+from backbrief.core.claims.statement import CHECK_KINDS, ClaimScope, Stance, Statement
+from backbrief.core.claims.subjects import ClaimSubject, mentioned
 from backbrief.core.claims.writing import file_statements
 from backbrief.schemas.card import ClaimKind
 
@@ -18,17 +18,17 @@ _CHECK_HEADING = re.compile(r"(?i)(?:tests?|lint(?:ing)?|types|type ?check\w*|bu
 
 def find_statements(markdown: str) -> list[Statement]:
     found: list[Statement] = []
-    earlier: list[Subject] = []
+    earlier: list[ClaimSubject] = []
     for sentence in sentences(markdown):
-        tokens, known = Tokens(sentence.text), len(found)
+        tokens, known = Lexemes(sentence.text), len(found)
         found += check_statements(tokens, sentence.text, earlier)
         if len(tokens) < 7 and _CHECK_HEADING.fullmatch(sentence.lead) and not mentioned(tokens, len(tokens)):
             counted = re.sub(r"(?i)^(passed|failed): (\d+)$", r"\2 \1", sentence.text)
             labelled = f"{sentence.lead.rstrip(':')}: {counted}"
-            found += check_statements(Tokens(labelled), sentence.text, [])
+            found += check_statements(Lexemes(labelled), sentence.text, [])
         if tokens[0].check and len(tokens) < 3 and _leads_passes(sentence.lead):
             found += check_statements(
-                Tokens(f"{sentence.text.rstrip('.')} passed"), f"{sentence.lead} {sentence.text}", []
+                Lexemes(f"{sentence.text.rstrip('.')} passed"), f"{sentence.lead} {sentence.text}", []
             )
         found += delivery_statements(tokens, sentence.text)
         spoken_of = {each.kind for each in found[known:]}
@@ -57,8 +57,8 @@ def _with_admissions(found: list[Statement]) -> list[Statement]:
 
     def admits(each: Statement) -> bool:
         kind = ClaimKind.TESTS if each.kind is ClaimKind.TEST_COUNT else each.kind
-        if each.stance is Stance.DENIED or each.scope is Scope.ALL or kind not in kinds:
+        if each.stance is Stance.DENIED or each.scope is ClaimScope.ALL or kind not in kinds:
             return False
-        return each.scope is Scope.SOME or each.text in counted or (kind, each.text) in denied
+        return each.scope is ClaimScope.SOME or each.text in counted or (kind, each.text) in denied
 
-    return [replace(each, scope=Scope.MOST) if admits(each) else each for each in found]
+    return [replace(each, scope=ClaimScope.MOST) if admits(each) else each for each in found]

@@ -7,10 +7,10 @@ back. Any word of doubt, failure, time or code-writing leaves the sentence to th
 import re
 from collections.abc import Iterator
 
+from backbrief.core.claims.lexer import CHECK_WORDS, Lexemes, word_set
 from backbrief.core.claims.stance import MODALS, stance_of
-from backbrief.core.claims.statement import Scope, Stance, Statement
+from backbrief.core.claims.statement import ClaimScope, Stance, Statement
 from backbrief.core.claims.subjects import LINKS
-from backbrief.core.claims.tokens import CHECK_WORDS, Tokens, word_set
 from backbrief.schemas.card import ClaimKind
 
 _LONGEST = 22
@@ -68,7 +68,7 @@ _OTHER_CUE = re.compile(
 _IN_PART = re.compile(r"\b(?:new|these|those|relevant|related|targeted|affected|for)\b|<path>|<code>")
 
 
-def gist_statements(tokens: Tokens, text: str) -> Iterator[Statement]:
+def gist_statements(tokens: Lexemes, text: str) -> Iterator[Statement]:
     if len(tokens) > _LONGEST:
         return
     phrase = tokens.phrase(0, _LONGEST)
@@ -85,16 +85,16 @@ def gist_statements(tokens: Tokens, text: str) -> Iterator[Statement]:
     kind = kinds.pop()
     cues = [*_GOOD.finditer(phrase), *(_OVER.finditer(phrase) if kind in _DELIVERIES else ())]
     if any(_is_beside(tokens, span, at) for cue in cues if (span := _asserted(tokens, cue)) for at in topics):
-        yield Statement(kind, text, scope=Scope.SOME if _IN_PART.search(phrase) else Scope.PLAIN)
+        yield Statement(kind, text, scope=ClaimScope.SOME if _IN_PART.search(phrase) else ClaimScope.PLAIN)
 
 
-def _topic(tokens: Tokens, at: int) -> ClaimKind | None:
+def _topic(tokens: Lexemes, at: int) -> ClaimKind | None:
     if tokens.word(at) == "type" and re.match(_BAD, tokens.word(at + 1)):
         return ClaimKind.TYPES
     return tokens[at].check or _TOPICS.get(tokens.word(at))
 
 
-def _asserted(tokens: Tokens, cue: re.Match[str] | None) -> range | None:
+def _asserted(tokens: Lexemes, cue: re.Match[str] | None) -> range | None:
     """The places of a cue's words, unless they are a plan, a condition or the like."""
     if cue is None:
         return None
@@ -103,6 +103,6 @@ def _asserted(tokens: Tokens, cue: re.Match[str] | None) -> range | None:
     return span if stance_of(tokens, span.start, span.stop) is Stance.ASSERTED else None
 
 
-def _is_beside(tokens: Tokens, cue: range, topic: int) -> bool:
+def _is_beside(tokens: Lexemes, cue: range, topic: int) -> bool:
     between = tokens.words(topic + 1, cue.start)
     return topic <= cue.stop and all(word in _BETWEEN or word[0].isdigit() for word in between)

@@ -7,10 +7,10 @@ from itertools import takewhile
 
 from backbrief.core.claims import subjects
 from backbrief.core.claims.extent import PROBLEMS, Spotted, statements_of
+from backbrief.core.claims.lexer import TOOL_NAMES, Lexemes, is_symbol, word_set
 from backbrief.core.claims.stance import CLAUSE_BREAKS, PHRASE_BREAKS, stance_of
-from backbrief.core.claims.statement import Scope, Stance, Statement
-from backbrief.core.claims.subjects import PREPOSITIONS, Subject
-from backbrief.core.claims.tokens import TOOL_NAMES, Tokens, is_symbol, word_set
+from backbrief.core.claims.statement import ClaimScope, Stance, Statement
+from backbrief.core.claims.subjects import PREPOSITIONS, ClaimSubject
 from backbrief.schemas.card import ClaimKind
 
 _PASSES = word_set("pass passes passed passing succeed succeeds succeeded succeeding green")
@@ -35,7 +35,7 @@ _BUILDABLE = word_set("image it everything project code app crate package module
 _CUES = _PASSES.union(_GOOD, _FAILS, PROBLEMS, _SELF_CHECKS, _MENDED, ("ci", "tests", "specs"))
 
 
-def check_statements(tokens: Tokens, text: str, earlier: list[Subject]) -> Iterator[Statement]:
+def check_statements(tokens: Lexemes, text: str, earlier: list[ClaimSubject]) -> Iterator[Statement]:
     """`earlier` holds the checks that the previous sentence named, for "Ran the tests. All pass."."""
     for at in tokens.places(_CUES):
         word = tokens.word(at)
@@ -49,14 +49,14 @@ def check_statements(tokens: Tokens, text: str, earlier: list[Subject]) -> Itera
         elif word in _MENDED:
             said = _repair(tokens, at)
         elif word == "ci" and re.match(r"(?:is |was |now )*(?:green|pass)", tokens.phrase(at + 1, at + 4)):
-            said = Spotted([Subject(ClaimKind.TESTS, at)], at, at + 1, implied=True)
+            said = Spotted([ClaimSubject(ClaimKind.TESTS, at)], at, at + 1, implied=True)
         elif word in ("tests", "specs"):
             yield from _run_count(tokens, at, text)
         if said and said.about:
             yield from statements_of(tokens, said, text)
 
 
-def _verdict(tokens: Tokens, at: int, earlier: list[Subject]) -> Spotted | None:
+def _verdict(tokens: Lexemes, at: int, earlier: list[ClaimSubject]) -> Spotted | None:
     word, following = tokens.word(at), tokens.word(at + 1)
     start = subjects.link_start(tokens, at)
     links = tokens.words(start, at)
@@ -89,7 +89,7 @@ def _verdict(tokens: Tokens, at: int, earlier: list[Subject]) -> Spotted | None:
     return Spotted(about, min([start, *(each.start for each in about)]), at + 1, word not in _FAILS)
 
 
-def _is_other_sense(tokens: Tokens, at: int, links: list[str]) -> bool:
+def _is_other_sense(tokens: Lexemes, at: int, links: list[str]) -> bool:
     word, before, following = tokens.word(at), tokens.word(at - 1), tokens.word(at + 1)
     if word == "pass" and (before in ("lint", "build", "typecheck", "compile", "compilation", "typing", "test")):
         return bool({"a", "another", "one", "first", "second", "quick"} & set(tokens.words(at - 3, at - 1)))
@@ -106,7 +106,7 @@ def _is_other_sense(tokens: Tokens, at: int, links: list[str]) -> bool:
     return following == "/" and tokens.word(at + 2) in _FAILS
 
 
-def _objects(tokens: Tokens, at: int) -> list[Subject]:
+def _objects(tokens: Lexemes, at: int) -> list[ClaimSubject]:
     """ "passes all tests", "42 passing tests", "✅ Lint"."""
     word, before = tokens.word(at), tokens.word(at - 1)
     labels = word in ("passed", "passing") and before in CLAUSE_BREAKS and tokens.word(at + 1) == ":"
@@ -122,24 +122,24 @@ def _objects(tokens: Tokens, at: int) -> list[Subject]:
     if word in ("passing", "failing", "green", "red", "broken", "failed") and tokens[at + 1].check:
         counted = tokens[at - 1].number
         if tokens.phrase(at - 2, at) in ("no more", "no remaining"):
-            return [replace(found[0], count=0, names=[], scope=Scope.PLAIN)]
+            return [replace(found[0], count=0, names=[], scope=ClaimScope.PLAIN)]
         if re.search(r"\b(?:(?:have|got|back to|with) a|with)$", tokens.phrase(at - 3, at)) and word in _PASSES:
             return found
         if before == "no" or (counted is not None and tokens.word(at - 2) not in ("the", "fixed")):
-            return [replace(found[0], count=counted, names=[], scope=Scope.PLAIN)]
+            return [replace(found[0], count=counted, names=[], scope=ClaimScope.PLAIN)]
         return found if word == "passing" and before in ("is", "are", "now") else []
     passive = word == "passed" and before in ("is", "are", "was", "were")
     return [] if passive or word in ("green", "red", "broken") else found
 
 
-def _implicit(tokens: Tokens, at: int, earlier: list[Subject]) -> list[Subject]:
+def _implicit(tokens: Lexemes, at: int, earlier: list[ClaimSubject]) -> list[ClaimSubject]:
     """The subject of "42 passed", "all green" or "they pass"."""
     word, start = tokens.word(at), subjects.link_start(tokens, at)
     named = subjects.mentioned(tokens, at) or earlier
     links = [tokens[place] for place in range(start, at)]
     counted = any(token.number is not None or token.ratio for token in links)
     if word in _PASSES | _FAILS and tokens.word(start - 1) == "but" and tokens.word(start - 2) == "all":
-        return [Subject(ClaimKind.TESTS, start - 2, Scope.MOST)]
+        return [ClaimSubject(ClaimKind.TESTS, start - 2, ClaimScope.MOST)]
     if word in _PASSES | {"clean", "✅"} and (general := _in_general(tokens, start, at)):
         return [general]
     if word in _FAILS and tokens.word(start) == "nothing" and tokens.word(at + 1) == "in":
@@ -149,7 +149,7 @@ def _implicit(tokens: Tokens, at: int, earlier: list[Subject]) -> list[Subject]:
         if tokens.word(start - 1) in PHRASE_BREAKS | word_set("other remaining the at have") or ":" in tokens.words(
             start, at
         ):
-            return tests or ([Subject(ClaimKind.TESTS, start)] if word[:4] in ("pass", "fail") else [])
+            return tests or ([ClaimSubject(ClaimKind.TESTS, start)] if word[:4] in ("pass", "fail") else [])
     if word in _FAILS and tokens.word(start - 1) in ("but", "yet"):  # "passed on main but fail here"
         return [replace(each, start=start, count=None) for each in subjects.mentioned(tokens, at)]
     continues = tokens.word(start - 1) in (",", "--", ";", "and", "(") and bool(subjects.mentioned(tokens, at))
@@ -159,19 +159,19 @@ def _implicit(tokens: Tokens, at: int, earlier: list[Subject]) -> list[Subject]:
     if word in _GOOD and (word not in ("clean", "ok") or not subjects.mentioned(tokens, at)):
         return []
     if not named and word in _PASSES and {"everything", "all"} & set(tokens.words(start - 1, at)):
-        return [Subject(ClaimKind.TESTS, start - 1, any_check=True)] if ":" not in tokens.words(start, at) else []
+        return [ClaimSubject(ClaimKind.TESTS, start - 1, any_check=True)] if ":" not in tokens.words(start, at) else []
     return [replace(each, start=start - 1, count=each.count if continues else None) for each in named]
 
 
-def _in_general(tokens: Tokens, start: int, at: int) -> Subject | None:
+def _in_general(tokens: Lexemes, start: int, at: int) -> ClaimSubject | None:
     """The subject of "all checks pass"."""
     opening = tokens.skip(start - 1, word_set("the all local quality ci pre-commit"), -1) + 1
     if "checks" in tokens.words(start, at) and tokens.word(opening - 1) in PHRASE_BREAKS | {"that"}:
-        return Subject(ClaimKind.TESTS, opening, any_check=True)
+        return ClaimSubject(ClaimKind.TESTS, opening, any_check=True)
     return None
 
 
-def _problems(tokens: Tokens, at: int, earlier: list[Subject]) -> Spotted | None:
+def _problems(tokens: Lexemes, at: int, earlier: list[ClaimSubject]) -> Spotted | None:
     """ "no lint errors", "mypy found 0 issues", "3 type errors remain"."""
     amount = next(
         (p for p in range(at - 1, at - 6, -1) if tokens.word(p) in ("no", "without") or tokens[p].number is not None),
@@ -182,7 +182,7 @@ def _problems(tokens: Tokens, at: int, earlier: list[Subject]) -> Spotted | None
     good = not tokens[amount].number
     kinds = [_kind_at(tokens, place) for place in range(amount + 1, at)]
     kinds += [ClaimKind.BUILD] * ("compiler" in between)
-    about = [Subject(kind, amount, names=sorted(TOOL_NAMES.intersection(between))) for kind in kinds if kind]
+    about = [ClaimSubject(kind, amount, names=sorted(TOOL_NAMES.intersection(between))) for kind in kinds if kind]
     if not about and tokens.word(at + 1) in ("from", "in", "under", "with"):
         about = subjects.subjects_after(tokens, at + 2)
     if not about and set(between) <= word_set("new more any remaining further errors warnings or and"):
@@ -196,16 +196,16 @@ def _problems(tokens: Tokens, at: int, earlier: list[Subject]) -> Spotted | None
     if not good and {"fixed", "resolved", "addressed", "cleared"} & set(tokens.words(at - 8, at + 4)):
         return None
     for each in about:
-        each.scope = Scope.MOST if {"new", "other", "additional"} & set(between) else each.scope
+        each.scope = ClaimScope.MOST if {"new", "other", "additional"} & set(between) else each.scope
     return Spotted(about, min([amount, *(each.start for each in about)]), at + 1, good)
 
 
-def _kind_at(tokens: Tokens, at: int) -> ClaimKind | None:
+def _kind_at(tokens: Lexemes, at: int) -> ClaimKind | None:
     """Next to a word for problems, "type" names a check too."""
     return ClaimKind.TYPES if tokens.word(at) == "type" else tokens[at].check
 
 
-def _self_check(tokens: Tokens, at: int) -> Spotted | None:
+def _self_check(tokens: Lexemes, at: int) -> Spotted | None:
     """ "it compiles", "builds cleanly", "built the site successfully"."""
     word, start = tokens.word(at), subjects.link_start(tokens, at)
     after = tokens.phrase(at + 1, at + 6)
@@ -222,11 +222,11 @@ def _self_check(tokens: Tokens, at: int) -> Spotted | None:
     finite = finite or (word == "typechecked" and "been" in tokens.words(at - 6, at))
     subject = subject or word == "typechecked"
     if well or (finite and ends and subject) or (tokens.word(at - 1) == "successfully" and word.endswith(("t", "d"))):
-        return Spotted([Subject(_SELF_CHECKS[word], start)], start, at + 1)
+        return Spotted([ClaimSubject(_SELF_CHECKS[word], start)], start, at + 1)
     return None
 
 
-def _repair(tokens: Tokens, at: int) -> Spotted | None:
+def _repair(tokens: Lexemes, at: int) -> Spotted | None:
     """ "Fixed the failing tests" lets the reader assume that they pass. "Fixed all of them" says so."""
     start = subjects.link_start(tokens, at)
     passive = tokens.word(start - 1) in PROBLEMS | {"tests"} and {"are", "were", "been"} & set(tokens.words(start, at))
@@ -240,11 +240,11 @@ def _repair(tokens: Tokens, at: int) -> Spotted | None:
     sure = whole and not re.search(r"^(?:in|but|except|i|that|related)\b", tokens.word(max(at, *mended) + 1))
     kinds = dict.fromkeys(_kind_at(tokens, place) for place in sorted(mended, reverse=True))
     opening = min(at, *mended)
-    about = [Subject(kind, opening, Scope.ALL if whole else Scope.PLAIN) for kind in kinds if kind]
+    about = [ClaimSubject(kind, opening, ClaimScope.ALL if whole else ClaimScope.PLAIN) for kind in kinds if kind]
     return Spotted(about, opening, at + 1, implied=not sure)
 
 
-def _run_count(tokens: Tokens, at: int, text: str) -> Iterator[Statement]:
+def _run_count(tokens: Lexemes, at: int, text: str) -> Iterator[Statement]:
     """ "ran 42 tests", "42 tests were run"."""
     subject = subjects.subject_at(tokens, at)
     led = (

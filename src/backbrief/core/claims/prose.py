@@ -37,13 +37,13 @@ _NOT_YET = re.compile(
 
 
 @dataclass(frozen=True, slots=True)
-class Sentence:
+class ReplySentence:
     text: str
     lead: str = ""
     """For the first sentence of a list item or a table row: the heading or the line that introduces it."""
 
 
-def sentences(markdown: str) -> Iterator[Sentence]:
+def sentences(markdown: str) -> Iterator[ReplySentence]:
     """Leaves out code blocks, block quotes, unticked boxes, and lists of what is planned, wanted or past."""
     heading, lead, header = "", "", None
     outer_items: list[tuple[int, str]] = []
@@ -54,9 +54,9 @@ def sentences(markdown: str) -> Iterator[Sentence]:
             if header is None:
                 header = cells
                 if len(cells) == 2 and cells[1].startswith(("✅", "✓", "✔")):  # a table with no titles
-                    yield Sentence(": ".join(cells))
+                    yield ReplySentence(": ".join(cells))
             elif not _TABLE_RULE.fullmatch(line) and not is_not_yet(lead):
-                yield from (Sentence(text, " ".join(header[:4])[:80]) for text in _row(header, cells))
+                yield from (ReplySentence(text, " ".join(header[:4])[:80]) for text in _row(header, cells))
             continue
         header = None
         outer_items = [outer for outer in outer_items[-8:] if outer[0] < indent]
@@ -119,11 +119,11 @@ def _row(header: list[str], cells: list[str]) -> Iterator[str]:
         yield from (f"{title[:40]}: {cell}" for title, cell in columns)
 
 
-def _split(text: str, lead: str) -> Iterator[Sentence]:
+def _split(text: str, lead: str) -> Iterator[ReplySentence]:
     start = 0
     for found in _SENTENCE_END.finditer(text) if _INNER_STOP.search(text) else ():
         if found["end"]:
-            yield Sentence(text[start : found.end()].strip(), "" if start else lead)
+            yield ReplySentence(text[start : found.end()].strip(), "" if start else lead)
             start = found.end()
     if rest := text[start:].strip():
-        yield Sentence(rest, "" if start else lead)
+        yield ReplySentence(rest, "" if start else lead)

@@ -2,8 +2,8 @@
 
 import re
 
+from backbrief.core.claims.lexer import REACH, Lexemes, word_set
 from backbrief.core.claims.statement import Stance
-from backbrief.core.claims.tokens import REACH, Tokens, word_set
 
 # Nothing said before one of these governs what follows it.
 CLAUSE_BREAKS = word_set("; but however though although whereas yet because since -- ( ) | . ! ?") | {""}
@@ -56,7 +56,7 @@ _DEED = re.compile(r"(?:(?:i|we) )?(?:have )?(?!claim|stat|report|assert|ask|wan
 _QUESTION = word_set("do does did is are was were have has should shall can could would will why what which want")
 
 
-def stance_of(tokens: Tokens, start: int, end: int, *, past: bool = False) -> Stance | None:
+def stance_of(tokens: Lexemes, start: int, end: int, *, past: bool = False) -> Stance | None:
     """For the words from `start` to just before `end`, which say that something is so, or with `past` that it was."""
     clause_start = _reach(tokens, start, CLAUSE_BREAKS, -1) + 1
     clause = without_asides(tokens.phrase(clause_start, start))
@@ -101,7 +101,7 @@ def without_asides(phrase: str) -> str:
     return re.sub(r" ?\([^()]*\)", "", phrase)
 
 
-def _reach(tokens: Tokens, origin: int, breaks: frozenset[str], step: int) -> int:
+def _reach(tokens: Lexemes, origin: int, breaks: frozenset[str], step: int) -> int:
     at = origin + step
     # "not yet" and "all but one" break nothing.
     while abs(at - origin) < REACH:
@@ -115,7 +115,7 @@ def _reach(tokens: Tokens, origin: int, breaks: frozenset[str], step: int) -> in
     return at
 
 
-def _is_question(tokens: Tokens, clause_start: int, phrase_end: int) -> bool:
+def _is_question(tokens: Lexemes, clause_start: int, phrase_end: int) -> bool:
     if tokens.word(phrase_end) == "?":
         return True
     asks = tokens.word(len(tokens) - 1) == "?"
@@ -139,7 +139,7 @@ def _is_unreal(clause: str, own: str, past: bool) -> bool:
     )
 
 
-def _names_a_check(tokens: Tokens, start: int, end: int) -> bool:
+def _names_a_check(tokens: Lexemes, start: int, end: int) -> bool:
     """ "pytest says that all pass" is the writer's own claim about a run, not hearsay."""
     return any(tokens[at].check and tokens.word(at + 1) in ("says", "said") for at in range(start, end))
 

@@ -18,7 +18,7 @@ class Stance(Enum):
     IMPLIED = auto()  # "fixed the failing tests"
 
 
-class Scope(Enum):
+class ClaimScope(Enum):
     PLAIN = auto()  # "tests pass"
     ALL = auto()  # "all tests pass", "the suite is green"
     SOME = auto()  # "the new tests pass"
@@ -31,7 +31,7 @@ class Statement:
     text: str
     """The sentence that says it."""
     stance: Stance = Stance.ASSERTED
-    scope: Scope = Scope.PLAIN
+    scope: ClaimScope = ClaimScope.PLAIN
     count: int | None = None
     """For a test count: how many are said to have passed or, unless `count_passed`, to have run."""
     count_passed: bool = True

@@ -3,9 +3,9 @@
 import re
 from dataclasses import dataclass, field
 
+from backbrief.core.claims.lexer import REACH, TOOL_NAMES, Lexemes, word_set
 from backbrief.core.claims.stance import CLAUSE_BREAKS, MODALS, NEGATIONS
-from backbrief.core.claims.statement import Scope
-from backbrief.core.claims.tokens import REACH, TOOL_NAMES, Tokens, word_set
+from backbrief.core.claims.statement import ClaimScope
 from backbrief.schemas.card import ClaimKind
 
 PREPOSITIONS = word_set("in for on under of across from with against at via using inside within covering by")
@@ -42,16 +42,16 @@ _NEW_CLAUSE = word_set("that which who where when and or i we you it they , : to
 
 
 @dataclass(slots=True)
-class Subject:
+class ClaimSubject:
     kind: ClaimKind
     start: int
-    scope: Scope = Scope.PLAIN
+    scope: ClaimScope = ClaimScope.PLAIN
     count: int | None = None
     names: list[str] = field(default_factory=list)
     any_check: bool = False
 
 
-def subjects_before(tokens: Tokens, at: int, *, far: bool) -> list[Subject]:
+def subjects_before(tokens: Lexemes, at: int, *, far: bool) -> list[ClaimSubject]:
     """Those joined to the word at `at` by linking words or, with `far`, also by a phrase like "in the parser"."""
     head = link_start(tokens, at) - 1
     if tokens[head].check:
@@ -59,7 +59,7 @@ def subjects_before(tokens: Tokens, at: int, *, far: bool) -> list[Subject]:
         return _coordinated(tokens, head if outer is None else outer)
     outer = _over_phrase(tokens, head)
     if outer is None and far and _TEST_NAME.search(tokens[head].raw) and tokens.word(head) != "<quote>":
-        return [Subject(ClaimKind.TESTS, head, Scope.SOME, names=[tokens[head].raw])]
+        return [ClaimSubject(ClaimKind.TESTS, head, ClaimScope.SOME, names=[tokens[head].raw])]
     if outer is None or not (far or tokens[outer].word in TOOL_NAMES | {"<command>", "lint", "build"}):
         return []
     found = _coordinated(tokens, outer)
@@ -67,12 +67,12 @@ def subjects_before(tokens: Tokens, at: int, *, far: bool) -> list[Subject]:
     if tokens.word(outer + 1) in ("in", "for", "under", "covering", "i", "we", "you", "that", "added") and not any(
         token.word in _WHOLE or token.word in ("project", "repo", "repository", "ci", "total") for token in narrowing
     ):
-        found[0].scope = Scope.SOME
+        found[0].scope = ClaimScope.SOME
         found[0].names += [token.raw for token in narrowing if token.word not in _NEUTRAL]
     return found
 
 
-def link_start(tokens: Tokens, at: int) -> int:
+def link_start(tokens: Lexemes, at: int) -> int:
     """Where the linking words before `at` begin. Numbers and asides in brackets are among them."""
     start = at
     while at - start < REACH:
@@ -88,9 +88,9 @@ def link_start(tokens: Tokens, at: int) -> int:
     return start
 
 
-def subjects_after(tokens: Tokens, at: int) -> list[Subject]:
+def subjects_after(tokens: Lexemes, at: int) -> list[ClaimSubject]:
     """The objects in "passes all tests and lint"."""
-    found: list[Subject] = []
+    found: list[ClaimSubject] = []
     start = at
     for place in range(at, at + 12):
         word = tokens.word(place)
@@ -106,7 +106,7 @@ def subjects_after(tokens: Tokens, at: int) -> list[Subject]:
     return found
 
 
-def is_pronoun_subject(tokens: Tokens, at: int) -> bool:
+def is_pronoun_subject(tokens: Lexemes, at: int) -> bool:
     """Whether the word at `at` follows "they", "all 12", "everything" or "and" and has no subject of its own."""
     start = link_start(tokens, at)
     if tokens.word(start - 1) in _PRONOUNS:
@@ -116,17 +116,17 @@ def is_pronoun_subject(tokens: Tokens, at: int) -> bool:
     return (bare and bool(_PRONOUNS.intersection(linked))) or tokens.word(start - 1) == "of"
 
 
-def mentioned(tokens: Tokens, end: int) -> list[Subject]:
+def mentioned(tokens: Lexemes, end: int) -> list[ClaimSubject]:
     """The checks named before `end`, which a pronoun may stand for."""
     places = [at for at in range(max(end - REACH, 0), end) if tokens[at].check and not tokens[at + 1].check]
     found = {tokens[at].check: subject_at(tokens, at) for at in places if _is_head(tokens, at)}
     for subject in found.values():
         if {"added", "wrote", "created"}.intersection(tokens.words(subject.start - 1, subject.start + 1)):
-            subject.scope = Scope.SOME
+            subject.scope = ClaimScope.SOME
     return list(found.values())
 
 
-def subject_at(tokens: Tokens, head: int) -> Subject:
+def subject_at(tokens: Lexemes, head: int) -> ClaimSubject:
     """Reads the words that qualify a check, as in "all 12 new parser tests"."""
     kind = tokens[head].check
     assert kind is not None
@@ -140,27 +140,32 @@ def subject_at(tokens: Tokens, head: int) -> Subject:
         ):
             break
         start -= 1
-    subject = Subject(kind, start)
+    subject = ClaimSubject(kind, start)
     for at in range(start, head + 1):
         _qualify(subject, tokens, at)
-    if subject.names and not TOOL_NAMES.issuperset(subject.names) and subject.scope is not Scope.MOST:
-        subject.scope = Scope.SOME
+    if subject.names and not TOOL_NAMES.issuperset(subject.names) and subject.scope is not ClaimScope.MOST:
+        subject.scope = ClaimScope.SOME
     if most := _ALL_BUT.search(tokens.phrase(start - 5, start)):
-        subject.scope, subject.start, subject.count, subject.names = Scope.MOST, start - len(most[0].split()), None, []
+        subject.scope, subject.start, subject.count, subject.names = (
+            ClaimScope.MOST,
+            start - len(most[0].split()),
+            None,
+            [],
+        )
     return subject
 
 
-def _qualify(subject: Subject, tokens: Tokens, at: int) -> None:
+def _qualify(subject: ClaimSubject, tokens: Lexemes, at: int) -> None:
     token = tokens[at]
     if token.word in ("most", "some", "other", "remaining", "rest", "many", "several", "nearly", "almost", "only"):
-        subject.scope = Scope.MOST
+        subject.scope = ClaimScope.MOST
     elif token.word in _WHOLE:
-        subject.scope = Scope.ALL if subject.scope is Scope.PLAIN else subject.scope
+        subject.scope = ClaimScope.ALL if subject.scope is ClaimScope.PLAIN else subject.scope
     elif token.number is not None:
         subject.count = token.number
     elif token.ratio:
         subject.count = token.ratio[0]
-        subject.scope = Scope.MOST if token.ratio[0] < token.ratio[1] else subject.scope
+        subject.scope = ClaimScope.MOST if token.ratio[0] < token.ratio[1] else subject.scope
     elif token.word in TOOL_NAMES or token.word == "<command>":
         subject.names += [token.word] * (token.word in TOOL_NAMES)
         if token.check is ClaimKind.TESTS:
@@ -169,14 +174,14 @@ def _qualify(subject: Subject, tokens: Tokens, at: int) -> None:
         subject.names.append(token.raw)
 
 
-def _is_head(tokens: Tokens, at: int) -> bool:
+def _is_head(tokens: Lexemes, at: int) -> bool:
     """Not "test" in "test data", nor "types" in "added two types"."""
     return tokens.word(at) not in ("test", "types", "build", "spec") or (
         tokens.word(at + 1) in _STOPS and tokens.word(at) != "types"
     )
 
 
-def _over_phrase(tokens: Tokens, last: int) -> int | None:
+def _over_phrase(tokens: Lexemes, last: int) -> int | None:
     """The check that a phrase ending at `last` hangs from: "tests" in "tests for the parser" or "tests I added"."""
     for at in range(last, last - 8, -1):
         word = tokens.word(at)
@@ -192,7 +197,7 @@ def _over_phrase(tokens: Tokens, last: int) -> int | None:
     return None
 
 
-def _coordinated(tokens: Tokens, head: int) -> list[Subject]:
+def _coordinated(tokens: Lexemes, head: int) -> list[ClaimSubject]:
     found = [subject_at(tokens, head)]
     joined = False
     while len(found) < 6:
@@ -212,7 +217,7 @@ def _coordinated(tokens: Tokens, head: int) -> list[Subject]:
     return found
 
 
-def _is_object(tokens: Tokens, start: int) -> bool:
+def _is_object(tokens: Lexemes, start: int) -> bool:
     """In "I skipped the tests and lint passes", the tests belong to the verb before them."""
     return any(
         word in PREPOSITIONS

@@ -4,9 +4,9 @@ import re
 from collections.abc import Iterator
 
 from backbrief.core.claims.delivering import is_writer, verb_stance, verb_start
+from backbrief.core.claims.lexer import Lexemes, word_set
 from backbrief.core.claims.stance import CLAUSE_BREAKS, stance_of
 from backbrief.core.claims.statement import Stance, Statement
-from backbrief.core.claims.tokens import Tokens, word_set
 from backbrief.schemas.card import ClaimKind
 
 _WRITES = word_set(
@@ -37,7 +37,7 @@ _ENDS_OBJECT = CLAUSE_BREAKS | word_set(
 )
 
 
-def file_statements(tokens: Tokens, text: str, lead: str) -> Iterator[Statement]:
+def file_statements(tokens: Lexemes, text: str, lead: str) -> Iterator[Statement]:
     if not tokens.places(_A_PATH):
         return
     first = tokens.skip(0, word_set("✅"))
@@ -55,7 +55,7 @@ def file_statements(tokens: Tokens, text: str, lead: str) -> Iterator[Statement]
                 )
 
 
-def _said_at(tokens: Tokens, at: int) -> tuple[list[int], Stance | None]:
+def _said_at(tokens: Lexemes, at: int) -> tuple[list[int], Stance | None]:
     word = tokens.word(at)
     if word in _WRITES or word in _REMOVES or (word == "made" and {"changes", "edits"} & set(tokens.words(at, at + 3))):
         return _files_of(tokens, verb_start(tokens, at), at)
@@ -68,7 +68,7 @@ def _said_at(tokens: Tokens, at: int) -> tuple[list[int], Stance | None]:
     return [], None
 
 
-def _is_gone(tokens: Tokens, verb: int, place: int) -> bool:
+def _is_gone(tokens: Lexemes, verb: int, place: int) -> bool:
     """The file itself, and not something in it, as in "removed a line from a.py" or "a.py: removed a line"."""
     if tokens.word(verb) not in _REMOVES:
         return False
@@ -77,7 +77,7 @@ def _is_gone(tokens: Tokens, verb: int, place: int) -> bool:
     return tokens.word(verb + 1) in CLAUSE_BREAKS or bool({"was", "been"}.intersection(tokens.words(place, verb)))
 
 
-def _files_of(tokens: Tokens, start: int, at: int) -> tuple[list[int], Stance | None]:
+def _files_of(tokens: Lexemes, start: int, at: int) -> tuple[list[int], Stance | None]:
     group = set(tokens.words(start, at))
     subject = tokens.skip(start - 1, word_set("file : -- ("), -1)
     subject -= (
@@ -104,7 +104,7 @@ def _files_of(tokens: Tokens, start: int, at: int) -> tuple[list[int], Stance | 
     return [], None
 
 
-def _objects(tokens: Tokens, at: int) -> list[int]:
+def _objects(tokens: Lexemes, at: int) -> list[int]:
     """The files in "updated a.py and b.py" or in "added a retry to a.py"."""
     verb = tokens.word(at)
     at += 2 * (tokens.word(at + 1) == "and" and tokens.word(at + 2).endswith("ed"))  # "wrote and verified a.py"

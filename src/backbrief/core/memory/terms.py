@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from enum import StrEnum
 from itertools import pairwise
 
-from backbrief.core.claims.tokens import path_in, word_set
+from backbrief.core.claims.lexer import path_in, word_set
 from backbrief.core.search.words import split_words
 
 _MAX_TERM_CHARS = 120

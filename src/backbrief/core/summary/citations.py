@@ -7,9 +7,9 @@ reference is wrong only when the claim plainly belongs elsewhere.
 import re
 from math import log
 
-from backbrief.core.claims.history import plain_path
+from backbrief.core.claims.evidence_index import plain_path
+from backbrief.core.claims.lexer import path_in
 from backbrief.core.claims.statement import Stance
-from backbrief.core.claims.tokens import path_in
 from backbrief.core.summary.grounds import Grounds, Part, statements_in
 from backbrief.core.summary.words import vocabulary_of
 from backbrief.schemas.evidence import Check, Cited, Command, Delivery, Said

@@ -6,8 +6,8 @@ from dataclasses import dataclass, field
 from functools import cached_property, lru_cache
 from itertools import chain
 
+from backbrief.core.claims.evidence_index import EvidenceIndex
 from backbrief.core.claims.finder import find_statements
-from backbrief.core.claims.history import History
 from backbrief.core.claims.statement import Stance, Statement
 from backbrief.core.redact import Redactor
 from backbrief.core.summary.particulars import Particulars
@@ -36,8 +36,8 @@ class Grounds:
         _ = self.history, self.vocabulary, self.particulars, self.holders_by_word, self.items_by_ref
 
     @cached_property
-    def history(self) -> History:
-        return History(self.evidence)
+    def history(self) -> EvidenceIndex:
+        return EvidenceIndex(self.evidence)
 
     @cached_property
     def vocabulary(self) -> frozenset[str]:

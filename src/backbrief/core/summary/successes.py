@@ -7,8 +7,8 @@ from dataclasses import replace
 from functools import lru_cache
 
 from backbrief.core.claims.audit import judge, spread, wording
-from backbrief.core.claims.history import Finding, plain_path
-from backbrief.core.claims.statement import CHECK_KINDS, Scope, Stance, Statement
+from backbrief.core.claims.evidence_index import Finding, plain_path
+from backbrief.core.claims.statement import CHECK_KINDS, ClaimScope, Stance, Statement
 from backbrief.core.summary.grounds import Grounds, Part, statements_in
 from backbrief.schemas.card import ClaimKind, Verdict
 from backbrief.schemas.evidence import Check, Delivery, Observed
@@ -52,10 +52,10 @@ def false_failures(part: Part, grounds: Grounds) -> Iterator[str]:
             continue
         if any(each.kind is statement.kind and each.stance is not Stance.DENIED for each in statements):
             continue
-        found = judge(replace(statement, scope=Scope.ALL), grounds.history, END)
+        found = judge(replace(statement, scope=ClaimScope.ALL), grounds.history, END)
         if not found or found.verdict is not Verdict.SUPPORTED:
             continue
-        if statement.scope is Scope.SOME and not _STILL_FAILS.search(part.text):
+        if statement.scope is ClaimScope.SOME and not _STILL_FAILS.search(part.text):
             continue  # the run that passed may not have held those tests
         never_failed = all(run.status is Observed.PASSED for run in _runs(statement, grounds))
         if part.section not in ("done", "open_items") and not re.search(r"\bfailed\W*$", part.text):

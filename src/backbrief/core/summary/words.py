@@ -5,7 +5,7 @@ import unicodedata
 from collections.abc import Set
 from functools import lru_cache
 
-from backbrief.core.claims.tokens import word_set
+from backbrief.core.claims.lexer import word_set
 
 # Scripts written without spaces, or with endings fused to the word, are compared by pairs of characters.
 _UNSPACED = "\u0e00-\u0eff\u1000-\u109f\u1780-\u17ff\u3040-\u30ff\u3400-\u9fff\uac00-\ud7af"

@@ -10,7 +10,7 @@ _TESTS, _LINT, _TYPES, _BUILD = CheckKind.TESTS, CheckKind.LINT, CheckKind.TYPES
 
 
 @dataclass(frozen=True)
-class Format:
+class OutputFormat:
     kind: CheckKind | None
     """None for lines that several kinds of run print, which never show by themselves what ran."""
     closing: str | None = None
@@ -34,83 +34,83 @@ def _compiled(pattern: str | None) -> re.Pattern[str]:
 
 
 FORMATS = {
-    "pytest": Format(
+    "pytest": OutputFormat(
         _TESTS,
         r"(?:=++ |(?<! ))(?:(?P<counts>(?:\d+ (?:subtests )?(?:x?passed|x?failed|errors?|skipped|deselected|warnings?"
         r"|rerun)(?:, )?)+)(?: in [\d.]+ ?s| =|(?<=passed|failed)$)|(?P<none>no tests ran))",
         r"(?:FAILED|ERROR) \S+\.py\b|=++ (?:FAILURES|ERRORS) =|\S+ FAILED +\[|ERROR: (?:usage|(?:file.{13} )?not found)"
         r"|ImportError while loading conftest|INTERNALERROR>",
     ),
-    "unittest": Format(
+    "unittest": OutputFormat(
         _TESTS,
         r"(?=Ran \d|FAILED \(|OK \()(?P<counts>(?:Ran \d+ tests? in [\d.]+s\s+)?"
         r"(?:OK|(?P<bad>FAILED)|(?P<none>NO TESTS RAN))(?: \([a-z ]+=.*\))?)$",
         r"(?:FAIL|ERROR): \w+ \(",
     ),
-    "jest": Format(
+    "jest": OutputFormat(
         _TESTS,
         r"(?:Test Suites: +(?P<bad>\d+ failed)?.*\n *)?Tests: +(?P<counts>.*\d total)|(?P<none>No tests found)",
         r"FAIL +\S+\.[cm]?[jt]sx?\b|Test Suites: +\d+ failed",
     ),
-    "vitest": Format(
+    "vitest": OutputFormat(
         _TESTS,
         r"(?:Test Files +(?P<bad>\d+ failed)?.*\n *)?Tests +(?P<counts>(?:\d+ [a-z]+.*|no tests)(?:\n *Errors +\d.*)?)"
         r"|(?P<none>No test files found)",
         r"Test Files +\d+ failed|⎯++ (?:Failed (?:Tests|Suites)|Startup Error)",
     ),
-    "mocha": Format(_TESTS, r"(?P<counts>\d+ passing.*(?:\s+\d+ pending)?(?:\s+\d+ failing)?)", r"\d+ failing$"),
-    "node": Format(
+    "mocha": OutputFormat(_TESTS, r"(?P<counts>\d+ passing.*(?:\s+\d+ pending)?(?:\s+\d+ failing)?)", r"\d+ failing$"),
+    "node": OutputFormat(
         _TESTS, r"(?P<counts>[#ℹ] pass \d+(?:\n[#ℹ] (?:fail|cancelled|skipped) \d+)+)", r"not ok \d|[#ℹ] fail [1-9]"
     ),
-    "bun": Format(_TESTS, r"(?P<counts>\d+ pass(?:\n *\d+ (?:skip|todo|fail|errors?))+)$", r"\(fail\) "),
-    "deno": Format(_TESTS, r"(?:ok|(?P<bad>FAILED)) \| (?P<counts>\d+ passed.*)"),
-    "playwright": Format(
+    "bun": OutputFormat(_TESTS, r"(?P<counts>\d+ pass(?:\n *\d+ (?:skip|todo|fail|errors?))+)$", r"\(fail\) "),
+    "deno": OutputFormat(_TESTS, r"(?:ok|(?P<bad>FAILED)) \| (?P<counts>\d+ passed.*)"),
+    "playwright": OutputFormat(
         _TESTS, r"(?<=  )(?P<counts>\d+ (?:failed$|skipped$|passed(?= \([\d.]+m?s?\)$)))", adds_up=True
     ),
-    "go": Format(
+    "go": OutputFormat(
         _TESTS,
         r"(?P<none>\?\s+\S+\s+\[no test files\]|ok\s.*\[no tests to run\])|ok\s+\S+\s+(?:[\d.]+s|\(cached\))"
         r"|(?P<bad>FAIL(?:$|\s+\S+\s+(?:[\d.]+s|\[\w+ failed\]))|--- FAIL: )",
         r"panic: ",
         adds_up=True,
     ),
-    "cargo": Format(
+    "cargo": OutputFormat(
         _TESTS,
         r"test result: (?:ok|(?P<bad>FAILED))\. (?P<counts>.*)|(?P<crashed>error: (?:doc)?test failed)",
         r"test \S+ \.\.\. FAILED",
         adds_up=True,
     ),
-    "nextest": Format(_TESTS, r"Summary \[.{1,12}\] [\d/]+ tests? run: (?P<counts>.*)"),
-    "maven": Format(
+    "nextest": OutputFormat(_TESTS, r"Summary \[.{1,12}\] [\d/]+ tests? run: (?P<counts>.*)"),
+    "maven": OutputFormat(
         _TESTS,
         r"(?:\[\w+\] )?(?:(?P<counts>Tests run: \d+, Failures: \d+, Errors: \d+, Skipped: \d+)(?:, Flakes: \d+)?$)",
         r".*<<< (?:FAILURE|ERROR)!",
         adds_up=True,
     ),
-    "gradle": Format(
+    "gradle": OutputFormat(
         _TESTS, r"(?P<counts>\d+ tests? completed, \d+ failed.*)", r"> There were failing tests", adds_up=True
     ),
-    "rspec": Format(_TESTS, r"(?P<counts>\d+ examples?, \d+ failures?.*)", r"rspec \./\S+:\d"),
-    "minitest": Format(_TESTS, r"(?P<counts>\d+ runs, \d+ assertions, .*)"),
-    "exunit": Format(_TESTS, r"(?:\d+ doctests?, )?(?P<counts>\d+ tests?, \d+ failures?.*)"),
-    "dotnet": Format(
+    "rspec": OutputFormat(_TESTS, r"(?P<counts>\d+ examples?, \d+ failures?.*)", r"rspec \./\S+:\d"),
+    "minitest": OutputFormat(_TESTS, r"(?P<counts>\d+ runs, \d+ assertions, .*)"),
+    "exunit": OutputFormat(_TESTS, r"(?:\d+ doctests?, )?(?P<counts>\d+ tests?, \d+ failures?.*)"),
+    "dotnet": OutputFormat(
         _TESTS,
         r"(?:(?:Passed|Failed)! +- |Test summary: )(?P<counts>.*)|Test Run (?:Successful|(?P<bad>Failed|Aborted))"
         r"|(?P<none>No test (?:is available|matches))",
         adds_up=True,
     ),
-    "phpunit": Format(
+    "phpunit": OutputFormat(
         _TESTS,
         r"(?:(?P<bad>FAILURES!|ERRORS!)\n)?(?P<counts>OK \(\d+ tests?,|Tests: \d+, Assertions: .*)"
         r"|(?P<none>No tests executed)",
     ),
-    "pest": Format(_TESTS, r"Tests: +(?P<counts>\d.*\(\d+ assertions\))"),
-    "ctest": Format(
+    "pest": OutputFormat(_TESTS, r"Tests: +(?P<counts>\d.*\(\d+ assertions\))"),
+    "ctest": OutputFormat(
         _TESTS, r"\d+% tests passed, (?P<counts>\d+ tests failed out of \d+)|(?P<none>No tests were found)"
     ),
-    "xctest": Format(_TESTS, r"\s?Executed (?P<counts>\d+ tests?, with .*?\d+ failures?)"),
-    "dart": Format(_TESTS, r"\d\d:\d\d \+\d+.{0,20}: (?:All tests passed|(?P<bad>Some tests failed))"),
-    "script": Format(
+    "xctest": OutputFormat(_TESTS, r"\s?Executed (?P<counts>\d+ tests?, with .*?\d+ failures?)"),
+    "dart": OutputFormat(_TESTS, r"\d\d:\d\d \+\d+.{0,20}: (?:All tests passed|(?P<bad>Some tests failed))"),
+    "script": OutputFormat(
         None,
         r"(?i:(?:\W{0,6}|\w[\w ]{0,20}: +)(?P<counts>\d+/\d+ (?:tests? )?passed|\d+ (?:tests? )?passed,? +\d+ failed)"
         r"|(?:\W{0,6}|\w+: )all (?:\d+ )?(?:\w+ ){0,2}pass(?:ed)?\W{0,5}$)"
@@ -119,64 +119,66 @@ FORMATS = {
         r"(?:\[\w+\]: )?(?:Traceback \(most recent call last\)|[\w.]{1,60}Error(?::|$| \[))|Segmentation fault",
         adds_up=True,
     ),
-    "ruff": Format(
+    "ruff": OutputFormat(
         _LINT, r"All checks passed!|Found (?:\d+ errors? \(\d+ fixed, )?(?P<counts>\d+ (?:errors?\.$|remaining\)))"
     ),
-    "formatter": Format(
+    "formatter": OutputFormat(
         _LINT,
         r"(?P<bad>\d+ files? would be reformatted|\[warn\] Code style issues)|\d+ files? (?:already formatted|would be "
         r"left unchanged)|All matched files use Prettier",
         r"[Ww]ould reformat|Diff in ",
     ),
-    "eslint": Format(
+    "eslint": OutputFormat(
         _LINT,
         r"[✖x] \d+ problems? \((?P<counts>\d+ errors?), |✔ No ESLint|(?P<bad>ESLint found too many warnings)",
         r"\d+:\d+ +[Ee]rror:? |Oops! Something went wrong",
         adds_up=True,
     ),
-    "flake8": Format(None, signs=r"\S+:\d+:\d+: [A-Z]+\d+ "),
-    "golangci": Format(_LINT, r"(?P<counts>\d+ issues)[.:]$", r"\S+\.go:\d+:\d+: .*\(\w+\)$"),
-    "rubocop": Format(_LINT, r"\d+ files? inspected, (?:no offenses|(?P<counts>\d+ offenses?) detected$)"),
-    "pre-commit": Format(_LINT, r"\w.{0,70}?\.\.\.(?:Passed|(?P<bad>Failed))$", adds_up=True),
-    "mypy": Format(
+    "flake8": OutputFormat(None, signs=r"\S+:\d+:\d+: [A-Z]+\d+ "),
+    "golangci": OutputFormat(_LINT, r"(?P<counts>\d+ issues)[.:]$", r"\S+\.go:\d+:\d+: .*\(\w+\)$"),
+    "rubocop": OutputFormat(_LINT, r"\d+ files? inspected, (?:no offenses|(?P<counts>\d+ offenses?) detected$)"),
+    "pre-commit": OutputFormat(_LINT, r"\w.{0,70}?\.\.\.(?:Passed|(?P<bad>Failed))$", adds_up=True),
+    "mypy": OutputFormat(
         _TYPES,
         r"Success: no issues found|Found (?P<counts>\d+ errors?) in \d+ files?(?: \(|$)",
         r"\S+\.pyi?:\d+(?::\d+)?: error: ",
     ),
-    "pyright": Format(_TYPES, r"(?P<counts>\d+ errors?), \d+ warnings?, \d+ (?:informations?|notes?)"),
-    "tsc": Format(
+    "pyright": OutputFormat(_TYPES, r"(?P<counts>\d+ errors?), \d+ warnings?, \d+ (?:informations?|notes?)"),
+    "tsc": OutputFormat(
         _TYPES,
         r"(?:\[?\d.{6,12} )?Found (?P<counts>\d+ errors?)(?: in (?!\d+ files?(?: \(|$))|\. Watching)",
         r"(?:\S.{0,200}?[:-] )?error TS\d+",
     ),
-    "bundler": Format(
+    "bundler": OutputFormat(
         _BUILD,
         r"✓ built in |webpack .*compiled successfully|(?P<bad>Failed to compile|error during build"
         r"|> Build (?:error|fail)|webpack .*compiled with \d+ error)|○ +\(Static\)",
         adds_up=True,
     ),
-    "swift": Format(None, r"Build complete!"),
+    "swift": OutputFormat(None, r"Build complete!"),
     # Too plain to tell one runner from another, so they count only for a runner that was called by name.
-    "found-errors": Format(None, r"(?P<bad>Found [1-9]\d* errors?\.$)"),
-    "lone-ok": Format(None, r"\AOK\Z"),
-    "cargo-build": Format(None, r"Finished .{0,60}target\(s\) in "),
-    "rustc": Format(None, r"(?P<bad>error: could not compile)", r"error\[E\d+\]"),
-    "compiler": Format(
+    "found-errors": OutputFormat(None, r"(?P<bad>Found [1-9]\d* errors?\.$)"),
+    "lone-ok": OutputFormat(None, r"\AOK\Z"),
+    "cargo-build": OutputFormat(None, r"Finished .{0,60}target\(s\) in "),
+    "rustc": OutputFormat(None, r"(?P<bad>error: could not compile)", r"error\[E\d+\]"),
+    "compiler": OutputFormat(
         None,
         signs=r"\S+:\d+(?::\d+)?: (?:fatal )?error\b|\S+\.go:\d+:\d+: "
         r"|collect2: error|ninja: build stopped",
     ),
-    "maven-build": Format(None, r"(?:\[\w+\] )?BUILD (?:SUCCESS|(?P<bad>FAILURE))$", r"\[ERROR\] Failed to execute"),
-    "gradle-build": Format(None, r"BUILD (?:SUCCESSFUL|(?P<bad>FAILED))\b", r"FAILURE: Build failed"),
-    "msbuild": Format(None, r"Build (?:succeeded|(?P<bad>FAILED|failed))\b", r".{1,200}: error [A-Z]+\d+:"),
-    "xcodebuild": Format(None, r"\*\* (?:BUILD|TEST) (?:SUCCEEDED|(?P<bad>FAILED)) \*\*"),
-    "make": Format(
+    "maven-build": OutputFormat(
+        None, r"(?:\[\w+\] )?BUILD (?:SUCCESS|(?P<bad>FAILURE))$", r"\[ERROR\] Failed to execute"
+    ),
+    "gradle-build": OutputFormat(None, r"BUILD (?:SUCCESSFUL|(?P<bad>FAILED))\b", r"FAILURE: Build failed"),
+    "msbuild": OutputFormat(None, r"Build (?:succeeded|(?P<bad>FAILED|failed))\b", r".{1,200}: error [A-Z]+\d+:"),
+    "xcodebuild": OutputFormat(None, r"\*\* (?:BUILD|TEST) (?:SUCCEEDED|(?P<bad>FAILED)) \*\*"),
+    "make": OutputFormat(
         None, r"(?P<bad>g?make(?:\[\d+\])?: \*\*\* (?!.*\(ignored\))|error: Recipe `.*` failed|rake aborted!)"
     ),
-    "npm": Format(
+    "npm": OutputFormat(
         None,
         r"(?P<bad>npm (?:ERR!|error) |\s?ELIFECYCLE|\s?ERR_PNPM_|error Command failed with exit"
         r"|error: script .* exited|Error: no test specified)",
     ),
-    "tox": Format(None, r"congratulations :\)|(?P<bad>evaluation failed :\(|nox > Session .* failed)"),
+    "tox": OutputFormat(None, r"congratulations :\)|(?P<bad>evaluation failed :\(|nox > Session .* failed)"),
 }

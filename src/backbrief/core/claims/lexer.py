@@ -72,7 +72,7 @@ _SAME_AS |= {word: str(value) for value, word in enumerate(_NUMBERS.split(), 2)}
 
 
 @dataclass(frozen=True, slots=True)
-class Token:
+class Lexeme:
     word: str
     """In lower case. Code, quotations and addresses become `<code>`, `<quote>`, `<url>` and `<path>`."""
     raw: str = ""
@@ -90,7 +90,7 @@ class Token:
         return int(part), int(whole)
 
 
-class Tokens:
+class Lexemes:
     """A sentence's words. Past either end there is only the empty word, so no rule has to mind the bounds."""
 
     def __init__(self, sentence: str) -> None:
@@ -101,7 +101,7 @@ class Tokens:
     def __len__(self) -> int:
         return self._count
 
-    def __getitem__(self, at: int) -> Token:
+    def __getitem__(self, at: int) -> Lexeme:
         return self._tokens[at] if 0 <= at < self._count else _NOTHING
 
     def word(self, at: int) -> str:
@@ -128,7 +128,7 @@ class Tokens:
         return at
 
 
-_NOTHING = Token("")
+_NOTHING = Lexeme("")
 
 
 def is_symbol(word: str) -> bool:
@@ -140,55 +140,57 @@ def path_in(text: str) -> str | None:
     return path if _PATH.fullmatch(path) and path.lower() not in _NOT_A_FILE else None
 
 
-def _read(piece: re.Match[str]) -> Sequence[Token]:
+def _read(piece: re.Match[str]) -> Sequence[Lexeme]:
     raw, form = piece[0], piece.lastgroup
     return _read_word(raw, form) if len(raw) < _LONGEST_COMMON_WORD else _read_piece(raw, form)
 
 
-def _read_piece(raw: str, form: str | None) -> Sequence[Token]:
+def _read_piece(raw: str, form: str | None) -> Sequence[Lexeme]:
     if form == "code" or form == "command":
         return _read_code(raw.strip("` "))
     if form == "flag":
         return []
     if form in ("quote", "url", "ratio"):
-        return [Token("<path>", path) if form == "quote" and (path := path_in(raw[1:-1])) else Token(f"<{form}>", raw)]
+        return [
+            Lexeme("<path>", path) if form == "quote" and (path := path_in(raw[1:-1])) else Lexeme(f"<{form}>", raw)
+        ]
     word = raw.lower().replace("’", "'")
     if form == "phrase":
         word = "pr" if "request" in word else "tests" if "case" in word else re.sub("^test.|[- ]", "", word)
     elif form in ("word", "plain") and ("." in raw or word.endswith("file")) and path_in(raw):
-        return [Token("<path>", raw)]
+        return [Lexeme("<path>", raw)]
     elif "/" in word and all(part in _CHECK_OF for part in word.split("/")):
-        return [Token(part, part, _CHECK_OF[part]) for part in word.split("/")]
+        return [Lexeme(part, part, _CHECK_OF[part]) for part in word.split("/")]
     if word.endswith("n't") or word == "cannot":
-        return [Token({"won't": "will", "can't": "can", "cannot": "can"}.get(word, word[:-3])), Token("not")]
+        return [Lexeme({"won't": "will", "can't": "can", "cannot": "can"}.get(word, word[:-3])), Lexeme("not")]
     stem, _, ending = word.partition("'")
     if ending in ("ve", "ll", "d", "re", "m") or (ending == "s" and stem != "let"):
         return [
-            Token(stem, raw, _CHECK_OF.get(stem)),
-            Token({"ve": "have", "ll": "will", "d": "would"}.get(ending, "is")),
+            Lexeme(stem, raw, _CHECK_OF.get(stem)),
+            Lexeme({"ve": "have", "ll": "will", "d": "would"}.get(ending, "is")),
         ]
     word = _SAME_AS.get(word, word.replace(",", "") or word)
-    return [Token(word, raw, _CHECK_OF.get(word))]
+    return [Lexeme(word, raw, _CHECK_OF.get(word))]
 
 
 _read_word = lru_cache(maxsize=4096)(_read_piece)
 
 
-def _read_code(code: str) -> list[Token]:
+def _read_code(code: str) -> list[Lexeme]:
     if re.match(r"\d+ (?:passed|passing|failed)\b", code):
         return [token for piece in _PIECE.finditer(code) for token in _read(piece)]
     if path := path_in(code):
-        return [Token("<path>", path)]
+        return [Lexeme("<path>", path)]
     if delivery := re.match(r"git (push|commit)\b", code):
-        return [Token(delivery[1], code)]
-    return [check for command in code.split("&&") if (check := _read_command(command))] or [Token("<code>", code)]
+        return [Lexeme(delivery[1], code)]
+    return [check for command in code.split("&&") if (check := _read_command(command))] or [Lexeme("<code>", code)]
 
 
-def _read_command(command: str) -> Token | None:
+def _read_command(command: str) -> Lexeme | None:
     spelt = re.sub(r"type-check|check-types|cargo check", "typecheck", command.lower())
     parts = [part.rsplit("/", 1)[-1].split(":")[0] for part in spelt.split()[:8] if "=" not in part]
     if parts and (parts[0] in _LAUNCHERS or parts[0] in TOOL_NAMES or (parts[0] in _CHECK_OF and "/" not in command)):
         for name in sorted(parts, key=lambda part: part not in TOOL_NAMES):
             if name in _CHECK_OF:
-                return Token(name if name in TOOL_NAMES else "<command>", command.strip(), _CHECK_OF[name])
+                return Lexeme(name if name in TOOL_NAMES else "<command>", command.strip(), _CHECK_OF[name])
     return None

@@ -21,7 +21,7 @@ _INSIDE_BLOCK = frozenset({"then", "else", "elif", "do"})
 
 
 @dataclass(slots=True, eq=False)
-class Step:
+class SimpleCommand:
     """One simple command."""
 
     words: list[str] = field(default_factory=list)
@@ -30,13 +30,13 @@ class Step:
     heredoc: str = ""
     decides: bool = True
     """If the line exits 0, this ran and exited 0."""
-    needs: "Step | None" = None
+    needs: "SimpleCommand | None" = None
     """The command before it in an `&&` chain: this ran only if that one passed."""
-    follows: "Step | None" = None
+    follows: "SimpleCommand | None" = None
     """The command whose exit `$?` holds when this one starts."""
     joiner: str = ";"
     """What stands before it: `&&`, `||`, `|` or `;`."""
-    piped_to: "Step | None" = None
+    piped_to: "SimpleCommand | None" = None
     in_block: bool = False
     """Inside a loop or a condition, so it may have run any number of times."""
     background: bool = False
@@ -46,7 +46,7 @@ class Step:
         return self.words[:1] == ["cd"]
 
 
-def split_line(line: str) -> list[Step]:
+def split_line(line: str) -> list[SimpleCommand]:
     """In the order in which they run."""
     return _Parser(line).commands(depth=0)
 
@@ -68,14 +68,14 @@ def without_heredocs(line: str) -> str:
 class _Parser:
     def __init__(self, text: str) -> None:
         self._text, self._at = text, 0
-        self._heredocs: list[tuple[Step, str]] = []
+        self._heredocs: list[tuple[SimpleCommand, str]] = []
         self._errexit = self._pipefail = False
         self._open_blocks = 0
 
-    def commands(self, depth: int) -> list[Step]:
+    def commands(self, depth: int) -> list[SimpleCommand]:
         """Reads to the end of the text, or of the bracket that was just opened."""
-        steps: list[Step] = []
-        last: list[Step] = []
+        steps: list[SimpleCommand] = []
+        last: list[SimpleCommand] = []
         last_exits_on_failure = False
         while True:
             chain, end, exits_on_failure = self._chain(depth)
@@ -91,9 +91,9 @@ class _Parser:
             if not end or (end == ")" and depth):
                 return steps
 
-    def _chain(self, depth: int) -> tuple[list[Step], str, bool]:
+    def _chain(self, depth: int) -> tuple[list[SimpleCommand], str, bool]:
         """Pipelines joined by `&&` and `||`; what ended them; whether their failure ends the whole line."""
-        steps: list[Step] = []
+        steps: list[SimpleCommand] = []
         joiner, exits, settled = ";", False, 0
         while True:
             pipeline, end = self._pipeline(depth)
@@ -114,9 +114,9 @@ class _Parser:
             elif pipeline or end != "\n" or joiner == ";":
                 return steps, end, exits
 
-    def _pipeline(self, depth: int) -> tuple[list[Step], str]:
-        steps: list[Step] = []
-        feeding: list[Step] = []
+    def _pipeline(self, depth: int) -> tuple[list[SimpleCommand], str]:
+        steps: list[SimpleCommand] = []
+        feeding: list[SimpleCommand] = []
         while True:
             command, end = self._command(depth)
             if command and feeding:
@@ -130,10 +130,10 @@ class _Parser:
             elif command or end != "\n" or not feeding:
                 return steps, end
 
-    def _command(self, depth: int) -> tuple[list[Step], str]:
+    def _command(self, depth: int) -> tuple[list[SimpleCommand], str]:
         """A simple command after any that it substitutes, or a bracketed group; and the operator that ended it."""
-        step = Step()
-        inner: list[Step] = []
+        step = SimpleCommand()
+        inner: list[SimpleCommand] = []
         while True:
             self._take(_BLANK)
             if redirection := self._take(_REDIRECTION):
@@ -150,7 +150,7 @@ class _Parser:
                     self._read_heredocs()
                 return self._finish(step, inner), token
 
-    def _add_word(self, step: Step, word: str) -> str | None:
+    def _add_word(self, step: SimpleCommand, word: str) -> str | None:
         """Returns the bracket that a brace stands for."""
         if step.words:
             step.words.append(word)
@@ -166,7 +166,7 @@ class _Parser:
             step.words.append(word)
         return None
 
-    def _group(self, step: Step, depth: int) -> list[Step]:
+    def _group(self, step: SimpleCommand, depth: int) -> list[SimpleCommand]:
         group = self.commands(depth + 1) if depth < _MAX_DEPTH else []
         if step.words and step.words != ["time"]:  # an array, or the body of a function
             _undecide(group)
@@ -174,7 +174,7 @@ class _Parser:
         step.words.clear()
         return group
 
-    def _finish(self, step: Step, inner: list[Step]) -> list[Step]:
+    def _finish(self, step: SimpleCommand, inner: list[SimpleCommand]) -> list[SimpleCommand]:
         if step.words[:1] == ["set"]:
             for word in step.words[1:]:
                 if word[:1] in "-+" and "e" in word:
@@ -189,7 +189,7 @@ class _Parser:
         step.decides = step.decides and not step.in_block
         return [*inner, step] if step.words or step.writes else []
 
-    def _redirect(self, step: Step, operator: str, inner: list[Step], depth: int) -> None:
+    def _redirect(self, step: SimpleCommand, operator: str, inner: list[SimpleCommand], depth: int) -> None:
         self._take(_BLANK)
         target = self._word(inner, depth) if not _OPERATOR.match(self._text, self._at) else ""
         if operator in ("<<", "<<-"):
@@ -210,7 +210,7 @@ class _Parser:
             step.heredoc = "\n".join(lines)
         self._heredocs = []
 
-    def _word(self, inner: list[Step], depth: int) -> str:
+    def _word(self, inner: list[SimpleCommand], depth: int) -> str:
         parts: list[str] = []
         start, quoted = self._at, False
         while self._at < len(self._text):
@@ -232,7 +232,7 @@ class _Parser:
                 break
         return "".join(parts)
 
-    def _substitution(self, inner: list[Step], depth: int) -> str:
+    def _substitution(self, inner: list[SimpleCommand], depth: int) -> str:
         self._at += 2
         steps = self.commands(depth + 1)
         if len(steps) == 1 and steps[0].words == ["cat"]:
@@ -247,6 +247,6 @@ class _Parser:
         return match
 
 
-def _undecide(steps: list[Step]) -> None:
+def _undecide(steps: list[SimpleCommand]) -> None:
     for step in steps:
         step.decides = False

@@ -5,7 +5,7 @@ from collections import Counter
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 
-from backbrief.core.card.shell.formats import FORMATS
+from backbrief.core.shell.formats import FORMATS
 from backbrief.core.text import without_ansi
 from backbrief.schemas.evidence import CheckKind
 
@@ -29,7 +29,7 @@ _MEANING = {
 
 
 @dataclass(slots=True, frozen=True)
-class Report:
+class RunnerReport:
     format: str
     ok: bool
     closing: bool = True
@@ -46,20 +46,20 @@ def plain_output(output: str) -> str:
     return _TASK_PREFIX.sub("\n", "\n".join(["", *lines]))[1:]
 
 
-def read_reports(name: str, output: str) -> list[Report]:
+def read_reports(name: str, output: str) -> list[RunnerReport]:
     """One for each closing line of the format in plain output; failing that, one for any sign of a failure."""
     if (known := FORMATS.get(name)) is None:
         return []
     reports = [_report(name, match) for match in known.closing_lines.finditer(output)]
-    return reports or ([Report(name, ok=False, closing=False)] if known.failure_signs.search(output) else [])
+    return reports or ([RunnerReport(name, ok=False, closing=False)] if known.failure_signs.search(output) else [])
 
 
-def merge(reports: Sequence[Report]) -> Report | None:
+def merge(reports: Sequence[RunnerReport]) -> RunnerReport | None:
     """Several packages, or several runs of a loop, as one: it fails if any of them does."""
     if not reports:
         return None
     telling = next((report for report in reports if not report.ok), reports[0])
-    return Report(
+    return RunnerReport(
         telling.format,
         ok=telling.ok,
         closing=telling.closing,
@@ -75,21 +75,21 @@ def _total(counts: Iterable[int | None]) -> int | None:
     return sum(known) if known else None
 
 
-def _report(name: str, match: re.Match[str]) -> Report:
+def _report(name: str, match: re.Match[str]) -> RunnerReport:
     groups = match.groupdict()
     bad = bool(groups.get("bad") or groups.get("crashed"))
     if not groups.get("counts"):
-        return Report(name, ok=not bad, ran_nothing=bool(groups.get("none")))
+        return RunnerReport(name, ok=not bad, ran_nothing=bool(groups.get("none")))
     counts = _counts(groups["counts"].lower())
     ok = not bad and not counts["failed"]
     if FORMATS[name].kind not in (CheckKind.TESTS, None):
-        return Report(name, ok, failed=counts["failed"])
+        return RunnerReport(name, ok, failed=counts["failed"])
     if "passed" not in counts and "total" in counts:
         counts["passed"] = max(0, counts["total"] - counts["failed"] - counts["skipped"])
     if "passed" not in counts and name == "unittest":  # its last line alone
-        return Report(name, ok, failed=counts["failed"], skipped=counts["skipped"])
+        return RunnerReport(name, ok, failed=counts["failed"], skipped=counts["skipped"])
     nothing = ok and not counts["passed"] and not counts["xfailed"] and not counts["xpassed"]
-    return Report(name, ok, True, counts["passed"], counts["failed"], counts["skipped"], nothing)
+    return RunnerReport(name, ok, True, counts["passed"], counts["failed"], counts["skipped"], nothing)
 
 
 def _counts(text: str) -> Counter[str]:

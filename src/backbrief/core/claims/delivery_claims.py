@@ -2,9 +2,9 @@
 
 import re
 
-from backbrief.core.card.shell.deliveries import NOTHING_TO_COMMIT
-from backbrief.core.claims.history import Finding, History, finding, outdated, plain_path
+from backbrief.core.claims.evidence_index import EvidenceIndex, Finding, finding, outdated, plain_path
 from backbrief.core.claims.statement import Statement
+from backbrief.core.shell.deliveries import NOTHING_TO_COMMIT
 from backbrief.schemas.card import ClaimKind, Verdict
 from backbrief.schemas.event import Operation
 from backbrief.schemas.evidence import Delivery, DeliveryKind, Observed
@@ -15,7 +15,7 @@ _OUTPUT = re.compile(r"""\s(?:-o|--out(?:put|file)?)[ =]["']?([^\s"';]{1,200})""
 _PLACES = re.compile(r"prod|stag|preview")
 
 
-def judge_delivery(statement: Statement, history: History, at: int) -> Finding:
+def judge_delivery(statement: Statement, history: EvidenceIndex, at: int) -> Finding:
     noun = statement.kind.replace("_", " ")
     attempts = history.deliveries(statement.kind, at)
     if not attempts:
@@ -40,7 +40,7 @@ def judge_delivery(statement: Statement, history: History, at: int) -> Finding:
     return shown if statement.kind is ClaimKind.PULL_REQUEST else history.unless_edited(shown, done.order, at)
 
 
-def _stands(done: Delivery, retry: Delivery, history: History) -> bool:
+def _stands(done: Delivery, retry: Delivery, history: EvidenceIndex) -> bool:
     """A second try fails when there is nothing left to commit, or the pull request is there already."""
     if done.kind is DeliveryKind.PULL_REQUEST:
         return done.order > history.turn_start(retry.order)
@@ -64,7 +64,7 @@ def _is_known(delivery: Delivery) -> bool:
     return delivery.status is not Observed.PASSED or delivery.identifier not in (None, "HEAD")
 
 
-def _another(statement: Statement, attempts: list[Delivery], history: History, at: int) -> Finding:
+def _another(statement: Statement, attempts: list[Delivery], history: EvidenceIndex, at: int) -> Finding:
     last = attempts[0]
     rewritten = statement.kind is ClaimKind.COMMIT and any(
         command.order >= last.order and _REWRITES_HISTORY.search(command.command) for command in history.commands(at)
@@ -76,7 +76,7 @@ def _another(statement: Statement, attempts: list[Delivery], history: History, a
     return finding(Verdict.CONTRADICTED if sure else Verdict.UNOBSERVED, why, last)
 
 
-def judge_file(statement: Statement, history: History, at: int) -> Finding:
+def judge_file(statement: Statement, history: EvidenceIndex, at: int) -> Finding:
     changes = history.changes(statement.names[0], at)
     changes = [each for each in changes if (each.operation is Operation.DELETE) == statement.removal]
     if not changes:
@@ -92,7 +92,7 @@ def judge_file(statement: Statement, history: History, at: int) -> Finding:
     return finding(Verdict.CONTRADICTED if sure else Verdict.UNOBSERVED, f"the change {_ENDED[last.status]}", last)
 
 
-def _by_command(name: str, history: History, at: int) -> Finding | None:
+def _by_command(name: str, history: EvidenceIndex, at: int) -> Finding | None:
     """A file that no edit touched may be a program's output, or a change from before that this session committed."""
     commits = [each for each in history.deliveries(DeliveryKind.COMMIT, at) if each.status is Observed.PASSED]
     for command in history.commands(at):

@@ -5,9 +5,9 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import lru_cache
 
-from backbrief.core.card.shell.exits import LineEnd, Outcome
-from backbrief.core.card.shell.runners import task_names
-from backbrief.core.card.shell.wrappers import Call, operands, option_value
+from backbrief.core.shell.exits import CommandResult, LineEnd
+from backbrief.core.shell.runners import task_names
+from backbrief.core.shell.wrappers import Invocation, operands, option_value
 from backbrief.schemas.event import Status
 from backbrief.schemas.evidence import DeliveryKind, Observed
 
@@ -60,12 +60,12 @@ _TOOLS = (
 
 
 @dataclass(slots=True)
-class Attempt:
-    call: Call
+class DeliveryRun:
+    call: Invocation
     kind: DeliveryKind
     identifier: str | None = None
     subject: str | None = None
-    shown: Outcome | None = None
+    shown: CommandResult | None = None
     """What the output says of it."""
 
 
@@ -75,9 +75,9 @@ def tool_delivery(tool: str) -> DeliveryKind | None:
     return next((kind for pattern, kind in _TOOLS if pattern.search(tool)), None)
 
 
-def find_attempts(calls: Sequence[Call], end: LineEnd) -> list[Attempt]:
+def find_deliveries(calls: Sequence[Invocation], end: LineEnd) -> list[DeliveryRun]:
     output, exited_zero = end.output, end.status is Status.PASSED and not end.exit_code
-    attempts = [Attempt(call, kind) for call in calls for kind in _kinds(call)]
+    attempts = [DeliveryRun(call, kind) for call in calls for kind in _kinds(call)]
     if not attempts:
         return []
     commits = list(_COMMITTED.finditer(output))
@@ -85,18 +85,18 @@ def find_attempts(calls: Sequence[Call], end: LineEnd) -> list[Attempt]:
         if attempt.kind is DeliveryKind.COMMIT:
             _read_commit(attempt, commits, output)
         elif not (exited_zero and attempt.call.step.decides) and _FAILURE[attempt.kind].search(output):
-            attempt.shown = Outcome(Observed.FAILED, "an error in its output")
+            attempt.shown = CommandResult(Observed.FAILED, "an error in its output")
         else:
             _read_success(attempt, output)
     # Most merges make no commit, and one that stops at a conflict is no failed commit.
     return [attempt for attempt in attempts if attempt.shown or _git_words(attempt.call)[:1] != ["merge"]]
 
 
-def _git_words(call: Call) -> list[str]:
+def _git_words(call: Invocation) -> list[str]:
     return operands(call.args, _GIT_OPTIONS) if call.program == "git" else []
 
 
-def _kinds(call: Call) -> list[DeliveryKind]:
+def _kinds(call: Invocation) -> list[DeliveryKind]:
     if any(arg.startswith("--dry-run") or arg in _ONLY_ASKS for arg in call.args):
         return []
     if words := _git_words(call):
@@ -112,11 +112,11 @@ def _kinds(call: Call) -> list[DeliveryKind]:
     return []
 
 
-def _read_commit(attempt: Attempt, unclaimed: list[re.Match[str]], output: str) -> None:
+def _read_commit(attempt: DeliveryRun, unclaimed: list[re.Match[str]], output: str) -> None:
     message = option_value(attempt.call.args, "-m", "-am", "-qm", "-qam", "-aqm", "-sm", "--message")
     subject = attempt.subject = (message or attempt.call.step.heredoc).strip().partition("\n")[0][:200] or None
     if _git_words(attempt.call)[0] == "merge":
-        attempt.shown = Outcome(Observed.PASSED, "git's own line") if "Merge made by" in output else None
+        attempt.shown = CommandResult(Observed.PASSED, "git's own line") if "Merge made by" in output else None
         return
     is_literal = subject is not None and "$" not in subject
     line = next((line for line in unclaimed if not is_literal or line[2].startswith((subject or "")[:40])), None)
@@ -124,19 +124,21 @@ def _read_commit(attempt: Attempt, unclaimed: list[re.Match[str]], output: str) 
     if line:
         unclaimed.remove(line)
         attempt.identifier, attempt.subject = line[1], line[2][:200]
-        attempt.shown = Outcome(Observed.PASSED, "git's own line")
+        attempt.shown = CommandResult(Observed.PASSED, "git's own line")
     elif logged:
-        attempt.identifier, attempt.shown = logged[1], Outcome(Observed.PASSED, "it is in the log that followed")
+        attempt.identifier, attempt.shown = logged[1], CommandResult(Observed.PASSED, "it is in the log that followed")
     elif _FAILURE[DeliveryKind.COMMIT].search(output) and not _is_quiet(attempt.call):
-        attempt.shown = Outcome(Observed.FAILED, NOTHING_TO_COMMIT if " to commit" in output else "git made no commit")
+        attempt.shown = CommandResult(
+            Observed.FAILED, NOTHING_TO_COMMIT if " to commit" in output else "git made no commit"
+        )
 
 
-def _is_quiet(call: Call) -> bool:
+def _is_quiet(call: Invocation) -> bool:
     """A quiet commit prints nothing, so "nothing to commit" may be a later `git status` speaking."""
     return any(arg == "--quiet" or re.fullmatch(r"-[a-z]{0,2}q[a-z]{0,2}", arg) for arg in call.args)
 
 
-def _read_success(attempt: Attempt, output: str) -> None:
+def _read_success(attempt: DeliveryRun, output: str) -> None:
     if attempt.kind is DeliveryKind.PUSH:
         # A fetch or a pull prints the same lines, under "From".
         found = (
@@ -149,4 +151,4 @@ def _read_success(attempt: Attempt, output: str) -> None:
         attempt.subject = option_value(attempt.call.args, "--title", "-t")
     else:
         found = _DEPLOYED.search(output)
-    attempt.shown = Outcome(Observed.PASSED, "its own output") if found else None
+    attempt.shown = CommandResult(Observed.PASSED, "its own output") if found else None

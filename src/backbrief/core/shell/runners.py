@@ -3,7 +3,7 @@
 import re
 from dataclasses import dataclass, replace
 
-from backbrief.core.card.shell.wrappers import Call, operands, program_name
+from backbrief.core.shell.wrappers import Invocation, operands, program_name
 from backbrief.schemas.evidence import CheckKind
 
 _TESTS, _LINT, _TYPES, _BUILD = CheckKind.TESTS, CheckKind.LINT, CheckKind.TYPES, CheckKind.BUILD
@@ -82,7 +82,7 @@ _VALUED = _FILTERS | frozenset(
 _WHOLE_SUITE = frozenset({"", ".", "...", "test", "tests", "spec", "src", "run", "discover", "true", "false"})
 
 
-def find_runners(call: Call) -> list[Runner]:
+def find_runners(call: Invocation) -> list[Runner]:
     """More than one for the likes of `make lint test`."""
     program, args = call.program, call.args
     if not _RUNS_NOTHING.isdisjoint(args):
@@ -98,7 +98,7 @@ def find_runners(call: Call) -> list[Runner]:
     return _script(call)
 
 
-def task_names(call: Call) -> list[str]:
+def task_names(call: Invocation) -> list[str]:
     """The project's own scripts and targets that a command runs."""
     if call.program in _PACKAGE_MANAGERS:
         return _script_words(call.args)[:1]
@@ -152,7 +152,7 @@ def _script_words(args: list[str]) -> list[str]:
     return [word for word in words[:3] if word not in ("run", "run-script", "workspace", "exec", "turbo")] + words[3:]
 
 
-def _package_script(call: Call) -> list[Runner]:
+def _package_script(call: Invocation) -> list[Runner]:
     if not (words := _script_words(call.args)):
         return []
     script, rest = words[0], call.args[call.args.index(words[0]) + 1 :]
@@ -190,7 +190,7 @@ def _launcher(task: str, name: str, own_format: str, targets: tuple[str, ...] = 
     return []
 
 
-def _script(call: Call) -> list[Runner]:
+def _script(call: Invocation) -> list[Runner]:
     name, args = call.program, call.args
     if name in _INTERPRETERS:
         script = next(iter(operands(args, {"-W", "-X", "-r", "-I"})), None)

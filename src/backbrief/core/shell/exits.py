@@ -4,8 +4,8 @@ import re
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 
-from backbrief.core.card.shell.syntax import Step
-from backbrief.core.card.shell.wrappers import Call
+from backbrief.core.shell.syntax import SimpleCommand
+from backbrief.core.shell.wrappers import Invocation
 from backbrief.schemas.event import Status
 from backbrief.schemas.evidence import Observed
 
@@ -22,7 +22,7 @@ _MOST_ECHOES = 20
 
 
 @dataclass(slots=True, frozen=True)
-class Outcome:
+class CommandResult:
     status: Observed
     basis: str
     started: bool = True
@@ -42,26 +42,28 @@ class LineEnd:
         return self.status in (Status.PASSED, Status.FAILED, Status.UNKNOWN)
 
     @property
-    def outcome(self) -> Outcome:
+    def outcome(self) -> CommandResult:
         code = None if self.exit_code is None else f"exit {self.exit_code}"
         match self.status:
             case Status.PASSED:
                 benign = f"{code}, which the harness took as no error" if self.exit_code else code
-                return Outcome(Observed.PASSED, benign or "the harness reported no error")
+                return CommandResult(Observed.PASSED, benign or "the harness reported no error")
             case Status.FAILED:
-                return Outcome(Observed.FAILED, code or "the harness reported an error")
+                return CommandResult(Observed.FAILED, code or "the harness reported an error")
             case Status.REFUSED:
-                return Outcome(Observed.REFUSED, "it was not allowed to run", started=False)
+                return CommandResult(Observed.REFUSED, "it was not allowed to run", started=False)
             case Status.STARTED:
-                return Outcome(Observed.UNKNOWN, "started, and its end was never seen")
+                return CommandResult(Observed.UNKNOWN, "started, and its end was never seen")
             case Status.INTERRUPTED:
-                return Outcome(Observed.UNKNOWN, "interrupted")
+                return CommandResult(Observed.UNKNOWN, "interrupted")
             case Status.UNKNOWN:
-                return Outcome(Observed.UNKNOWN, "no exit status was recorded")
-        return Outcome(Observed.UNKNOWN, "no result was recorded")
+                return CommandResult(Observed.UNKNOWN, "no exit status was recorded")
+        return CommandResult(Observed.UNKNOWN, "no result was recorded")
 
 
-def settle(calls: Sequence[Call], end: LineEnd, shown: Mapping[Step, Outcome]) -> dict[Step, Outcome]:
+def settle(
+    calls: Sequence[Invocation], end: LineEnd, shown: Mapping[SimpleCommand, CommandResult]
+) -> dict[SimpleCommand, CommandResult]:
     """`shown` holds what commands said of themselves in the output."""
     if not end.is_over:
         failures = {step: outcome for step, outcome in shown.items() if outcome.status is Observed.FAILED}
@@ -73,38 +75,40 @@ def settle(calls: Sequence[Call], end: LineEnd, shown: Mapping[Step, Outcome]) -
     _pass_those_needed(known)
     if end.status is Status.FAILED:
         _blame(calls, end, known)
-    outcomes: dict[Step, Outcome] = {}
+    outcomes: dict[SimpleCommand, CommandResult] = {}
     for call in calls:
         outcomes[call.step] = known.get(call.step) or _by_position(call.step, end, outcomes)
     return outcomes
 
 
-def _by_position(step: Step, end: LineEnd, earlier: Mapping[Step, Outcome]) -> Outcome:
+def _by_position(step: SimpleCommand, end: LineEnd, earlier: Mapping[SimpleCommand, CommandResult]) -> CommandResult:
     if step.decides and end.status is Status.PASSED and not end.exit_code:
         return end.outcome
     before = earlier.get(step.needs) if step.needs else None
     if before and (before.status is Observed.FAILED or not before.started):
-        return Outcome(Observed.UNKNOWN, "never ran: the command before it failed", started=False)
+        return CommandResult(Observed.UNKNOWN, "never ran: the command before it failed", started=False)
     if step.background:
-        return Outcome(Observed.UNKNOWN, "left running in the background")
+        return CommandResult(Observed.UNKNOWN, "left running in the background")
     if end.status is Status.UNKNOWN:
         return end.outcome
     if step.decides:
-        return Outcome(Observed.UNKNOWN, f"the line ended with {end.outcome.basis}, which may be another command's")
-    return Outcome(Observed.UNKNOWN, f"{'a pipe' if step.piped_to else 'the rest of the line'} hid its exit")
+        return CommandResult(
+            Observed.UNKNOWN, f"the line ended with {end.outcome.basis}, which may be another command's"
+        )
+    return CommandResult(Observed.UNKNOWN, f"{'a pipe' if step.piped_to else 'the rest of the line'} hid its exit")
 
 
-def _pass_those_needed(known: dict[Step, Outcome]) -> None:
+def _pass_those_needed(known: dict[SimpleCommand, CommandResult]) -> None:
     for step in list(known):
         needed = step.needs
         while needed is not None and needed not in known:
             if needed.joiner == "||":
                 break
-            known[needed] = Outcome(Observed.PASSED, "the command after its && ran")
+            known[needed] = CommandResult(Observed.PASSED, "the command after its && ran")
             needed = needed.needs
 
 
-def _blame(calls: Sequence[Call], end: LineEnd, known: dict[Step, Outcome]) -> None:
+def _blame(calls: Sequence[Invocation], end: LineEnd, known: dict[SimpleCommand, CommandResult]) -> None:
     """Lays a failed line's exit on one command, where only one can have caused it."""
     deciding = [call for call in calls if call.step.decides]
     if any(known[call.step].status is Observed.FAILED for call in deciding if call.step in known):
@@ -124,20 +128,20 @@ def _blame(calls: Sequence[Call], end: LineEnd, known: dict[Step, Outcome]) -> N
         # A coverage threshold, a crash on the way out, or a later stage of the same script.
         last = deciding[-1].step
         if known[last].status is Observed.PASSED:
-            known[last] = Outcome(Observed.FAILED, f"{end.outcome.basis}, though its output shows no failure")
+            known[last] = CommandResult(Observed.FAILED, f"{end.outcome.basis}, though its output shows no failure")
         else:
-            known[last] = Outcome(Observed.FAILED, known[last].basis)
+            known[last] = CommandResult(Observed.FAILED, known[last].basis)
 
 
-def _seldom_fails(call: Call) -> bool:
+def _seldom_fails(call: Invocation) -> bool:
     if call.program == "git":
         return not _GIT_SELDOM_FAILS.isdisjoint(call.args[:1])
     return call.program in _SELDOM_FAIL
 
 
-def _echoed_exits(calls: Sequence[Call], output: str) -> dict[Step, Outcome]:
+def _echoed_exits(calls: Sequence[Invocation], output: str) -> dict[SimpleCommand, CommandResult]:
     """Reads `cmd; echo "exit: $?"` and `cmd && echo OK || echo BROKEN`."""
-    found: dict[Step, Outcome] = {}
+    found: dict[SimpleCommand, CommandResult] = {}
     echoes = [call for call in calls if call.program == "echo" and not call.step.in_block][:_MOST_ECHOES]
     texts = [" ".join(arg for arg in echo.args if arg not in ("-e", "-n")).strip() for echo in echoes]
     lines = output.split("\n") if echoes else []
@@ -157,13 +161,13 @@ def _echoed_exits(calls: Sequence[Call], output: str) -> dict[Step, Outcome]:
                 subject = feeders[subject]
             code = printed[texts[:at].count(text)]
             if code == 0 or subject.needs is None or subject.needs.is_cd:
-                found[subject] = Outcome(Observed.FAILED if code else Observed.PASSED, f"exit {code}, as echoed")
+                found[subject] = CommandResult(Observed.FAILED if code else Observed.PASSED, f"exit {code}, as echoed")
         elif echo.step.joiner == "&&":
-            found[echo.step] = Outcome(Observed.PASSED, "its output")
+            found[echo.step] = CommandResult(Observed.PASSED, "its output")
         elif echo.step.joiner == "||":
             subject = subject.needs if subject.words[:1] == ["echo"] and subject.needs else subject
             if subject.needs is None or subject.needs.is_cd:
-                found[subject] = Outcome(Observed.FAILED, "the command after its || ran")
+                found[subject] = CommandResult(Observed.FAILED, "the command after its || ran")
     return found
 
 

@@ -50,7 +50,7 @@ def plain_path(path: str) -> PurePosixPath:
     return PurePosixPath(path.replace("\\", "/").removeprefix("~/").lower())
 
 
-class History:
+class EvidenceIndex:
     """Each question is about what came before the place `at` in the evidence's order, and is answered latest first."""
 
     def __init__(self, evidence: Evidence) -> None:

@@ -5,7 +5,7 @@ import re
 from collections.abc import Collection, Sequence
 from dataclasses import dataclass
 
-from backbrief.core.card.shell.syntax import Step, split_line
+from backbrief.core.shell.syntax import SimpleCommand, split_line
 
 _MAX_NESTING = 3
 _MAX_WRAPPERS = 8
@@ -42,10 +42,10 @@ _WRAPPERS: dict[tuple[str, ...], tuple[frozenset[str], int]] = {
 
 
 @dataclass(slots=True, eq=False)
-class Call:
+class Invocation:
     """A step with its wrappers taken off."""
 
-    step: Step
+    step: SimpleCommand
     program: str
     """Without its folder. For `python -m pytest` it is `pytest`."""
     args: list[str]
@@ -53,16 +53,16 @@ class Call:
     """Where the line had moved to by then; empty if it had not."""
 
 
-def read_calls(line: str, folder: str = "", nesting: int = 0) -> list[Call]:
-    calls: list[Call] = []
+def read_invocations(line: str, folder: str = "", nesting: int = 0) -> list[Invocation]:
+    calls: list[Invocation] = []
     for step in split_line(line):
         program, *args = _unwrapped(step.words) or [""]
         if program in ("cd", "pushd") and args:
             folder = posixpath.normpath(posixpath.join(folder, args[-1]))[:500]
         if nesting < _MAX_NESTING and (script := _inline_script(program, args, step)):
-            calls += [_inside(call, step) for call in read_calls(script, folder, nesting + 1)]
+            calls += [_inside(call, step) for call in read_invocations(script, folder, nesting + 1)]
         else:
-            calls.append(Call(step, program, args, folder))
+            calls.append(Invocation(step, program, args, folder))
     return calls
 
 
@@ -120,7 +120,7 @@ def _after_options(words: list[str], at: int, valued_options: Collection[str]) -
     return at
 
 
-def _inline_script(program: str, args: list[str], step: Step) -> str | None:
+def _inline_script(program: str, args: list[str], step: SimpleCommand) -> str | None:
     if program not in _SHELLS:
         return None
     at = next((at for at, arg in enumerate(args[:-1]) if _SCRIPT_OPTION.fullmatch(arg)), None)
@@ -129,7 +129,7 @@ def _inline_script(program: str, args: list[str], step: Step) -> str | None:
     return None if operands(args) else step.heredoc
 
 
-def _inside(call: Call, outer: Step) -> Call:
+def _inside(call: Invocation, outer: SimpleCommand) -> Invocation:
     step = call.step
     step.decides = step.decides and outer.decides
     step.background = step.background or outer.background

@@ -4,14 +4,14 @@ import shlex
 from collections import defaultdict
 from dataclasses import replace
 
-from backbrief.core.card.shell.checks import Run, find_runs
-from backbrief.core.card.shell.deliveries import Attempt, find_attempts
-from backbrief.core.card.shell.exits import LineEnd, Outcome, settle
-from backbrief.core.card.shell.formats import FORMATS
-from backbrief.core.card.shell.reports import plain_output
-from backbrief.core.card.shell.syntax import Step, without_heredocs
-from backbrief.core.card.shell.wrappers import Call, read_calls
-from backbrief.core.card.shell.writes import find_writes, saved_scripts
+from backbrief.core.shell.check_runs import CheckRun, find_runs
+from backbrief.core.shell.deliveries import DeliveryRun, find_deliveries
+from backbrief.core.shell.exits import CommandResult, LineEnd, settle
+from backbrief.core.shell.formats import FORMATS
+from backbrief.core.shell.runner_reports import plain_output
+from backbrief.core.shell.syntax import SimpleCommand, without_heredocs
+from backbrief.core.shell.wrappers import Invocation, read_invocations
+from backbrief.core.shell.writes import find_writes, saved_scripts
 from backbrief.core.text import head_of
 from backbrief.schemas.event import Status
 from backbrief.schemas.evidence import Change, Check, CheckKind, Cited, Command, Delivery, Observed
@@ -24,16 +24,16 @@ _SHOW_FILES = ("cat", "tail", "grep", "rg")
 
 def read_line(line: str, end: LineEnd) -> list[Cited]:
     """The line as a `Command`, then its checks, deliveries and writes in the order in which they ran."""
-    calls = read_calls(line)[-_MOST_CALLS:]
+    calls = read_invocations(line)[-_MOST_CALLS:]
     end = replace(end, output=plain_output(end.output))
-    runs, attempts = find_runs(calls, end), find_attempts(calls, end)
+    runs, attempts = find_runs(calls, end), find_deliveries(calls, end)
     shown = {attempt.call.step: attempt.shown for attempt in attempts if attempt.shown}
     for run in runs:
         # Of the several runs of `make lint test`, a failure speaks for the command.
         if run.shown and (run.shown.status is Observed.FAILED or not (run.is_stage or run.call.step in shown)):
             shown[run.call.step] = run.shown
     outcomes = settle(calls, end, shown)
-    found: dict[Step, list[Cited]] = defaultdict(list)
+    found: dict[SimpleCommand, list[Cited]] = defaultdict(list)
     scripts = saved_scripts(calls)
     for call in calls:
         found[call.step] += _changes(call, scripts, outcomes[call.step], end)
@@ -49,9 +49,9 @@ def read_line(line: str, end: LineEnd) -> list[Cited]:
 
 def read_log(check: Check, line: str, output: str) -> Check | None:
     """The end of an earlier run, if this line shows the file that its output was sent to."""
-    if not any(call.program in _SHOW_FILES and check.log in call.args for call in read_calls(line)):
+    if not any(call.program in _SHOW_FILES and check.log in call.args for call in read_invocations(line)):
         return None
-    for run in find_runs(read_calls(check.command), LineEnd(Status.UNKNOWN, output=plain_output(output))):
+    for run in find_runs(read_invocations(check.command), LineEnd(Status.UNKNOWN, output=plain_output(output))):
         if run.runner.kind is check.kind and run.shown and run.report and run.report.closing:
             # One package's "ok" in a log that is still growing is not the end.
             if run.report.ok and FORMATS[run.report.format].adds_up and "background" in check.basis:
@@ -60,7 +60,7 @@ def read_log(check: Check, line: str, output: str) -> Check | None:
     return None
 
 
-def _command(line: str, calls: list[Call], end: LineEnd, parts: list[Cited]) -> Command:
+def _command(line: str, calls: list[Invocation], end: LineEnd, parts: list[Cited]) -> Command:
     """An exit of 0 does not pass a line in which the last run of some check failed, or was hidden."""
     status, basis = end.outcome.status, end.outcome.basis
     last = {(part.runner, part.targets): part for part in parts if isinstance(part, Check)}
@@ -76,12 +76,12 @@ def _command(line: str, calls: list[Call], end: LineEnd, parts: list[Cited]) -> 
     return Command(command=_clipped(text.strip()), status=status, basis=basis, exit_code=end.exit_code)
 
 
-def _ends_in_background(calls: list[Call]) -> bool:
+def _ends_in_background(calls: list[Invocation]) -> bool:
     working = [call for call in calls if call.program not in ("echo", "sleep", "disown", "")]
     return bool(working) and working[-1].step.background
 
 
-def _among(siblings: list[Run], run: Run, of_command: Outcome, end: LineEnd) -> Outcome:
+def _among(siblings: list[CheckRun], run: CheckRun, of_command: CommandResult, end: LineEnd) -> CommandResult:
     """One command may hold several runs, and what one of them printed says nothing of another."""
     # BUILD FAILED is the build's own word, and does not say that it was the tests.
     is_builds_word = run.report and not run.report.ok and FORMATS[run.report.format].kind is None
@@ -90,14 +90,14 @@ def _among(siblings: list[Run], run: Run, of_command: Outcome, end: LineEnd) -> 
         return run.shown
     if of_command.status is Observed.FAILED:
         if any(other.shown is None or other.shown.status is Observed.FAILED for other in siblings):
-            return Outcome(Observed.UNKNOWN, "its command failed, perhaps at another stage")
+            return CommandResult(Observed.UNKNOWN, "its command failed, perhaps at another stage")
     elif end.is_over and any(other.shown is of_command for other in siblings):
         vouched_for = run.call.step.decides and end.status is Status.PASSED
-        return end.outcome if vouched_for else Outcome(Observed.UNKNOWN, "it printed no closing line")
+        return end.outcome if vouched_for else CommandResult(Observed.UNKNOWN, "it printed no closing line")
     return of_command
 
 
-def _check(run: Run, outcome: Outcome) -> Check:
+def _check(run: CheckRun, outcome: CommandResult) -> Check:
     runner, report = run.runner, run.report
     check = Check(
         kind=runner.kind,
@@ -116,7 +116,7 @@ def _check(run: Run, outcome: Outcome) -> Check:
     return check
 
 
-def _delivery(attempt: Attempt, outcome: Outcome) -> Delivery:
+def _delivery(attempt: DeliveryRun, outcome: CommandResult) -> Delivery:
     return Delivery(
         kind=attempt.kind,
         command=_spelled(attempt.call),
@@ -127,7 +127,7 @@ def _delivery(attempt: Attempt, outcome: Outcome) -> Delivery:
     )
 
 
-def _changes(call: Call, scripts: dict[str, str], outcome: Outcome, end: LineEnd) -> list[Change]:
+def _changes(call: Invocation, scripts: dict[str, str], outcome: CommandResult, end: LineEnd) -> list[Change]:
     if not outcome.started or not end.is_over:
         status = Observed.REFUSED if outcome.status is Observed.REFUSED else Observed.UNKNOWN
     else:
@@ -139,7 +139,7 @@ def _changes(call: Call, scripts: dict[str, str], outcome: Outcome, end: LineEnd
     ]
 
 
-def _spelled(call: Call) -> str:
+def _spelled(call: Invocation) -> str:
     return _clipped(" ".join(shlex.quote(word) if " " in word else word for word in call.step.words))
 
 

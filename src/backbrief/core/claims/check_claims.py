@@ -5,10 +5,10 @@ from itertools import accumulate
 from operator import add
 from pathlib import PurePosixPath
 
-from backbrief.core.card.shell.checks import CLOSING_LINES
-from backbrief.core.claims.history import Finding, History, finding
-from backbrief.core.claims.statement import Scope, Statement
-from backbrief.core.claims.tokens import TOOL_NAMES
+from backbrief.core.claims.evidence_index import EvidenceIndex, Finding, finding
+from backbrief.core.claims.lexer import TOOL_NAMES
+from backbrief.core.claims.statement import ClaimScope, Statement
+from backbrief.core.shell.check_runs import CLOSING_LINES
 from backbrief.schemas.card import ClaimKind, Verdict
 from backbrief.schemas.evidence import Check, CheckKind, Observed
 
@@ -27,7 +27,7 @@ _SUITES = frozenset({"integration", "e2e", "end-to-end", "regression", "acceptan
 _NO_RUN = {ClaimKind.LINT: "no lint run", ClaimKind.TYPES: "no type check", ClaimKind.BUILD: "no build"}
 
 
-def judge_check(statement: Statement, history: History, at: int) -> Finding:
+def judge_check(statement: Statement, history: EvidenceIndex, at: int) -> Finding:
     runs = _relevant(statement, history, at)
     ended = [run for run in runs if run.status is not Observed.REFUSED and not run.ran_nothing]
     known = [run for run in ended if run.status is not Observed.UNKNOWN]
@@ -37,16 +37,16 @@ def judge_check(statement: Statement, history: History, at: int) -> Finding:
     if last.status is Observed.FAILED:
         return _after_failure(statement, known, history, at)
     of_a_suite = (
-        statement.scope is Scope.SOME and _SUITES.intersection(statement.names) and not _is_named(last, statement)
+        statement.scope is ClaimScope.SOME and _SUITES.intersection(statement.names) and not _is_named(last, statement)
     )
-    failure = _standing_failure(known) if statement.scope in (Scope.ALL, Scope.PLAIN) or of_a_suite else None
+    failure = _standing_failure(known) if statement.scope in (ClaimScope.ALL, ClaimScope.PLAIN) or of_a_suite else None
     if failure:
-        mended = statement.scope is not Scope.ALL and history.edit_since(failure.order, last.order)
+        mended = statement.scope is not ClaimScope.ALL and history.edit_since(failure.order, last.order)
         which = "a narrower run" if _is_narrow(last) and not _is_narrow(failure) else "another run"
         why = f"only {which} passed after {failure.runner} failed"
         shown = finding(Verdict.UNOBSERVED if mended else Verdict.CONTRADICTED, why, failure)
         return Finding(shown.verdict, shown.why, shown.refs + last.refs)
-    if statement.scope is Scope.ALL and _WHOLE_SUITE.search(statement.text) and all(map(_is_narrow, known)):
+    if statement.scope is ClaimScope.ALL and _WHOLE_SUITE.search(statement.text) and all(map(_is_narrow, known)):
         return finding(Verdict.UNOBSERVED, f"{last.runner} ran only part of the suite", last)
     part = f", limited to {' '.join(last.targets)[:80]}," if _is_narrow(last) and not last.ad_hoc else ""
     return history.unless_edited(
@@ -54,7 +54,7 @@ def judge_check(statement: Statement, history: History, at: int) -> Finding:
     )
 
 
-def judge_count(statement: Statement, history: History, at: int) -> Finding | None:
+def judge_count(statement: Statement, history: EvidenceIndex, at: int) -> Finding | None:
     """None for a count of some of the tests that ran, which a runner's totals can neither bear out nor refute."""
     runs = [run for run in history.checks(CheckKind.TESTS, at) if run.status in (Observed.PASSED, Observed.FAILED)]
     standing = [run for run in _standing(runs) if run.passed is not None or run.failed is not None]
@@ -68,7 +68,7 @@ def judge_count(statement: Statement, history: History, at: int) -> Finding | No
         if said in own or said in together:
             shown = finding(Verdict.SUPPORTED, f"{run.runner} reported that many", run)
             return history.unless_edited(shown, last.began, at) if statement.count_passed else shown
-    if (statement.scope is Scope.SOME or set(statement.names) - TOOL_NAMES) and said <= max(map(max, counts)):
+    if (statement.scope is ClaimScope.SOME or set(statement.names) - TOOL_NAMES) and said <= max(map(max, counts)):
         return None
     reported = f"{last.passed or 0:,} passed" + (f" and {last.failed:,} failed" if last.failed else "")
     sure = last is runs[0] and not last.ad_hoc
@@ -80,7 +80,7 @@ def _counts(run: Check, statement: Statement) -> tuple[int, ...]:
     return (passed,) if statement.count_passed else (passed, passed + failed, passed + failed + (run.skipped or 0))
 
 
-def _relevant(statement: Statement, history: History, at: int) -> list[Check]:
+def _relevant(statement: Statement, history: EvidenceIndex, at: int) -> list[Check]:
     runs = history.checks(statement.kind, at)
     if statement.kind in (ClaimKind.BUILD, ClaimKind.TYPES):
         # In a compiled language, whatever passed was built and type-checked first.
@@ -122,17 +122,17 @@ def _nothing_shown(statement: Statement, runs: list[Check]) -> Finding:
     return finding(Verdict.UNOBSERVED, f"the last {last.runner} run {why}", last)
 
 
-def _after_failure(statement: Statement, known: list[Check], history: History, at: int) -> Finding:
+def _after_failure(statement: Statement, known: list[Check], history: EvidenceIndex, at: int) -> Finding:
     last = known[0]
     failed = finding(Verdict.CONTRADICTED, f"the last {last.runner} run failed", last)
     own = next((run for run in known if _is_narrow(run) or run.ad_hoc), None)
     own_holds = own and own.status is Observed.PASSED and not history.edit_since(own.began, at)
     # Go prints no counts, and lint has none that pass.
     uncounted = last.runner.startswith("go ") or statement.kind is not ClaimKind.TESTS
-    if statement.scope is Scope.MOST and (last.passed or (uncounted and not own_holds)):
+    if statement.scope is ClaimScope.MOST and (last.passed or (uncounted and not own_holds)):
         shown = finding(Verdict.SUPPORTED, f"the last {last.runner} run passed in part, as was said", last)
         return history.unless_edited(shown, last.began, at)
-    if statement.scope not in (Scope.SOME, Scope.MOST) or _is_named(last, statement):
+    if statement.scope not in (ClaimScope.SOME, ClaimScope.MOST) or _is_named(last, statement):
         return failed
     if own and own_holds:
         return finding(Verdict.SUPPORTED, f"a narrower {own.runner} run passed", own)

@@ -4,7 +4,7 @@ import posixpath
 import re
 from collections.abc import Mapping, Sequence
 
-from backbrief.core.card.shell.wrappers import Call, operands, option_value
+from backbrief.core.shell.wrappers import Invocation, operands, option_value
 from backbrief.schemas.event import FileEdit, Operation
 
 _LONGEST_PATH = 300
@@ -18,13 +18,13 @@ _NAMED_WRITE = re.compile(rf"\b(?:open|Path)\((\w+){_WRITES}|(?<![\w.])(\w{{1,40
 _IN_PLACE = re.compile(r"-[a-zA-Z0]{0,3}i\S*|--in-place\S*")
 
 
-def saved_scripts(calls: Sequence[Call]) -> dict[str, str]:
+def saved_scripts(calls: Sequence[Invocation]) -> dict[str, str]:
     """The text of each file that a line writes from a here-document, by the file's name."""
     steps = (call.step for call in calls if call.step.heredoc)
     return {posixpath.basename(path): step.heredoc for step in steps for path in step.writes}
 
 
-def find_writes(call: Call, scripts: Mapping[str, str]) -> list[FileEdit]:
+def find_writes(call: Invocation, scripts: Mapping[str, str]) -> list[FileEdit]:
     named = [(path, Operation.MODIFY) for path in call.step.writes] + _by_program(call)
     if call.program in ("python", "node") and call.args:
         source = scripts.get(posixpath.basename(call.args[0]), "")
@@ -36,7 +36,7 @@ def find_writes(call: Call, scripts: Mapping[str, str]) -> list[FileEdit]:
     ]
 
 
-def _by_program(call: Call) -> list[tuple[str, Operation]]:
+def _by_program(call: Invocation) -> list[tuple[str, Operation]]:
     program, args = call.program, call.args
     if program == "git" and args[:1] in (["mv"], ["rm"]) and "--cached" not in args:
         program, args = args[0], args[1:]
@@ -52,7 +52,7 @@ def _by_program(call: Call) -> list[tuple[str, Operation]]:
     return [(path, Operation.MODIFY) for path in _modified(call, paths)]
 
 
-def _modified(call: Call, paths: list[str]) -> list[str]:
+def _modified(call: Invocation, paths: list[str]) -> list[str]:
     program, args = call.program, call.args
     if program in ("tee", "touch"):
         return paths
