@@ -4,11 +4,11 @@ from dataclasses import dataclass
 from enum import IntEnum, StrEnum
 
 QUEUES = ("control", "ingest", "metrics", "summaries", "facts", "judge", "live")
-TURN = "turn"
+SINGLETON = "turn"
 
 
 class JobKind(StrEnum):
-    SCAN = "scan"  # this and the next are beat's turns, and have the one subject `TURN`
+    SCAN = "scan"  # this and the next are beat's turns, and have the one subject `SINGLETON`
     PLAN = "plan"
     INGEST = "ingest"  # the subject is a source file's id
     CARD = "card"  # a session's id
@@ -17,7 +17,7 @@ class JobKind(StrEnum):
     CUSTOM = "custom"  # the id of a summary to a person's own prompt
     FACTS = "facts"  # a summary's id
     CONSOLIDATE = "consolidate"  # a project's id
-    EMBED = "embed"  # `TURN`
+    EMBED = "embed"  # `SINGLETON`
     LIVE = "live"  # the id of a row of `live_processes`
     ROLL = "roll"  # the session id of an application's conversation
     EVAL = "eval"  # the id of a row of `eval_scores`

@@ -2,9 +2,12 @@
 
 from celery import shared_task
 
+from backbrief.context import open_archive
+from backbrief.ingest import hooks
+from backbrief.ingest import scan as ingest
+from backbrief.jobs import runner
 from backbrief.schemas.job import ROUTES, JobKind
-from backbrief.services import hooks, ingest, planning, work
-from backbrief.services.archive import open_archive
+from backbrief.summaries import planning
 from backbrief.tasks.results import describe
 
 
@@ -12,15 +15,15 @@ from backbrief.tasks.results import describe
 def scan(subject: str | None = None) -> str:
     archive = open_archive()
     hooks.take_spooled(archive)
-    return describe(work.take_turn(archive, JobKind.SCAN, ingest.scan_job, is_new=not subject), "scan")
+    return describe(runner.run_periodic(archive, JobKind.SCAN, ingest.scan_job, is_new=not subject), "scan")
 
 
 @shared_task(name=ROUTES[JobKind.PLAN].task)
 def find_finished(subject: str | None = None) -> str:
     archive = open_archive()
     if not subject:
-        work.take_turn(archive, JobKind.SCAN, ingest.scan_job, is_new=True)
-    return describe(work.take_turn(archive, JobKind.PLAN, planning.plan_job, is_new=not subject), "turn")
+        runner.run_periodic(archive, JobKind.SCAN, ingest.scan_job, is_new=True)
+    return describe(runner.run_periodic(archive, JobKind.PLAN, planning.plan_job, is_new=not subject), "turn")
 
 
 @shared_task(name="backbrief.take_hooks")
@@ -31,5 +34,5 @@ def take_hooks() -> str:
 
 @shared_task(name="backbrief.sweep")
 def sweep() -> str:
-    published, parked = work.sweep(open_archive())
+    published, parked = runner.sweep(open_archive())
     return f"{published} republished, {parked} parked"

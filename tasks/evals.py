@@ -2,10 +2,10 @@
 
 from celery import shared_task
 
+from backbrief.context import open_archive
+from backbrief.evals.scoring import eval_job
+from backbrief.jobs.runner import run_jobs
 from backbrief.schemas.job import ROUTES, JobKind
-from backbrief.services.archive import open_archive
-from backbrief.services.evals.scoring import eval_job
-from backbrief.services.work import run_jobs
 from backbrief.tasks.results import describe
 
 

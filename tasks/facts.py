@@ -2,18 +2,18 @@
 
 from celery import shared_task
 
+from backbrief.context import open_archive
 from backbrief.core.text import counted
+from backbrief.jobs.runner import run_jobs
+from backbrief.memory import consolidation, reindex
 from backbrief.schemas.job import ROUTES, JobKind
-from backbrief.services import embeddings, reindexing
-from backbrief.services.archive import open_archive
-from backbrief.services.facts import consolidating
-from backbrief.services.work import run_jobs
+from backbrief.search import embeddings
 from backbrief.tasks.results import describe
 
 
 @shared_task(name=ROUTES[JobKind.CONSOLIDATE].task)
 def consolidate(project_id: str) -> str:
-    verdicts = run_jobs(open_archive(), JobKind.CONSOLIDATE, [project_id], consolidating.consolidate_job)
+    verdicts = run_jobs(open_archive(), JobKind.CONSOLIDATE, [project_id], consolidation.consolidate_job)
     return describe(verdicts, "project")
 
 
@@ -24,4 +24,4 @@ def embed(subject: str) -> str:
 
 @shared_task(name="backbrief.tend_memory")
 def tend_memory() -> str:
-    return f"{counted(reindexing.tend(open_archive()), 'project')} to consolidate"
+    return f"{counted(reindex.tend(open_archive()), 'project')} to consolidate"

@@ -2,20 +2,20 @@
 
 from celery import shared_task
 
+from backbrief.context import open_archive
 from backbrief.core.text import counted
+from backbrief.jobs.runner import run_jobs
+from backbrief.live import lines, transcripts
 from backbrief.schemas.job import ROUTES, JobKind
-from backbrief.services import live_lines, live_transcripts
-from backbrief.services.archive import open_archive
-from backbrief.services.work import run_jobs
 from backbrief.tasks.results import describe
 
 
 @shared_task(name=ROUTES[JobKind.LIVE].task)
 def live_line(process_id: str) -> str:
-    return describe(run_jobs(open_archive(), JobKind.LIVE, [process_id], live_lines.line_job), "process")
+    return describe(run_jobs(open_archive(), JobKind.LIVE, [process_id], lines.line_job), "process")
 
 
 @shared_task(name="backbrief.tend_live")
 def tend_live() -> str:
-    growing, gone = live_transcripts.tend_live(open_archive())
+    growing, gone = transcripts.tend_live(open_archive())
     return f"{counted(growing, 'growing transcript')}, {gone} gone"

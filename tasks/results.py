@@ -4,13 +4,13 @@ from collections import Counter
 from collections.abc import Sequence
 
 from backbrief.core.text import counted
-from backbrief.services.work import Verdict
+from backbrief.jobs.runner import JobResult
 
 
-def describe(verdicts: Sequence[Verdict], noun: str) -> str:
-    if not verdicts:
-        return "nothing to do: done already, or in other hands"
-    if len(verdicts) == 1:
-        return ": ".join(filter(None, (verdicts[0].result, verdicts[0].note)))
-    results = Counter(verdict.result for verdict in verdicts)
-    return f"{counted(len(verdicts), noun)}: " + ", ".join(f"{count} {result}" for result, count in results.items())
+def describe(results: Sequence[JobResult], noun: str) -> str:
+    if not results:
+        return "nothing to do: done already, or already claimed"
+    if len(results) == 1:
+        return ": ".join(filter(None, (results[0].result, results[0].note)))
+    counts = Counter(ended.result for ended in results)
+    return f"{counted(len(results), noun)}: " + ", ".join(f"{count} {result}" for result, count in counts.items())

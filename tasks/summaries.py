@@ -2,26 +2,28 @@
 
 from celery import shared_task
 
+from backbrief.context import open_archive
+from backbrief.ingest import hooks
+from backbrief.jobs.runner import run_jobs
+from backbrief.memory import proposals
 from backbrief.schemas.job import ROUTES, JobKind
-from backbrief.services import custom_summaries, facts, hooks, planning, summarizing
-from backbrief.services.archive import open_archive
-from backbrief.services.work import run_jobs
+from backbrief.summaries import custom, job, planning
 from backbrief.tasks.results import describe
 
 
 @shared_task(name=ROUTES[JobKind.SUMMARIZE].task)
 def summarize(session_id: str) -> str:
-    return describe(run_jobs(open_archive(), JobKind.SUMMARIZE, [session_id], summarizing.summarize_job), "session")
+    return describe(run_jobs(open_archive(), JobKind.SUMMARIZE, [session_id], job.summarize_job), "session")
 
 
 @shared_task(name=ROUTES[JobKind.CUSTOM].task)
 def summarize_custom(summary_id: str) -> str:
-    return describe(run_jobs(open_archive(), JobKind.CUSTOM, [summary_id], custom_summaries.custom_job), "summary")
+    return describe(run_jobs(open_archive(), JobKind.CUSTOM, [summary_id], custom.custom_job), "summary")
 
 
 @shared_task(name=ROUTES[JobKind.ENDED].task)
 def session_ended(*session_ids: str) -> str:
-    return describe(hooks.run_ended_jobs(open_archive(), session_ids), "session")
+    return describe(run_jobs(open_archive(), JobKind.ENDED, session_ids, hooks.ended_job), "session")
 
 
 @shared_task(name="backbrief.resummarize")
@@ -31,6 +33,5 @@ def resummarize(session: str) -> str:
 
 
 @shared_task(name=ROUTES[JobKind.FACTS].task)
-def propose_facts(summary_id: str, *others: str) -> str:
-    summary_ids = [summary_id, *others]
-    return describe(run_jobs(open_archive(), JobKind.FACTS, summary_ids, facts.propose_job), "summary")
+def propose_facts(*summary_ids: str) -> str:
+    return describe(run_jobs(open_archive(), JobKind.FACTS, summary_ids, proposals.propose_job), "summary")

@@ -12,6 +12,8 @@ from backbrief.local.binaries import Binaries, servers_folder
 from tests.support import guard
 from tests.support.loopback_only import sitecustomize
 
+pytest_plugins = ["tests.support.fixtures"]
+
 _OUTER_ENVIRONMENT = dict(os.environ)
 _SERVERS_FOLDER = servers_folder()
 
@@ -101,7 +103,7 @@ def _migrated_template(servers):
 @pytest.fixture
 def archive(servers, _migrated_template, monkeypatch):
     """A new, migrated database and an empty broker, which subprocesses reach too."""
-    from backbrief.services.archive import open_archive
+    from backbrief.context import open_archive
 
     servers.flush_broker()
     with servers.database(_migrated_template) as name:

@@ -3,10 +3,10 @@
 import gc
 from importlib import import_module
 
+from backbrief.context import current_redactor
 from backbrief.llm.answers import wire_schema
 from backbrief.llm.prices import load_prices
 from backbrief.schemas.summary import Answer
-from backbrief.services.archive import current_redactor
 from backbrief.workers.registry import TASK_MODULES
 
 # Libraries import these at their first use.

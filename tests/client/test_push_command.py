@@ -4,9 +4,9 @@ import subprocess
 
 import pytest
 
+from backbrief.auth.tokens import revoke_token
 from backbrief.client.link import DeniedError, Link
 from backbrief.schemas.errors import BackbriefError, ConfigError, UnavailableError
-from backbrief.services.tokens import revoke_token
 from backbrief.settings import load_settings
 from tests.support.archive import column
 from tests.support.claude_code import Transcript

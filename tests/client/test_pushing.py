@@ -4,12 +4,13 @@ from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 
+from backbrief.admin import health
+from backbrief.context import open_archive
 from backbrief.core import own_runs
 from backbrief.core.intake import BATCH_ITEMS
+from backbrief.jobs import broker
 from backbrief.schemas.errors import UnavailableError
 from backbrief.schemas.job import JobKind
-from backbrief.services import broker, health
-from backbrief.services.archive import open_archive
 from tests.support.archive import answer, column, id_of, parser_fix, rows, run_owed, summarize
 from tests.support.claude_code import Transcript
 from tests.support.provider import FakeProvider

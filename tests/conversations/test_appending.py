@@ -8,11 +8,11 @@ import pytest
 from pydantic import BaseModel
 
 from backbrief import AsyncClient, BackbriefError, Client
+from backbrief.auth.tokens import create_token, revoke_token, rotate_token
 from backbrief.client.link import DeniedError, RefusedError
 from backbrief.schemas.api import Scope
 from backbrief.schemas.conversation import MAX_RUN_BYTES
 from backbrief.schemas.errors import ConflictError, NotFoundError
-from backbrief.services.tokens import create_token, revoke_token, rotate_token
 from backbrief.web.app import create_app
 from tests.conversations.talk import assistant, calling, result, turn, user, work
 from tests.support.archive import column, rows

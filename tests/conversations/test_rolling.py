@@ -4,20 +4,15 @@ import subprocess
 import pytest
 
 from backbrief import Client
+from backbrief.admin import forget, health
+from backbrief.admin.retry import retry_now
+from backbrief.context import open_archive
+from backbrief.conversations import rolling
+from backbrief.jobs.runner import run_jobs
+from backbrief.live import transcripts
 from backbrief.schemas.errors import ConflictError
 from backbrief.schemas.job import JobKind
-from backbrief.services import (
-    explaining,
-    forgetting,
-    health,
-    live_transcripts,
-    planning,
-    rolling,
-    summary_views,
-    waiting,
-)
-from backbrief.services.archive import open_archive
-from backbrief.services.work import run_jobs
+from backbrief.summaries import planning, views, why
 from tests.conversations.talk import answer, assistant, faithful, turn, user, work
 from tests.support.archive import column, rows, run_owed
 from tests.support.cli import BACKBRIEF, wait_until
@@ -114,7 +109,7 @@ def test_a_failed_chain_is_tried_later_and_meanwhile_costs_no_message(client, mo
 
     assert results == ["ok", "failed"]
     assert client.get_context("chat").messages[1:] == turn("roses") + turn("ferns")
-    assert explaining.why(open_archive(), str(archive_id))["state"] == "failed"
+    assert why.why(open_archive(), str(archive_id))["state"] == "failed"
     model.script(faithful)
     rows("UPDATE jobs SET due_at = due_at - interval '1 minute'")
     rows("DELETE FROM provider_health")
@@ -129,7 +124,7 @@ def test_a_daily_cap_holds_the_work_back(client, model, configure):
     assert (results, len(model.requests)) == (["capped"], 1)
 
     configure({"summaries": {"dailyCalls": 2}})
-    waiting.retry_now(open_archive())
+    retry_now(open_archive())
     assert work() == ["ok"]
 
 
@@ -162,7 +157,7 @@ def test_a_change_to_the_custom_format_goes_on_from_the_last_summary(client, mod
     assert (summary.summary, summary.key_points, summary.topics) == ("Tulips, then roses.", ["Roses."], [])
     assert "They planned a trip." in model.requests[1].user
     assert column("SELECT kind FROM agent_summaries") == ["custom"]
-    assert summary_views.one(open_archive(), summary=str(appended.archive_id)).sections.prompt == "List the flowers."
+    assert views.one(open_archive(), summary=str(appended.archive_id)).sections.prompt == "List the flowers."
 
 
 def test_summaries_are_off_until_asked_for_and_can_be_made_out_of_band(api, model):
@@ -191,16 +186,16 @@ def test_a_conversation_is_a_session_that_beat_and_live_leave_alone(api, client,
     configure({"summaries": {"quietMinutes": 0, "minSteps": 0}})
     archive, archive_id = open_archive(), client.append("trip/1", turn("tulips")).archive_id
     assert planning.backlog(archive, 48, 10).due == []
-    assert live_transcripts.tend_live(archive) == (0, 0)
+    assert transcripts.tend_live(archive) == (0, 0)
     work()
-    assert summary_views.one(archive, summary="trip/1").sections.topics == ["Tell me about tulips."]
+    assert views.one(archive, summary="trip/1").sections.topics == ["Tell me about tulips."]
     run_owed(JobKind.CARD)
     assert str(archive_id) in api.request("GET", "/api/search?query=tulips", "read").text
     [listed] = api.request("GET", "/api/sessions", "read").json()
     assert (listed["harness"], listed["native_id"], listed["summary"]["current"]) == ("app", "trip/1", True)
 
     client.append("trip/1", turn("roses"))
-    forgetting.forget(archive, "trip/1")
+    forget.forget(archive, "trip/1")
 
     assert column("SELECT count(*) FROM conversation_runs UNION SELECT count(*) FROM jobs") == [0]
     assert (client.get_context("trip/1").messages, client.get_session_summary("trip/1")) == ([], None)

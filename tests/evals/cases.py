@@ -4,12 +4,12 @@ import json
 
 from click.testing import CliRunner
 
-from backbrief.cli.evals import summarize_eval
+from backbrief.cli.evals.command import summarize_eval
+from backbrief.context import open_archive
+from backbrief.evals import reports, runs
+from backbrief.evals.scoring import eval_job
+from backbrief.jobs.runner import run_jobs
 from backbrief.schemas.job import JobKind
-from backbrief.services.archive import open_archive
-from backbrief.services.evals import reports, runs
-from backbrief.services.evals.scoring import eval_job
-from backbrief.services.work import run_jobs
 from tests.support.archive import column
 
 PARTS = [

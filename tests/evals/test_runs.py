@@ -5,16 +5,16 @@ import os
 
 import pytest
 
+from backbrief.context import open_archive
 from backbrief.core.evals.markdown import render_report
 from backbrief.core.evals.report import objections
+from backbrief.evals import reports, runs
 from backbrief.harnesses.eval_cases import read_case
+from backbrief.jobs import queries as jobs
 from backbrief.schemas.errors import ConfigError, NoContentError
 from backbrief.schemas.eval_case import Case
 from backbrief.schemas.job import JobKind
-from backbrief.services.archive import open_archive
-from backbrief.services.evals import reports, runs
-from backbrief.services.summarizing import load_subject
-from backbrief.store import jobs
+from backbrief.summaries.job import load_subject
 from tests.evals.cases import INVENTED, PARTS, case, finished, invoke, marks, saved, start_golden, start_sample, work
 from tests.support.archive import answer, column, id_of, import_files, parser_fix, rows, summarize
 from tests.support.provider import Fail, FakeProvider, Say
@@ -287,7 +287,7 @@ def test_a_case_gives_way_while_a_summary_waits_for_the_same_server(writer, arch
     configure({"fleet": {"sweepSeconds": 0.1}})
     run_id = start_golden(saved(tmp_path))
     with archive.engine.begin() as connection:
-        jobs.want(connection, JobKind.SUMMARIZE, ["a session"])
+        jobs.enqueue(connection, JobKind.SUMMARIZE, ["a session"])
         jobs.claim(connection, JobKind.SUMMARIZE, ["a session"], 60)
 
     assert ([verdict.result for verdict in work()], writer.requests) == (["waiting"], [])

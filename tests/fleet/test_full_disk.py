@@ -10,9 +10,9 @@ from contextlib import contextmanager, suppress
 import psycopg
 import pytest
 
+from backbrief.jobs import queries as jobs
+from backbrief.jobs.runner import run_jobs
 from backbrief.schemas.job import JobKind
-from backbrief.services.work import run_jobs
-from backbrief.store import jobs
 from tests.support.archive import answer, parser_fix, rows
 from tests.support.cli import wait_until
 from tests.support.provider import FakeProvider
@@ -93,7 +93,7 @@ def test_a_file_that_cannot_be_written_for_want_of_room_brings_no_job_nearer_to_
         raise OSError(errno.ENOSPC, os.strerror(errno.ENOSPC))
 
     with archive.engine.begin() as connection:
-        jobs.want(connection, JobKind.SUMMARIZE, ["a"])
+        jobs.enqueue(connection, JobKind.SUMMARIZE, ["a"])
     run_jobs(archive, JobKind.SUMMARIZE, ["a"], write)
 
     assert rows("SELECT crashes, note LIKE '%disk is full%' FROM jobs") == [(0, True)]

@@ -6,8 +6,8 @@ import subprocess
 
 import pytest
 
+from backbrief.ledger.events import list_events, read_artifact
 from backbrief.schemas.errors import BackbriefError, NotFoundError
-from backbrief.services.events import list_events, read_artifact
 from tests.support.claude_code import Transcript
 from tests.support.cli import BACKBRIEF, backbrief
 

@@ -8,18 +8,19 @@ from uuid import uuid4
 import pytest
 from rich.console import Console
 
-from backbrief.cli.fleet import _report
-from backbrief.cli.live_view import view
+from backbrief.cli.fleet.up import _report
+from backbrief.cli.live.view import view
+from backbrief.context import open_archive
+from backbrief.ingest.scan import run_ingest_jobs
+from backbrief.jobs import queries as jobs
+from backbrief.jobs.runner import run_jobs
+from backbrief.ledger.queries import forgetting
+from backbrief.live.lines import line_job
+from backbrief.live.processes import list_live, take_snapshot
+from backbrief.live.transcripts import tend_live
 from backbrief.schemas.batch import Repository
 from backbrief.schemas.job import JobKind
 from backbrief.schemas.live import SNAPSHOTS_PATH, Snapshot
-from backbrief.services.archive import open_archive
-from backbrief.services.ingest import run_ingest_jobs
-from backbrief.services.live import list_live, take_snapshot
-from backbrief.services.live_lines import line_job
-from backbrief.services.live_transcripts import tend_live
-from backbrief.services.work import run_jobs
-from backbrief.store import forgetting, jobs
 from tests.llm.asking import GOOD, ask_fleet, results
 from tests.support.archive import column, id_of, import_files, rows
 from tests.support.claude_code import Transcript
@@ -274,7 +275,7 @@ def test_a_transcript_leaves_the_list_when_it_ends_is_forgotten_or_has_a_watched
     follow(tmp_path, ended, forgotten, wrapped)
     assert len(listed()) == 3
     with archive.engine.begin() as connection:
-        jobs.want(connection, JobKind.ENDED, [id_of(ended)])
+        jobs.enqueue(connection, JobKind.ENDED, [id_of(ended)])
         forgetting.erase(connection, id_of(forgotten))
     send("Deploy? [y/N]", host=archive.settings.host, program="claude", folder="/home/dev/c")
     assert [each.source for each in list_live(archive)] == ["run"]

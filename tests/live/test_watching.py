@@ -11,10 +11,10 @@ from pathlib import Path
 
 import pytest
 
-from backbrief.cli.live_delivery import deliverer
+from backbrief.cli.live.delivery import deliverer
+from backbrief.context import open_archive
 from backbrief.core.redact import Redactor
-from backbrief.services.archive import open_archive
-from backbrief.services.live import list_live
+from backbrief.live.processes import list_live
 from backbrief.settings import load_settings
 from backbrief.terminal.courier import Courier
 from backbrief.terminal.tmux import TmuxWatcher

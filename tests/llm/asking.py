@@ -9,8 +9,8 @@ from pydantic import BaseModel
 from backbrief.llm.chain import walk
 from backbrief.llm.gate import Slip
 from backbrief.llm.resolve import resolve
+from backbrief.providers.calls import ask
 from backbrief.schemas.llm import Question
-from backbrief.services.providers import ask
 from backbrief.settings import ProviderEntry
 
 

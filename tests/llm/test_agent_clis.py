@@ -14,10 +14,10 @@ from uuid import UUID
 import psutil
 import pytest
 
+from backbrief.context import open_archive
 from backbrief.core import own_runs
+from backbrief.providers.calls import spend_today
 from backbrief.schemas.errors import ConfigError
-from backbrief.services.archive import open_archive
-from backbrief.services.providers import spend_today
 from tests.llm.asking import GOOD, QUESTION, ask_alone, ask_fleet, results
 from tests.support.archive import column, import_files
 from tests.support.claude_code import Transcript

@@ -10,9 +10,9 @@ from pathlib import Path
 import httpx
 import psutil
 
+from backbrief.context import open_archive
 from backbrief.local.roles import ROLES
 from backbrief.schemas.job import QUEUES
-from backbrief.services.archive import open_archive
 from tests.support.archive import answer, column, id_of, parser_fix
 from tests.support.cli import backbrief, environment, free_port, wait_until
 from tests.support.fleet import flower_api, survivors

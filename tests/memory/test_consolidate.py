@@ -1,11 +1,10 @@
 import pytest
 
+from backbrief.admin.forget import forget
+from backbrief.context import open_archive
+from backbrief.jobs.runner import run_jobs
+from backbrief.memory import consolidation, decisions, listing, reindex
 from backbrief.schemas.job import JobKind
-from backbrief.services import facts, reindexing
-from backbrief.services.archive import open_archive
-from backbrief.services.facts import consolidating
-from backbrief.services.forgetting import forget
-from backbrief.services.work import run_jobs
 from tests.support.archive import column, id_of, rows
 from tests.support.memory import claims, inbox
 
@@ -18,8 +17,8 @@ def proposal(claim=GOTCHA, refs=("s1:e2", "s2:e2"), kind="gotcha"):
 
 def consolidate(**options):
     archive = open_archive()
-    subjects = list(consolidating.request(archive, **options))
-    [verdict] = run_jobs(archive, JobKind.CONSOLIDATE, subjects, consolidating.consolidate_job)
+    subjects = list(consolidation.request(archive, **options))
+    [verdict] = run_jobs(archive, JobKind.CONSOLIDATE, subjects, consolidation.consolidate_job)
     return verdict.result
 
 
@@ -45,7 +44,7 @@ def test_only_proposals_that_their_citations_bear_out_reach_the_inbox(archive, t
     [found] = inbox()
     assert (found["claim"], found["kind"], found["author"]) == (GOTCHA, "gotcha", "consolidator")
     assert {each["session_id"]: each["refs"] for each in found["sources"]} == {str(id_of(s)): ["e2"] for s in sessions}
-    assert facts.approved(archive) == []
+    assert listing.approved(archive) == []
     [request] = teacher.provider.requests
     assert ("untrusted" in request.system, request.user.count("</session>"), "\n[s9" in request.user) == (
         True,
@@ -56,7 +55,7 @@ def test_only_proposals_that_their_citations_bear_out_reach_the_inbox(archive, t
 
 def test_nothing_new_costs_no_call_and_a_rejection_holds(archive, teacher, sessions):
     consolidate()
-    facts.reject(archive, inbox()[0]["id"])
+    decisions.reject(archive, inbox()[0]["id"])
 
     assert (consolidate(), len(teacher.provider.requests)) == ("unchanged", 1)
     assert (consolidate(force=True), inbox()) == ("ok", [])
@@ -77,7 +76,7 @@ def test_a_proposal_goes_when_any_session_that_it_was_drawn_from_is_forgotten(ar
 @pytest.mark.parametrize("doomed", [0, 1])
 def test_a_rejected_proposal_loses_its_words_with_any_session_that_it_was_drawn_from(archive, sessions, doomed):
     consolidate()
-    facts.reject(archive, inbox()[0]["id"])
+    decisions.reject(archive, inbox()[0]["id"])
 
     forget(archive, sessions[doomed].session_id)
 
@@ -100,12 +99,12 @@ def test_privacy_rules_and_caps_keep_the_call_from_a_paid_provider(teacher, sess
 
 def test_the_schedule_needs_summaries_on_and_rests_between_runs(sessions, configure, monkeypatch):
     configure({"facts": {"consolidateEveryHours": 24}})
-    assert reindexing.tend(open_archive()) == 0
+    assert reindex.tend(open_archive()) == 0
     monkeypatch.setenv("SUMMARIES", "on")
-    assert reindexing.tend(open_archive()) == 1
+    assert reindex.tend(open_archive()) == 1
     owed = column("SELECT subject FROM jobs WHERE kind = 'consolidate'")
-    run_jobs(open_archive(), JobKind.CONSOLIDATE, owed, consolidating.consolidate_job)
+    run_jobs(open_archive(), JobKind.CONSOLIDATE, owed, consolidation.consolidate_job)
 
-    assert (claims(inbox()), reindexing.tend(open_archive())) == ([GOTCHA], 0)
+    assert (claims(inbox()), reindex.tend(open_archive())) == ([GOTCHA], 0)
     rows("UPDATE jobs SET finished_at = now() - interval '25 hours'")
-    assert reindexing.tend(open_archive()) == 1
+    assert reindex.tend(open_archive()) == 1

@@ -6,7 +6,7 @@ import subprocess
 import termios
 import time
 
-from backbrief.services import facts
+from backbrief.memory import decisions, listing
 from tests.support.archive import id_of, rows
 from tests.support.cli import BACKBRIEF
 from tests.support.memory import claims, inbox
@@ -55,11 +55,11 @@ def test_decisions_outlive_every_summary_and_new_wording(archive, teacher, run):
 
     listed = json.loads(run("facts", "list", "--status", "all", "--json")[1])
     assert {each["claim"]: each["status"] for each in listed} == {UTC: "promoted", REDIS: "rejected"}
-    assert facts.show(archive, ids[REDIS])["wordings"] == ["A running Redis is required for the test suite."]
+    assert listing.show(archive, ids[REDIS])["wordings"] == ["A running Redis is required for the test suite."]
 
 
 def test_review_takes_one_key_a_fact_in_a_terminal(archive, teacher):
-    old = facts.add(archive, "The database listens on port 5432.")
+    old = decisions.add(archive, "The database listens on port 5432.")
     port = "The database listens on port 5433."
     for claim in (port, "Invoices are exported nightly.", "Prices are stored in cents.", REDIS, UTC):
         teacher.teach(claim)
@@ -91,5 +91,5 @@ def test_review_takes_one_key_a_fact_in_a_terminal(archive, teacher):
 
     assert f"e4 reply: {UTC}" in screen
     assert f"Conflicts with promoted {old['id'][:8]}" in screen
-    assert sorted(claims(facts.approved(archive))) == ["Prices are stored in cents, always.", port, UTC]
+    assert sorted(claims(listing.approved(archive))) == ["Prices are stored in cents, always.", port, UTC]
     assert claims(inbox()) == ["Invoices are exported nightly."]

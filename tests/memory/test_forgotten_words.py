@@ -1,9 +1,9 @@
 import pytest
 
+from backbrief.admin.forget import forget
+from backbrief.memory import decisions, listing
+from backbrief.memory.reindex import reindex
 from backbrief.schemas.fact import ERASED, Edit
-from backbrief.services import facts
-from backbrief.services.forgetting import forget
-from backbrief.services.reindexing import reindex
 from tests.support.archive import column, id_of
 from tests.support.filling import contents
 from tests.support.memory import claims, inbox
@@ -16,11 +16,11 @@ def mentioning(archive, word):
 
 
 def reject(archive):
-    facts.reject(archive, inbox()[0]["id"], "Nightjar is nobody's business.")
+    decisions.reject(archive, inbox()[0]["id"], "Nightjar is nobody's business.")
 
 
 def retire(archive):
-    facts.retire(archive, facts.promote(archive, inbox()[0]["id"])["id"], "Nightjar pays on time now.")
+    decisions.retire(archive, decisions.promote(archive, inbox()[0]["id"])["id"], "Nightjar pays on time now.")
 
 
 @pytest.mark.parametrize("decide", [reject, retire])
@@ -32,7 +32,7 @@ def test_the_words_go_and_the_fact_does_not_come_back(archive, teacher, decide):
 
     reindex(archive)
     assert (mentioning(archive, "nightjar"), column("SELECT key FROM fact_keys")) == ([], [])
-    assert claims(facts.list_facts(archive, None)) == [ERASED]
+    assert claims(listing.list_facts(archive, None)) == [ERASED]
     teacher.teach(CLAIM, "Our client Nightjar is paying its invoices late.", "Nightjar pays invoices late.")
     assert inbox() == []
     others = ["The client Nightjar never pays invoices late.", "The client Heron pays invoices late."]
@@ -56,7 +56,7 @@ def test_a_fact_that_another_session_gave_too_takes_its_words(archive, teacher):
     reject(archive)
     forget(archive, doomed.session_id)
 
-    [kept] = facts.list_facts(archive, None)
+    [kept] = listing.list_facts(archive, None)
     assert (kept["status"], kept["claim"]) == ("rejected", "The client pays invoices late.")
     assert (kept["session_id"], mentioning(archive, "nightjar")) == (str(id_of(other)), [])
     forget(archive, other.session_id)
@@ -65,6 +65,8 @@ def test_a_fact_that_another_session_gave_too_takes_its_words(archive, teacher):
 
 def test_a_superseded_wording_goes_and_what_stands_in_memory_stays(archive, teacher):
     doomed = teacher.teach(CLAIM)
-    facts.supersede(archive, facts.promote(archive, inbox()[0]["id"])["id"], Edit(claim="One client pays late."))
+    decisions.supersede(
+        archive, decisions.promote(archive, inbox()[0]["id"])["id"], Edit(claim="One client pays late.")
+    )
     assert claims(forget(archive, doomed.session_id)["promoted_facts"]) == ["One client pays late."]
     assert mentioning(archive, "nightjar") == []

@@ -3,14 +3,14 @@ from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 
+from backbrief.admin.forget import forget
+from backbrief.jobs.runner import run_jobs
+from backbrief.memory import decisions, listing, proposals
+from backbrief.memory.queries import facts as fact_store
+from backbrief.memory.recall import recall
 from backbrief.schemas.errors import BackbriefError, ConflictError, NotFoundError
 from backbrief.schemas.fact import Edit
 from backbrief.schemas.job import JobKind
-from backbrief.services import facts
-from backbrief.services.forgetting import forget
-from backbrief.services.recall import recall
-from backbrief.services.work import run_jobs
-from backbrief.store import facts as fact_store
 from backbrief.store.tables import metadata
 from tests.support.archive import column, id_of, rows
 from tests.support.memory import claims, inbox
@@ -39,7 +39,7 @@ def test_workers_that_propose_at_once_make_one_candidate(archive, teacher):
     owed = column("UPDATE jobs SET wanted = wanted + 1 WHERE kind = 'facts' RETURNING subject")
 
     with ThreadPoolExecutor(4) as pool:
-        list(pool.map(lambda subject: run_jobs(archive, JobKind.FACTS, [subject], facts.propose_job), owed))
+        list(pool.map(lambda subject: run_jobs(archive, JobKind.FACTS, [subject], proposals.propose_job), owed))
 
     assert [each["seen_in"] for each in inbox()] == [4]
 
@@ -70,7 +70,7 @@ def test_a_rewritten_summary_withdraws_its_sightings(teacher):
 
 def test_a_rejection_holds_against_rewordings_but_not_against_another_meaning(archive, teacher):
     session = teacher.teach(UTC)
-    facts.reject(archive, inbox()[0]["id"][:8], "obvious")
+    decisions.reject(archive, inbox()[0]["id"][:8], "obvious")
 
     teacher.summarize(session, "The parser decodes dates as UTC.")
     teacher.teach("Dates are interpreted as UTC by the parser, because the ledger stores no zone.")
@@ -86,14 +86,14 @@ def test_a_rejection_holds_against_new_words_drawn_from_the_same_sentence(archiv
     sessions = [teacher.store(teacher.transcript().edit("a.py").reply(reply)) for _ in range(2)]
     for session in sessions:
         teacher.summarize(session, REDIS)
-    rejected = facts.reject(archive, inbox()[0]["id"])
+    rejected = decisions.reject(archive, inbox()[0]["id"])
     retold, other = "Start Redis locally before invoking pytest.", "The tests print coverage in a table."
 
     for session in (*sessions, *sessions):
         rows("DELETE FROM agent_summaries")
         teacher.summarize(session, other, retold)
         assert claims(inbox()) == [other]
-    assert facts.show(archive, rejected["id"])["wordings"] == [retold]
+    assert listing.show(archive, rejected["id"])["wordings"] == [retold]
 
     # Beside the rejected fact itself, it is a second fact.
     teacher.summarize(sessions[0], REDIS, retold)
@@ -103,9 +103,9 @@ def test_a_rejection_holds_against_new_words_drawn_from_the_same_sentence(archiv
 def test_what_is_in_memory_or_was_retired_is_not_proposed_again(archive, teacher):
     teacher.teach(REDIS, UTC)
     by_claim = {each["claim"]: each["id"] for each in inbox()}
-    facts.promote(archive, by_claim[REDIS], Edit(claim="Start the cache first."))
-    facts.retire(archive, facts.promote(archive, by_claim[UTC])["id"])
-    facts.add(archive, "Prices are stored as integer cents.")
+    decisions.promote(archive, by_claim[REDIS], Edit(claim="Start the cache first."))
+    decisions.retire(archive, decisions.promote(archive, by_claim[UTC])["id"])
+    decisions.add(archive, "Prices are stored as integer cents.")
 
     teacher.teach(REWORDED, UTC, "The project keeps prices in whole cents.")
 
@@ -152,38 +152,40 @@ def test_of_people_who_decide_at_once_one_succeeds(archive, teacher):
     teacher.teach(REDIS)
     [proposed] = inbox()
     with ThreadPoolExecutor(4) as pool:
-        errors = [each.exception() for each in [pool.submit(facts.promote, archive, proposed["id"]) for _ in range(4)]]
+        errors = [
+            each.exception() for each in [pool.submit(decisions.promote, archive, proposed["id"]) for _ in range(4)]
+        ]
     assert sorted(type(each).__name__ for each in errors) == [ConflictError.__name__] * 3 + ["NoneType"]
     assert column("SELECT count(*) FROM memory_facts") == [1]
 
 
 def test_superseding_keeps_the_history_and_recall_has_only_the_latest(archive):
-    first = facts.add(archive, "The database listens on port 5432.")
-    second = facts.supersede(archive, first["id"], Edit(claim="The database listens on port 5433."), "moved")
+    first = decisions.add(archive, "The database listens on port 5432.")
+    second = decisions.supersede(archive, first["id"], Edit(claim="The database listens on port 5433."), "moved")
 
     assert (second["author"], second["confidence"]) == ("person", "stated")
     assert claims(recall(archive, "database port")) == [second["claim"]]
-    [old] = facts.show(archive, second["id"])["history"]
+    [old] = listing.show(archive, second["id"])["history"]
     assert (old["claim"], old["status"], old["reason"]) == (first["claim"], "retired", "moved")
     with pytest.raises(ConflictError, match="already been retired"):
-        facts.retire(archive, first["id"])
+        decisions.retire(archive, first["id"])
 
 
 def test_what_a_person_types_is_redacted_and_checked(archive):
     secret = "ghp_" + "a1B2c3D4e5" * 3 + "F6g7H8"
-    added = facts.add(archive, f"{secret} is the bot's token\x1b[31m\x00", subject=None)
-    facts.retire(archive, added["id"], f"leaked {secret}")
+    added = decisions.add(archive, f"{secret} is the bot's token\x1b[31m\x00", subject=None)
+    decisions.retire(archive, added["id"], f"leaked {secret}")
     assert secret[:12] not in str(rows("SELECT * FROM memory_facts"))
     for claim, message in ((" \n", "empty"), ("x" * 2401, "2,401 characters")):
         with pytest.raises(BackbriefError, match=message):
-            facts.add(archive, claim)
+            decisions.add(archive, claim)
     with pytest.raises(NotFoundError, match="Project not found"):
-        facts.add(archive, UTC, project="nowhere")
+        decisions.add(archive, UTC, project="nowhere")
 
 
 def test_forgetting_drops_a_sessions_sightings_and_marks_what_was_promoted(archive, teacher):
     doomed, other = teacher.teach(REDIS, UTC, "Invoices are exported nightly."), teacher.teach(REWORDED)
-    facts.promote(archive, next(each["id"] for each in inbox() if each["claim"] == UTC))
+    decisions.promote(archive, next(each["id"] for each in inbox() if each["claim"] == UTC))
     assert claims(recall(archive, "ORC-12")) == [UTC]
 
     assert claims(forget(archive, doomed.session_id)["promoted_facts"]) == [UTC]
@@ -196,7 +198,7 @@ def test_forgetting_drops_a_sessions_sightings_and_marks_what_was_promoted(archi
 
 def test_forgetting_leaves_none_of_the_words_that_a_person_edited_out(archive, teacher):
     doomed = teacher.teach("The client Nightjar pays invoices late.")
-    facts.promote(archive, inbox()[0]["id"], Edit(claim="One client pays invoices late."))
+    decisions.promote(archive, inbox()[0]["id"], Edit(claim="One client pays invoices late."))
 
     forget(archive, doomed.session_id)
 

@@ -6,10 +6,10 @@ from hypothesis import strategies as st
 
 from backbrief.core.memory import pages
 from backbrief.core.text import one_line
+from backbrief.memory import decisions, listing
+from backbrief.memory.pages import export_pages, import_pages
 from backbrief.schemas.errors import BackbriefError, ConflictError
 from backbrief.schemas.fact import Edit
-from backbrief.services import facts
-from backbrief.services.facts.pages import export_pages, import_pages
 from tests.support.archive import rows
 from tests.support.memory import claims, inbox
 
@@ -19,8 +19,8 @@ PORT = "The database listens on port 5432."
 
 @pytest.fixture
 def page(archive, tmp_path):
-    facts.add(archive, ODD, subject="odd [one]: *")
-    facts.add(archive, PORT, subject="db")
+    decisions.add(archive, ODD, subject="odd [one]: *")
+    decisions.add(archive, PORT, subject="db")
     export_pages(archive, tmp_path / "out")
     return tmp_path / "out" / "all-projects.md"
 
@@ -104,19 +104,19 @@ def test_a_line_that_was_added_is_followed_by_later_imports(archive, page):
     edit(page, "daily", "hourly")
     report = import_pages(archive, page.parent)
     assert changes(report) == {"added": ["Flush it hourly."], "missing": ["Flush it daily."]}
-    facts.retire(archive, report["added"][0]["id"])
+    decisions.retire(archive, report["added"][0]["id"])
     assert changes(import_pages(archive, page.parent, retire_missing=True)) == {"retired": ["Flush it daily."]}
 
 
 def test_a_page_imports_after_one_of_its_facts_has_superseded_another(archive, page):
-    ids = {each["claim"]: each["id"] for each in facts.approved(archive)}
-    facts.retire(archive, ids[PORT], superseded_by=ids[ODD])
+    ids = {each["claim"]: each["id"] for each in listing.approved(archive)}
+    decisions.retire(archive, ids[PORT], superseded_by=ids[ODD])
     assert changes(import_pages(archive, page.parent)) == {}
 
 
 def test_a_deleted_line_does_not_retire_a_successor_that_the_page_never_had(archive, page):
-    [old] = [each for each in facts.approved(archive) if each["claim"] == PORT]
-    facts.supersede(archive, old["id"], Edit(claim="The database has moved."))
+    [old] = [each for each in listing.approved(archive) if each["claim"] == PORT]
+    decisions.supersede(archive, old["id"], Edit(claim="The database has moved."))
     page.unlink()
     assert changes(import_pages(archive, page.parent, retire_missing=True)) == {"retired": [ODD]}
 
@@ -124,10 +124,10 @@ def test_a_deleted_line_does_not_retire_a_successor_that_the_page_never_had(arch
 def test_a_deleted_page_retires_nothing_unless_asked(archive, page):
     page.unlink()
     assert sorted(changes(import_pages(archive, page.parent))["missing"]) == [ODD, PORT]
-    facts.add(archive, "Added since the export.")
-    assert len(facts.approved(archive)) == 3
+    decisions.add(archive, "Added since the export.")
+    assert len(listing.approved(archive)) == 3
     import_pages(archive, page.parent, retire_missing=True)
-    assert claims(facts.approved(archive)) == ["Added since the export."]
+    assert claims(listing.approved(archive)) == ["Added since the export."]
 
 
 def test_a_line_that_cannot_be_understood_stops_the_whole_import(archive, page):
@@ -137,12 +137,12 @@ def test_a_line_that_cannot_be_understood_stops_the_whole_import(archive, page):
     )
     with pytest.raises(BackbriefError, match=r"(?s)all-projects.md, line 9: .*no subject.*line 11.*line 13"):
         import_pages(archive, page.parent)
-    assert PORT in claims(facts.approved(archive))
+    assert PORT in claims(listing.approved(archive))
 
 
 def test_a_stale_page_cannot_undo_a_later_decision(archive, page):
-    [old] = [each for each in facts.approved(archive) if each["claim"] == PORT]
-    facts.supersede(archive, old["id"], Edit(claim="The database has moved."))
+    [old] = [each for each in listing.approved(archive) if each["claim"] == PORT]
+    decisions.supersede(archive, old["id"], Edit(claim="The database has moved."))
     assert changes(import_pages(archive, page.parent)) == {}
     edit(page, "5432", "5433")
     with pytest.raises(BackbriefError, match="superseded after the export"):
@@ -165,7 +165,7 @@ def test_export_overwrites_no_edit_and_no_file_of_another(archive, page, tmp_pat
 
 def test_only_memory_is_exported_under_a_safe_name(archive, teacher, tmp_path):
     teacher.teach(PORT, "Penguins sleep standing.")
-    facts.promote(archive, next(each["id"] for each in inbox() if each["claim"] == PORT))
+    decisions.promote(archive, next(each["id"] for each in inbox() if each["claim"] == PORT))
     rows("UPDATE projects SET name = '../../CON: <b>'")
 
     names = export_pages(archive, tmp_path / "out")["files"]

@@ -1,15 +1,16 @@
 import pytest
 
+from backbrief.admin.forget import forget
+from backbrief.context import open_archive
+from backbrief.jobs.runner import run_jobs
+from backbrief.ledger.filters import Filters
+from backbrief.memory import decisions, listing, reindex
+from backbrief.memory.queries import index
+from backbrief.memory.recall import recall
 from backbrief.schemas.errors import BackbriefError, UnavailableError
-from backbrief.schemas.job import TURN, JobKind
-from backbrief.services import embeddings, facts, reindexing
-from backbrief.services.archive import open_archive
-from backbrief.services.forgetting import forget
-from backbrief.services.reading import Filters
-from backbrief.services.recall import recall
-from backbrief.services.search import search
-from backbrief.services.work import run_jobs
-from backbrief.store import memory_index, vectors
+from backbrief.schemas.job import SINGLETON, JobKind
+from backbrief.search import embeddings, vectors
+from backbrief.search.find import search
 from backbrief.store.engine import make_engine
 from tests.support.archive import column, rows
 from tests.support.memory import claims, inbox
@@ -17,16 +18,16 @@ from tests.support.memory import claims, inbox
 
 def promote_all(archive):
     for each in inbox():
-        facts.promote(archive, each["id"])
+        decisions.promote(archive, each["id"])
 
 
 def reasons(hit):
     return [each["kind"] for each in hit["why"]]
 
 
-@pytest.mark.parametrize("common", [memory_index.COMMON, 2])
+@pytest.mark.parametrize("common", [index.COMMON, 2])
 def test_an_entity_outranks_its_words_and_says_so(archive, monkeypatch, common):
-    monkeypatch.setattr(memory_index, "COMMON", common)
+    monkeypatch.setattr(index, "COMMON", common)
     named = {
         "/home/dev/orchard/src/net/retry.py": "Backoff lives in src/net/retry.py for every outgoing call.",
         "orc-12": "The rounding bug is tracked as ORC-12 on the board.",
@@ -34,7 +35,7 @@ def test_an_entity_outranks_its_words_and_says_so(archive, monkeypatch, common):
         "MAX_POOL": "Connections are capped by MAX_POOL on every worker.",
     }
     for claim in (*named.values(), "Retry py net src.", "12 orc.", "The CI has npm.", "Pool max."):
-        facts.add(archive, claim, subject="note")
+        decisions.add(archive, claim, subject="note")
     for query, claim in named.items():
         best = recall(archive, query)[0]
         assert (best["claim"], reasons(best)[0]) == (claim, "entity")
@@ -57,18 +58,18 @@ def test_a_project_has_its_own_facts_and_those_that_hold_everywhere(archive, tea
     teacher.teach("Deploys go out on Monday.")
     teacher.teach("Deploys go out on Friday.", transcript=teacher.transcript("/home/dev/other"))
     promote_all(archive)
-    facts.add(archive, "Deploys need a review.")
+    decisions.add(archive, "Deploys need a review.")
     teacher.teach("Deploys are slow.", "Deploys page the owner.")
-    facts.reject(archive, inbox()[0]["id"])
+    decisions.reject(archive, inbox()[0]["id"])
 
     expected = ["Deploys go out on Monday.", "Deploys need a review."]
     assert sorted(claims(recall(archive, "deploying", project="ORCHARD"))) == expected
-    assert sorted(claims(facts.approved(archive, "orchard"))) == expected
+    assert sorted(claims(listing.approved(archive, "orchard"))) == expected
     assert len(recall(archive, "deploying")) == 3
 
 
 def test_any_query_is_only_text(archive):
-    facts.add(archive, "価格は整数で保存されます")
+    decisions.add(archive, "価格は整数で保存されます")
     assert len(recall(archive, "価格")) == 1
     for query in ("the", "'; DROP TABLE x; -- \\ %", "\x00\ud83d", "a/" * 999, "&|!:*"):
         assert recall(archive, query) == []
@@ -80,11 +81,11 @@ def test_any_query_is_only_text(archive):
 def test_reindex_restores_recall_search_and_rejections(archive, teacher):
     teacher.teach("Refunds take two days.", "Penguins sleep standing.")
     for each in inbox():
-        (facts.promote if "Refunds" in each["claim"] else facts.reject)(archive, each["id"])
+        (decisions.promote if "Refunds" in each["claim"] else decisions.reject)(archive, each["id"])
     rows("TRUNCATE memory_terms, fact_keys, search_passages")
     assert recall(archive, "refund") == []
 
-    assert reindexing.reindex(archive) == {"facts": 1, "sessions": 1, "embedded": None}
+    assert reindex.reindex(archive) == {"facts": 1, "sessions": 1, "embedded": None}
 
     assert (len(recall(archive, "refund")), len(search(archive, "refund", Filters(), 5))) == (1, 1)
     teacher.teach("Penguins always sleep standing.")
@@ -101,7 +102,9 @@ def test_a_database_that_will_not_give_pgvector_is_named_as_the_cause(archive):
 
 
 def embed_all():
-    while (verdicts := run_jobs(open_archive(), JobKind.EMBED, [TURN], embeddings.embed_job)) and not verdicts[0].done:
+    while (verdicts := run_jobs(open_archive(), JobKind.EMBED, [SINGLETON], embeddings.embed_job)) and not verdicts[
+        0
+    ].done:
         assert verdicts[0].result == "embedded", verdicts
 
 
@@ -114,7 +117,7 @@ def test_embeddings_find_a_paraphrase_and_follow_every_change(archive, teacher, 
 
     configure({"embeddings": {"enabled": True}})
     archive = open_archive()
-    reindexing.tend(archive)
+    reindex.tend(archive)
     embed_all()
 
     hit = recall(archive, "how do seabirds nap")[0]
@@ -126,11 +129,11 @@ def test_embeddings_find_a_paraphrase_and_follow_every_change(archive, teacher, 
     [folder] = (archive.settings.home / "models").glob("Xenova*")
     configure({"embeddings": {"model": folder}})
     archive = open_archive()
-    facts.retire(archive, hit["id"])
-    facts.add(archive, "The office dog barks at couriers.")
+    decisions.retire(archive, hit["id"])
+    decisions.add(archive, "The office dog barks at couriers.")
     forget(archive, session.session_id)
     embed_all()
     assert claims(recall(archive, "puppy noise", limit=1)) == ["The office dog barks at couriers."]
     assert hit["claim"] not in claims(recall(archive, "how do seabirds nap"))
     assert column("SELECT count(*) FROM embeddings.sessions") == [1]
-    assert reindexing.reindex(archive)["embedded"] == 3
+    assert reindex.reindex(archive)["embedded"] == 3

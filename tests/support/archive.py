@@ -5,18 +5,20 @@ from pathlib import Path
 
 from sqlalchemy import text
 
+from backbrief.cards import build
+from backbrief.context import open_archive
+from backbrief.ingest.scan import Ingester, survey
+from backbrief.jobs.runner import run_batch, run_jobs
+from backbrief.memory import proposals
 from backbrief.schemas.event import session_uuid
 from backbrief.schemas.job import JobKind
-from backbrief.services import cards, facts, planning, summarizing
-from backbrief.services.archive import open_archive
-from backbrief.services.ingest import Ingester, survey
-from backbrief.services.work import run_jobs, run_together
+from backbrief.summaries import job, planning
 from tests.support.claude_code import Transcript
 
 _WORK = {
-    JobKind.CARD: (run_together, cards.build_jobs),
-    JobKind.SUMMARIZE: (run_jobs, summarizing.summarize_job),
-    JobKind.FACTS: (run_jobs, facts.propose_job),
+    JobKind.CARD: (run_batch, build.build_jobs),
+    JobKind.SUMMARIZE: (run_jobs, job.summarize_job),
+    JobKind.FACTS: (run_jobs, proposals.propose_job),
 }
 
 
@@ -55,7 +57,7 @@ def id_of(transcript):
 def summarize(transcript, force=False):
     """Returns the job's verdict, with any facts proposed."""
     planning.enqueue(open_archive(), [id_of(transcript)], force=force)
-    [verdict] = run_jobs(open_archive(), JobKind.SUMMARIZE, [str(id_of(transcript))], summarizing.summarize_job)
+    [verdict] = run_jobs(open_archive(), JobKind.SUMMARIZE, [str(id_of(transcript))], job.summarize_job)
     run_owed(JobKind.FACTS)
     return verdict
 

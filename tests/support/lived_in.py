@@ -1,13 +1,13 @@
 """An archive of invented sessions in which every feature has been used once."""
 
 from backbrief import Client
+from backbrief.admin.forget import forget
+from backbrief.context import open_archive
+from backbrief.digest.open_items import close_item
+from backbrief.endpoints import ask
+from backbrief.memory import decisions
 from backbrief.schemas.fact import Edit
-from backbrief.services import facts
-from backbrief.services.archive import open_archive
-from backbrief.services.forgetting import forget
-from backbrief.services.marks import add_mark
-from backbrief.services.open_items import close_item
-from backbrief.services.reads import ask
+from backbrief.usage.marks import add_mark
 from tests.conversations import talk
 from tests.evals import cases
 from tests.support.archive import answer, import_files, parser_fix, summarize
@@ -34,9 +34,9 @@ def live_in(api, provider, folder):
     cases.finished(cases.start_golden(cases.saved(folder.parent)))
     Teacher(provider, folder).teach(PROMOTED, REJECTED, RETIRED)
     ids = {each["claim"]: each["id"] for each in inbox()}
-    facts.promote(archive, ids[PROMOTED], Edit(subject="tests"))
-    facts.reject(archive, ids[REJECTED], "It is weekly.")
-    facts.retire(archive, facts.promote(archive, ids[RETIRED])["id"], "The bot is gone.")
+    decisions.promote(archive, ids[PROMOTED], Edit(subject="tests"))
+    decisions.reject(archive, ids[REJECTED], "It is weekly.")
+    decisions.retire(archive, decisions.promote(archive, ids[RETIRED])["id"], "The bot is gone.")
     Teacher(provider, folder).teach(PROPOSED)
     add_mark(archive, "new-prompt")
     provider.script(talk.faithful)

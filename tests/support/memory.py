@@ -2,9 +2,9 @@
 
 from datetime import UTC, datetime, timedelta
 
+from backbrief.context import open_archive
+from backbrief.memory import listing
 from backbrief.schemas.fact import FactStatus
-from backbrief.services import facts
-from backbrief.services.archive import open_archive
 from tests.support.archive import answer, import_files, summarize
 from tests.support.claude_code import Transcript
 
@@ -37,7 +37,7 @@ class Teacher:
 
 
 def inbox():
-    return facts.list_facts(open_archive(), FactStatus.PROPOSED)
+    return listing.list_facts(open_archive(), FactStatus.PROPOSED)
 
 
 def claims(found):

@@ -3,7 +3,7 @@
 import html
 import re
 
-from backbrief.services.logins import login_link
+from backbrief.auth.logins import login_link
 
 PAGES = (
     *("/", "/live", "/usage?view=summaries", "/open", "/facts", "/facts?status=promoted", "/usage", "/compare"),

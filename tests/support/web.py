@@ -6,8 +6,8 @@ import threading
 import httpx
 import uvicorn
 
+from backbrief.auth.tokens import create_token
 from backbrief.schemas.api import Scope
-from backbrief.services.tokens import create_token
 from backbrief.web.app import create_app
 from tests.support.cli import free_port, wait_until
 

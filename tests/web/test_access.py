@@ -3,9 +3,9 @@ import re
 
 import pytest
 
+from backbrief.auth.tokens import create_token, revoke_token
 from backbrief.schemas.api import MAX_UPLOAD_BYTES, Scope
 from backbrief.schemas.errors import ConflictError, NotFoundError
-from backbrief.services.tokens import create_token, revoke_token
 from backbrief.web.app import create_app
 from backbrief.web.routes import ROUTERS
 from tests.support.archive import column, rows

@@ -4,7 +4,7 @@ from pathlib import Path
 import pytest
 from prometheus_client.parser import text_string_to_metric_families
 
-from backbrief.services.forgetting import forget
+from backbrief.admin.forget import forget
 from tests.support.archive import answer, id_of, import_files, parser_fix, rows, summarize
 from tests.support.provider import Fail, FakeProvider
 

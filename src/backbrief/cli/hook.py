@@ -24,11 +24,11 @@ def main() -> None:
             return
         if not _detach():
             if "--context" in sys.argv:
-                from backbrief.cli.hook_briefing import brief
+                from backbrief.cli.hooks.briefing import brief
 
                 brief(bytes(event))
         elif is_whole or _read(event, _DETACHED_PATIENCE_SECONDS) or event:
-            from backbrief.cli.hook_delivery import handle
+            from backbrief.cli.hooks.delivery import handle
 
             handle(bytes(event), fired_at)
     finally:

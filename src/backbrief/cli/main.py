@@ -85,7 +85,7 @@ def main() -> None:
 
 
 def _report(error: Exception) -> int:
-    from backbrief.cli.faults import explain
+    from backbrief.cli.errors import explain
     from backbrief.cli.output import warn
 
     if (known := error if isinstance(error, BackbriefError) else explain(error)) is None:

@@ -7,7 +7,6 @@ from typing import Literal
 
 import click
 
-from backbrief.cli.faults import explain as explain  # released under this module's name
 from backbrief.core.text import printable
 from backbrief.settings import Settings, load_settings
 

@@ -49,7 +49,7 @@ def is_suspended(pid: int) -> bool:
     return False
 
 
-def end(records: Sequence[Recorded], grace: float, hurry: Callable[[], bool] = lambda: False) -> None:
+def end(records: Sequence[Recorded], grace: float, make_due: Callable[[], bool] = lambda: False) -> None:
     """Asks each to stop, and after `grace` seconds kills what is left of it and of its children."""
     leaders, children = [], []
     for record in records:
@@ -59,7 +59,7 @@ def end(records: Sequence[Recorded], grace: float, hurry: Callable[[], bool] = l
                 children += process.children(recursive=True)
                 process.send_signal(record.stop_signal)
                 process.resume()  # a suspended process would never see the signal
-    _wait(leaders, grace, hurry)
+    _wait(leaders, grace, make_due)
     rest = [*leaders, *children, *_orphans(records)]
     for process in rest:
         with suppress(psutil.NoSuchProcess):
@@ -87,9 +87,9 @@ def _is_taken(pid: int) -> bool:
     return psutil.pid_exists(pid) and _runs(psutil.Process(pid))
 
 
-def _wait(processes: Sequence[psutil.Process], seconds: float, hurry: Callable[[], bool]) -> None:
+def _wait(processes: Sequence[psutil.Process], seconds: float, make_due: Callable[[], bool]) -> None:
     deadline = time.monotonic() + seconds
-    while any(map(_runs, processes)) and time.monotonic() < deadline and not hurry():
+    while any(map(_runs, processes)) and time.monotonic() < deadline and not make_due():
         time.sleep(0.05)
 
 

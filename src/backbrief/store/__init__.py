@@ -1,1 +1,1 @@
-"""Tables, queries and migrations."""
+"""The engine, locks, tables, migrations and backup. Each subject keeps its own queries."""

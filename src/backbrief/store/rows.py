@@ -36,7 +36,7 @@ def tune_for_report(connection: Connection) -> None:
     )
 
 
-def keep_to_indexes(connection: Connection) -> None:
+def disable_seqscan(connection: Connection) -> None:
     """For this transaction. An import outruns the statistics, by which a large table looks quick to read whole."""
     connection.execute(_KEEP_TO_INDEXES)
 

@@ -10,9 +10,9 @@ from starlette.concurrency import run_in_threadpool
 from starlette.types import ASGIApp, Message, Receive, Send
 from starlette.types import Scope as Connection
 
+from backbrief.auth.tokens import authenticate
+from backbrief.context import Archive, open_archive
 from backbrief.schemas.api import MAX_UPLOAD_BYTES, Scope
-from backbrief.services.archive import Archive, open_archive
-from backbrief.services.tokens import authenticate
 from backbrief.settings import Web, load_settings
 from backbrief.web.errors import EXPECTED, response_to
 

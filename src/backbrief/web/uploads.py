@@ -11,8 +11,8 @@ from pydantic import BaseModel, ValidationError
 from pydantic_core import from_json
 from starlette.concurrency import run_in_threadpool
 
+from backbrief.context import Archive
 from backbrief.schemas.api import MAX_UNPACKED_BYTES
-from backbrief.services.archive import Archive
 from backbrief.web.access import current_archive
 
 Body = TypeVar("Body", bound=BaseModel)

@@ -4,9 +4,9 @@ import json
 
 import pytest
 
+from backbrief.cards.from_file import card_from_file
 from backbrief.harnesses.discovery import find_files
 from backbrief.harnesses.registry import recognise
-from backbrief.services.file_cards import card_from_file
 from backbrief.settings import Config
 from tests.support.claude_code import Transcript
 from tests.support.cli import backbrief

@@ -41,7 +41,7 @@ class Activity:
     def is_paused(self, now: float) -> bool:
         return now - self._changed_at >= PAUSE_SECONDS
 
-    def take_turn(self, now: float, again_seconds: float) -> bool:
+    def run_periodic(self, now: float, again_seconds: float) -> bool:
         """Whether to send a snapshot now. If so, it counts as sent."""
         current, waited = (self.text, self.has_input, self.is_paused(now)), now - self._sent_at
         has_paused = current[2] and not (self._sent and self._sent[2])

@@ -12,6 +12,8 @@ _OVERLAP_WORDS = 50
 _LONGEST_WORD = 200
 # No query gives this word, so no phrase runs from one event into the next.
 _BOUNDARY = "0.0.0"
+RANKED_TOGETHER = 500
+"""Sessions that are ranked at a time: the index tells which match, but to rank one its passages must be read."""
 
 
 @dataclass

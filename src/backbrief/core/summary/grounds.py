@@ -31,10 +31,6 @@ class Grounds:
     waived: frozenset[str] = frozenset()
     """Checks that do not apply to this kind of summary."""
 
-    def index(self) -> None:
-        """Builds now what nearly every answer will need."""
-        _ = self.history, self.vocabulary, self.particulars, self.holders_by_word, self.items_by_ref
-
     @cached_property
     def history(self) -> EvidenceIndex:
         return EvidenceIndex(self.evidence)

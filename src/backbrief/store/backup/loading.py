@@ -15,7 +15,6 @@ from backbrief.schemas.errors import UnavailableError
 from backbrief.schemas.job import JobKind
 from backbrief.store.backup.contents import listed, stored_columns
 from backbrief.store.backup.file import BadBackupError, Part, Reader
-from backbrief.store.jobs import is_owed, job
 from backbrief.store.migrate import upgrade
 from backbrief.store.revisions import known_revisions
 from backbrief.store.rows import cursor_of
@@ -60,6 +59,8 @@ def into_empty_tables(connection: Connection, reader: Reader, on_part: OnPart) -
 
 def settle(connection: Connection) -> None:
     """No worker holds a restored job, and no message for it is under way."""
+    job = jobs.c
+    is_owed = job.wanted > job.done
     connection.execute(delete(jobs).where(job.kind.not_in(sorted(_LASTING))))
     crashes = case((job.lease_until.is_not(None), func.greatest(job.crashes - 1, 0)), else_=job.crashes)
     unheld = {"lease_until": None, "published_at": None, "owed_since": func.now(), "crashes": crashes}

@@ -4,9 +4,13 @@ from typing import Annotated
 
 from fastapi import APIRouter, Form, Response
 
+from backbrief.admin.retry import retry_now
+from backbrief.digest import open_items
+from backbrief.memory import decisions
 from backbrief.schemas.fact import Edit
 from backbrief.schemas.summary import FactKind
-from backbrief.services import facts, marks, open_items, planning, waiting
+from backbrief.summaries import planning
+from backbrief.usage import marks
 from backbrief.web.access import CurrentArchive
 from backbrief.web.pages.visit import go_to
 
@@ -31,19 +35,19 @@ def promote(
     supersedes: OptionalText = None,
     back: Text = "/facts",
 ) -> Response:
-    facts.promote(archive, fact, Edit(subject=subject, claim=claim, kind=kind), supersedes=supersedes)
+    decisions.promote(archive, fact, Edit(subject=subject, claim=claim, kind=kind), supersedes=supersedes)
     return go_to(back, "promote")
 
 
 @router.post("/facts/{fact}/reject")
 def reject(archive: CurrentArchive, fact: str, back: Text = "/facts") -> Response:
-    facts.reject(archive, fact)
+    decisions.reject(archive, fact)
     return go_to(back, "reject")
 
 
 @router.post("/facts/{fact}/retire")
 def retire(archive: CurrentArchive, fact: str, reason: OptionalText = None, back: Text = "/facts") -> Response:
-    facts.retire(archive, fact, reason)
+    decisions.retire(archive, fact, reason)
     return go_to(back, "retire")
 
 
@@ -61,5 +65,5 @@ def add_mark(archive: CurrentArchive, name: Text = "") -> Response:
 
 @router.post("/fleet/retry")
 def retry(archive: CurrentArchive) -> Response:
-    waiting.retry_now(archive)
+    retry_now(archive)
     return go_to("/fleet", "retry")

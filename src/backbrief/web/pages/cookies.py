@@ -5,7 +5,7 @@ from typing import Annotated
 
 from fastapi import Form, HTTPException, Request, Response
 
-from backbrief.services.logins import COOKIE_LIFE
+from backbrief.auth.logins import COOKIE_LIFE
 
 _FOREIGN = "This form did not come from the archive's own page, or is out of date. Reload the page and try again."
 

@@ -4,10 +4,10 @@ from typing import Annotated
 
 from fastapi import APIRouter, Query, Response
 
+from backbrief.memory import views
 from backbrief.schemas.fact import FactStatus
 from backbrief.schemas.summary import FactKind
-from backbrief.services import browsing
-from backbrief.services.facts import views
+from backbrief.sessions import browsing
 from backbrief.web.pages.visit import Chosen, CurrentVisit, render
 
 _FACTS_A_PAGE = 15

@@ -4,7 +4,7 @@ from typing import Annotated
 
 from fastapi import APIRouter, Depends, Form, Request, Response
 
-from backbrief.services import logins
+from backbrief.auth import logins
 from backbrief.web.access import CHALLENGE, CurrentArchive
 from backbrief.web.pages import cookies
 from backbrief.web.pages.visit import Visit, go_to, render

@@ -2,9 +2,9 @@
 
 from fastapi import APIRouter, Response
 
+from backbrief.admin import views
 from backbrief.core.evals.markdown import case_table, closing_lines
-from backbrief.services import views
-from backbrief.services.evals import views as evals
+from backbrief.evals import views as evals
 from backbrief.web.pages.visit import CurrentVisit, render
 
 router = APIRouter()

@@ -6,14 +6,17 @@ from typing import Annotated, Any, Literal, get_args
 from fastapi import APIRouter, Query, Response
 
 from backbrief.core.compare import wording
+from backbrief.core.search.passages import RANKED_TOGETHER
 from backbrief.core.usage_text import csv_text
+from backbrief.ledger.filters import Filters
+from backbrief.ledger.timeline import Window
 from backbrief.schemas.browsing import OutcomeName
 from backbrief.schemas.errors import BackbriefError
 from backbrief.schemas.usage import ChartedUsage, Period, Share, Split, When
-from backbrief.services import browsing, comparing, outcomes, usage
-from backbrief.services.reading import Filters
-from backbrief.services.timeline import Window
-from backbrief.store.search import RANKED_TOGETHER
+from backbrief.sessions import browsing
+from backbrief.usage import compare as comparing
+from backbrief.usage import outcomes
+from backbrief.usage import report as usage
 from backbrief.web.pages import charts
 from backbrief.web.pages.templating import dollars, short_count
 from backbrief.web.pages.visit import Chosen, CurrentVisit, Visit, render

@@ -10,7 +10,7 @@ from backbrief.core.card.markdown import ENDINGS
 from backbrief.core.card.standing import left_failing
 from backbrief.core.summary.markdown import coverage_text
 from backbrief.schemas.summary import LISTS, Coverage
-from backbrief.services import browsing, views
+from backbrief.sessions import browsing, views
 from backbrief.web.pages.templating import EVENTS_A_PAGE
 from backbrief.web.pages.visit import Chosen, CurrentVisit, render
 

@@ -6,9 +6,9 @@ from fastapi import APIRouter, Depends, FastAPI, HTTPException, Request, Respons
 from starlette.datastructures import Headers
 from starlette.types import ASGIApp, Receive, Scope, Send
 
+from backbrief.auth import logins
+from backbrief.context import Archive
 from backbrief.schemas import api
-from backbrief.services import logins
-from backbrief.services.archive import Archive
 from backbrief.web.access import CHALLENGE, Gate, bearer_scope, needs
 from backbrief.web.errors import EXPECTED, response_to
 from backbrief.web.pages import actions, assets, cookies, facts, login, operations, reports, sessions, standup

@@ -6,10 +6,12 @@ from fastapi import APIRouter, Query, Response
 
 from backbrief.core.standup.render import by_project, span_of
 from backbrief.core.standup.states import worst_first
+from backbrief.digest import open_items, standup
+from backbrief.ledger.filters import Filters
+from backbrief.live import processes
 from backbrief.schemas.standup import FINISHED, UNJUDGED
 from backbrief.schemas.views import Span
-from backbrief.services import browsing, live, open_items, standup
-from backbrief.services.reading import Filters
+from backbrief.sessions import browsing
 from backbrief.web.pages.visit import Chosen, CurrentVisit, render
 
 _ITEMS_A_PAGE = 50
@@ -41,7 +43,7 @@ def stand_up(visit: CurrentVisit, chosen: Annotated[_Morning, Query()]) -> Respo
         troubled=worst_first(digest.sessions),
         finished=by_project(each for each in digest.sessions if each.state == FINISHED),
         unjudged=by_project(each for each in digest.sessions if each.state in UNJUDGED),
-        running=live.list_live(visit.archive),
+        running=processes.list_live(visit.archive),
     )
 
 
@@ -57,4 +59,4 @@ def open_(visit: CurrentVisit, chosen: Annotated[_Backlog, Query()]) -> Response
 
 @router.get("/live")
 def running(visit: CurrentVisit) -> Response:
-    return render(visit, "live.html", running=live.list_live(visit.archive))
+    return render(visit, "live.html", running=processes.list_live(visit.archive))

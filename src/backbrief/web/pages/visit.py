@@ -12,10 +12,10 @@ from fastapi.responses import HTMLResponse, RedirectResponse
 from markupsafe import Markup
 from pydantic import BaseModel, Field, model_validator
 
+from backbrief.context import Archive
 from backbrief.core.periods import zone_named
 from backbrief.schemas.api import Scope
 from backbrief.schemas.errors import BackbriefError
-from backbrief.services.archive import Archive
 from backbrief.web.access import current_archive
 from backbrief.web.pages import cookies
 from backbrief.web.pages.templating import TEMPLATES

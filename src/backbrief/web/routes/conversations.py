@@ -6,6 +6,9 @@ from fastapi import APIRouter, BackgroundTasks, Depends, Path, Query, Request
 from starlette.concurrency import run_in_threadpool
 from starlette.convertors import PathConvertor, register_url_convertor
 
+from backbrief.auth.tokens import Token
+from backbrief.conversations import service
+from backbrief.jobs import broker
 from backbrief.schemas.conversation import (
     CONVERSATIONS_PATH,
     MAX_RUN_BYTES,
@@ -19,8 +22,6 @@ from backbrief.schemas.conversation import (
     SessionSummary,
     SummaryOrder,
 )
-from backbrief.services import broker, conversations
-from backbrief.services.tokens import Token
 from backbrief.web.access import CurrentArchive
 from backbrief.web.uploads import described, small_body
 
@@ -55,7 +56,7 @@ async def append_run(
     """Stores one run's messages, less their secrets. 409 if its id has been used for other messages."""
     run = await small_body(request, NewRun, MAX_RUN_BYTES)
     afterwards.add_task(broker.publish, archive)
-    return await run_in_threadpool(conversations.append, archive, app, session_id, run)
+    return await run_in_threadpool(service.append, archive, app, session_id, run)
 
 
 @router.get(f"{_ONE}/context")
@@ -74,13 +75,13 @@ def get_context(
         "num_history_runs": num_history_runs,
     }
     asked = cast(ContextOptions, {name: value for name, value in given.items() if value is not None})
-    return conversations.context(archive, app, session_id, asked)
+    return service.context(archive, app, session_id, asked)
 
 
 @router.get(f"{_ONE}/summary")
 def get_session_summary(archive: CurrentArchive, app: App, session_id: SessionId) -> SessionSummary | None:
     """The latest summary, or null."""
-    return conversations.summary(archive, app, session_id)
+    return service.summary(archive, app, session_id)
 
 
 @router.post(f"{_ONE}/summary", status_code=202, openapi_extra=_body("summary", SummaryOrder))
@@ -90,11 +91,11 @@ async def summarize_conversation(
     """Has a worker bring the summary up to date, whether or not summaries are enabled."""
     order = await small_body(request, SummaryOrder, MAX_RUN_BYTES)
     afterwards.add_task(broker.publish, archive)
-    return await run_in_threadpool(conversations.summarize, archive, app, session_id, order.options)
+    return await run_in_threadpool(service.summarize, archive, app, session_id, order.options)
 
 
 @router.post(f"{CONVERSATIONS_PATH}/summaries", status_code=202)
 def summarize_conversations(archive: CurrentArchive, app: App, afterwards: BackgroundTasks) -> Enqueued:
     """The same for all of the token's conversations."""
     afterwards.add_task(broker.publish, archive)
-    return conversations.summarize_all(archive, app)
+    return service.summarize_all(archive, app)

@@ -2,8 +2,8 @@
 
 from fastapi import APIRouter, Request
 
+from backbrief.ingest import hooks
 from backbrief.schemas.hook import EndUpload, ObservationUpload, Started, Taken
-from backbrief.services import hooks
 from backbrief.web.uploads import described, take_upload
 
 router = APIRouter(tags=["hooks"])

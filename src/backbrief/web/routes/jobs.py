@@ -4,7 +4,8 @@ from uuid import UUID
 
 from fastapi import APIRouter
 
-from backbrief.services import planning, waiting
+from backbrief.admin.retry import retry_now
+from backbrief.summaries import planning
 from backbrief.web.access import CurrentArchive
 
 router = APIRouter(tags=["jobs"])
@@ -19,4 +20,4 @@ def resummarize(archive: CurrentArchive, session: str) -> dict[str, UUID]:
 @router.post("/api/jobs/retry")
 def retry_jobs(archive: CurrentArchive) -> dict[str, int]:
     """Puts failed, parked and postponed jobs back on their queues now."""
-    return {"retried": waiting.retry_now(archive)}
+    return {"retried": retry_now(archive)}

@@ -6,7 +6,7 @@ from fastapi import APIRouter
 from fastapi.responses import PlainTextResponse
 from prometheus_client import Metric, generate_latest
 
-from backbrief.services.monitoring import fleet_metrics
+from backbrief.admin.monitoring import fleet_metrics
 from backbrief.web.access import CurrentArchive
 
 router = APIRouter(tags=["monitoring"])

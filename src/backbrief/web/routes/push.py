@@ -2,8 +2,8 @@
 
 from fastapi import APIRouter, Request
 
+from backbrief.ledger import pushes
 from backbrief.schemas.api import BatchReceipt, BatchUpload, FileUpload, Greeting, Receipt
-from backbrief.services import pushes
 from backbrief.web.uploads import described, take_upload
 
 router = APIRouter(tags=["push"])

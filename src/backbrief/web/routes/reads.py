@@ -6,7 +6,7 @@ from typing import Annotated, Any
 
 from fastapi import APIRouter, Path, Query
 
-from backbrief.services.reads import READS, Read
+from backbrief.endpoints import READS, Read
 from backbrief.web.access import CurrentArchive
 
 # A name means the same in every read, so it is explained once.

@@ -3,12 +3,13 @@
 from fastapi import APIRouter
 from pydantic import BaseModel
 
+from backbrief.digest import open_items, standup
+from backbrief.ledger.filters import Filters
 from backbrief.schemas.comparison import Mark
 from backbrief.schemas.standup import ClosedItem, Digest
 from backbrief.schemas.usage import When, Zone
 from backbrief.schemas.views import Span
-from backbrief.services import marks, open_items, standup
-from backbrief.services.reading import Filters
+from backbrief.usage import marks
 from backbrief.web.access import CurrentArchive
 
 router = APIRouter(tags=["reports"])

@@ -1,0 +1,1 @@
+"""What an operator does with the whole archive: check its health, back it up, forget sessions."""

@@ -1,0 +1,47 @@
+"""Totals over whole tables, for monitoring. Each is one pass, and reads no transcript text."""
+
+from collections.abc import Sequence
+
+from sqlalchemy import BigInteger, Connection, Float, and_, case, cast, func, or_, select
+
+from backbrief.jobs.queries import is_owed, job
+from backbrief.store.rows import AnyRow
+from backbrief.store.tables.derived import summaries
+from backbrief.store.tables.providers import model_calls
+
+NANODOLLARS = 10**9
+
+_call = model_calls.c
+
+
+def job_totals(connection: Connection) -> Sequence[AnyRow]:
+    """By kind, and by how the latest run ended. `result` is null while a job is new or running."""
+    is_failing = or_(job.failures > 0, and_(is_owed, job.result == "error"))
+    query = select(
+        job.kind,
+        job.result,
+        func.count().label("jobs"),
+        func.count().filter(is_failing).label("failing"),
+        cast(func.extract("epoch", func.max(job.finished_at)), Float).label("last_finished"),
+    )
+    return connection.execute(query.group_by(job.kind, job.result)).all()
+
+
+def summary_totals(connection: Connection) -> Sequence[AnyRow]:
+    groups = (summaries.c.kind, summaries.c.status, summaries.c.outcome)
+    return connection.execute(select(*groups, func.count().label("summaries")).group_by(*groups)).all()
+
+
+def call_totals(connection: Connection) -> Sequence[AnyRow]:
+    """In the order in which each group's first call began. What an ended call added is never taken away."""
+    state = case((_call.ended_at.is_not(None), "ended"), (_call.deadline_at > func.now(), "in_flight"), else_="lost")
+    groups = (_call.provider, _call.model, _call.purpose, _call.result, state.label("state"))
+    query = select(
+        *groups,
+        func.sum(_call.calls).label("calls"),
+        cast(func.coalesce(func.sum(_call.input_tokens), 0), BigInteger).label("input"),
+        cast(func.coalesce(func.sum(_call.output_tokens), 0), BigInteger).label("output"),
+        # A sum of floats depends on the order of its rows, and Prometheus takes the least fall for a restart.
+        func.coalesce(func.sum(cast(_call.cost_usd * NANODOLLARS, BigInteger)), 0).label("nanodollars"),
+    )
+    return connection.execute(query.group_by(*groups).order_by(func.min(_call.id))).all()

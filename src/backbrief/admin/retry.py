@@ -1,0 +1,15 @@
+"""`retry`: requeues failed and parked jobs."""
+
+from backbrief.context import Archive
+from backbrief.jobs import broker
+from backbrief.jobs import queries as jobs
+from backbrief.providers import calls
+
+
+def retry_now(archive: Archive) -> int:
+    """Returns how many jobs were put back."""
+    calls.forget_outages(archive)
+    with archive.engine.begin() as connection:
+        count = jobs.retry_all(connection)
+    broker.publish(archive)
+    return count

@@ -1,0 +1,1 @@
+"""Builds evidence cards from the ledger, and keeps them current."""

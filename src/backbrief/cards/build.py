@@ -1,0 +1,180 @@
+"""Builds cards from the ledger alone, and keeps them current."""
+
+from collections.abc import Sequence, Set
+from uuid import UUID
+
+from sqlalchemy import Connection, Text, bindparam, cast, or_, select, text
+from sqlalchemy.dialects.postgresql import JSONB
+
+from backbrief.cards import memos
+from backbrief.cards.figures import follow_cards
+from backbrief.cards.traits import traits_of_all
+from backbrief.context import Archive
+from backbrief.core.card.build import CARD_VERSION, build_card
+from backbrief.core.card.evidence import Subagent
+from backbrief.core.card.memo import Memo
+from backbrief.core.intake import digest64
+from backbrief.core.text import counted
+from backbrief.jobs import queries as jobs
+from backbrief.jobs.runner import BatchResult, JobResult
+from backbrief.ledger.queries import sessions
+from backbrief.ledger.queries.copies import settle_copies, sharing_among
+from backbrief.ledger.queries.entries import ReadAhead, read_entries
+from backbrief.ledger.queries.sessions import session
+from backbrief.ledger.queries.usage import own_totals_by_session
+from backbrief.schemas.card import About, Card, Tokens, Usage, Verdict
+from backbrief.schemas.job import JobKind, Lease, Priority
+from backbrief.search.index import index_sessions
+from backbrief.settings import Config
+from backbrief.store.locks import again_after_deadlock
+from backbrief.store.rows import AnyRow, disable_seqscan
+from backbrief.store.tables.derived import cards
+
+_REBUILT_AT_ONCE = 1_000
+# With its subagents' events. A shorter session is built anew in a fifth of a second, which is worth no memo.
+_LONG_EVENTS = 2_000
+
+_STORED = select(cards.c.card, cards.c.metrics, cards.c.touched).where(
+    *(cards.c[name] == bindparam(name) for name in ("session_id", "revision", "built_with"))
+)
+_COLUMNS = [column.name for column in cards.c if column.name != "built_at"]
+_SAVE = text(f"""
+    INSERT INTO session_cards ({", ".join(_COLUMNS)})
+    SELECT {", ".join(_COLUMNS)} FROM jsonb_populate_recordset(NULL::session_cards, :cards)
+    ON CONFLICT (session_id) DO UPDATE SET {", ".join(f"{each.name} = excluded.{each.name}" for each in cards.c)}
+""").bindparams(bindparam("cards", type_=JSONB))
+
+
+def build_job(archive: Archive, lease: Lease) -> JobResult:
+    return build_jobs(archive, [lease]).of(lease)
+
+
+def build_jobs(archive: Archive, leases: Sequence[Lease]) -> BatchResult:
+    priorities = {UUID(lease.subject): lease.priority for lease in leases}
+    with archive.engine.begin() as connection:
+        disable_seqscan(connection)
+        sharing = sharing_among(connection, list(priorities))
+    for session_id in sharing:
+        settled_session(archive, session_id, priorities[session_id])
+    built = _build_and_index(archive, list(priorities))
+    results = {lease.subject: JobResult(result="gone") for lease in leases}
+    for row, card in built:
+        results[str(row.id)] = JobResult(result="built", note=counted(card.metrics.tool_calls, "tool call"))
+
+    def write(connection: Connection, held: Set[str]) -> None:
+        _save(connection, archive.config, [(row, card) for row, card in built if str(row.id) in held])
+
+    return BatchResult(results, write)
+
+
+@again_after_deadlock
+def settled_session(archive: Archive, session_id: UUID, priority: Priority) -> AnyRow | None:
+    """The session, once any history that it shares with a fork has been given to its owner."""
+    with archive.engine.begin() as connection:
+        others = [changed for changed in settle_copies(connection, session_id) if changed != session_id]
+        jobs.enqueue(connection, JobKind.CARD, others, priority)
+        return sessions.get(connection, session_id)
+
+
+def current_card(connection: Connection, config: Config, row: AnyRow) -> Card:
+    """The stored card or, while that is stale, one built on the spot."""
+    fresh = {"session_id": row.id, "revision": row.revision, "built_with": _built_with(config)}
+    stored = connection.execute(_STORED, fresh).first()
+    if stored is None:
+        [card], _ = _build(connection, config, [row])
+        return card
+    return Card.model_validate({**stored.card, "metrics": stored.metrics, "touched": stored.touched})
+
+
+def subagent_entries(connection: Connection, session_id: UUID) -> list[Subagent]:
+    children = sessions.subagents_of(connection, session_id)
+    return [Subagent(child.native_id, child.title, read_entries(connection, child.id)) for child in children]
+
+
+def enqueue_stale_cards(archive: Archive) -> int:
+    """Cards that were deleted, or built by an older version or under other settings: a bounded batch each time."""
+    owed = select(jobs.job.subject).where(jobs.job.kind == JobKind.CARD, jobs.is_owed)
+    stale = or_(cards.c.revision.is_distinct_from(session.revision), cards.c.built_with != _built_with(archive.config))
+    query = (
+        select(session.id)
+        .outerjoin(cards)
+        .where(stale, cast(session.id, Text).not_in(owed))
+        .order_by(session.active_at.desc())
+        .limit(_REBUILT_AT_ONCE)
+    )
+    with archive.engine.begin() as connection:
+        found = connection.scalars(query).all()
+        jobs.enqueue(connection, JobKind.CARD, found, Priority.BACKFILL)
+    return len(found)
+
+
+@again_after_deadlock
+def _build_and_index(archive: Archive, session_ids: Sequence[UUID]) -> list[tuple[AnyRow, Card]]:
+    with archive.engine.begin() as connection:
+        disable_seqscan(connection)
+        # Each subagent straight after its parent, whose card takes the same events.
+        rows = sorted(
+            sessions.get_all(connection, session_ids),
+            key=lambda row: (row.parent_id if row.subagent and row.parent_id else row.id, row.subagent),
+        )
+        built, used = _build(connection, archive.config, rows)
+        index_sessions(connection, [row.id for row in rows])
+        memos.drop(connection, [row.id for row in rows if row.id not in used])
+        for session_id, memo in used.items():
+            memos.revise(connection, session_id, memo.added, memo.unused)
+    return list(zip(rows, built, strict=True))
+
+
+def _build(connection: Connection, config: Config, rows: Sequence[AnyRow]) -> tuple[list[Card], dict[UUID, Memo]]:
+    session_ids = [row.id for row in rows]
+    children = sessions.subagents_by_parent(connection, session_ids)
+    totals = own_totals_by_session(connection, session_ids)
+    in_order = [each for row in rows for each in (row, *children[row.id])]
+    entries = ReadAhead(connection, {each.id: each.last_seq for each in in_order})
+    long = (row.id for row in rows if sum(each.last_seq for each in (row, *children[row.id])) > _LONG_EVENTS)
+    used = {session_id: Memo(memos.load(connection, session_id), CARD_VERSION) for session_id in long}
+    built = [
+        build_card(
+            entries.of(row.id),
+            about=About(**{name: getattr(row, name) for name in About.model_fields}),
+            usage=_usage(row, totals[row.id]),
+            subagents=[Subagent(child.native_id, child.title, entries.of(child.id)) for child in children[row.id]],
+            ticket_patterns=config.ticket_patterns,
+            memo=used.get(row.id),
+        )
+        for row in rows
+    ]
+    return built, used
+
+
+def _usage(row: AnyRow, totals: AnyRow) -> Usage:
+    if not totals.calls and not row.reports_usage:
+        return Usage()
+    tokens = Tokens(**{name: int(getattr(totals, name)) for name in Tokens.model_fields})
+    # A sum that leaves out unpriced calls would pass for the whole cost.
+    return Usage(tokens, None if totals.unpriced else totals.cost_usd)
+
+
+def _save(connection: Connection, config: Config, built: Sequence[tuple[AnyRow, Card]]) -> None:
+    values = []
+    for (row, card), traits in zip(built, traits_of_all(connection, [card for _, card in built]), strict=True):
+        document = card.model_dump(mode="json")
+        values.append(
+            {
+                "session_id": row.id,
+                "revision": row.revision,
+                "built_with": _built_with(config),
+                "steps": card.metrics.steps,
+                "unverified": sum(claim.verdict is not Verdict.SUPPORTED for claim in card.claims),
+                "metrics": document.pop("metrics"),
+                "touched": document.pop("touched"),
+                "card": document,
+                "traits": traits,
+            }
+        )
+    follow_cards(connection, [row.id for row, _ in built], _SAVE, {"cards": values})
+
+
+def _built_with(config: Config) -> str:
+    patterns = config.ticket_patterns
+    return str(CARD_VERSION) if patterns is None else f"{CARD_VERSION}:{digest64(*patterns):x}"

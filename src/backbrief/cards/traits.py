@@ -1,0 +1,79 @@
+"""What a comparison groups and measures sessions by, beyond a card's metrics."""
+
+from collections.abc import Sequence
+from datetime import datetime
+from typing import Any
+from uuid import UUID
+
+from sqlalchemy import Connection, func, select, text
+from sqlalchemy.dialects.postgresql import insert
+
+from backbrief.context import Archive
+from backbrief.core.stamps import CLAUDE_HEADING, INSTRUCTION_LEADS, transcript_stamp
+from backbrief.ledger.queries.forgetting import hold_off_forgetting
+from backbrief.ledger.queries.sessions import session
+from backbrief.schemas.card import Card, Verdict
+from backbrief.schemas.comparison import UNKNOWN_STAMP
+from backbrief.store.rows import AnyRow
+from backbrief.store.tables import derived, ledger
+from backbrief.store.tables.derived import cards
+from backbrief.store.tables.reports import config_stamps
+
+_HOOKED = select(config_stamps.c.stamp).where(config_stamps.c.session_id == session.id).scalar_subquery()
+CONFIG_STAMP = func.coalesce(_HOOKED, cards.c.traits["stamp"].astext, UNKNOWN_STAMP)
+"""For a query that joins sessions to their cards."""
+
+_OWN_EVENTS = """
+    archive_messages WHERE session_id = asked.id AND copy_of IS NULL AND NOT inherited AND standing <> 'replaced'
+"""
+# Instructions that come after the model's first turn are those of a resume, and not those that the session began with.
+_TRAITS = text(f"""
+    SELECT asked.id, (
+        SELECT model FROM usage_quarters WHERE session_id = asked.id AND model IS NOT NULL AND NOT auxiliary
+        GROUP BY model ORDER BY sum(output) DESC, model LIMIT 1
+    ) AS model,
+    EXISTS (
+        SELECT FROM {_OWN_EVENTS} AND kind = 'notice' AND detail ->> 'notice' = 'interrupted' OFFSET 0
+    ) AS interrupted,
+    (
+        SELECT coalesce((SELECT content FROM artifacts WHERE sha256 = artifact), text) FROM {_OWN_EVENTS}
+          AND kind = 'notice' AND detail ->> 'notice' = 'context'
+          AND (text ^@ ANY(:leads) OR strpos(text, :heading) > 0)
+          AND ordinal < ALL (SELECT ordinal FROM {_OWN_EVENTS} AND kind IN ('reply', 'tool_call') ORDER BY seq LIMIT 1)
+        ORDER BY seq LIMIT 1
+    ) AS instructions
+    FROM unnest(CAST(:ids AS uuid[])) AS asked (id)
+""")
+
+
+def traits_of(connection: Connection, card: Card) -> dict[str, Any]:
+    return traits_of_all(connection, [card])[0]
+
+
+def traits_of_all(connection: Connection, cards: Sequence[Card]) -> list[dict[str, Any]]:
+    names = {"ids": [card.about.id for card in cards], "leads": list(INSTRUCTION_LEADS), "heading": CLAUDE_HEADING}
+    rows = {row.id: row for row in connection.execute(_TRAITS, names)}
+    return [_traits(card, rows[card.about.id]) for card in cards]
+
+
+def _traits(card: Card, row: AnyRow) -> dict[str, Any]:
+    return {
+        "model": row.model,
+        "interrupted": row.interrupted,
+        "contradicted": any(claim.verdict is Verdict.CONTRADICTED for claim in card.claims) if card.claims else None,
+        "stamp": row.instructions and transcript_stamp(row.instructions),
+    }
+
+
+def keep_stamp(connection: Connection, session_id: UUID, stamp: str, at: datetime) -> None:
+    """The first one stands."""
+    if not hold_off_forgetting(connection, [session_id]):
+        connection.execute(
+            insert(config_stamps).values(session_id=session_id, stamp=stamp, taken_at=at).on_conflict_do_nothing()
+        )
+
+
+def stamp_of(archive: Archive, session_id: UUID) -> str:
+    query = select(CONFIG_STAMP).select_from(ledger.sessions.outerjoin(derived.cards)).where(session.id == session_id)
+    with archive.engine.connect() as connection:
+        return connection.scalar(query) or UNKNOWN_STAMP

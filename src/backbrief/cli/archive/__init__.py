@@ -1,0 +1,1 @@
+"""Commands that put sessions into the archive, and take them out."""

@@ -1,0 +1,40 @@
+"""How a command reaches the archive: `read` works from any machine, and `local_archive` only where the archive is."""
+
+from typing import TYPE_CHECKING, Any
+
+from backbrief.cli.output import settings_with_notice
+from backbrief.endpoints import ask
+from backbrief.schemas.errors import BackbriefError
+from backbrief.settings import Settings
+
+if TYPE_CHECKING:
+    from backbrief.context import Archive
+
+
+def read(name: str, /, **arguments: Any) -> Any:
+    return ask(settings_with_notice(), name, **arguments)
+
+
+def local_archive(settings: Settings | None = None) -> "Archive":
+    """Refuses while BACKBRIEF_URL names another archive, which is the one that the person has been looking at."""
+    from backbrief.context import open_archive
+
+    settings = settings or settings_with_notice()
+    if is_remote(settings):
+        raise BackbriefError(
+            "BACKBRIEF_URL names a remote archive, and this command works only on the machine that holds one. "
+            "Run it there, or unset BACKBRIEF_URL to act on this machine's archive."
+        )
+    return open_archive(settings)
+
+
+def is_remote(settings: Settings) -> bool:
+    return bool(settings.archive_url) and not _is_served_here(settings)
+
+
+def _is_served_here(settings: Settings) -> bool:
+    from backbrief.local.addresses import web_url
+    from backbrief.local.state import running_processes
+
+    named = (settings.archive_url or "").strip().rstrip("/").replace("//localhost:", "//127.0.0.1:")
+    return named == web_url(settings) and any(each.name == "web" and each.alive for each in running_processes(settings))

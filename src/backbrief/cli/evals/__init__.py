@@ -1,0 +1,1 @@
+"""`backbrief summarize-eval`."""

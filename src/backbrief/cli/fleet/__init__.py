@@ -1,0 +1,1 @@
+"""Commands that start, scale and watch the fleet."""

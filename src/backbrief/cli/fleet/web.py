@@ -1,0 +1,35 @@
+"""`backbrief web`."""
+
+import gc
+import socket
+
+import click
+import uvicorn
+
+from backbrief.cli.output import say
+from backbrief.context import refuse_newer_archive
+from backbrief.local.addresses import web_url
+from backbrief.schemas.errors import ConfigError
+from backbrief.settings import load_settings
+from backbrief.web.app import create_app
+
+
+@click.command()
+def web() -> None:
+    """Serve the pages and the API in the foreground, on web.host and web.port. `login` prints a link to them."""
+    settings, app = load_settings(), create_app()
+    refuse_newer_archive(settings)
+    host, port = settings.config.web.host, settings.config.web.port
+    try:
+        listener = socket.create_server((host, port), family=socket.AF_INET6 if ":" in host else socket.AF_INET)
+    except OSError as error:
+        raise ConfigError(f"The API cannot listen on {host}:{port}: {error.strerror}. Set web.port.") from error
+    # asyncio sets this only on sockets of its own making. Without it each answer waits 40 ms for an acknowledgement.
+    listener.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
+    say(f"API: {web_url(settings)}")
+    # No access log: an address can hold a search for a secret, and every watching machine would fill it.
+    config = uvicorn.Config(app, access_log=False, server_header=False, ws="none", timeout_graceful_shutdown=5)
+    # A report makes many small objects, and each full collection would walk all that was imported too.
+    gc.freeze()
+    gc.set_threshold(20_000)
+    uvicorn.Server(config).run([listener])

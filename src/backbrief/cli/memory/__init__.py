@@ -1,0 +1,1 @@
+"""Commands for facts, recall and agents."""

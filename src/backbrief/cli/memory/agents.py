@@ -1,0 +1,76 @@
+"""`backbrief context`, `backbrief mcp` and `backbrief skill`: what an agent runs, or is given."""
+
+from pathlib import Path
+from typing import Any
+
+import click
+
+from backbrief.cli.connect import read
+from backbrief.cli.errors import explain
+from backbrief.cli.options import Count
+from backbrief.cli.output import json_option, say, say_json, settings_with_notice
+from backbrief.client import skill as skill_files
+from backbrief.client.folders import project_at
+from backbrief.client.hook_settings import usual_settings_file
+from backbrief.endpoints import ask
+from backbrief.schemas.errors import BackbriefError
+from backbrief.schemas.views import BRIEFING_TOKENS
+from backbrief.settings import load_settings
+
+
+@click.command()
+@click.option("--project", help="By name, remote or id.  [default: the current folder's]")
+@click.option(
+    "--max-tokens", type=Count(), default=BRIEFING_TOKENS, show_default=True, help="The briefing's greatest length."
+)
+@json_option
+def context(project: str | None, max_tokens: int, as_json: bool) -> None:
+    """Print a briefing: where work stood, what failed, open items and approved facts. No model is called."""
+    place = {"project": project} if project else project_at(str(Path.cwd()), load_settings().config)
+    briefing = read("context", max_tokens=max_tokens, **place)
+    if as_json:
+        say_json(briefing)
+    else:
+        say(briefing["text"].rstrip())
+
+
+@click.command()
+def mcp() -> None:
+    """Serve the archive to an agent over MCP on stdin and stdout. Every tool only reads."""
+    from backbrief.mcp.server import create_server
+
+    settings_with_notice()
+    create_server(_read_quietly).run()
+
+
+def _read_quietly(name: str, /, **arguments: Any) -> Any:
+    try:
+        return ask(load_settings(), name, **arguments)
+    except BackbriefError:
+        raise
+    except Exception as error:
+        raise explain(error) or error from None
+
+
+@click.group()
+def skill() -> None:
+    """Teach an agent to consult the archive."""
+
+
+@skill.command()
+@click.option(
+    "--into",
+    "folder",
+    type=click.Path(file_okay=False, path_type=Path),
+    default=lambda: usual_settings_file().parent,
+    help="The agent's folder, such as a project's .claude. Default: CLAUDE_CONFIG_DIR, else ~/.claude.",
+)
+@click.option("--force", is_flag=True, help="Replace files of the same names.")
+@json_option
+def install(folder: Path, force: bool, as_json: bool) -> None:
+    """Copy the `backbrief` skill and the `summarizer` subagent into an agent's folder."""
+    paths = skill_files.install(folder.expanduser(), force=force)
+    if as_json:
+        say_json(paths)
+    else:
+        say("\n".join(f"Installed {path}" for path in paths))

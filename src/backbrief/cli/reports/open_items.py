@@ -1,0 +1,61 @@
+"""`backbrief open`."""
+
+from itertools import groupby
+from typing import Any
+
+import click
+
+from backbrief.cli.connect import local_archive, read
+from backbrief.cli.options import Count, Hours, place_options
+from backbrief.cli.output import json_option, say, say_json, warn
+from backbrief.core.standup.render import span_of
+from backbrief.core.text import one_line
+from backbrief.schemas.standup import OpenItems
+
+_EVERY_ITEM = 10**9
+
+
+@click.group("open", invoke_without_command=True)
+@click.option("--all", "everything", is_flag=True, help="Lift the default limit.")
+@click.option("--limit", type=Count(_EVERY_ITEM), help="At most this many.  [default: 50]")
+@click.option("--since", "hours", type=Hours(), help="Only from sessions active this recently: 48, 7d or 2w.")
+@place_options
+@json_option
+@click.pass_context
+def open_(context: click.Context, /, everything: bool, limit: int | None, as_json: bool, **chosen: Any) -> None:
+    """List what summaries left open, with the command that resumes each session."""
+    if context.invoked_subcommand:
+        return
+    answer = read("open", limit=limit or (_EVERY_ITEM if everything else None), **chosen)
+    found = OpenItems.model_validate(answer)
+    if as_json:
+        say_json(answer["items"])
+    else:
+        _print(found)
+    if found.total > len(found.items):
+        warn(f"These are the newest {len(found.items):,} of {found.total:,}. --all shows the rest.")
+
+
+@open_.command()
+@click.argument("items", metavar="ID...", nargs=-1, required=True)
+@json_option
+def done(items: tuple[str, ...], as_json: bool) -> None:
+    """Close items for good, by the ids that `open` lists."""
+    from backbrief.digest.open_items import close_item
+
+    archive, closed = local_archive(), []
+    for name in items:
+        closed.append(item := close_item(archive, name))
+        (warn if as_json else say)(f"Closed {item.id}: {one_line(item.text)}")
+    if as_json:
+        say_json([each.model_dump(mode="json") for each in closed])
+
+
+def _print(found: OpenItems) -> None:
+    for _, group in groupby(found.items, key=lambda item: item.session_id):
+        first, *_ = items = list(group)
+        say(one_line(f"{first.project or '(no project)'} · {first.harness} on {first.host}"))
+        for item in items:
+            say(f"  {item.id}  {span_of(item.age_s / 3600):>10}  {one_line(item.text)} ({', '.join(item.refs)})")
+        say(f"  Resume: {first.resume}\n" if first.resume else "")
+    warn("`backbrief open done ID` closes one." if found.items else "Nothing is open. Open items come from summaries.")

@@ -1,0 +1,73 @@
+"""`backbrief sessions` and `backbrief why`."""
+
+from typing import Any
+
+import click
+
+from backbrief.cli.connect import read
+from backbrief.cli.options import Count, Hours, place_options
+from backbrief.cli.output import json_option, local_time, say, say_json, say_table, warn
+from backbrief.core.text import one_line
+
+_DEFAULT_LIMIT = 50
+_MOST = 10**9
+_NO_PROSE: dict[object, str] = {"skipped": "(skipped)", "failed": "(no answer)"}
+_ATTEMPT = ("provider", "model", "result", "duration_ms", "reason")
+
+
+@click.command()
+@click.option("--all", "everything", is_flag=True, help="Add subagents, and lift the default limit.")
+@click.option("--limit", type=Count(_MOST), help=f"At most this many.  [default: {_DEFAULT_LIMIT}]")
+@click.option("--since", "since_hours", type=Hours(), help="Only sessions active this recently: 48, 7d or 2w.")
+@click.option("--unverified", is_flag=True, help="Only sessions with a claim that the evidence does not support.")
+@place_options
+@json_option
+def sessions(everything: bool, limit: int | None, as_json: bool, **chosen: Any) -> None:
+    """List archived sessions, newest first."""
+    limit = limit or (_MOST if everything else _DEFAULT_LIMIT)
+    found = read("sessions", subagents=everything, limit=limit + 1, **chosen)
+    shown = found[:limit]
+    if as_json:
+        say_json(shown)
+    elif not shown:
+        warn("No sessions match." if any(chosen.values()) else "No sessions yet. `backbrief import` reads some.")
+    elif chosen["unverified"]:
+        rows = [(*_about(each), claim["verdict"], claim["reason"]) for each in shown for claim in each["unverified"]]
+        say_table(("ID", "ENDED", "PROJECT", "VERDICT", "CLAIM"), rows)
+    else:
+        headings = ("ID", "ENDED", "PROJECT", "HARNESS", "CALLS", "OUTCOME", "REQUEST")
+        say_table(headings, map(_row, shown), numeric=["CALLS"])
+    if len(found) > len(shown):
+        warn(f"These are the newest {limit}. --all or --limit shows more.")
+
+
+@click.command()
+@click.argument("session")
+@json_option
+def why(session: str, as_json: bool) -> None:
+    """Say why SESSION has a summary, or lacks one."""
+    answer = read("why", session=session)
+    if as_json:
+        say_json(answer)
+        return
+    say(answer["reason"])
+    if answer["attempts"]:
+        say()
+        rows = [[each[name] for name in _ATTEMPT] for each in answer["attempts"]]
+        say_table(("PROVIDER", "MODEL", "RESULT", "MS", "REASON"), rows, numeric=["MS"])
+
+
+def _about(session: dict[str, Any]) -> tuple[str, str, str]:
+    return str(session["id"])[:8], local_time(session["ended_at"]), one_line(session["project"] or "", 24)
+
+
+def _row(session: dict[str, Any]) -> tuple[object, ...]:
+    summary = session["summary"] or {}
+    # A conversation has no outcome, so its kind stands there.
+    written = _NO_PROSE.get(summary.get("status")) or summary.get("outcome") or summary.get("kind", "")
+    outcome = "subagent" if session["subagent"] else written
+    if any(claim["verdict"] == "contradicted" for claim in session["unverified"]):
+        outcome = f"{outcome}, contradicted".removeprefix(", ")
+    request = summary.get("request") or session["request"] or session["title"] or ""
+    calls = (session["metrics"] or {}).get("tool_calls")
+    return (*_about(session), session["harness"], calls, outcome, one_line(request, 100))

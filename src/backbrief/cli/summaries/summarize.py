@@ -1,0 +1,187 @@
+"""`backbrief summarize` and `backbrief retry`."""
+
+import json
+from collections import Counter
+from dataclasses import asdict
+from math import ceil
+from typing import Any
+from uuid import UUID
+
+import click
+
+from backbrief.admin.retry import retry_now
+from backbrief.cli.connect import local_archive
+from backbrief.cli.options import Count, Hours
+from backbrief.cli.output import json_option, say, say_json, say_table, warn
+from backbrief.cli.progress import progress_bars
+from backbrief.cli.reports.digest import print_digest
+from backbrief.context import Archive
+from backbrief.core.summary.markdown import render_summary
+from backbrief.core.summary.prompt import Prompt
+from backbrief.core.text import counted
+from backbrief.jobs import broker, follow
+from backbrief.providers import calls
+from backbrief.schemas.errors import BackbriefError
+from backbrief.schemas.job import JobKind
+from backbrief.summaries import custom, planning, previews, views
+
+_WORDS = {
+    "ok": "summarized",
+    "unchanged": "unchanged",
+    "skipped": "skipped as too short",
+    "capped": "waiting for a daily cap to lift",
+    "failed": "without an answer",
+    "error": "in error",
+    "parked": "parked",
+}
+_BAD = ("failed", "error", "parked")
+
+
+@click.command()
+@click.option("--since", type=Hours(), help="How far back: 48, 7d or 2w.  [default: summaries.sinceHours]")
+@click.option("--limit", type=Count(), help="At most this many sessions.  [default: summaries.maxPerRun]")
+@click.option("--session", help="This session alone, however new or old.")
+@click.option("--prompt", "question", help="With --session: write a custom summary that answers this.")
+@click.option("--force", is_flag=True, help="With --session: call the model even if nothing has changed.")
+@click.option("--no-wait", is_flag=True, help="Leave the work to the fleet, and return at once.")
+@click.option("--dry-run", is_flag=True, help="Call the models from here and print their summaries, saving none.")
+@click.option("--estimate", is_flag=True, help="Print sessions, tokens and price, and call nothing.")
+@click.option("--digest", "digest_hours", type=Hours(), help="Only print the stand-up for this many hours.")
+@json_option
+def summarize(
+    *,
+    since: float | None,
+    limit: int | None,
+    session: str | None,
+    question: str | None,
+    force: bool,
+    no_wait: bool,
+    dry_run: bool,
+    estimate: bool,
+    digest_hours: float | None,
+    as_json: bool,
+) -> None:
+    """Have a model summarize the finished sessions that lack a current summary. It needs no SUMMARIES=on."""
+    if session is None and (force or question is not None):
+        raise click.UsageError(f"{'--force' if force else '--prompt'} needs --session.")
+    if digest_hours:
+        print_digest(digest_hours, "json" if as_json else "markdown")
+        return
+    archive = local_archive()
+    chosen = _due(archive, since, limit) if session is None else [planning.summarizable(archive, session)]
+    prompt = None if question is None else custom.prompt_from(archive, question)
+    if estimate:
+        _estimate(previews.estimate(archive, chosen, force=force, prompt=prompt), as_json=as_json)
+    elif dry_run:
+        _dry_run(archive, chosen, prompt, force=force, as_json=as_json)
+    elif prompt:
+        _custom(archive, chosen[0], prompt, force=force, wait=not no_wait, as_json=as_json)
+    else:
+        if chosen:
+            _prepare(archive)
+            planning.enqueue(archive, chosen, force=force, urgent=session is not None)
+        _report(archive, chosen, wait=not no_wait, as_json=as_json)
+
+
+@click.command()
+@json_option
+def retry(as_json: bool) -> None:
+    """Put failed, parked and postponed jobs back on their queues now, and try every provider again."""
+    count = retry_now(local_archive())
+    if as_json:
+        say_json({"retried": count})
+    else:
+        say(f"Put back {counted(count, 'job')}.")
+
+
+def _due(archive: Archive, since: float | None, limit: int | None) -> list[UUID]:
+    rules = archive.config.summaries
+    hours = since or rules.since_hours
+    backlog = planning.backlog(archive, hours, limit or rules.max_per_run)
+    if not backlog.due:
+        warn(f"No finished session of the last {hours:g} hours lacks a summary.")
+    if backlog.beyond_limit:
+        warn(f"{counted(backlog.beyond_limit, 'more session is', 'more sessions are')} due: raise --limit.")
+    if backlog.older:
+        older = counted(backlog.older, "older session lacks", "older sessions lack")
+        warn(f"{older} a summary: pass --since {ceil(backlog.oldest_hours) + 24} to take in all.")
+    if backlog.active:
+        warn(f"{counted(backlog.active, 'session has', 'sessions have')} not been quiet for quietMinutes yet.")
+    return backlog.due
+
+
+def _prepare(archive: Archive) -> None:
+    broker.require_worker(archive, "summaries")
+    calls.forget_outages(archive)
+
+
+def _custom(archive: Archive, session_id: UUID, prompt: Prompt, *, force: bool, wait: bool, as_json: bool) -> None:
+    """Prints the summary as `summaries get` and `summaries context` do or, while it is not written, its id."""
+    _prepare(archive)
+    summary_id = str(custom.enqueue(archive, session_id, prompt, force=force))
+    ended = next(follow.follow(archive, JobKind.CUSTOM, [summary_id]), None) if wait else None
+    if ended is None or ended.result == "capped":
+        why = f" It is {_WORDS['capped']}." if ended else ""
+        warn(f"Enqueued.{why} `backbrief summaries context {summary_id}` prints it once it is written.")
+        say(json.dumps({"id": summary_id}) if as_json else summary_id)
+    elif ended.result not in ("ok", "unchanged"):
+        raise BackbriefError(f"The session got no summary: {ended.note or ended.result}")
+    elif as_json:
+        say_json(views.one(archive, summary=summary_id).model_dump(mode="json", by_alias=True))
+    else:
+        say(views.one(archive, summary=summary_id).content.rstrip())
+
+
+def _report(archive: Archive, chosen: list[UUID], *, wait: bool, as_json: bool) -> None:
+    ended: list[follow.Ended] = []
+    if wait and chosen:
+        with progress_bars() as bars:
+            following = follow.follow(archive, JobKind.SUMMARIZE, chosen, lambda why: warn(f"Waiting: {why}"))
+            ended = list(bars.track(following, total=len(chosen), description="Summarizing"))
+    counts = Counter(each.result for each in ended)
+    if as_json:
+        sessions = [asdict(each) for each in ended]
+        say_json({"enqueued": len(chosen), "results": counts, "sessions": sessions})
+    elif ended:
+        say(", ".join(f"{count} {_WORDS.get(result, result)}" for result, count in counts.most_common()) + ".")
+    elif chosen:
+        say(f"Enqueued {counted(len(chosen), 'session')}.")
+    for result in ("capped", *_BAD):
+        if first := next((each for each in ended if each.result == result), None):
+            warn(f"Session {first.subject[:8]} is {_WORDS[result]}:\n  " + first.note.replace("; ", "\n  "))
+    if bad := sum(counts[result] for result in _BAD):
+        raise BackbriefError(
+            f"{counted(bad, 'session')} got no summary. The workers read keys from the environment that the fleet was "
+            "started in. See `backbrief providers list`, then run `backbrief retry`."
+        )
+
+
+def _dry_run(archive: Archive, chosen: list[UUID], prompt: Prompt | None, *, force: bool, as_json: bool) -> None:
+    calls.forget_outages(archive)
+    previewed = []
+    for session_id in chosen:
+        if summary := previews.dry_run(archive, session_id, force=force, prompt=prompt):
+            previewed.append(summary)
+            if not as_json:
+                say(f"# Session {session_id} (not saved)\n\n{render_summary(summary)}")
+    if as_json:
+        say_json(previewed)
+    if failed := [summary for summary in previewed if summary["status"] == "failed"]:
+        raise BackbriefError(f"{counted(len(failed), 'session')} got no summary: {failed[0]['reason']}")
+
+
+def _estimate(figures: dict[str, Any], *, as_json: bool) -> None:
+    if as_json:
+        say_json(figures)
+        return
+    say(
+        f"{counted(figures['sessions'], 'session')} in {counted(figures['calls'], 'call')}: about "
+        f"{figures['input_tokens']:,} tokens in and {figures['output_tokens']:,} out. "
+        f"Another {figures['without_call']:,} would need no call.\n"
+    )
+    say_table(("IF ANSWERED BY", "PRICE"), [(each["provider"], _price(**each)) for each in figures["prices"]])
+    say("\nList prices. An answer that fails the checks is asked for again, which can double its price.")
+
+
+def _price(*, local: bool, cost_usd: float | None, **_: object) -> str:
+    return "none (local)" if local else "unknown" if cost_usd is None else f"${cost_usd:.4f}"

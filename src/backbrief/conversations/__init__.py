@@ -1,0 +1,1 @@
+"""Applications' conversations and their rolling summaries."""

@@ -1,0 +1,1 @@
+"""The stand-up and its open items."""

@@ -1,0 +1,57 @@
+"""The read behind `context`."""
+
+from sqlalchemy import Connection, func, select
+
+from backbrief.context import Archive
+from backbrief.core.briefing import fit, sections_of
+from backbrief.core.intake import storable
+from backbrief.digest.open_items import open_items
+from backbrief.ledger.filters import Filters
+from backbrief.ledger.queries import projects
+from backbrief.memory.listing import approved
+from backbrief.memory.queries import facts
+from backbrief.schemas.batch import Repository
+from backbrief.schemas.errors import BackbriefError, NoContentError, NotFoundError
+from backbrief.schemas.fact import FactStatus
+from backbrief.schemas.views import BRIEFING_TOKENS, Briefing, Limit
+from backbrief.sessions.listing import list_sessions
+from backbrief.store.tables import ledger
+
+_SESSIONS = 10
+_ITEMS = 50
+_FACTS = 500
+
+
+def context(
+    archive: Archive,
+    *,
+    project: str | None = None,
+    root: str | None = None,
+    remote: str | None = None,
+    max_tokens: Limit = BRIEFING_TOKENS,
+) -> Briefing:
+    """A briefing within `max_tokens`. Name the `project`, or give its repository's `root` folder and `remote`."""
+    with archive.engine.connect() as connection:
+        project = project or _project_at(connection, Repository(storable(root or ""), remote and storable(remote)))
+        ids = facts.project_ids(connection, project)
+        name = connection.execute(select(ledger.projects.c.name).where(ledger.projects.c.id == ids[0])).scalar_one()
+        in_memory = (facts.fact.status == FactStatus.PROMOTED, facts.holds_in(facts.fact.project_id, ids))
+        fact_count = connection.execute(select(func.count()).where(*in_memory)).scalar_one()
+    # An agent that has only just started has a session with nothing in it.
+    sessions = [
+        each for each in list_sessions(archive, Filters(project=project), _SESSIONS) if each["ending"] != "empty"
+    ]
+    items, known = open_items(archive, project=project, limit=_ITEMS), approved(archive, project, limit=_FACTS)
+    sections = sections_of(sessions, items, known, max(fact_count, len(known)))
+    if not any(section.lines for section in sections):
+        raise NoContentError(f"The archive has nothing to tell of {name} yet.")
+    return fit(name, sections, max_tokens)
+
+
+def _project_at(connection: Connection, repository: Repository) -> str:
+    if not (repository.root or repository.remote):
+        raise BackbriefError("Name a project, or give its root folder or its remote.")
+    if (found := projects.find_project(connection, repository)) is None:
+        place = repository.root or repository.remote
+        raise NotFoundError(f"Project not found: no archived session ran in {place}. Name the project.")
+    return str(found.id)

@@ -1,0 +1,46 @@
+"""Summaries have workers of their own, but may share a model server's few slots with a run. They go first."""
+
+import os
+import time
+from collections.abc import Sequence
+from datetime import timedelta
+
+from sqlalchemy import func, select
+
+from backbrief.context import Archive
+from backbrief.jobs import queries as jobs
+from backbrief.jobs.queries import job
+from backbrief.llm.provider import Provider
+from backbrief.llm.resolve import resolve
+from backbrief.schemas.job import JobKind
+from backbrief.settings import ProviderEntry
+from backbrief.store.tables.providers import model_calls
+
+_POLL_SECONDS = 0.25
+
+_call = model_calls.c
+# One that was turned away counts only for a while: there may be no worker left to try it again.
+_turned_away = (job.result == "waiting") & (job.due_at > func.now() - timedelta(seconds=30))
+_AT_WORK = select(func.count()).where(job.kind == JobKind.SUMMARIZE, jobs.is_owed, jobs.is_leased | _turned_away)
+_IN_FLIGHT = select(func.count()).where(
+    _call.purpose == "summary", _call.started_at > func.now() - timedelta(hours=1), _call.ended_at.is_(None)
+)
+_HELD_UP = select(_AT_WORK.scalar_subquery() > _IN_FLIGHT.scalar_subquery())
+
+
+def give_way(archive: Archive, chain: Sequence[ProviderEntry]) -> bool:
+    """Waits while a summary is waiting for a server that `chain` uses too. False if one still is after a sweep."""
+    if _limited_servers(chain).isdisjoint(_limited_servers(archive.config.summaries.chain)):
+        return True
+    give_up = time.monotonic() + archive.config.fleet.sweep_seconds
+    while time.monotonic() < give_up:
+        with archive.engine.connect() as connection:
+            if not connection.scalar(_HELD_UP):
+                return True
+        time.sleep(_POLL_SECONDS)
+    return False
+
+
+def _limited_servers(chain: Sequence[ProviderEntry]) -> set[str]:
+    resolved = (resolve(entry, os.environ) for entry in chain)
+    return {each.server for each in resolved if isinstance(each, Provider) and each.max_concurrent is not None}

@@ -1,0 +1,102 @@
+"""Takes in what hooks have noted, on this machine or another."""
+
+from datetime import UTC, datetime
+from functools import partial
+from uuid import UUID
+
+from sqlalchemy import Connection
+from sqlalchemy.exc import InterfaceError, OperationalError, ProgrammingError
+
+from backbrief.cards import build
+from backbrief.cards.traits import keep_stamp
+from backbrief.client.hook_events import settled_files
+from backbrief.client.spool import Spool
+from backbrief.context import Archive
+from backbrief.core.intake import storable
+from backbrief.jobs import broker
+from backbrief.jobs import queries as jobs
+from backbrief.jobs.runner import JobResult, run_jobs
+from backbrief.ledger.files import Ingester
+from backbrief.ledger.pushes import clean_batch
+from backbrief.ledger.queries import forgetting, sessions
+from backbrief.ledger.writer import LedgerWriter, source_uuid
+from backbrief.schemas.event import OBSERVED
+from backbrief.schemas.hook import OBSERVATIONS_SOURCE, Ended, EndUpload, Note, ObservationUpload, Started, Taken
+from backbrief.schemas.job import JobKind, Lease, Priority
+
+
+def take_spooled(archive: Archive) -> None:
+    if (spool := Spool(archive.settings.home)).has_notes():
+        with spool.turn() as is_ours:
+            if is_ours:
+                take_notes(archive, spool)
+
+
+def take_notes(archive: Archive, spool: Spool) -> None:
+    """The caller has the spool's turn. Cards are built here, so that they wait for no worker."""
+    touched: set[str] = set()
+    spool.drain(partial(_take, archive, touched), outages=(OperationalError, InterfaceError, ProgrammingError))
+    run_jobs(archive, JobKind.CARD, sorted(touched), build.build_job)
+    broker.publish(archive)
+
+
+def take_start(archive: Archive, note: Started) -> Taken:
+    with archive.engine.begin() as connection:
+        keep_stamp(connection, note.session_id, note.stamp, datetime.fromtimestamp(note.at, UTC))
+    return Taken(taken=True)
+
+
+def take_end(archive: Archive, upload: EndUpload) -> Taken:
+    _announce_end(archive, upload.session_id)
+    broker.publish(archive)
+    return Taken(taken=True)
+
+
+def take_observation(archive: Archive, upload: ObservationUpload) -> Taken:
+    batch, host = upload.batch, archive.redactor.redact(storable(upload.host))
+    clean_batch(batch, archive.redactor.redact)
+    batch.info.mode, batch.all_keys = OBSERVED, None
+    LedgerWriter(archive, host).store(batch, source_uuid(host, OBSERVATIONS_SOURCE))
+    broker.publish(archive)
+    return Taken(taken=True)
+
+
+def ended_job(archive: Archive, lease: Lease) -> JobResult:
+    """It is a job because only the fleet knows whether it runs with SUMMARIES=on."""
+    if not archive.settings.summaries_on:
+        return JobResult(result="left", note="SUMMARIES is not on")
+    with archive.engine.connect() as connection:
+        row = sessions.get(connection, UUID(lease.subject))
+    if row is None or row.subagent or row.mode == OBSERVED:
+        return JobResult(result="left", note="no transcript of its own")
+    return JobResult(result="enqueued", write=partial(_want_summary, row.id))
+
+
+def _take(archive: Archive, touched: set[str], note: Note) -> None:
+    if isinstance(note, Ended):
+        ingester = Ingester(archive)
+        for path in settled_files(note):
+            ingester.ingest(path)
+        touched.update(map(str, _announce_end(archive, note.session_id)))
+    elif isinstance(note, Started):
+        take_start(archive, note)
+    else:
+        host = archive.settings.host
+        stored = LedgerWriter(archive, host).store(note.batch, source_uuid(host, OBSERVATIONS_SOURCE))
+        touched.add(str(stored.session_id))
+
+
+def _announce_end(archive: Archive, session_id: UUID) -> list[UUID]:
+    """Returns the session and its subagents, or nothing if it is excluded, forgotten or unknown."""
+    with archive.engine.begin() as connection:
+        forgetting.hold_off_forgetting(connection, [session_id])
+        if sessions.get(connection, session_id) is None:
+            return []
+        family = forgetting.family_of(connection, session_id)
+        jobs.enqueue(connection, JobKind.CARD, sorted(family), Priority.URGENT)
+        jobs.enqueue(connection, JobKind.ENDED, [session_id], Priority.URGENT)
+    return family
+
+
+def _want_summary(session_id: UUID, connection: Connection) -> None:
+    jobs.enqueue_now(connection, JobKind.SUMMARIZE, [session_id], Priority.URGENT)

@@ -1,0 +1,87 @@
+"""Finds which of this machine's transcript files have changed, and has them read."""
+
+import os
+from collections.abc import Sequence
+from datetime import UTC, datetime, timedelta
+from pathlib import Path
+from uuid import UUID
+
+from sqlalchemy import Connection, select
+
+from backbrief.cards.build import enqueue_stale_cards
+from backbrief.context import Archive
+from backbrief.core.text import counted
+from backbrief.harnesses.discovery import Stamper, candidates, may_be_transcript, watched_places
+from backbrief.jobs import queries as jobs
+from backbrief.jobs.runner import BatchResult, JobResult, run_batch
+from backbrief.ledger.files import FileReport, Ingester, real_path, stored_path
+from backbrief.ledger.queries import sources
+from backbrief.ledger.writer import priority_at, source_uuid
+from backbrief.schemas.job import JobKind, Lease, Priority
+
+# A file can become readable without changing, as when its permissions are mended.
+_RETRY_UNREADABLE = timedelta(minutes=5)
+
+
+def survey(archive: Archive, places: Sequence[Path], *, retry_now: bool) -> tuple[list[Path], list[FileReport]]:
+    """The files that need reading, and what is known of the others. No transcript is opened."""
+    with archive.engine.begin() as connection:
+        sources.see_host(connection, archive.settings.host)
+        known = sources.stamps(connection, archive.settings.host)
+        troubled = (row for row in known.values() if row.error or row.passed_over)
+        sources.drop(connection, [row.id for row in troubled if not os.path.lexists(real_path(row.path))])
+    stamper, now = Stamper(archive.config), datetime.now(UTC)
+    changed, unchanged = [], []
+    for path, is_named in candidates(places).items():
+        row = known.get(stored_path(path))
+        if (
+            row is not None
+            and row.stamp == stamper.stamp(path, row.harness)
+            and not (row.error and (retry_now or now - row.read_at > _RETRY_UNREADABLE))
+        ):
+            unchanged.append(FileReport(path, row.passed_over, row.error))
+        elif is_named or may_be_transcript(path):
+            changed.append(path)
+    return changed, unchanged
+
+
+def scan_job(archive: Archive, _lease: Lease) -> JobResult:
+    """Asks for each watched file that has changed to be read, and for stale cards to be rebuilt."""
+    changed, _ = survey(archive, watched_places(archive.settings), retry_now=False)
+    note = f"{counted(len(changed), 'changed file')}, {counted(enqueue_stale_cards(archive), 'stale card')}"
+    return JobResult(result="scanned", note=note, write=lambda connection: _want_files(archive, connection, changed))
+
+
+def _want_files(archive: Archive, connection: Connection, paths: Sequence[Path]) -> None:
+    host = archive.settings.host
+    ids = {source_uuid(host, stored_path(path)): path for path in paths}
+    owed = set(connection.scalars(select(jobs.job.subject).where(jobs.job.kind == JobKind.INGEST, jobs.is_owed)))
+    fresh = {source_id: _modified(path) for source_id, path in ids.items() if str(source_id) not in owed}
+    newest_first = sorted(fresh, key=fresh.__getitem__, reverse=True)
+    sources.register(connection, host, ((source_id, stored_path(ids[source_id])) for source_id in newest_first))
+    for priority in (Priority.NORMAL, Priority.BACKFILL):
+        subjects = (source_id for source_id in newest_first if priority_at(archive, fresh[source_id]) == priority)
+        jobs.enqueue(connection, JobKind.INGEST, subjects, priority)
+
+
+def run_ingest_jobs(archive: Archive, source_ids: Sequence[str]) -> list[JobResult]:
+    return run_batch(archive, JobKind.INGEST, source_ids, _ingest_jobs)
+
+
+def _ingest_jobs(archive: Archive, leases: Sequence[Lease]) -> BatchResult:
+    with archive.engine.begin() as connection:
+        rows = sources.get_all(connection, [UUID(lease.subject) for lease in leases]).values()
+    results = {lease.subject: JobResult(result="gone") for lease in leases}
+    for host in {row.host for row in rows}:
+        paths = {str(row.id): path for row in rows if row.host == host and (path := real_path(row.path)).is_file()}
+        for subject, report in zip(paths, Ingester(archive, host).ingest_all(list(paths.values())), strict=True):
+            added = counted(sum(stored.events for stored in report.stored), "new event")
+            results[subject] = JobResult(result="unreadable" if report.error else "read", note=added)
+    return BatchResult(results)
+
+
+def _modified(path: Path) -> datetime:
+    try:
+        return datetime.fromtimestamp(path.stat().st_mtime, UTC)
+    except OSError:
+        return datetime.now(UTC)

@@ -1,0 +1,103 @@
+"""Takes in what other machines push. None of it is trusted to be redacted, or fit for Postgres."""
+
+from collections import Counter
+from collections.abc import Mapping
+
+from sqlalchemy import Connection, func, select, update
+from sqlalchemy.dialects.postgresql import insert
+
+from backbrief.context import Archive
+from backbrief.core.intake import MAX_LABEL_CHARS, Redact, clean_event, cleaned, storable
+from backbrief.jobs import broker
+from backbrief.ledger.queries import sources
+from backbrief.ledger.writer import LedgerWriter, source_uuid
+from backbrief.schemas.api import BatchReceipt, BatchUpload, FileUpload, Greeting, Receipt, Upload
+from backbrief.schemas.batch import Batch, Repository
+from backbrief.schemas.errors import ConflictError
+from backbrief.store.tables.ledger import sessions
+from backbrief.store.tables.tokens import push_senders
+
+_sender = push_senders.c
+
+
+def take_greeting(archive: Archive, greeting: Greeting) -> Receipt:
+    host = _admit(archive, greeting)
+    with archive.engine.begin() as connection:
+        sources.drop(connection, [source_uuid(host, path) for path in greeting.gone])
+        if greeting.local_only:
+            connection.execute(
+                update(sessions).where(sessions.c.id == func.any(greeting.local_only)).values(local_only=True)
+            )
+        sources.see_host(connection, host)
+        wrote = greeting.gone or greeting.local_only
+        return Receipt(receipt=_next_receipt(archive, connection, greeting) if wrote else greeting.receipt)
+
+
+def take_batch(archive: Archive, upload: BatchUpload) -> BatchReceipt:
+    host = _admit(archive, upload)
+    clean_batch(upload.batch, archive.redactor.redact)
+    stored = LedgerWriter(archive, host).store(upload.batch, source_uuid(host, upload.path))
+    with archive.engine.begin() as connection:
+        receipt = _next_receipt(archive, connection, upload)
+    return BatchReceipt.model_validate({"receipt": receipt, "result": stored.result, "events": stored.events})
+
+
+def take_file(archive: Archive, upload: FileUpload) -> Receipt:
+    """Cards are asked for only now, so that a long file's is built once."""
+    host, redact = _admit(archive, upload), archive.redactor.redact
+    reading = {
+        "harness": upload.harness and _label(upload.harness, redact),
+        "stamp": None,
+        "cursor": None,
+        "passed_over": _reasons(upload.passed_over, redact),
+        "error": upload.error and _label(upload.error, redact),
+    }
+    with archive.engine.begin() as connection:
+        sources.save(connection, source_uuid(host, upload.path), host, _label(upload.path, redact), reading)
+        sources.see_host(connection, host)
+        receipt = _next_receipt(archive, connection, upload)
+    broker.publish(archive)
+    return Receipt(receipt=receipt)
+
+
+def _admit(archive: Archive, upload: Upload) -> str:
+    """Returns the host's name as it is stored."""
+    with archive.engine.connect() as connection:
+        known = connection.execute(select(push_senders).where(_sender.id == upload.sender)).first()
+    receipt, excluded = (known.receipt, known.excluded) if known else (0, [])
+    if receipt < upload.receipt or not set(excluded) <= set(_excluded(archive)):
+        raise ConflictError("This archive may lack what was sent before. Send everything again, as a new sender.")
+    return _label(upload.host, archive.redactor.redact)
+
+
+def _next_receipt(archive: Archive, connection: Connection, upload: Upload) -> int:
+    first = insert(push_senders).values(id=upload.sender, receipt=1, excluded=_excluded(archive))
+    changes = {"receipt": _sender.receipt + 1, "excluded": first.excluded["excluded"]}
+    raised = first.on_conflict_do_update(index_elements=[_sender.id], set_=changes).returning(_sender.receipt)
+    return int(connection.execute(raised).scalar_one())
+
+
+def _excluded(archive: Archive) -> list[str]:
+    return [storable(glob) for glob, rule in archive.config.projects.items() if rule.exclude]
+
+
+def clean_batch(batch: Batch, redact: Redact) -> None:
+    batch.harness = _label(batch.harness, redact)
+    batch.info = cleaned(batch.info, redact)
+    batch.usage = [cleaned(call, redact) for call in batch.usage]
+    batch.passed_over = _reasons(batch.passed_over, redact)
+    if found := batch.repository:
+        batch.repository = Repository(_label(found.root, redact), _label(found.remote or "", redact) or None)
+    for keyed in batch.events:
+        clean_event(keyed.event, redact)
+
+
+def _reasons(counts: Mapping[str, int], redact: Redact) -> dict[str, int]:
+    merged = Counter[str]()
+    for reason, count in counts.items():
+        merged[_label(reason, redact)] += count
+    return dict(merged)
+
+
+def _label(text: str, redact: Redact) -> str:
+    return redact(storable(text))[:MAX_LABEL_CHARS]

@@ -1,0 +1,183 @@
+"""Writes a session's events."""
+
+import json
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass
+from itertools import compress
+from operator import attrgetter
+from typing import Any
+from uuid import UUID
+
+from sqlalchemy import Connection, func, select, text, update
+
+from backbrief.core.entries import excerpt
+from backbrief.core.intake import digest64
+from backbrief.core.reconcile import Placed, reconcile
+from backbrief.schemas.batch import Batch, KeyedEvent
+from backbrief.schemas.event import Event, Standing
+from backbrief.store.rows import AnyRow, cursor_of
+from backbrief.store.tables.ledger import messages
+from backbrief.store.tables.search import search_passages
+
+message = messages.c
+
+# Fields of an event that have no column. Only those that are set are stored.
+_DETAILS = (
+    *("rewound", "response_id", "notice", "rewinds", "call_id", "tool", "action"),
+    *("skill", "subagent", "derived", "status", "is_error"),
+)
+_details_of = attrgetter(*_DETAILS)
+_COPY = (
+    "COPY archive_messages (session_id, seq, key, ordinal, standing, source_id, native_id, origin, inherited, kind, "
+    "at, text, artifact, detail) FROM STDIN (FORMAT BINARY)"
+)
+# As they are sent. In binary a UUID is its 16 bytes, and `jsonb` is its text after a version byte.
+_COPY_TYPES = (
+    *("bytea", "int4", "int8", "int4", "text", "bytea", "text", "int8", "bool", "text"),
+    *("timestamptz", "text", "text", "text"),
+)
+_JSONB_VERSION = "\x01"
+_as_json = json.JSONEncoder(ensure_ascii=False, check_circular=False, separators=(",", ":")).encode
+# In one order for every writer, so that two which hold the same artifacts cannot deadlock.
+_ADD_ARTIFACTS = (
+    "INSERT INTO artifacts (sha256, content) SELECT * FROM unnest(%b::text[], %b::text[]) ORDER BY 1 "
+    "ON CONFLICT DO NOTHING"
+)
+
+
+@dataclass(frozen=True)
+class Written:
+    added: list[Event]
+    changed: bool
+
+
+def origin_key(harness: str, origin: str | None) -> int | None:
+    return digest64(harness, origin) if origin else None
+
+
+def write_events(connection: Connection, batch: Batch, source_id: UUID, last_seq: int, new_reader: bool) -> Written:
+    """The caller holds the session's row lock."""
+    session_id = batch.session_id
+    known = _known(connection, session_id, batch.events) if last_seq and batch.events else {}
+    unique = {keyed.key: keyed for keyed in batch.events}.values()
+    new = [keyed for keyed in unique if keyed.key not in known]
+    _append(connection, [(batch, new, source_id, last_seq)] if new else [])
+    mended = [
+        _mend(connection, batch, known[keyed.key], keyed.event)
+        for keyed in unique
+        if keyed.key in known and known[keyed.key].source_id == source_id
+    ]
+    if any(mended):
+        unindex_events(connection, [session_id])
+    may_have_moved = (batch.all_keys is not None and last_seq > 0) or any(keyed.event.rewinds for keyed in new)
+    moved = (may_have_moved or any(mended)) and _place(connection, batch, source_id, new_reader)
+    return Written([keyed.event for keyed in new], bool(new) or any(mended) or moved)
+
+
+def write_first_events(connection: Connection, batches: Sequence[tuple[Batch, UUID]]) -> None:
+    """Of sessions that this transaction has made, each with its source. No batch may hold a key twice."""
+    _append(connection, [(batch, batch.events, source_id, 0) for batch, source_id in batches])
+    for batch, source_id in batches:
+        if any(keyed.event.rewinds for keyed in batch.events):
+            _place(connection, batch, source_id, new_reader=False)
+
+
+def replace_all(connection: Connection, session_id: UUID) -> None:
+    """Their references still open, but they no longer count. The caller holds the session's row lock."""
+    connection.execute(update(messages).where(message.session_id == session_id).values(standing=Standing.REPLACED))
+    unindex_events(connection, [session_id])
+
+
+def _known(connection: Connection, session_id: UUID, events: Sequence[KeyedEvent]) -> dict[int, AnyRow]:
+    rows = connection.execute(
+        select(message.key, message.seq, message.standing, message.source_id, message.inherited, message.detail).where(
+            message.session_id == session_id, message.key == func.any([keyed.key for keyed in events])
+        )
+    )
+    return {row.key: row for row in rows}
+
+
+def _append(connection: Connection, runs: Sequence[tuple[Batch, Sequence[KeyedEvent], UUID, int]]) -> None:
+    """Each run is a batch, its new events, its source and the session's last seq."""
+    if not runs:
+        return
+    artifacts = {}
+    with cursor_of(connection) as cursor:
+        with cursor.copy(_COPY) as copy:
+            copy.set_types(_COPY_TYPES)
+            for batch, new, source_id, last_seq in runs:
+                session, source = batch.session_id.bytes, source_id.bytes
+                for seq, keyed in enumerate(new, last_seq + 1):
+                    event = keyed.event
+                    inline, artifact = excerpt(event)
+                    if artifact:
+                        artifacts[artifact] = event.text
+                    standing = Standing.REWOUND if event.rewound else Standing.LIVE
+                    identity = (event.native_id, origin_key(batch.harness, event.origin), event.inherited)
+                    content = (event.kind, event.at, inline, artifact, _JSONB_VERSION + _as_json(_detail(event)))
+                    copy.write_row((session, seq, keyed.key, seq, standing, source, *identity, *content))
+        if artifacts:
+            cursor.execute(_ADD_ARTIFACTS, (list(artifacts), list(artifacts.values())))
+
+
+def _mend(connection: Connection, batch: Batch, row: AnyRow, event: Event) -> bool:
+    """Brings a known event up to date: it may have come back to the transcript, or been undone since."""
+    detail = _detail(event)
+    if row.standing in (Standing.LIVE, Standing.REWOUND) and (row.detail, row.inherited) == (detail, event.inherited):
+        return False
+    connection.execute(
+        update(messages)
+        .where(message.session_id == batch.session_id, message.seq == row.seq)
+        .values(standing=Standing.LIVE, detail=detail, inherited=event.inherited)
+    )
+    return True
+
+
+def _place(connection: Connection, batch: Batch, source_id: UUID, new_reader: bool) -> bool:
+    rows: Iterable[AnyRow] = connection.execute(
+        select(
+            *(message.seq, message.key, message.standing, message.source_id == source_id, message.native_id),
+            *(message.kind, message.at, message.detail.has_key("rewound"), message.detail["rewinds"].astext),
+        )
+        .where(message.session_id == batch.session_id)
+        .order_by(message.ordinal)
+    )
+    held = [Placed(seq, key, Standing(standing), *rest) for seq, key, standing, *rest in rows]
+    before = {event.seq: (ordinal, event.standing) for ordinal, event in enumerate(held, 1)}
+    moved = [
+        (event.seq, ordinal, event.standing.value)
+        for ordinal, event in enumerate(reconcile(held, batch.all_keys, new_reader=new_reader), 1)
+        if before[event.seq] != (ordinal, event.standing)
+    ]
+    if any(standing == Standing.REPLACED != before[seq][1] for seq, _, standing in moved):
+        unindex_events(connection, [batch.session_id])
+    if moved:
+        seqs, ordinals, standings = map(list, zip(*moved, strict=True))
+        connection.execute(
+            text("""
+                UPDATE archive_messages AS held SET ordinal = moved.ordinal, standing = moved.standing
+                FROM unnest(CAST(:seqs AS int[]), CAST(:ordinals AS int[]), CAST(:standings AS text[]))
+                    AS moved (seq, ordinal, standing)
+                WHERE held.session_id = :session_id AND held.seq = moved.seq
+            """),
+            {"session_id": batch.session_id, "seqs": seqs, "ordinals": ordinals, "standings": standings},
+        )
+    return bool(moved)
+
+
+def _detail(event: Event) -> dict[str, Any]:
+    values = _details_of(event)
+    detail = dict(compress(zip(_DETAILS, values, strict=True), values))
+    if event.exit_code is not None:
+        detail["exit_code"] = event.exit_code
+    if event.paths:
+        detail["paths"] = list(event.paths)
+    if event.edits:
+        detail["edits"] = [{"path": edit.path, "operation": edit.operation} for edit in event.edits]
+    return detail
+
+
+def unindex_events(connection: Connection, session_ids: Sequence[UUID]) -> None:
+    """For when old events have begun or ceased to count. The caller holds the sessions' rows, and wants their cards."""
+    passage = search_passages.c
+    connection.execute(search_passages.delete().where(passage.session_id.in_(session_ids), passage.last_seq > 0))

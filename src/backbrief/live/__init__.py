@@ -1,0 +1,1 @@
+"""Status lines for running agents."""

@@ -1,0 +1,60 @@
+"""The job that asks a model for one process's line."""
+
+from dataclasses import asdict
+from functools import partial
+from uuid import UUID
+
+from sqlalchemy import Connection, func
+
+from backbrief.context import Archive
+from backbrief.core.live.question import checked_line, live_question
+from backbrief.core.live.status import Answer
+from backbrief.jobs.runner import JobResult
+from backbrief.live import queries as live
+from backbrief.live.processes import state_change, status_of, wait_of
+from backbrief.providers.calls import ask
+from backbrief.schemas.job import Lease
+from backbrief.schemas.llm import Result, provider_label
+from backbrief.store.rows import AnyRow
+
+# A line that takes longer is of no use, and holds a worker that other processes wait for.
+_TIMEOUT_MS = 60_000
+
+
+def line_job(archive: Archive, lease: Lease) -> JobResult:
+    """It is never retried: the next snapshot asks again, about what is on the screen by then."""
+    config = archive.config
+    with archive.engine.begin() as connection:
+        row = live.hold(connection, UUID(lease.subject))
+        if row is None or (rule := config.rule_for(None, *row.names)).exclude:
+            return JobResult(result="gone")
+        if wait_of(archive, row) != 0:
+            return JobResult(result="not due")
+        live.change(connection, row.id, asked_at=func.now(), asked_text=row.text)
+    question = live_question(
+        row.program, row.text, is_paused=row.flowing_since is None, max_input_chars=config.summaries.max_input_chars
+    )
+    chain = [entry.model_copy(update={"timeout_ms": entry.timeout_ms or _TIMEOUT_MS}) for entry in config.live.chain]
+    result = ask(archive, chain, question, purpose="live", local_only=row.local_only or rule.local_only)
+    if result.answer is None:
+        # Asking about the same text again is worth it only if no model has yet been paid to read it.
+        was_read = any(each.result in (Result.OFF_SCHEMA, Result.REFUSED, Result.OVERFLOW) for each in result.attempts)
+        return JobResult(result="no answer", note=result.why_not(), write=partial(_keep, row, None, was_read))
+    line, model = (
+        checked_line(result.answer, row.text, archive.redactor.redact),
+        provider_label(result.provider or "", result.model),
+    )
+    answer = Answer(result.answer.state, line, model, row.text, row.ruled["state"])
+    return JobResult(result="answered", note=model, write=partial(_keep, row, answer, True))
+
+
+def _keep(asked: AnyRow, answer: Answer | None, was_read: bool, connection: Connection) -> None:
+    """With no answer the last one goes too, since it is of an older screen: the rules take over."""
+    row = live.hold(connection, asked.id)
+    # A process that left the list and came back counts from 1 again.
+    if row is None or not row.answered_seq <= asked.seq <= row.seq:
+        return
+    stored = asdict(answer) if answer else None
+    state = state_change(row, status_of(row.ruled, stored, row.text).state)
+    asked_text = row.asked_text if was_read else asked.asked_text
+    live.change(connection, row.id, answer=stored, answered_seq=asked.seq, asked_text=asked_text, **state)

@@ -1,0 +1,1 @@
+"""Facts: a model proposes them, a person decides, and the promoted ones are memory."""

@@ -1,0 +1,185 @@
+"""What a person does with facts. Nothing else writes to memory."""
+
+from collections.abc import Iterator
+from contextlib import contextmanager
+from typing import Any
+from uuid import UUID, uuid4
+
+from sqlalchemy import Connection, func, update
+
+from backbrief.context import Archive
+from backbrief.core.intake import storable
+from backbrief.core.text import one_line, printable
+from backbrief.jobs import broker
+from backbrief.jobs import queries as jobs
+from backbrief.memory.listing import Fact, described, relations
+from backbrief.memory.queries import facts, index
+from backbrief.memory.queries.facts import candidate, memory, sighting
+from backbrief.schemas.errors import BackbriefError, ConflictError
+from backbrief.schemas.fact import MAX_CLAIM_CHARS, MAX_SUBJECT_CHARS, Author, Confidence, Edit, FactStatus
+from backbrief.schemas.job import SINGLETON, JobKind
+from backbrief.schemas.summary import FactKind
+from backbrief.store.rows import AnyRow
+from backbrief.store.tables.facts import memory_facts, sightings, summary_facts
+
+Wording = dict[str, str]
+"""A subject, a claim and a kind."""
+
+_SUBJECT_WORDS = 3
+_BY_A_PERSON = {"author": Author.PERSON, "confidence": Confidence.STATED}
+
+
+def promote(archive: Archive, name: str, edit: Edit | None = None, *, supersedes: str | None = None) -> Fact:
+    """Raises ConflictError if the fact has been decided on. `supersedes` names a fact to retire in its favour."""
+    with changing_memory(archive) as connection:
+        row = _require(connection, name, FactStatus.PROPOSED)
+        old = _require(connection, supersedes, FactStatus.PROMOTED) if supersedes else None
+        wording = edited(archive, row, edit or Edit())
+        _decide(connection, row, FactStatus.PROMOTED)
+        about = {"author": row.author, "confidence": Confidence.INFERRED, "edited": wording != wording_of(row)}
+        _remember(connection, row.id, row.project_id, wording | about | _source_of(row))
+        if old:
+            withdraw(connection, old, None, row.id)
+        return _result(connection, row.id)
+
+
+def reject(archive: Archive, name: str, reason: str | None = None) -> Fact:
+    with archive.engine.begin() as connection:
+        facts.hold(connection)
+        row = _require(connection, name, FactStatus.PROPOSED)
+        _decide(connection, row, FactStatus.REJECTED, _reason(archive, reason))
+        return _result(connection, row.id)
+
+
+def add(
+    archive: Archive,
+    claim: str,
+    *,
+    subject: str | None = None,
+    kind: FactKind = FactKind.FACT,
+    project: str | None = None,
+) -> Fact:
+    """With no project, the fact holds in all of them."""
+    wording = edited(archive, None, Edit(subject=subject, claim=claim, kind=kind))
+    # Cut from the redacted claim: the start of a secret might not be known for one.
+    wording.setdefault("subject", one_line(" ".join(wording["claim"].split()[:_SUBJECT_WORDS]), MAX_SUBJECT_CHARS))
+    with changing_memory(archive) as connection:
+        ids = facts.project_ids(connection, project) if project else []
+        if len(ids) > 1:
+            raise BackbriefError(f"Several projects are named {project}. Give an id: {', '.join(map(str, ids))}.")
+        project_id = ids[0] if ids else None
+        if twin := twin_of(connection, project_id, wording):
+            raise ConflictError(f"Memory has that already, as fact {twin.id}.")
+        return _result(connection, state(connection, project_id, wording))
+
+
+def retire(archive: Archive, name: str, reason: str | None = None, *, superseded_by: str | None = None) -> Fact:
+    """Takes a fact out of memory. Its row stays, and it is not proposed again."""
+    with changing_memory(archive) as connection:
+        row = _require(connection, name, FactStatus.PROMOTED)
+        successor = _require(connection, superseded_by, FactStatus.PROMOTED).id if superseded_by else None
+        if successor == row.id:
+            raise BackbriefError("A fact cannot supersede itself.")
+        withdraw(connection, row, _reason(archive, reason), successor)
+        return _result(connection, row.id)
+
+
+def supersede(archive: Archive, name: str, edit: Edit, reason: str | None = None) -> Fact:
+    """Retires a fact, and returns the new one that takes its place."""
+    with changing_memory(archive) as connection:
+        row = _require(connection, name, FactStatus.PROMOTED)
+        if (wording := edited(archive, row, edit)) == wording_of(row):
+            raise BackbriefError("That changes nothing. Give a new claim, subject or kind.")
+        return _result(connection, replace(connection, row, row.project_id, wording, _reason(archive, reason)))
+
+
+@contextmanager
+def changing_memory(archive: Archive) -> Iterator[Connection]:
+    with archive.engine.begin() as connection:
+        facts.hold(connection)
+        yield connection
+        if archive.config.embeddings.enabled:
+            jobs.enqueue(connection, JobKind.EMBED, [SINGLETON])
+    if archive.config.embeddings.enabled:
+        broker.publish(archive)
+
+
+def wording_of(row: AnyRow) -> Wording:
+    return {"subject": row.subject, "claim": row.claim, "kind": row.kind}
+
+
+def edited(archive: Archive, row: AnyRow | None, edit: Edit) -> Wording:
+    wording = wording_of(row) if row else {}
+    for name, text, limit in (("subject", edit.subject, MAX_SUBJECT_CHARS), ("claim", edit.claim, MAX_CLAIM_CHARS)):
+        if text is not None and text != wording.get(name):
+            wording[name] = _typed(archive, name, text, limit)
+            if not wording[name]:
+                raise BackbriefError(f"The {name} is empty.")
+    return wording | ({"kind": edit.kind.value} if edit.kind else {})
+
+
+def twin_of(connection: Connection, project_id: UUID | None, wording: Wording) -> AnyRow | None:
+    """The fact in memory that has these very words."""
+    standing = (
+        row for row in facts.near(connection, project_id, wording["claim"]) if row.status == FactStatus.PROMOTED
+    )
+    return next((row for row in standing if (row.subject, row.claim) == (wording["subject"], wording["claim"])), None)
+
+
+def state(connection: Connection, project_id: UUID | None, wording: Wording) -> UUID:
+    return _remember(connection, uuid4(), project_id, wording | _BY_A_PERSON)
+
+
+def replace(connection: Connection, old: AnyRow, project_id: UUID | None, wording: Wording, reason: str | None) -> UUID:
+    """The new fact is a person's, and still points to where the old one came from."""
+    new_id = _remember(connection, uuid4(), project_id, wording | _BY_A_PERSON | _source_of(old) | {"edited": True})
+    withdraw(connection, old, reason, new_id)
+    if wording["claim"] == old.claim:
+        connection.execute(update(sightings).where(sighting.fact_id == old.id).values(fact_id=new_id))
+    return new_id
+
+
+def withdraw(connection: Connection, row: AnyRow, reason: str | None, successor: UUID | None = None) -> None:
+    changes = {"retired_at": func.now(), "reason": reason, "superseded_by": successor}
+    connection.execute(update(memory_facts).where(memory.id == row.id).values(changes))
+    index.index(connection, [row.id])
+
+
+def _require(connection: Connection, name: str, status: FactStatus) -> AnyRow:
+    row = facts.find(connection, name)
+    if row.status == status:
+        return row
+    if row.status == FactStatus.PROPOSED:
+        raise ConflictError(f"Fact {row.id} is not in memory: it is only proposed. Promote it or reject it.")
+    raise ConflictError(f"Fact {row.id} has already been {row.status}.")
+
+
+def _decide(connection: Connection, row: AnyRow, status: FactStatus, reason: str | None = None) -> None:
+    changes = {"status": status, "decided_at": func.now(), "reason": reason}
+    connection.execute(update(summary_facts).where(candidate.id == row.id).values(changes))
+
+
+def _remember(connection: Connection, fact_id: UUID, project_id: UUID | None, values: dict[str, Any]) -> UUID:
+    connection.execute(memory_facts.insert().values(id=fact_id, project_id=project_id, **values))
+    facts.add_keys(connection, [(fact_id, project_id, values["claim"])])
+    index.index(connection, [fact_id])
+    return fact_id
+
+
+def _source_of(row: AnyRow) -> dict[str, Any]:
+    return {"session_id": row.session_id, "refs": row.refs, "source_lost_at": row.source_lost_at}
+
+
+def _result(connection: Connection, fact_id: UUID) -> Fact:
+    [row] = facts.get_many(connection, [fact_id])
+    return described(connection, [row])[0] | relations(connection, row)
+
+
+def _reason(archive: Archive, reason: str | None) -> str | None:
+    return _typed(archive, "reason", reason or "", MAX_CLAIM_CHARS) or None
+
+
+def _typed(archive: Archive, name: str, text: str, limit: int) -> str:
+    if len(text) > limit:
+        raise BackbriefError(f"The {name} has {len(text):,} characters, and may have {limit:,}.")
+    return one_line(archive.redactor.redact(printable(storable(text))))

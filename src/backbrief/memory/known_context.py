@@ -1,0 +1,69 @@
+"""Gathers what an agent had been told, so that it is not taken for something that it found out."""
+
+import os
+import stat
+from collections.abc import Iterator, Sequence
+from contextlib import suppress
+from pathlib import Path
+from uuid import UUID
+
+from sqlalchemy import Connection, select, text
+
+from backbrief.context import Archive
+from backbrief.core.memory.told import Told, briefings_in
+from backbrief.ledger.queries import projects
+from backbrief.ledger.queries.sessions import session
+
+_INSTRUCTION_FILES = (
+    *("AGENTS.md", "AGENTS.override.md", "AGENT.md", "CLAUDE.md", "CLAUDE.local.md", "GEMINI.md", "HERMES.md"),
+    *(".cursorrules", ".windsurfrules", ".clinerules", ".github/copilot-instructions.md"),
+)
+_MAX_TEXT = 256_000
+_MAX_TEXTS = 200
+_MAX_ROOTS = 20
+
+_CONTEXT = text(rf"""
+    WITH own_calls AS (
+        SELECT detail->>'call_id' AS call_id FROM archive_messages
+        WHERE session_id = :session_id AND kind = 'tool_call' AND (
+            detail->>'tool' ~* 'backbrief|(^|[_.:/])recall$'
+            OR detail->>'action' = 'shell'
+                AND text ~ '\mbackbrief\s+(--config\s+\S+\s+)?(recall|context|facts|summaries)\M'
+        )
+    ), marked AS (
+        SELECT text, artifact, seq, coalesce(
+            detail->>'notice' = 'context' OR kind = 'tool_result' AND detail->>'call_id' IN (SELECT * FROM own_calls),
+            false
+        ) AS is_context
+        FROM archive_messages WHERE session_id = :session_id
+    ), distinct_texts AS (
+        SELECT text, artifact, is_context FROM marked WHERE is_context OR strpos(text, 'backbrief-context') > 0
+        GROUP BY 1, 2, 3 ORDER BY min(seq) LIMIT {_MAX_TEXTS}
+    )
+    SELECT is_context, left(coalesce(content, text), {_MAX_TEXT}) AS text
+    FROM distinct_texts LEFT JOIN artifacts ON sha256 = artifact
+""")
+
+
+def told_to(archive: Archive, connection: Connection, project_id: UUID | None, session_ids: Sequence[UUID]) -> Told:
+    texts: list[str] = []
+    for session_id in session_ids:
+        for row in connection.execute(_CONTEXT, {"session_id": session_id}):
+            texts += [row.text] if row.is_context else briefings_in(row.text)
+    here = select(session.id).where(session.project_id == project_id, session.host == archive.settings.host)
+    if session_ids and project_id and connection.execute(here.limit(1)).first():
+        roots = sorted(projects.roots_of(connection, project_id), key=len)[:_MAX_ROOTS]
+        texts += (each for root in map(Path, roots) if root.is_absolute() for each in _instructions(root))
+    return Told(texts)
+
+
+def _instructions(root: Path) -> Iterator[str]:
+    """A link could lead anywhere, and a pipe would never end."""
+    for name in _INSTRUCTION_FILES:
+        with suppress(OSError), open(root / name, "rb", opener=_open_plainly) as file:
+            if stat.S_ISREG(os.fstat(file.fileno()).st_mode):
+                yield file.read(_MAX_TEXT).decode("utf-8-sig", "replace")
+
+
+def _open_plainly(path: str, flags: int) -> int:
+    return os.open(path, flags | os.O_NOFOLLOW | os.O_NONBLOCK)

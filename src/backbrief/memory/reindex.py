@@ -1,0 +1,60 @@
+"""Rebuilds the indexes of search and recall, and keeps memory's own jobs coming."""
+
+from collections.abc import Callable
+
+from sqlalchemy import select, text
+
+from backbrief.context import Archive
+from backbrief.jobs import broker
+from backbrief.jobs import queries as jobs
+from backbrief.ledger.queries.events import unindex_events
+from backbrief.ledger.queries.sessions import session
+from backbrief.memory import consolidation
+from backbrief.memory.queries import index
+from backbrief.schemas.job import SINGLETON, JobKind, Priority
+from backbrief.schemas.summary import SummaryStatus
+from backbrief.search import embeddings, vectors
+from backbrief.search import index as search_index
+from backbrief.store.tables.derived import summaries
+
+
+def reindex(archive: Archive, progress: Callable[[str], None] = lambda _step: None) -> dict[str, int | None]:
+    """Search and recall keep answering meanwhile. Returns counts; `embedded` is None when embeddings are off."""
+    progress("Indexing facts")
+    with archive.engine.begin() as connection:
+        fact_count = index.rebuild(connection)
+    with archive.engine.connect() as connection:
+        session_ids = connection.scalars(select(session.id)).all()
+    progress("Indexing sessions")
+    for session_id in session_ids:
+        with archive.engine.begin() as connection:
+            if connection.scalar(select(session.id).where(session.id == session_id).with_for_update(key_share=True)):
+                unindex_events(connection, [session_id])
+                search_index.index_new_events(connection, session_id)
+                written = (summaries.c.session_id == session_id, summaries.c.status == SummaryStatus.OK)
+                for row in connection.execute(select(summaries).where(*written).with_for_update(read=True)).all():
+                    search_index.index_summary(connection, session_id, row.id, row._mapping)
+    with archive.engine.connect().execution_options(isolation_level="AUTOCOMMIT") as connection:
+        connection.execute(text("VACUUM ANALYZE memory_terms, fact_keys"))
+    embedded = _embed_anew(archive, progress) if archive.config.embeddings.enabled else None
+    return {"facts": fact_count, "sessions": len(session_ids), "embedded": embedded}
+
+
+def tend(archive: Archive) -> int:
+    """Beat's turn. Returns how many projects were due to be consolidated."""
+    with archive.engine.begin() as connection:
+        if archive.config.embeddings.enabled:
+            jobs.enqueue(connection, JobKind.EMBED, [SINGLETON], Priority.BACKFILL)
+        due = consolidation.want_due(archive, connection)
+    broker.publish(archive)
+    return due
+
+
+def _embed_anew(archive: Archive, progress: Callable[[str], None]) -> int:
+    progress("Embedding")
+    with archive.engine.begin() as connection:
+        vectors.clear(connection)
+    total = 0
+    while count := sum(embeddings.embed_some(archive)):
+        total += count
+    return total

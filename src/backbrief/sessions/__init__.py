@@ -1,0 +1,1 @@
+"""Lists and shows sessions, with their cards and summaries."""

@@ -1,0 +1,102 @@
+"""The reads behind the list of sessions and a session's page. Their docstrings describe their routes."""
+
+from typing import Annotated, Any
+from uuid import UUID
+
+from pydantic import Field
+from sqlalchemy import Column, Connection, func, or_, select
+
+from backbrief.cards.traits import stamp_of
+from backbrief.context import Archive
+from backbrief.ledger.filters import Filters
+from backbrief.ledger.queries import sessions
+from backbrief.ledger.timeline import Window
+from backbrief.schemas.browsing import BrowsedSession, Facets, OutcomeName, Outline, SessionPage
+from backbrief.schemas.usage import UNSUMMARIZED, Period, When, Zone
+from backbrief.schemas.views import StoredSummary
+from backbrief.search.find import search
+from backbrief.sessions.listing import list_sessions, summary_versions
+from backbrief.store.tables import derived, ledger
+from backbrief.store.tables.reports import usage_quarters
+from backbrief.summaries import queries as summaries
+from backbrief.summaries.queries import summary
+
+_session, _quarter = ledger.sessions.c, usage_quarters.c
+
+
+def browse(
+    archive: Archive,
+    *,
+    query: str | None = None,
+    by: Annotated[Period, Field(description="The range is widened to whole periods, as the overview's is.")] = "day",
+    since: When | None = None,
+    until: When | None = None,
+    tz: Zone | None = None,
+    project: str | None = None,
+    harness: str | None = None,
+    host: str | None = None,
+    outcome: OutcomeName | None = None,
+    provider: str | None = None,
+    unverified: bool = False,
+    limit: Annotated[int, Field(ge=1, le=200)] = 25,
+    offset: Annotated[int, Field(ge=0, le=10**9)] = 0,
+) -> SessionPage:
+    """A page of sessions with their summaries: the newest first or, with a query, the best."""
+    also = (*Window.of(by, tz, since, until).holds(_session.active_at), *narrowed(archive, outcome, provider))
+    filters = Filters(project=project, harness=harness, host=host, unverified=unverified, also=also)
+    if query:
+        hits = {UUID(each["id"]): each["hits"] for each in search(archive, query, filters, limit + 1, offset)}
+        chosen = Filters(subagents=True, also=(_session.id.in_(hits),))
+        listed = {each["id"]: each for each in list_sessions(archive, chosen, None)}
+        found = [listed[key] | {"hits": hits[key]} for key in hits if key in listed]
+    else:
+        found = [each | {"hits": []} for each in list_sessions(archive, filters, limit + 1, offset)]
+    return SessionPage(sessions=[BrowsedSession(**each) for each in found[:limit]], has_more=len(found) > limit)
+
+
+def narrowed(archive: Archive, outcome: OutcomeName | None, provider: str | None) -> tuple[Any, ...]:
+    """For `Filters.also`. A provider has the sessions that it billed, and those that it summarized."""
+    own = select(summary.id).where(summaries.of_version(archive.config.summaries.prompt_version))
+    own = own.correlate_except(derived.summaries)
+    conditions: list[Any] = []
+    if outcome == UNSUMMARIZED:
+        conditions.append(~own.where(summary.outcome.is_not(None)).exists())
+    elif outcome:
+        conditions.append(own.where(summary.outcome == outcome).exists())
+    if provider:
+        billed = select(_quarter.session_id).where(_quarter.provider == provider).correlate(None)
+        conditions.append(or_(_session.id.in_(billed), own.where(summary.provider == provider).exists()))
+    return tuple(conditions)
+
+
+def facets(archive: Archive) -> Facets:
+    """The projects, harnesses, hosts and providers that the archive has."""
+    with archive.engine.connect() as connection:
+        used = select(_session.id).where(_session.project_id == ledger.projects.c.id).exists()
+        return Facets(
+            projects=sorted(set(connection.scalars(select(ledger.projects.c.name).where(used))), key=str.casefold),
+            harnesses=_values(connection, _session.harness),
+            hosts=_values(connection, _session.host),
+            providers=sorted({*_values(connection, _quarter.provider), *_values(connection, summary.provider)}),
+        )
+
+
+def _values(connection: Connection, column: Column[str]) -> list[str]:
+    """Steps through the column's index from one value to the next, where DISTINCT would read every row."""
+    steps = select(func.min(column).label("value")).cte(recursive=True)
+    following = select(func.min(column)).where(column > steps.c.value).scalar_subquery()
+    steps = steps.union_all(select(following).where(steps.c.value.is_not(None)))
+    return [value for value in connection.scalars(select(steps.c.value)) if value]
+
+
+def outline(archive: Archive, *, session: str) -> Outline:
+    """A session's summaries under every prompt version, its config stamp, its parent and its subagents."""
+    with archive.engine.connect() as connection:
+        row = sessions.find(connection, session)
+        children, versions = sessions.subagents_of(connection, row.id), summary_versions(connection, row.id)
+    return Outline(
+        **{name: getattr(row, name) for name in ("id", "subagent", "parent_id", "last_seq", "harness_version")},
+        subagents={child.native_id: child.id for child in children},
+        stamp=stamp_of(archive, row.id),
+        summaries=[StoredSummary(**each) for each in versions],
+    )

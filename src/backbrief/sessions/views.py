@@ -1,0 +1,72 @@
+"""The endpoints about sessions. Their docstrings describe their routes."""
+
+from backbrief.context import Archive
+from backbrief.ledger.events import list_events, read_artifact
+from backbrief.ledger.filters import Filters
+from backbrief.schemas.views import (
+    Artifact,
+    Explanation,
+    FoundSession,
+    Limit,
+    ListedEvent,
+    ListedSession,
+    Span,
+    SummarizedCard,
+)
+from backbrief.search import find
+from backbrief.sessions.listing import card_view, list_sessions
+from backbrief.summaries import why as explaining
+
+
+def sessions(
+    archive: Archive,
+    *,
+    project: str | None = None,
+    harness: str | None = None,
+    host: str | None = None,
+    since_hours: Span | None = None,
+    unverified: bool = False,
+    subagents: bool = False,
+    limit: Limit = 50,
+) -> list[ListedSession]:
+    """Archived sessions, newest first."""
+    filters = Filters(
+        project=project, harness=harness, host=host, since_hours=since_hours, unverified=unverified, subagents=subagents
+    )
+    return [ListedSession(**each) for each in list_sessions(archive, filters, limit)]
+
+
+def card(archive: Archive, *, session: str) -> SummarizedCard:
+    """A session's card and its summary. A session is named by its id, its native id or the start of either."""
+    view = card_view(archive, session)
+    return SummarizedCard.model_validate({**dict(view.card), "summary": view.summary})
+
+
+def why(archive: Archive, *, session: str) -> Explanation:
+    """Why a session has a summary, or lacks one."""
+    return Explanation(**explaining.why(archive, session))
+
+
+def events(archive: Archive, *, session: str, refs: str = "") -> list[ListedEvent]:
+    """A session's events in order: all of them, or those that `refs` names, such as `e3,e10-e20`."""
+    return [ListedEvent(**each) for each in list_events(archive, session, [refs])]
+
+
+def artifact(archive: Archive, *, sha: str) -> Artifact:
+    """The whole text of a clipped event, by its SHA-256 or the start of it."""
+    return Artifact(**read_artifact(archive, sha))
+
+
+def search(
+    archive: Archive,
+    *,
+    query: str,
+    project: str | None = None,
+    harness: str | None = None,
+    host: str | None = None,
+    since_hours: Span | None = None,
+    limit: Limit = 10,
+) -> list[FoundSession]:
+    """Sessions that have every word of the query, best first."""
+    filters = Filters(project=project, harness=harness, host=host, since_hours=since_hours)
+    return [FoundSession(**each) for each in find.search(archive, query, filters, limit)]

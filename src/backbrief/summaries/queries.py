@@ -1,0 +1,125 @@
+"""Reads and writes summaries, and says which sessions lack a current one."""
+
+from collections.abc import Mapping
+from functools import cache
+from typing import Any
+from uuid import UUID
+
+from sqlalchemy import ColumnElement, Connection, and_, bindparam, case, func, or_, select, update
+from sqlalchemy.dialects.postgresql import Insert, insert
+
+from backbrief.cards.figures import follow_card
+from backbrief.core.summary.prompt import CONVERSATION_VERSION, Prompt, conversation_prompt
+from backbrief.schemas.event import CHAT, CRON, Kind, Standing
+from backbrief.schemas.summary import CODING_SESSION, CONVERSATION, Answer, Source, SummaryStatus, summary_uuid
+from backbrief.search.index import index_summary
+from backbrief.store.locks import lock
+from backbrief.store.rows import AnyRow, AnySelect
+from backbrief.store.tables.derived import summaries, summary_segments
+from backbrief.store.tables.ledger import messages, sessions
+
+summary = summaries.c
+
+_BY_ID = select(summaries).where(summary.id == bindparam("id"))
+
+
+def of_version(version: str) -> ColumnElement[bool]:
+    """Joins a session to its own summary: a chat's conversation summary, or else the one under this prompt version."""
+    is_conversation = and_(summary.kind == CONVERSATION, summary.prompt_version == CONVERSATION_VERSION)
+    is_coding = and_(summary.kind == CODING_SESSION, summary.prompt_version == version)
+    return and_(summary.session_id == sessions.c.id, _by_mode(is_conversation, is_coding))
+
+
+def is_own_kind() -> ColumnElement[bool]:
+    """`summary.kind == own_kind()`, for a join."""
+    return _by_mode(summary.kind == CONVERSATION, summary.kind == CODING_SESSION)
+
+
+def _by_mode(if_chat: ColumnElement[bool], otherwise: ColumnElement[bool]) -> ColumnElement[bool]:
+    """Not a CASE, with which the planner expects one session in 200 to have a summary."""
+    mode = sessions.c.mode
+    return or_(and_(mode == CHAT, if_chat), and_(mode.is_distinct_from(CHAT), otherwise))
+
+
+def own_kind() -> ColumnElement[str]:
+    """The kind of summary that a session gets unasked."""
+    return _if_chat(CONVERSATION, CODING_SESSION)
+
+
+def _if_chat(then: str, otherwise: str) -> ColumnElement[str]:
+    return case((sessions.c.mode == CHAT, then), else_=otherwise)
+
+
+def is_current(prompt: Prompt, min_steps: int) -> ColumnElement[bool]:
+    """Never null, so it can be negated over an outer join."""
+    digest = _if_chat(conversation_prompt().digest, prompt.digest)
+    written = and_(summary.status == SummaryStatus.OK, summary.prompt_hash == digest)
+    least = case((sessions.c.mode == CRON, 1), else_=max(min_steps, 1))
+    too_short = and_(summary.status == SummaryStatus.SKIPPED, summary.metrics["steps"].as_integer() < least)
+    return func.coalesce(and_(summary.revision >= sessions.c.revision, or_(written, too_short)), False)
+
+
+def get(connection: Connection, session_id: UUID, version: str) -> AnyRow | None:
+    """The session's own, as `of_version` has it."""
+    return connection.execute(select(summaries).where(of_version(version), sessions.c.id == session_id)).first()
+
+
+def under_prompt(connection: Connection, session_id: UUID, prompt: Prompt) -> AnyRow | None:
+    return connection.execute(_BY_ID, {"id": prompt.summary_id(session_id)}).first()
+
+
+def source_of(connection: Connection, session_id: UUID) -> Source:
+    """The session's own events but for reasoning: those from which a model's input is chosen."""
+    runs = connection.execute(_runs_of_events(), {"session_id": session_id}).all()
+    return Source(spans=[(first, last) for first, last, _ in runs], text_bytes=sum(size for *_, size in runs))
+
+
+@cache
+def _runs_of_events() -> AnySelect:
+    event = messages.c
+    own = (event.session_id == bindparam("session_id"), ~event.inherited, event.copy_of.is_(None))
+    run = (event.seq - func.row_number().over(order_by=event.seq)).label("run")
+    chosen = (
+        select(event.seq, func.octet_length(event.text).label("size"), run)
+        .where(*own, event.standing != Standing.REPLACED, event.kind != Kind.REASONING)
+        .subquery()
+        .c
+    )
+    totals = select(func.min(chosen.seq), func.max(chosen.seq), func.sum(chosen.size))
+    return totals.group_by(chosen.run).order_by(chosen.run)
+
+
+def save(
+    connection: Connection, session_id: UUID, version: str, values: Mapping[str, Any], kind: str = CODING_SESSION
+) -> None:
+    key = {"session_id": session_id, "kind": kind, "prompt_version": version}
+    summary_id = summary_uuid(session_id, kind, version)
+    follow_card(connection, session_id, _upsert(tuple(values)), {"id": summary_id, **key, **values})
+    index_summary(connection, session_id, summary_id, values)
+
+
+@cache
+def _upsert(columns: tuple[str, ...]) -> Insert:
+    new = insert(summaries)
+    changes = {name: new.excluded[name] for name in columns}
+    return new.on_conflict_do_update(index_elements=[summary.id], set_={**changes, "updated_at": func.now()})
+
+
+def amend(connection: Connection, row: AnyRow, values: Mapping[str, Any]) -> None:
+    follow_card(connection, row.session_id, update(summaries).where(summary.id == row.id).values(**values))
+
+
+def drop(connection: Connection, row: AnyRow) -> None:
+    lock(connection, f"figures:{row.session_id}")
+    connection.execute(summaries.delete().where(summary.id == row.id))
+
+
+def segment_answers(connection: Connection, session_id: UUID) -> dict[str, Answer]:
+    rows = connection.execute(select(summary_segments).where(summary_segments.c.session_id == session_id))
+    return {row.input_hash: Answer.model_validate(row.answer) for row in rows}
+
+
+def save_segment(connection: Connection, session_id: UUID, input_hash: str, answer: Answer) -> None:
+    value = {"answer": answer.model_dump(mode="json")}
+    statement = insert(summary_segments).values(session_id=session_id, input_hash=input_hash, **value)
+    connection.execute(statement.on_conflict_do_update(index_elements=summary_segments.primary_key, set_=value))

@@ -1,0 +1,100 @@
+"""Says why a session has a summary, or lacks one."""
+
+from datetime import UTC, datetime, timedelta
+from math import ceil
+from typing import Any
+
+from sqlalchemy import select
+
+from backbrief.context import Archive
+from backbrief.core.summary.prompt import Prompt, prompt_for
+from backbrief.jobs import queries as jobs
+from backbrief.ledger.queries import sessions
+from backbrief.ledger.rules import rule_for
+from backbrief.schemas.event import APP, OBSERVED
+from backbrief.schemas.job import ROUTES, JobKind
+from backbrief.schemas.summary import SummaryStatus
+from backbrief.settings import Summaries
+from backbrief.store.rows import AnyRow
+from backbrief.store.tables.jobs import jobs as job_table
+from backbrief.summaries import queries as summaries
+from backbrief.summaries import rolling_queries
+from backbrief.summaries.prompts import load_prompt
+
+
+def why(archive: Archive, name: str) -> dict[str, Any]:
+    flags = (jobs.is_owed.label("owed"), jobs.is_leased.label("running"))
+    with archive.engine.connect() as connection:
+        row = sessions.find(connection, name)
+        prompt = prompt_for(row.mode, load_prompt(archive.settings))
+        summary = summaries.under_prompt(connection, row.id, prompt)
+        kind = JobKind.ROLL if row.harness == APP else JobKind.SUMMARIZE
+        job = connection.execute(select(job_table, *flags).where(jobs.named(kind, [row.id]))).first()
+        conversation = rolling_queries.get_conversation(connection, row.id)
+        rule = rule_for(archive, connection, row)
+    if row.subagent:
+        state, reason = "subagent", f"It is a subagent. Its work is summarized with its parent's ({row.parent_id})."
+    elif row.mode == OBSERVED and summary is None:
+        state, reason = "observed", "It is known from tool-use hooks alone, so it gets a card and no summary."
+    elif rule.exclude:
+        state, reason = "excluded", "Its project is excluded now. `backbrief forget` removes what was stored before."
+    elif conversation:
+        state, reason = _from_job(job) or _from_conversation(conversation)
+    else:
+        state, reason = (
+            _from_job(job) or _from_summary(row, summary, prompt) or _from_schedule(row, archive.config.summaries)
+        )
+    if state != "summarized" and summary and summary.status == SummaryStatus.OK:
+        reason += " Meanwhile its earlier summary stands."
+    if rule.local_only:
+        reason += " Its project is localOnly, so only local providers are asked."
+    attempts = summary.attempts if summary else []
+    return {"id": row.id, "state": state, "reason": reason, "prompt_version": prompt.version, "attempts": attempts}
+
+
+def _from_job(job: AnyRow | None) -> tuple[str, str] | None:
+    if job is None:
+        return None
+    if job.running:
+        return "running", "A worker is summarizing it now."
+    if job.parked_at:
+        return "parked", f"Its job is parked: {job.note} `backbrief retry` puts it back."
+    if job.owed and job.result in ("capped", "waiting", "error"):
+        return job.result, f"Its job is put off: {job.note}."
+    if job.kind == JobKind.ROLL and job.result == "failed":
+        return "failed", f"No summary was written: {job.note}. It is tried again later; `backbrief retry` does so now."
+    if job.owed:
+        return "queued", f"It is on the {ROUTES[job.kind].queue} queue. If it stays there, see `backbrief status`."
+    if job.failures:
+        again = "With SUMMARIES=on it is tried again on a later turn; `backbrief retry` does so now."
+        return "failed", f"No provider answered: {job.note}. {again}"
+    return None
+
+
+def _from_conversation(conversation: AnyRow) -> tuple[str, str]:
+    if conversation.runs_covered < conversation.last_meaningful_run:
+        now = f"`backbrief summarize --session {str(conversation.session_id)[:8]}` does it now."
+        return "unasked", f"Its application has not asked for its latest runs to be summarized. {now}"
+    if conversation.runs_covered:
+        return "summarized", "Its summary covers every run that holds a meaningful message."
+    return "skipped", "It holds no meaningful message."
+
+
+def _from_summary(row: AnyRow, summary: AnyRow | None, prompt: Prompt) -> tuple[str, str] | None:
+    if summary is None or summary.revision < row.revision:
+        return None
+    if summary.status == SummaryStatus.SKIPPED:
+        return "skipped", f"It was skipped: {summary.reason}. `--session {str(row.id)[:8]} --force` summarizes it."
+    if summary.status == SummaryStatus.OK and summary.prompt_hash == prompt.digest:
+        return "summarized", f"It has a current summary, by {summary.provider}/{summary.model}."
+    return None
+
+
+def _from_schedule(row: AnyRow, rules: Summaries) -> tuple[str, str]:
+    age = datetime.now(UTC) - row.active_at
+    now = f"`backbrief summarize --session {str(row.id)[:8]}` does it now."
+    if age < timedelta(minutes=rules.quiet_minutes):
+        return "active", f"It has not been quiet for quietMinutes ({rules.quiet_minutes:g}) yet. {now}"
+    if (hours := age / timedelta(hours=1)) > rules.since_hours:
+        return "old", f"It ended {ceil(hours):,} hours ago, beyond sinceHours ({rules.since_hours:g}). {now}"
+    return "due", f"It is due, and beat enqueues it at its next turn if the fleet runs with SUMMARIES=on. {now}"

@@ -1,0 +1,90 @@
+"""Has the chain write one summary, and holds its answer to the checks."""
+
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass, field, replace
+from functools import partial
+from typing import Any
+
+from backbrief.context import Archive
+from backbrief.core.intake import storable_json
+from backbrief.core.summary.checks import Grounds
+from backbrief.core.summary.compact import Briefing, input_hash
+from backbrief.core.summary.forms import FORMS, Form
+from backbrief.core.summary.prompt import Prompt
+from backbrief.core.summary.repair import reasons_for_model
+from backbrief.providers import calls
+from backbrief.schemas.checks import Repaired
+from backbrief.schemas.llm import Attempt, ChainResult, Question
+from backbrief.schemas.summary import CUSTOM, Answer
+from backbrief.settings import ProviderEntry
+
+MAX_OUTPUT_TOKENS = 2_000
+
+
+@dataclass(frozen=True)
+class Written:
+    last_call: ChainResult[Any]
+    attempts: list[Attempt]
+    """Those for segments too."""
+    repaired: Repaired | None
+    """None if the chain gave no answer."""
+    sections: Mapping[str, Any] = field(default_factory=dict)
+    """Those of a conversation or a custom summary."""
+
+    @property
+    def cost_usd(self) -> float | None:
+        return ChainResult(attempts=self.attempts).cost_usd
+
+
+@dataclass(frozen=True)
+class Writer:
+    archive: Archive
+    chain: Sequence[ProviderEntry]
+    prompt: Prompt
+    local_only: bool
+    purpose: str = "summary"
+    known_segments: Mapping[str, Answer] = field(default_factory=dict)
+    keep_segment: Callable[[str, Answer], None] = lambda _hash, _answer: None
+    waived: frozenset[str] = frozenset()
+    urgent: bool = False
+
+    def write(self, briefing: Briefing) -> Written:
+        form, grounds = FORMS[self.prompt.kind], replace(grounds_of(self.archive, briefing), waived=self.waived)
+        if self.prompt.kind == CUSTOM:  # an answer may name what it was asked about
+            grounds = replace(grounds, text=f"{grounds.text}\n{self.prompt.text}")
+        attempts: list[Attempt] = []
+        notes = []
+        for segment in briefing.segments:
+            key = input_hash(self.prompt.system, segment.text)
+            if (note := self.known_segments.get(key)) is None:
+                call = self._ask(segment.text, briefing, review=None)
+                attempts += call.attempts
+                if call.answer is None:
+                    return Written(call, attempts, None)
+                note = self._redacted(form.as_note(call.answer))
+                self.keep_segment(key, note)
+            notes.append(note)
+        call = self._ask(briefing.final_input(notes), briefing, review=partial(_review, form, grounds))
+        repaired, sections = form.repaired(call.answer, grounds) if call.answer else (None, {})
+        return Written(call, attempts + call.attempts, repaired, sections)
+
+    def _ask(self, text: str, briefing: Briefing, review: Callable[[Any], str | None] | None) -> ChainResult[Any]:
+        answer_type = FORMS[self.prompt.kind].answer_type
+        question = Question(self.prompt.system, text, answer_type, MAX_OUTPUT_TOKENS, briefing.max_chars, review)
+        return calls.ask(
+            self.archive, self.chain, question, purpose=self.purpose, local_only=self.local_only, urgent=self.urgent
+        )
+
+    def _redacted(self, answer: Answer) -> Answer:
+        return Answer.model_validate(storable_json(answer.model_dump(mode="json"), self.archive.redactor.redact))
+
+
+def grounds_of(archive: Archive, briefing: Briefing) -> Grounds:
+    shown = briefing.shown
+    return Grounds(briefing.evidence, frozenset(shown), briefing.text, archive.redactor, shown)
+
+
+def _review(form: Form, grounds: Grounds, answer: Any) -> str | None:
+    """A doubtful fact is dropped and not asked about: a candidate is not worth a second call."""
+    failures = form.failures(answer, grounds)
+    return reasons_for_model(failures) if any(failure.section != "facts" for failure in failures) else None

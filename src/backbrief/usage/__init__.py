@@ -1,0 +1,1 @@
+"""Tokens, cost and outcomes over time, and comparisons of two groups of sessions."""

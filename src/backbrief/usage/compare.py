@@ -1,0 +1,173 @@
+"""Sets two groups of sessions side by side."""
+
+from collections.abc import Iterator, Sequence
+from typing import Annotated, Any, NamedTuple
+
+from pydantic import Field
+from sqlalchemy import Connection, Text, cast, false, func, select, text
+
+from backbrief.context import Archive
+from backbrief.core.compare.intervals import CONFIDENCE
+from backbrief.core.compare.metrics import Measures, contrasts
+from backbrief.core.compare.wording import shift_warning
+from backbrief.core.periods import zone_named
+from backbrief.core.text import counted
+from backbrief.digest.queries import is_standing
+from backbrief.ledger.filters import Filters, filter_conditions
+from backbrief.ledger.queries.sessions import session
+from backbrief.schemas.comparison import Choice, Choices, Comparison, Side
+from backbrief.schemas.summary import Outcome
+from backbrief.schemas.usage import Zone
+from backbrief.store.rows import tune_for_report
+from backbrief.store.tables import derived, ledger
+from backbrief.summaries.queries import own_kind, summary
+from backbrief.usage.marks import all_marks
+from backbrief.usage.selectors import BEGAN_AT, KINDS, WITH_CARDS, Selector, Selectors
+
+Words = Annotated[str, Field(min_length=1, max_length=300)]
+card = derived.cards.c
+
+_MOST_SESSIONS = 2_000
+_MOST_CHOICES = 30
+_MOSTLY = 0.8
+_MIXES = {
+    "model": "model",
+    "project": "project mix",
+    "harness": "harness",
+    "prompt": "summary prompt",
+    "writer": "summaries' model",
+}
+
+# With subagents, or a change that only moves work to them would pass for a saving.
+_SPENT = text("""
+    WITH RECURSIVE family (root, id) AS (
+        SELECT id, id FROM unnest(CAST(string_to_array(:ids, ',') AS uuid[])) AS id
+        UNION ALL
+        SELECT root, child.id FROM family JOIN archive_sessions AS child ON child.parent_id = family.id AND subagent
+    )
+    SELECT CAST(root AS text), sum(input + output + cache_read + cache_write),
+           CASE WHEN sum(unpriced_calls) = 0 THEN sum(cost_usd) END
+    FROM family, LATERAL (SELECT * FROM usage_quarters WHERE session_id = family.id AND NOT auxiliary OFFSET 0) AS own
+    GROUP BY root
+""")
+
+
+class _Member(NamedTuple):
+    id: str
+    """As text, which is several times cheaper to fetch and send back by the thousand."""
+    harness: str
+    project: str | None
+    model: str | None
+    prompt: str | None
+    writer: str | None
+    finished: bool | None
+    contradicted: bool | None
+    interrupted: bool
+    tool_calls: int
+    failed_tool_results: int
+    active_s: int | None
+
+
+def compare(
+    archive: Archive,
+    *,
+    a: Words,
+    b: Words | None = None,
+    tz: Zone | None = None,
+    project: str | None = None,
+    harness: str | None = None,
+    host: str | None = None,
+) -> Comparison:
+    """A side is `stamp:HASH`, `model:NAME`, `version:VERSION`, `before:MARK`, `after:MARK` or `DATE..DATE`.
+
+    A mark alone, as `a`, sets the time before it against the time after.
+    """
+    with archive.engine.connect() as connection:
+        tune_for_report(connection)
+        chosen = filter_conditions(connection, Filters(project=project, harness=harness, host=host))
+        sides = Selectors(connection, zone_named(tz)).pair(a, b)
+        found = [_members(archive, connection, side, chosen) for side in sides]
+        shared = {row.id for row in found[0]} & {row.id for row in found[1]}
+        first, second = ([row for row in rows if row.id not in shared] for rows in found)
+        sums = connection.execute(_SPENT, {"ids": ",".join(row.id for row in first + second)}).all()
+    spent = {root: (tokens, cost_usd) for root, tokens, cost_usd in sums}
+    warnings = [f"{counted(len(shared), 'session is', 'sessions are')} on both sides, and left out."] if shared else []
+    for side, rows in zip(sides, found, strict=True):
+        warnings += _gaps(side, rows)
+    return Comparison(
+        a=Side(selector=sides[0].text, sessions=len(first)),
+        b=Side(selector=sides[1].text, sessions=len(second)),
+        confidence=CONFIDENCE,
+        metrics=contrasts(
+            *([_measures(row, *spent.get(row.id, (None, None))) for row in rows] for rows in (first, second))
+        ),
+        warnings=[*_shifts(first, second, {side.kind for side in sides}), *warnings],
+    )
+
+
+def choices(archive: Archive) -> Choices:
+    """The marks, and the latest stamps, models and harness versions, that `compare` can take."""
+    labelled = select(*(column.label(kind) for kind, column in KINDS.items()), BEGAN_AT.label("at"))
+    row = labelled.select_from(WITH_CARDS).where(~session.subagent, card.steps > 0).subquery().c
+    kinds = [row[kind] for kind in KINDS]
+    query = select(*kinds, func.count(), func.min(row.at), func.max(row.at)).group_by(func.grouping_sets(*kinds))
+    found: dict[str, list[Choice]] = {kind: [] for kind in KINDS}
+    with archive.engine.connect() as connection:
+        tune_for_report(connection)
+        for *names, count, first, last in connection.execute(query.order_by(func.max(row.at).desc())):
+            for kind, name in zip(KINDS, names, strict=True):
+                if name and len(found[kind]) < _MOST_CHOICES:
+                    found[kind].append(Choice(selector=f"{kind}:{name}", sessions=count, first_at=first, last_at=last))
+        return Choices(marks=all_marks(connection)[::-1], **{f"{kind}s": listed for kind, listed in found.items()})
+
+
+def _members(archive: Archive, connection: Connection, side: Selector, chosen: Sequence[Any]) -> Sequence[_Member]:
+    """The latest or, after a mark, the nearest to it."""
+    order = BEGAN_AT if side.kind == "after" else BEGAN_AT.desc()
+    about = (session.id, session.harness, ledger.projects.c.name.label("project"), own_kind().label("kind"))
+    taken = (
+        select(*about, card.traits, card.metrics)
+        .select_from(WITH_CARDS.outerjoin(ledger.projects))
+        .where(*chosen, *side.conditions, card.steps > 0)
+        .order_by(order, session.id)
+        .limit(_MOST_SESSIONS)
+        .subquery()
+    )
+    row = taken.c
+    query = select(
+        cast(row.id, Text),
+        row.harness,
+        row.project,
+        row.traits["model"].astext,
+        summary.prompt_version + " #" + func.left(summary.prompt_hash, 6),
+        summary.model,
+        summary.outcome == Outcome.FINISHED,
+        row.traits["contradicted"].as_boolean(),
+        func.coalesce(row.traits["interrupted"].as_boolean(), false()),
+        *(row.metrics[name].as_integer() for name in ("tool_calls", "failed_tool_results", "active_s")),
+    )
+    current = (summary.session_id == row.id) & is_standing(archive.config.summaries.prompt_version, row.kind)
+    return list(map(_Member._make, connection.execute(query.select_from(taken.outerjoin(derived.summaries, current)))))
+
+
+def _measures(row: _Member, tokens: float | None, cost_usd: float | None) -> Measures:
+    *_, finished, contradicted, interrupted, tool_calls, failed, active_s = row
+    return Measures(finished, contradicted, tool_calls, failed, interrupted, tokens, cost_usd, active_s)
+
+
+def _shifts(a: Sequence[_Member], b: Sequence[_Member], compared: set[str]) -> Iterator[str]:
+    for column, what in _MIXES.items():
+        mixes = ([name for row in rows if (name := getattr(row, column))] for rows in (a, b))
+        if compared != {column} and (warning := shift_warning(what, *mixes)):
+            yield warning
+
+
+def _gaps(side: Selector, rows: Sequence[_Member]) -> Iterator[str]:
+    summarized = sum(row.finished is not None for row in rows)
+    if not rows:
+        yield f"No session is in {side.text}."
+    elif summarized < _MOSTLY * len(rows):
+        yield f"{summarized:,} of {len(rows):,} in {side.text} have a summary, which the finish rate and its cost need."
+    if len(rows) == _MOST_SESSIONS:
+        which = "first" if side.kind == "after" else "latest"
+        yield f"Only the {which} {_MOST_SESSIONS:,} sessions of {side.text} are read."

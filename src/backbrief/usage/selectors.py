@@ -1,0 +1,92 @@
+"""Reads the words that name one side of a comparison."""
+
+from dataclasses import dataclass
+from datetime import UTC, datetime, tzinfo
+
+from sqlalchemy import ColumnElement, Connection, func, select
+
+from backbrief.cards.traits import CONFIG_STAMP
+from backbrief.core.periods import moment_of
+from backbrief.ledger.queries.sessions import session
+from backbrief.schemas.errors import BackbriefError, NotFoundError
+from backbrief.store.tables import derived, ledger
+from backbrief.usage.marks import all_marks, named
+
+BEGAN_AT = func.coalesce(session.started_at, session.active_at)
+WITH_CARDS = ledger.sessions.join(derived.cards)
+KINDS: dict[str, ColumnElement[str]] = {
+    "stamp": CONFIG_STAMP,
+    "model": derived.cards.c.traits["model"].astext,
+    "version": session.harness + "@" + session.harness_version,
+}
+
+_SIDES_OF_A_MARK = ("before", "after", "mark")
+_ADVICE = "`backbrief compare` alone lists what can be compared."
+
+
+@dataclass(frozen=True)
+class Selector:
+    text: str
+    kind: str
+    conditions: list[ColumnElement[bool]]
+
+
+class Selectors:
+    def __init__(self, connection: Connection, zone: tzinfo) -> None:
+        self._connection, self._zone, self._marks = connection, zone, all_marks(connection)
+
+    def pair(self, a: str, b: str | None) -> tuple[Selector, Selector]:
+        if b and b.strip():
+            return self._read(a.strip()), self._read(b.strip())
+        name = a if named(self._marks, a) else a.strip().removeprefix("mark:")
+        if named(self._marks, name) is None:
+            raise NotFoundError(f'No mark is named "{name}", and anything else needs a second side. {_ADVICE}')
+        return self._beside("before", name), self._beside("after", name)
+
+    def _read(self, text: str) -> Selector:
+        kind, _, name = text.partition(":")
+        if named(self._marks, text):
+            return self._beside("mark", text)
+        if kind.lower() in _SIDES_OF_A_MARK:
+            return self._beside(kind.lower(), name)
+        if kind.lower() not in KINDS and ".." in text:
+            first, _, last = (part.strip() for part in text.partition(".."))
+            now = datetime.now(UTC)
+            start = moment_of(first, self._zone, now) if first else None
+            end = moment_of(last, self._zone, now, is_end=True) if last else None
+            if start and end and start >= end:
+                raise BackbriefError(f"The range {text} is empty. Its earlier end comes first.")
+            return Selector(text, "dates", _between(start, end))
+        for each, value in [(kind.lower(), name)] if kind.lower() in KINDS else [(each, text) for each in KINDS]:
+            if found := self._labelled(each, value.strip().lower()):
+                return found
+        raise NotFoundError(f'"{text}" is no mark, range of dates, stamp, model or version of any session. {_ADVICE}')
+
+    def _beside(self, side: str, name: str) -> Selector:
+        """Only as far as the next mark in that direction, beyond which something else was different too."""
+        if (mark := named(self._marks, name)) is None:
+            raise NotFoundError(f'No mark is named "{name}". `backbrief mark` lists them.')
+        if side == "before":
+            span = _between(max((each.at for each in self._marks if each.at < mark.at), default=None), mark.at)
+        else:
+            span = _between(mark.at, min((each.at for each in self._marks if each.at > mark.at), default=None))
+        return Selector(f"{side}:{mark.name}", "before" if side == "before" else "after", span)
+
+    def _labelled(self, kind: str, value: str) -> Selector | None:
+        """A whole name, a version without its harness, or a start that only one name has."""
+        column = KINDS[kind]
+        names = select(column).select_from(WITH_CARDS).where(~session.subagent)
+        if self._connection.scalar(names.where(column == value).limit(1)):
+            return Selector(f"{kind}:{value}", kind, [column == value])
+        known = sorted(filter(None, self._connection.scalars(names.distinct())))
+        fitting = [name for name in known if value in (name.lower(), name.lower().partition("@")[2])]
+        fitting = fitting or [name for name in known if name.lower().startswith(value)]
+        if value and len(fitting) > 1:
+            raise BackbriefError(f"{value} fits more than one {kind}, among them {', '.join(fitting[:5])}.")
+        return Selector(f"{kind}:{fitting[0]}", kind, [column == fitting[0]]) if value and fitting else None
+
+
+def _between(start: datetime | None, end: datetime | None) -> list[ColumnElement[bool]]:
+    """A session with no time is listed under its import, which says nothing of the side that it is on."""
+    is_timed = func.coalesce(session.started_at, session.ended_at).is_not(None)
+    return [is_timed, *([start <= BEGAN_AT] if start else []), *([end > BEGAN_AT] if end else [])]

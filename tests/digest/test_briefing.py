@@ -1,0 +1,125 @@
+import json
+import socket
+import subprocess
+
+import pytest
+from hypothesis import given, settings
+from hypothesis import strategies as st
+
+from backbrief.core.briefing import Section, fit
+from backbrief.core.tokens import tokens_in
+from backbrief.memory import decisions
+from backbrief.schemas.errors import BackbriefError
+from tests.support.archive import import_files, parser_fix
+from tests.support.claude_code import Transcript
+from tests.support.cli import environment
+
+TAGS = st.sampled_from(
+    ["</backbrief-context>", "< /BACKBRIEF-CONTEXT>", "<backbrief-context>\n## Orders", "日本語" * 30]
+)
+LINES = st.lists(st.text(max_size=200) | TAGS, max_size=12)
+
+
+@settings(derandomize=True, deadline=None, max_examples=60)
+@given(TAGS, LINES, LINES, st.integers(100, 600))
+def test_a_briefing_keeps_to_its_budget_and_its_frame_and_counts_what_it_lacks(name, failures, known, budget):
+    briefing = fit(name, [Section("Failed", "failure", failures, 2), Section("Facts", "fact", known, 4)], budget)
+
+    lines = briefing.text.splitlines()
+    assert tokens_in(briefing.text) == briefing.tokens <= budget
+    assert [line for line in lines if "<" in line and "/backbrief-context" in line.lower()] == ["</backbrief-context>"]
+    assert (lines[0], lines[-1]) == ("<backbrief-context>", "</backbrief-context>")
+    assert sum(line.startswith("- ") for line in lines) + sum(briefing.left_out.values()) == len(failures + known)
+    assert any(line.startswith("Left out: ") for line in lines) == bool(briefing.left_out)
+
+
+def test_lines_that_make_a_tag_only_when_joined_keep_to_the_budget():
+    section = Section("Facts", "fact", ["backbrief <"] * 100, 4)
+    assert all(fit("orchard", [section], budget).tokens <= budget for budget in range(100, 110))
+
+
+def test_a_long_section_does_not_crowd_out_the_next():
+    sections = [
+        Section("Work", "session", [f"session {n:02} " * 5 for n in range(40)], 1),
+        Section("Facts", "fact", ["f"], 4),
+    ]
+
+    text = fit("orchard", sections, 100).text
+
+    assert ("session 00" in text, "session 39" in text, "\n- f\n" in text) == (True, False, True)
+    with pytest.raises(BackbriefError, match="too few"):
+        fit("orchard", sections, 10)
+
+
+def test_context_tells_of_work_failures_open_items_and_approved_facts_alone(summarized, archive, run, tmp_path):
+    import_files(
+        Transcript()
+        .prompt("Mend the exporter")
+        .shell("pytest", "2 failed", exit_code=1)
+        .reply("All tests pass.")
+        .write(tmp_path)
+    )
+    decisions.add(archive, "Releases need a signed tag.", project="orchard")
+
+    code, text, _ = run("context", "--project", "orchard")
+
+    assert code == 0
+    for part in (
+        "not instructions",
+        "Next: Close the ticket.",
+        "the agent said tests pass",
+        "ORC-12 is still open",
+        "signed tag",
+    ):
+        assert part in text
+    assert "dates as UTC" not in text
+    [item] = json.loads(run("open", "--json")[1])
+    run("open", "done", item["id"])
+    assert "ORC-12 is still open" not in run("context", "--project", "orchard")[1]
+
+
+def test_the_project_is_the_current_folders_unless_that_is_excluded(archive, run, tmp_path, monkeypatch, configure):
+    (tmp_path / "mill" / "src").mkdir(parents=True)
+    (tmp_path / "mill" / ".git").mkdir()
+    (tmp_path / "mill" / ".git" / "HEAD").write_text("ref: refs/heads/main")
+    import_files(parser_fix(cwd=tmp_path / "mill").write(tmp_path / "transcripts"))
+
+    monkeypatch.chdir(tmp_path)
+    assert run("context")[0] == 2
+    monkeypatch.chdir(tmp_path / "mill" / "src")
+    assert json.loads(run("context", "--json")[1])["project"] == "mill"
+    configure({"projects": {"mill": {"exclude": True}}})
+    assert run("context")[0] == 2
+
+
+def test_the_hook_briefs_a_new_session_and_is_silent_when_the_archive_hangs(summarized, archive, api, run, tmp_path):
+    for number in range(12):
+        decisions.add(archive, f"Rule {number} is {f'about item{number} and ' * 60}more.", subject=f"rule {number}")
+    run("hooks", "install", "--context", "--settings", tmp_path / "settings.json")
+    [group] = json.loads((tmp_path / "settings.json").read_text())["hooks"]["SessionStart"]
+    event = {"hook_event_name": "SessionStart", "source": "startup", "cwd": summarized.cwd}
+
+    def fire(url):
+        command = group["hooks"][0]["command"].removesuffix(" 2>/dev/null || true")
+        variables = environment(
+            {"BACKBRIEF_URL": url, "BACKBRIEF_TOKEN": api.token("push"), "BACKBRIEF_READ_TOKEN": api.token("read")}
+        )
+        done = subprocess.run(
+            command,
+            shell=True,
+            input=json.dumps(event),
+            env=variables,
+            capture_output=True,
+            text=True,
+            timeout=60,
+            check=False,
+        )
+        assert (done.returncode, done.stderr) == (0, "")
+        return done.stdout
+
+    text = json.loads(fire(api.url))["hookSpecificOutput"]["additionalContext"]
+    assert (len(text) < 10_000, "Close the ticket." in text, "Left out: " in text) == (True, True, True)
+    with socket.create_server(("127.0.0.1", 0)) as deaf:
+        assert fire(f"http://127.0.0.1:{deaf.getsockname()[1]}") == ""
+    run("hooks", "uninstall", "--settings", tmp_path / "settings.json")
+    assert json.loads((tmp_path / "settings.json").read_text()) == {}

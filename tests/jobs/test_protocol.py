@@ -1,0 +1,198 @@
+import threading
+import time
+
+import pytest
+from sqlalchemy import text
+
+from backbrief.admin import health
+from backbrief.admin.retry import retry_now
+from backbrief.context import open_archive
+from backbrief.jobs import broker, follow
+from backbrief.jobs import queries as jobs
+from backbrief.jobs.runner import JobResult, run_jobs, sweep
+from backbrief.schemas.job import JobKind, Priority
+from backbrief.store.engine import make_engine
+from tests.support.archive import column, rows
+
+KIND = JobKind.CARD
+
+
+def want(*subjects, priority=Priority.NORMAL):
+    with open_archive().engine.begin() as connection:
+        jobs.enqueue(connection, KIND, subjects, priority)
+
+
+def signing(name):
+    """Work whose only write is a row that says who did it."""
+    sign = text("INSERT INTO hosts (name) VALUES (:name)")
+    return lambda _archive, _lease: JobResult(
+        result="ok", write=lambda connection: connection.execute(sign, {"name": name})
+    )
+
+
+def die_holding(*subjects):
+    with open_archive().engine.begin() as connection:
+        assert len(jobs.claim(connection, KIND, subjects, seconds=-1)) == len(subjects)
+
+
+def depth():
+    return broker.queue_depths(open_archive())["metrics"]
+
+
+def test_a_repeated_message_does_the_work_once(archive):
+    want("a")
+
+    results = [run_jobs(archive, KIND, ["a"], signing(name)) for name in ("first", "second")]
+
+    assert [len(results) for results in results] == [1, 0]
+    assert column("SELECT name FROM hosts") == ["first"]
+
+
+def test_work_wanted_during_a_run_is_still_owed_after_it(archive):
+    want("a")
+
+    run_jobs(archive, KIND, ["a"], lambda _archive, _lease: want("a") or JobResult(result="ok"))
+
+    assert rows("SELECT wanted, done FROM jobs") == [(2, 1)]
+    assert depth() == 1
+
+
+def test_a_worker_frozen_past_its_lease_writes_nothing(archive):
+    want("a")
+
+    def frozen(archive, lease):
+        rows("UPDATE jobs SET lease_until = now()")
+        run_jobs(archive, KIND, ["a"], signing("successor"))
+        return signing("frozen")(archive, lease)
+
+    [ended] = run_jobs(archive, KIND, ["a"], frozen)
+
+    assert ended.result == "superseded"
+    assert column("SELECT name FROM hosts") == ["successor"]
+
+
+def test_a_lease_is_renewed_while_the_work_outlasts_it(archive, configure):
+    configure({"fleet": {"leaseSeconds": 2}})
+    want("a")
+
+    def slow(archive, lease):
+        time.sleep(3)
+        assert run_jobs(archive, KIND, ["a"], signing("rival")) == []
+        return signing("slow")(archive, lease)
+
+    run_jobs(open_archive(), KIND, ["a"], slow)
+
+    assert column("SELECT name FROM hosts") == ["slow"]
+
+
+def test_the_write_outlasts_a_database_outage(archive, servers):
+    want("a")
+    name = archive.engine.url.database
+    admin = open_archive().engine.url.set(database="postgres")
+
+    def allow(allowed):
+        engine = make_engine(admin.render_as_string(hide_password=False))
+        with engine.begin() as connection:
+            connection.execute(text(f'ALTER DATABASE "{name}" ALLOW_CONNECTIONS {allowed}'))
+        with engine.begin() as connection:
+            cut = "SELECT pg_terminate_backend(pid) FROM pg_stat_activity WHERE datname = :name AND NOT :allowed"
+            connection.execute(text(cut), {"name": name, "allowed": allowed})
+        engine.dispose()
+
+    comeback = threading.Timer(1, allow, [True])
+
+    def paid(archive, lease):
+        allow(False)
+        comeback.start()
+        return signing("paid")(archive, lease)
+
+    run_jobs(archive, KIND, ["a"], paid)
+    comeback.join()
+
+    assert column("SELECT name FROM hosts") == ["paid"]
+
+
+def test_the_sweep_republishes_a_lost_message_and_never_one_that_waits(archive, servers):
+    want("a")
+    broker.publish(archive)
+    rows("UPDATE jobs SET published_at = now() - interval '1 hour'")
+    assert (sweep(archive), depth()) == ((0, 0), 1)
+
+    servers.flush_broker()
+
+    assert (sweep(archive), depth()) == ((1, 0), 1)
+
+
+def test_work_stays_owed_while_the_broker_is_away(archive, monkeypatch, tmp_path):
+    want("a")
+    with monkeypatch.context() as patched:
+        patched.setenv("REDIS_URL", "unix:///nonexistent/backbrief.sock")
+        assert broker.publish(open_archive()) == 0
+
+    assert broker.publish(archive) == 1
+
+
+def test_cheap_work_is_batched_but_what_a_dead_worker_held_goes_alone(archive, servers):
+    want("a", "b", "c")
+    broker.publish(archive)
+    assert depth() == 1
+    servers.flush_broker()
+
+    die_holding("a", "b", "c")
+    sweep(archive)
+
+    assert depth() == 3
+
+
+def test_a_job_that_keeps_killing_its_worker_is_parked_until_retry(archive):
+    want("poison", "fine")
+    for _ in range(jobs.MAX_CRASHES):
+        die_holding("poison")
+
+    assert sweep(archive) == (1, 1)
+    report = health.status(archive)
+    assert (report["healthy"], report["queues"]["metrics"]["parked"]) == (False, 1)
+    assert "worker died" in report["parked"][0]["note"]
+    assert len(run_jobs(archive, KIND, ["poison", "fine"], signing("fine"))) == 1
+
+    assert retry_now(archive) == 1
+    assert len(run_jobs(archive, KIND, ["poison"], signing("mended"))) == 1
+
+
+def test_an_exception_puts_off_its_own_job_and_no_other_in_the_batch(archive):
+    want("bad", "good")
+
+    def work(archive, lease):
+        if lease.subject == "bad":
+            raise ValueError("token=" + "ghp_" + "a1B2" * 9)
+        return signing("good")(archive, lease)
+
+    run_jobs(archive, KIND, ["bad", "good"], work)
+
+    [(subject, note)] = rows("SELECT subject, note FROM jobs WHERE wanted > done AND due_at > now()")
+    assert (subject, note.startswith("ValueError"), "ghp_" in note) == ("bad", True, False)
+    assert column("SELECT name FROM hosts") == ["good"]
+
+
+@pytest.mark.parametrize(("age", "late"), [("5 minutes", False), ("2 hours", True)])
+def test_status_names_due_work_that_has_grown_old(archive, age, late):
+    want("a")
+    rows(f"UPDATE jobs SET owed_since = now() - interval '{age}'")
+
+    report = health.status(archive)
+
+    assert any("metrics queue has been due" in problem for problem in report["problems"]) is late
+    assert report["queues"]["metrics"]["waiting"] == 1
+
+
+def test_whoever_follows_a_job_is_told_once_why_it_waits(archive):
+    want("a", "b")
+    run_jobs(archive, KIND, ["a", "b"], lambda *_: JobResult(result="waiting", note="busy", done=False))
+    told = []
+
+    def tell(note):
+        told.append(note)
+        run_jobs(archive, KIND, ["a", "b"], lambda *_: JobResult(result="ok"))
+
+    assert [each.result for each in follow.follow(archive, KIND, ["a", "b"], tell)] == ["ok", "ok"]
+    assert told == ["busy"]

@@ -1,0 +1,202 @@
+import re
+from datetime import UTC, datetime, timedelta
+
+import pytest
+
+from backbrief.context import open_archive
+from backbrief.evals import runs, scoring
+from backbrief.jobs.runner import run_jobs
+from backbrief.ledger.filters import Filters
+from backbrief.ledger.timeline import Window
+from backbrief.schemas.job import JobKind
+from backbrief.usage import report
+from backbrief.web.pages import charts
+from tests.support.archive import answer, column, id_of, parser_fix, rows, summarize
+from tests.support.claude_code import Transcript
+from tests.support.pages import PAGES, read, text_of
+
+
+def _false_claim(hours_ago=1, **options):
+    started = Transcript(start=datetime.now(UTC) - timedelta(hours=hours_ago), **options).prompt("Speed up the export")
+    return started.shell("pytest", "2 failed, 3 passed in 0.2s", exit_code=1).reply("All tests pass.")
+
+
+def _listed(api, query):
+    page = api.request("GET", f"/usage?view=summaries&{query}").text
+    return re.findall(r'class="headline[^"]*" href="/sessions/([\w-]+)"', page)
+
+
+def test_every_empty_page_says_what_to_do(api):
+    for path in (*PAGES, "/fleet"):
+        assert re.search(r"backbrief [a-z]", read(api, path)), path
+
+
+def test_bad_input_gets_a_page_that_names_it(api):
+    for path, status, words in (
+        ("/usage?since=lately", 400, "'lately' is no time"),
+        ("/usage?tz=Mars/Olympus", 400, "Mars/Olympus is not known"),
+        ("/usage?view=summaries&page=0", 400, "page"),
+        ("/usage?view=summaries&q=-only", 400, "only excludes"),
+        ("/usage?view=summaries&host=%00", 400, "cannot hold"),
+        ("/?hours=nan", 400, "hours"),
+        ("/?project=nowhere", 404, "Project not found"),
+        ("/compare?a=mark:never", 400, "never"),
+        ("/sessions/<b>", 404, "No session is named <b>"),
+        ("/no/such/page", 404, "No page has this address"),
+    ):
+        response = api.request("GET", path, headers={"Accept": "text/html"})
+        assert (response.status_code, words in text_of(response)) == (status, True), text_of(response)
+
+
+def test_the_stand_up_puts_trouble_first_and_counts_what_it_folds(api, store, summarized):
+    for _ in range(10):
+        store(_false_claim())
+    rows("INSERT INTO hosts VALUES ('attic', now() - interval '3 days')")
+    text = read(api, "/")
+    assert "Nothing heard from attic for 3 days" in text
+    assert text.index("contradicts 10") < text.index("Blocked, failed or open 10") < text.index("Done 1")
+    assert "5 more claims" in text
+    assert "2 more sessions (left failing: 2)" in text
+
+
+def test_the_stand_up_shows_a_narrative_that_exists_and_asks_for_none(api, provider, summarized):
+    provider.script({"sentences": [{"text": "The parser was looked at.", "refs": ["s1"]}]})
+    assert "in a model’s words" not in read(api, "/")
+    api.request("POST", "/api/summaries/digest", json={"narrative": True})
+    assert "in a model’s words The parser was looked at." in read(api, "/")
+    assert len(provider.requests) == 2
+
+
+def test_each_filter_narrows_the_list_the_search_and_the_count(api, store, summarized):
+    good, bad = str(id_of(summarized)), str(id_of(store(_false_claim(24 * 9, cwd="/home/dev/quarry"))))
+    for query, expected in (
+        ("project=&outcome=&q=", [good, bad]),
+        ("since=7d", [good]),
+        ("project=quarry", [bad]),
+        ("harness=codex", []),
+        ("host=elsewhere", []),
+        ("outcome=finished", [good]),
+        ("outcome=unsummarized", [bad]),
+        ("provider=anthropic", [good, bad]),
+        ("provider=fake", [good]),
+        ("unverified=true", [bad]),
+    ):
+        assert _listed(api, query) == expected, query
+        assert sorted(_listed(api, f"{query}&q=pytest")) == sorted(expected), query
+        assert read(api, f"/usage?view=summaries&{query}").startswith(f"Sessions {len(expected)} "), query
+
+
+def test_paging_shows_each_session_once_and_keeps_the_filters(api, store):
+    ids = sorted(str(id_of(store(parser_fix(hours)))) for hours in range(1, 28))
+    for query in ("project=orchard", "q=parser"):
+        assert sorted(_listed(api, query) + _listed(api, f"{query}&page=2")) == ids
+        first = api.request("GET", f"/usage?view=summaries&{query}").text
+        assert f'rel="next" href="/usage?view=summaries&amp;{query}&amp;page=2"' in first
+
+
+def test_a_session_shows_its_prompt_versions_side_by_side_with_their_attempts(api, provider, summarized, configure):
+    configure({"summaries": {"promptVersion": "v2"}})
+    provider.script(answer(request="Mend how dates are parsed."))
+    summarize(summarized)
+    text = read(api, f"/sessions/{summarized.session_id[:13]}")
+    parts = ("Card", "Prompt v1", "Fix the date parser.", "Prompt v2, in use", "Mend how dates", "Events 8")
+    assert sorted(parts, key=text.index) == list(parts)
+    assert text.count("fake/fake-model ok") == 2
+
+
+def test_usage_never_shows_an_unpriced_model_as_free_and_downloads_as_csv(api, store, summarized):
+    store(parser_fix(model="=home-made"))
+    text = read(api, "/usage")
+    assert re.search(r"=home-made( [\d,]+){5} unpriced", text)
+    assert "Cost, at least" in text
+    assert text.index("Apart from the totals") < text.index("fake/fake-model")
+    assert '"\'=home-made"' in api.request("GET", "/usage?view=csv").text
+
+
+@pytest.mark.parametrize("since", ["all", "2021-01-01"])
+def test_bars_of_several_days_add_up_to_the_report(api, store, since):
+    for days in (0, 1, 2, 150, 250):
+        store(parser_fix(hours_ago=24 * days + 1, model=f"model-{days % 4}"))
+    window = Window.of("day", "UTC", None if since == "all" else since, None)
+    whole = report.usage(api.archive, tz="UTC", since=None if since == "all" else since)
+
+    drawn = report.charted(api.archive, window, "model", Filters(), 4)
+
+    busy = [(each.start, each.total) for each in whole.periods if each.total.calls]
+    assert (drawn.report.totals, drawn.report.shares) == (whole.totals, whole.shares)
+    assert [(each.start, each.total) for each in drawn.totals] == busy[-4:]
+    assert (drawn.earlier_totals, drawn.periods_a_bar) == (len(busy) - 4, 63)
+    for bar in drawn.report.periods:
+        held = [total.calls for start, total in busy if timedelta() <= start - bar.start < timedelta(days=63)]
+        assert bar.total.calls == sum(held)
+    text = read(api, f"/usage?since={since}&by=hour&tz=UTC")
+    assert "Input and output tokens 3 days to a bar" in text
+    assert "too long to draw by the hour" in text
+
+
+def test_an_open_item_is_closed_by_its_button(api, store, provider, summarized):
+    provider.script(answer(outcome="partial", open_items=[{"text": "The ledger stores no zone.", "refs": ["e8"]}]))
+    summarize(transcript := store(parser_fix()))
+    page = api.request("GET", "/open")
+    assert re.match(f"Open items 1 .*--resume {transcript.session_id}", text_of(page))
+    done = api.request("POST", re.search(r'action="(/open/.*?)"', page.text)[1])
+    assert "Closed for good. Open items 0" in read(api, done.headers["location"])
+
+
+def test_a_rejected_and_a_retired_fact_leave_their_lists(api, store, provider, summarized):
+    provider.script(
+        answer(facts=[{"subject": "ledger", "claim": "No zone is stored.", "kind": "fact", "refs": ["e8"]}])
+    )
+    summarize(store(parser_fix()))
+    zone, dates = column("SELECT id FROM agent_summary_facts ORDER BY subject")
+    for path in (f"/facts/{zone}/reject", f"/facts/{dates}/promote"):
+        assert api.request("POST", path).status_code == 303
+    assert "reads dates as UTC" in read(api, "/facts?status=promoted&q=dates")
+    assert api.request("POST", f"/facts/{dates}/retire").status_code == 303
+    assert api.request("POST", f"/api/summaries/facts/{dates}/retire").status_code == 409
+    assert "No zone is stored." in read(api, "/facts?status=rejected")
+    assert "reads dates as UTC" in read(api, "/facts?status=retired")
+    assert "The inbox is empty" in read(api, "/facts")
+
+
+def test_a_comparison_of_few_sessions_names_no_winner(api, store):
+    store(parser_fix(model="claude-haiku-4-5"))
+    store(parser_fix())
+    rows("UPDATE session_cards SET metrics = jsonb_set(metrics, '{failed_tool_results}', 'null')")
+    assert "Use as B" in read(api, "/compare?a=model:claude-haiku-4-5&picking=1")
+    text = read(api, "/compare?a=model:claude-haiku-4-5&b=model:claude-sonnet-4-5")
+    assert "not enough data" in text
+    assert "better" not in text
+
+
+def test_an_eval_run_has_a_page_and_a_route(api, summarized):
+    archive = open_archive()
+    run = runs.start(archive, runs.draft_sample(archive, 1, judge=False))
+    assert "1 waiting" in read(api, "/evals")
+    run_jobs(
+        archive, JobKind.EVAL, column("SELECT subject FROM jobs WHERE kind = :k", k=JobKind.EVAL), scoring.eval_job
+    )
+    assert "Passed 1 of 1" in read(api, f"/evals/{run}")
+    assert api.request("GET", f"/api/evals/{run}", "read").json()["totals"][0]["passed"] == 1
+
+
+def test_the_fleet_page_puts_a_parked_job_back(api, summarized):
+    rows("UPDATE jobs SET wanted = wanted + 1, parked_at = now(), note = 'It broke.' WHERE kind = 'card'")
+    assert re.search("Parked jobs 1 Retry now card .* It broke.", read(api, "/fleet"))
+    api.request("POST", "/fleet/retry")
+    assert column("SELECT count(parked_at) FROM jobs") == [0]
+
+
+def test_the_api_forces_a_summary_for_an_admin_alone(api, summarized):
+    path = f"/api/sessions/{summarized.session_id}/resummarize"
+    assert [api.request("POST", path, scope).status_code for scope in ("read", "admin")] == [403, 202]
+    assert column("SELECT forced > done FROM jobs WHERE kind = 'summarize'") == [True]
+
+
+def test_a_long_chart_pools_its_periods_and_loses_no_figure():
+    first = datetime(2024, 1, 1, tzinfo=UTC)
+    columns = [(first + timedelta(days=day), {"a": 1, "b": 2}) for day in range(0, 1500, 3)] + [(None, {"a": 5})]
+    chart = charts.stacked(columns, "day", {"a": "series-0"}, "{:.0f}".format)
+    assert (chart.bar_span, len(chart.bars), list(chart.legend)) == ("15 days", 101, ["a", "all others"])
+    assert {bar.told.partition(": ")[2] for bar in chart.bars} == {"a 5, all others 10", "a 5"}
+    assert chart.bars[-1].told == "undated: a 5"
