@@ -108,7 +108,7 @@ class Event:
     """The transcript itself shows that this was copied from another session."""
     rewound: bool = False
     response_id: str | None = None
-    """Shared by the reasoning, replies and calls of one model turn."""
+    """Shared by the reasoning, replies and calls of one model response."""
 
     notice: Notice | None = None
     rewinds: str | None = None
@@ -218,7 +218,7 @@ class Cursor:
     checksum: int = 0
     """CRC-32 of the bytes before `offset`: it tells an append from a rewrite."""
     state: dict[str, object] = field(default_factory=dict)
-    """The reader's own JSON notes. It is stored, so it holds ids and numbers and never transcript text."""
+    """The reader's own JSON state. It is stored, so it holds ids and numbers and never transcript text."""
     reader_version: int = 0
     occurrences: dict[str, int] = field(default_factory=dict)
     passed_over: dict[str, int] = field(default_factory=dict)
@@ -226,5 +226,5 @@ class Cursor:
 
 @lru_cache(maxsize=1024)  # a batch is asked for its session many times
 def session_uuid(harness: str, native_id: str, scope: str = "") -> UUID:
-    """The same on every machine, so a session that was copied to two of them is one session."""
+    """A session's id. It is the same on every machine, so a session copied to two of them is one session."""
     return uuid5(ID_NAMESPACE, "\n".join((harness, scope, native_id)))

@@ -11,7 +11,7 @@ from backbrief.core.evals import grading
 from backbrief.core.evals.files import GOLDEN, load_cases
 from backbrief.core.redact import Redactor
 from backbrief.core.summary.checks import CHECKS, check_answer
-from backbrief.harnesses.eval_cases import read_case
+from backbrief.harnesses.eval_cases.reader import read_case
 from backbrief.schemas.errors import BackbriefError
 from backbrief.schemas.eval_case import Case
 from backbrief.schemas.summary import Outcome

@@ -9,7 +9,7 @@ from backbrief.context import open_archive
 from backbrief.core.evals.markdown import render_report
 from backbrief.core.evals.report import objections
 from backbrief.evals import reports, runs
-from backbrief.harnesses.eval_cases import read_case
+from backbrief.harnesses.eval_cases.reader import read_case
 from backbrief.jobs import queries as jobs
 from backbrief.schemas.errors import ConfigError, NoContentError
 from backbrief.schemas.eval_case import Case

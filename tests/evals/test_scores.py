@@ -11,7 +11,7 @@ from backbrief.core.evals.means import t_critical
 from backbrief.core.evals.report import build_report, objections
 from backbrief.core.redact import Redactor
 from backbrief.core.summary.checks import Grounds
-from backbrief.harnesses.eval_cases import read_case
+from backbrief.harnesses.eval_cases.reader import read_case
 from backbrief.schemas.eval import Arm, Calls, CaseResult, Grade, Marks, Plan
 from backbrief.schemas.eval_case import Case
 from backbrief.schemas.summary import Answer

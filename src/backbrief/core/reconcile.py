@@ -50,7 +50,7 @@ def _retire(held: Sequence[Placed], read: Sequence[Placed], new_reader: bool) ->
 
 
 def _merge(held: Sequence[Placed], read: Sequence[Placed]) -> list[Placed]:
-    """The order that was read, with each event that it lacks still behind the one that it used to follow."""
+    """Puts events in the order that was read, with each event that it lacks behind the one that it followed."""
     present = {event.seq for event in read}
     followers: dict[int | None, list[Placed]] = defaultdict(list)
     anchor = None
@@ -71,7 +71,7 @@ def _first_time(events: Sequence[Placed]) -> datetime | None:
 
 
 def _mark_rewinds(ordered: Sequence[Placed]) -> None:
-    """Walks backwards, so that each event is visited once however many rewinds cover it."""
+    """Marks what each rewind withdrew. It walks backwards, to visit each event once however many cover it."""
     present = [event for event in ordered if event.standing in _IN_TRANSCRIPT]
     first_index: dict[str | None, int] = {}
     for index, event in enumerate(present):

@@ -7,7 +7,7 @@ from sqlalchemy import select
 from backbrief.cards.build import current_card, subagent_entries
 from backbrief.context import Archive
 from backbrief.core.intake import storable_json
-from backbrief.harnesses.eval_cases import as_parts
+from backbrief.harnesses.eval_cases.writer import as_parts
 from backbrief.ledger.queries import sessions
 from backbrief.ledger.queries.entries import read_entries
 from backbrief.ledger.rules import rule_for

@@ -20,7 +20,7 @@ from backbrief.evals import queries as evals
 from backbrief.evals.plans import as_planned, entries_of, with_limits
 from backbrief.evals.runs import rule_of
 from backbrief.evals.throttle import give_way
-from backbrief.harnesses.eval_cases import read_case
+from backbrief.harnesses.eval_cases.reader import read_case
 from backbrief.jobs.runner import JobResult
 from backbrief.ledger.queries import sessions
 from backbrief.providers import calls

@@ -19,7 +19,7 @@ _MEDIA = ("image", "audio", "video", "file", "document")
 
 
 def events_of(message: Message, *, named: bool = True) -> Iterator[Event]:
-    """`named` opens what was said with its speaker's name, which tells the agents of a team apart."""
+    """The events in one message. `named` puts the speaker's name first, to tell the agents of a team apart."""
     role, text = message["role"], _text(message.get("content")) or as_text(message.get("refusal"))
     for part in parts_of(message, "tool_result"):
         status = Status.FAILED if part.get("is_error") else Status.UNKNOWN

@@ -59,7 +59,7 @@ def tool_result(call_id: str | None, text: str, status: Status, exit_code: int |
 
 
 def request(text: str, *, in_subagent: bool) -> Event:
-    """What stands in the user's role in a subagent was written by its parent."""
+    """A prompt or, in a subagent, the task that its parent wrote."""
     return notice(Notice.TASK, text) if in_subagent else Event(kind=Kind.PROMPT, text=text)
 
 

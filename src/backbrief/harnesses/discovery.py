@@ -18,7 +18,7 @@ def watched_places(settings: Settings) -> list[Path]:
 
 
 def find_files(places: Iterable[Path]) -> list[Path]:
-    """Each once, under its real path. A place that is a file is taken whatever its name."""
+    """Lists possible transcripts, each once under its real path. A place that is a file counts whatever its name."""
     return [path for path, is_named in candidates(places).items() if is_named or may_be_transcript(path)]
 
 
@@ -39,7 +39,7 @@ def may_be_transcript(path: Path) -> bool:
 
 
 class Stamper:
-    """A stamp changes with the file, with its companions, with its reader, and with the projects that are excluded."""
+    """Makes a file's stamp, which changes with the file, its companions, its reader and the excluded projects."""
 
     def __init__(self, config: Config) -> None:
         self._harnesses = all_harnesses()

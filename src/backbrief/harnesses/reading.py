@@ -18,5 +18,5 @@ def starting_point(path: Path, harness: Harness, last: Cursor | None) -> Cursor:
 
 
 def read_batches(path: Path, harness: Harness, cursor: Cursor, redact: Redact) -> Iterator[Batch]:
-    """Moves `cursor`, which is fit to keep only once every batch has been taken and stored."""
+    """Reads on from `cursor` and moves it. It is fit to keep only once every batch has been stored."""
     return to_batches(harness.read(path, cursor), cursor, harness.name, redact)

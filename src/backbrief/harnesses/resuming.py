@@ -16,7 +16,7 @@ _COMMANDS = {
 
 
 def resume_command(harness: str, native_id: str, cwd: str | None) -> str | None:
-    """For a POSIX shell. The id and the folder come from a transcript, so neither may become an option or a command."""
+    """The POSIX shell line that resumes a session, or None if there is none or its id cannot be quoted safely."""
     if harness not in _COMMANDS or not _is_quotable(native_id):
         return None
     command = _COMMANDS[harness] + shlex.quote(native_id)
@@ -24,5 +24,5 @@ def resume_command(harness: str, native_id: str, cwd: str | None) -> str | None:
 
 
 def _is_quotable(word: str) -> bool:
-    """fish, unlike other shells, lets a backslash undo the quote that follows it."""
+    """Whether a quoted word stays one plain argument, also in fish, where a backslash can undo a quote."""
     return word.isprintable() and not word.startswith("-") and "\\'" not in f"{word}'"

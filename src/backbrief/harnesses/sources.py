@@ -44,7 +44,7 @@ class SourceState:
 
 
 class SourceReader:
-    """It remembers repositories, so keep it for one pass over the files and no longer."""
+    """Reads source files into batches. It remembers repositories, so keep it for one pass and no longer."""
 
     def __init__(self, config: Config, redact: Redact) -> None:
         self._config, self._redact = config, redact
@@ -55,7 +55,10 @@ class SourceReader:
         return last is not None and last.stamp == self._stamper.stamp(path, last.harness)
 
     def read(self, path: Path, last: SourceState | None, deliver: Callable[[Batch], bool]) -> SourceState:
-        """`deliver` returns False for a session that is excluded. Its errors pass through; the file's do not."""
+        """Gives `deliver` what is new in a file, and returns the file's state, with any error in reading it.
+
+        `deliver` returns False for a session that is excluded. Its own errors pass through.
+        """
         state = SourceState()
         excluded = set()
         is_own: dict[object, bool] = {}

@@ -19,7 +19,7 @@ _HARMLESS = {sqlite3.SQLITE_SELECT, sqlite3.SQLITE_FUNCTION, sqlite3.SQLITE_TRAN
 
 
 class LockedDatabaseError(UnreadableSourceError):
-    """A lock is temporary, so the file is tried again even if it has not changed."""
+    """The database is locked. That is temporary, so the file is tried again even if it has not changed."""
 
 
 class Database:
@@ -27,7 +27,7 @@ class Database:
         self._connection = connection
 
     def columns(self, table: str) -> set[str]:
-        """Empty if there is no such table."""
+        """The table's columns, or none if there is no such table."""
         return {row["name"] for row in self.rows(f'PRAGMA table_info("{table}")')}
 
     def has_table(self, table: str) -> bool:
@@ -46,7 +46,7 @@ class Database:
 
 @contextmanager
 def open_database(path: Path, tables: Collection[str]) -> Iterator[Database]:
-    """Any other table is refused: these databases also hold their programs' credentials."""
+    """Opens a database read-only, and only the named tables: others hold their programs' credentials."""
     with _explained(), _address(path.resolve()) as address:
         connection = sqlite3.connect(address, uri=True, timeout=BUSY_TIMEOUT_SECONDS, isolation_level=None)
         with closing(connection):
@@ -67,7 +67,7 @@ def has_columns(sample: Sample, wanted: dict[str, set[str]]) -> bool:
 
 
 def wal_companion(path: Path) -> list[Path]:
-    """Recent rows lie in this file, so the database can change while its own file does not."""
+    """The database's write-ahead log, in which it can change while its own file does not."""
     return [_beside(path.resolve(), "-wal")]
 
 
@@ -82,7 +82,7 @@ def _authorize(tables: Collection[str], action: int, first: str | None, second: 
 
 @contextmanager
 def _address(path: Path) -> Iterator[str]:
-    """Even read-only, SQLite makes a missing `-wal` or `-shm` file. Where one is missing, nobody has the file open."""
+    """The URI that opens a database without making a `-wal` or `-shm` file, as even read-only SQLite would."""
     wal = _beside(path, "-wal")
     with ExitStack() as stack:
         if not _uses_wal(path) or (wal.exists() and _beside(path, "-shm").exists()):

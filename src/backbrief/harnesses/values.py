@@ -77,7 +77,7 @@ def arguments_text(arguments: object) -> str:
 
 
 def json_text(value: object, **options: Any) -> str:
-    """A value that was just shallow enough to parse can be too deep to write again."""
+    """A value as JSON, or a placeholder for one that was shallow enough to parse but is too deep to write."""
     try:
         return json.dumps(value, **options)
     except RecursionError:

@@ -7,8 +7,8 @@ from pathlib import Path
 from typing import Any
 
 from backbrief.harnesses.base import Harness
+from backbrief.harnesses.cursor_state import as_id
 from backbrief.harnesses.files import Record, Sample, read_document, read_records
-from backbrief.harnesses.notes import as_id
 from backbrief.harnesses.pi import messages
 from backbrief.harnesses.values import arguments_text, as_int, as_name, as_record, as_text, as_time
 from backbrief.schemas.errors import UnreadableSourceError
@@ -18,7 +18,7 @@ _RECORD_TYPES = {"meta", "message", "tool", "blocked", "compaction", "end"}
 
 
 def _usual_places() -> Iterator[Path]:
-    """Traces lie in each vault, and nothing lists the vaults: only these few places can be known."""
+    """The few trace folders that can be known. Others lie in vaults, which nothing lists."""
     if folder := os.environ.get("ZEN_SESSIONS_DIR"):
         yield Path(folder).expanduser()
     with suppress(UnreadableSourceError):
@@ -75,7 +75,7 @@ def _opening(meta: Record, path: Path) -> SessionInfo:
 def _events(record: Record, state: dict[str, Any]) -> Iterator[Event]:
     match record["type"]:
         case "meta":
-            _note_run(record, state)
+            _remember_run(record, state)
             if labels := as_record(record.get("dispatch")):
                 yield Event(kind=Kind.NOTICE, notice=Notice.CONTEXT, text=arguments_text(labels))
         case "message":
@@ -92,8 +92,8 @@ def _events(record: Record, state: dict[str, Any]) -> Iterator[Event]:
             yield from messages.stop_notices(record.get("stopped"), as_text(record.get("error")))
 
 
-def _note_run(meta: Record, state: dict[str, Any]) -> None:
-    """The first `meta` sets the model and the role for later lines only: earlier ones may already be stored."""
+def _remember_run(meta: Record, state: dict[str, Any]) -> None:
+    """Remembers the first `meta`'s model and role, for later lines only: earlier ones may already be stored."""
     if not state.get("opened"):
         provider, _, model = as_id(meta.get("model")).partition("/")
         state.update(subagent=bool(as_name(meta.get("parent"))), provider=provider or None, model=model or None)

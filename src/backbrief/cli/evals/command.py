@@ -13,7 +13,7 @@ from backbrief.core.evals.markdown import case_table, closing_lines, render_repo
 from backbrief.core.evals.references import grade_reference
 from backbrief.core.evals.report import build_report, objections
 from backbrief.core.redact import Redactor
-from backbrief.harnesses.eval_cases import read_case
+from backbrief.harnesses.eval_cases.reader import read_case
 from backbrief.schemas.errors import BackbriefError, NoContentError
 from backbrief.schemas.eval import PARTS, CaseStatus, Plan, Report
 from backbrief.settings import Settings

@@ -54,7 +54,7 @@ def _stated_id(document: Record) -> str | None:
 
 
 def _identity(document: Record) -> tuple[str, str]:
-    """Ids are optional and runs repeat them, so a run is also known by its opening, which stays as the run grows."""
+    """Names a run by its id and its opening steps, since ids are optional and runs repeat them."""
     steps = as_records(document.get("steps"))
     opening = []
     for step in steps:
@@ -103,7 +103,7 @@ def _run(document: Record, info: SessionInfo) -> Iterator[Item]:
 
 
 def _has_only_totals(document: Record) -> bool:
-    """Totals can take in subagents and earlier files, so they stand only for a run that shows neither."""
+    """Whether the run's totals are its only usage, and cannot include a subagent or an earlier file."""
     return not document.get("subagent_trajectories") and not any(
         step.get("metrics")
         or step.get("is_copied_context")

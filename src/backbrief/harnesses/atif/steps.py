@@ -4,8 +4,8 @@ from collections.abc import Iterator
 
 from backbrief.harnesses.atif.results import call_result
 from backbrief.harnesses.common_tools import request, tool_call, tool_result
+from backbrief.harnesses.cursor_state import as_id
 from backbrief.harnesses.files import Record
-from backbrief.harnesses.notes import as_id
 from backbrief.harnesses.notices import notice
 from backbrief.harnesses.values import as_name, as_record, as_records, as_text, joined_text
 from backbrief.schemas.event import Action, Event, Kind, Notice, Status
@@ -93,7 +93,7 @@ def _closes(call: Event) -> bool:
 
 
 def _closing_result(call: Event, answer: Record | None) -> Event:
-    """The harness stops at this call and records no result, or "not executed". That is its normal end."""
+    """A passed result for the call that ends a run, of which the harness records none or "not executed"."""
     text = joined_text(answer.get("content")) if answer and call.tool in _CLOSING_TOOLS else ""
     result = tool_result(call.call_id, text, Status.PASSED)
     result.derived = answer is None

@@ -21,7 +21,7 @@ _MOST_CHARS = 1 << 20
 
 
 def config_stamp(cwd: Path) -> str:
-    """Of the files' names and texts but not their folders, so that two worktrees alike have one stamp."""
+    """Stamps the files' names and texts but not their folders, so that two worktrees alike have one stamp."""
     named = list(_config_files(config_folder()))
     for folder in reversed((cwd, *cwd.parents)):
         named += [(name, folder / name) for name in _IN_FOLDER]
@@ -54,7 +54,7 @@ def _parts(name: str, path: Path, seen: set[str], depth: int) -> Iterator[str]:
 
 
 def _settings(name: str, text: str) -> str:
-    """Without what Claude Code writes there itself, which would give nearly every session a stamp of its own."""
+    """A settings file without what Claude Code writes there itself, which would make every stamp differ."""
     try:
         settings = as_record(json.loads(text))
     except (ValueError, RecursionError):

@@ -30,7 +30,7 @@ def content_text(content: object) -> str:
 
 
 def user_events(record: Record, text: str) -> Iterator[Event]:
-    """`record` is a user record or a queued command: both say in the same fields who wrote them."""
+    """The prompt or the notices in a user record or a queued command, which name their author in the same fields."""
     if record.get("isCompactSummary"):
         yield notice(Notice.COMPACTION, text)
         return

@@ -5,9 +5,9 @@ from collections.abc import Iterator
 from datetime import datetime
 from pathlib import Path
 
-from backbrief.harnesses.claude_code.tools import Tools
+from backbrief.harnesses.claude_code.tools import ClaudeTools
+from backbrief.harnesses.cursor_state import as_id
 from backbrief.harnesses.files import Record
-from backbrief.harnesses.notes import as_id
 from backbrief.harnesses.values import as_name, as_record, as_text
 from backbrief.schemas.event import OBSERVED, Item, SessionInfo
 
@@ -27,7 +27,7 @@ def observe(event: Record, at: datetime) -> Iterator[Item]:
         "content": event.get("error") if failed else _output(response),
         "is_error": failed,
     }
-    tools = Tools(Path(os.devnull), [], [])
+    tools = ClaudeTools(Path(os.devnull), [], [])
     call = tools.call({"id": call_id, "name": event.get("tool_name"), "input": event.get("tool_input")})
     for index, seen in enumerate((call, *tools.results(result, {"toolUseResult": details}))):
         seen.at, seen.native_id = at, f"hook:{call_id}:{index}"

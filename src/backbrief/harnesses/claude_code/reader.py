@@ -8,9 +8,9 @@ from pathlib import Path
 from backbrief.core.intake import digest64
 from backbrief.harnesses.claude_code import messages
 from backbrief.harnesses.claude_code.layout import SESSION_NAME, subagent_title
-from backbrief.harnesses.claude_code.tools import Tools
+from backbrief.harnesses.claude_code.tools import ClaudeTools
+from backbrief.harnesses.cursor_state import as_id, bind_state, remember, take
 from backbrief.harnesses.files import Record, Sample, read_records
-from backbrief.harnesses.notes import as_id, note, restored, take
 from backbrief.harnesses.notices import notice
 from backbrief.harnesses.values import as_count, as_name, as_record, as_records, as_text, as_time
 from backbrief.schemas.event import Action, Cursor, Event, Item, Kind, Notice, PassedOver, SessionInfo, UsageCall
@@ -31,7 +31,7 @@ _SIGNS = {
 
 
 @dataclass
-class _Notes:
+class _TranscriptState:
     """What later records depend on. It is the cursor's state."""
 
     opened: bool = False
@@ -58,7 +58,7 @@ def read(path: Path, cursor: Cursor) -> Iterator[Item]:
         if isinstance(record, PassedOver):
             continue
         if _is_message(record):
-            yield from _Reader(path, cursor, _identify(path, record), summaries).items()
+            yield from _TranscriptReader(path, cursor, _identify(path, record), summaries).items()
             return
         if record.get("type") == "summary":
             summaries[as_id(record.get("leafUuid"))] = as_text(record.get("summary"))
@@ -78,11 +78,11 @@ def _identify(path: Path, first: Record) -> SessionInfo:
     return SessionInfo(native_id=name if SESSION_NAME.fullmatch(name) else recorded or name)
 
 
-class _Reader:
+class _TranscriptReader:
     def __init__(self, path: Path, cursor: Cursor, session: SessionInfo, summaries: dict[str, str]) -> None:
         self._path, self._cursor, self._session, self._summaries = path, cursor, session, summaries
-        self._notes = restored(_Notes, cursor, "reader")
-        self._tools = Tools(path, self._notes.waiting, self._notes.background)
+        self._state = bind_state(_TranscriptState, cursor, "reader")
+        self._tools = ClaudeTools(path, self._state.waiting, self._state.background)
         self._setting: tuple[object, ...] = ()
 
     def items(self) -> Iterator[Item]:
@@ -92,7 +92,7 @@ class _Reader:
                 yield record
                 continue
             kind = as_text(record.get("type"))
-            if not self._notes.opened:
+            if not self._state.opened:
                 yield from self._opening(record)
             if kind in ("user", "assistant", "system", "attachment"):
                 yield from self._conversation(kind, record)
@@ -106,25 +106,25 @@ class _Reader:
                 yield PassedOver("unknown record type")
 
     def _opening(self, record: Record) -> Iterator[SessionInfo]:
-        """Bookkeeping counts too: a fork writes some of its own above the history that it copies."""
+        """Dates the session by its first own record, even bookkeeping: a fork writes that above the copied history."""
         own_id = self._session.scope or self._session.native_id
         # After `/clear` the opening caveat keeps the time at which the program was started.
         is_own = record.get("sessionId", own_id) == own_id and not (record.get("forkedFrom") or record.get("isMeta"))
         if is_own and (at := as_time(record.get("timestamp"))):
-            self._notes.opened = True
+            self._state.opened = True
             yield replace(self._session, opened_at=at)
 
     def _title(self, kind: str, title: str) -> Iterator[SessionInfo]:
         rank = list(_TITLES).index(kind)
-        if title and rank >= self._notes.title_rank:
-            self._notes.title_rank = rank
+        if title and rank >= self._state.title_rank:
+            self._state.title_rank = rank
             yield replace(self._session, title=title)
 
     def _pull_request(self, record: Record) -> Iterator[Event]:
         address = as_text(record.get("prUrl"))
         key = format(digest64(address), "x")
-        if address and [key] not in self._notes.pull_requests:
-            note(self._notes.pull_requests, key)
+        if address and [key] not in self._state.pull_requests:
+            remember(self._state.pull_requests, key)
             event = notice(Notice.PULL_REQUEST, address)
             event.native_id, event.at = f"pull-request:{key}", as_time(record.get("timestamp"))
             yield event
@@ -169,8 +169,8 @@ class _Reader:
     def _rewind(self, prompt: Event, parent: str) -> Iterator[Event]:
         if not parent or not prompt.native_id:
             return
-        earlier = take(self._notes.prompts, parent)
-        note(self._notes.prompts, parent, prompt.native_id)
+        earlier = take(self._state.prompts, parent)
+        remember(self._state.prompts, parent, prompt.native_id)
         if earlier and earlier[1] != prompt.native_id:
             native_id = f"{prompt.native_id}:rewind"
             yield replace(
@@ -214,10 +214,10 @@ class _Reader:
             return
         for event in messages.user_events(record, text):
             if event.kind is Kind.PROMPT or event.notice is Notice.SLASH_COMMAND:
-                self._notes.skill_was_called = False
+                self._state.skill_was_called = False
             if event.kind is Kind.PROMPT and self._session.subagent:
                 event.kind, event.notice = Kind.NOTICE, Notice.TASK
-            if not (event.notice is Notice.SKILL and self._notes.skill_was_called):
+            if not (event.notice is Notice.SKILL and self._state.skill_was_called):
                 yield event
 
     def _response(self, record: Record, message: Record) -> Iterator[Event]:
@@ -231,7 +231,7 @@ class _Reader:
             if kind in ("tool_use", "server_tool_use"):
                 event = self._tools.call(block)
                 event.derived = kind == "server_tool_use"
-                self._notes.skill_was_called |= event.action is Action.SKILL
+                self._state.skill_was_called |= event.action is Action.SKILL
             elif kind in ("text", "thinking") and (text := as_text(block.get(kind)).strip()):
                 event = Event(kind=Kind.REPLY if kind == "text" else Kind.REASONING, text=text)
             else:

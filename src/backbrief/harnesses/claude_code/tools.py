@@ -6,8 +6,8 @@ from pathlib import Path
 
 from backbrief.harnesses.claude_code.layout import persisted_output
 from backbrief.harnesses.claude_code.messages import INTERRUPTION, content_text
+from backbrief.harnesses.cursor_state import as_id, remember, take
 from backbrief.harnesses.files import Record
-from backbrief.harnesses.notes import as_id, note, take
 from backbrief.harnesses.tags import inside
 from backbrief.harnesses.values import arguments_text, as_int, as_name, as_record, as_text
 from backbrief.schemas.event import Action, Event, FileEdit, Kind, Operation, Status
@@ -48,8 +48,8 @@ _LAUNCH = re.compile(r"Command [^\n]{0,100}?background(?:ed by user)? (?:with |\
 _SAVED_TO = re.compile(r"saved to: ([^\n]*)")
 
 
-class Tools:
-    """Both lists belong to the cursor, so that a result can be read long after its call."""
+class ClaudeTools:
+    """Makes events of calls and results. Its lists are the cursor's, so a result can be read long after its call."""
 
     def __init__(self, transcript: Path, waiting: list[list[str]], background: list[list[str]]) -> None:
         self._transcript = transcript
@@ -71,7 +71,7 @@ class Tools:
             event.skill = as_name(arguments.get("skill") or arguments.get("command"))
         if action in (Action.SHELL, Action.EDIT, Action.POLL):
             task = as_id(arguments.get("task_id") or arguments.get("bash_id") or arguments.get("shell_id"))
-            note(self._waiting, call_id, tool, task)
+            remember(self._waiting, call_id, tool, task)
         return event
 
     def results(self, block: Record, record: Record) -> Iterator[Event]:
@@ -115,7 +115,7 @@ class Tools:
             task = launch[1]
         if task:
             event.status = Status.STARTED
-            note(self._background, task, event.call_id or "")
+            remember(self._background, task, event.call_id or "")
         elif details.get("returnCodeInterpretation"):
             # Not 0, and excused by the line's last program, though in `pytest && grep …` it may be the first's.
             event.status = Status.UNKNOWN

@@ -6,8 +6,8 @@ import re
 from collections.abc import Iterator
 
 from backbrief.harnesses.common_tools import tool_call
+from backbrief.harnesses.cursor_state import as_id
 from backbrief.harnesses.files import Record
-from backbrief.harnesses.notes import as_id
 from backbrief.harnesses.patches import patch_edits
 from backbrief.harnesses.values import as_name, as_record, as_text, decoded
 from backbrief.schemas.event import Action, Event, FileEdit, Operation
@@ -21,7 +21,7 @@ _IN_SCRIPT = re.compile(rf"""(?:\bcmd["']?:|\btools\.(apply_patch)\()\s*+{_LITER
 
 
 def call_event(payload: Record, cwd: str) -> Event:
-    """`payload` is a response item of a type that ends in `_call`."""
+    """Makes a call from a response item whose type ends in `_call`."""
     name = as_text(payload.get("name")) or as_text(payload.get("type")).removesuffix("_call")
     arguments = decoded(payload.get("arguments") or payload.get("input") or payload.get("action"))
     call_id = as_id(payload.get("call_id") or payload.get("id")) or None
@@ -76,6 +76,6 @@ def _read_shell_line(event: Event, argv: object, cwd: str) -> str:
 
 
 def _absolute(path: str, cwd: str) -> str:
-    """By the rules of the machine that wrote the transcript, which need not be this one."""
+    """Joins a path to `cwd` by the rules of the machine that wrote the transcript."""
     rules = ntpath if ":" in (cwd[1:2], path[1:2]) else posixpath
     return str(rules.normpath(rules.join(cwd, path))) if path else cwd

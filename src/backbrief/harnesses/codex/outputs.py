@@ -33,7 +33,7 @@ _OPENINGS = {
 
 
 @dataclass(slots=True)
-class Outcome:
+class ParsedOutput:
     text: str
     status: Status = Status.UNKNOWN
     exit_code: int | None = None
@@ -43,33 +43,33 @@ class Outcome:
     """A header says that the process or script is over."""
 
 
-def outcome_of(output: str) -> Outcome:
+def parse_output(output: str) -> ParsedOutput:
     wrapped = as_record(decoded(output)) if output.startswith("{") else {}
     if (code := as_int(as_record(wrapped.get("metadata")).get("exit_code"))) is not None:
-        return Outcome(as_text(wrapped.get("output")), exit_status(code), code)
+        return ParsedOutput(as_text(wrapped.get("output")), exit_status(code), code)
     if output.startswith("Command: "):
         # The command is repeated whole, and may hold the words of a header.
         output = output[output.find("\nChunk ID: ") + 1 :]
     if not output.startswith(_HEADER_OPENINGS):
         return _by_opening(output, output)
-    outcome = _by_header(output)
+    parsed = _by_header(output)
     # A patch given to the shell tool runs no process, and its own header follows the shell tool's.
-    return _by_header(outcome.text) if outcome.status is Status.UNKNOWN and _EXIT.match(outcome.text) else outcome
+    return _by_header(parsed.text) if parsed.status is Status.UNKNOWN and _EXIT.match(parsed.text) else parsed
 
 
-def _by_header(output: str) -> Outcome:
+def _by_header(output: str) -> ParsedOutput:
     header, _, body = output.partition("\nOutput:")
     body = body.lstrip("\n")
     if exited := _EXIT.search(header):
-        return Outcome(body, exit_status(int(exited[1])), int(exited[1]), has_ended=True)
+        return ParsedOutput(body, exit_status(int(exited[1])), int(exited[1]), has_ended=True)
     if running := _RUNNING.search(header):
-        return Outcome(body, Status.STARTED, process=running[1])
+        return ParsedOutput(body, Status.STARTED, process=running[1])
     if header.startswith("Wall time") and "\naborted" in header:
-        return Outcome(output, Status.INTERRUPTED)
+        return ParsedOutput(output, Status.INTERRUPTED)
     return _by_opening(header, body or output)
 
 
-def _by_opening(opening: str, text: str) -> Outcome:
+def _by_opening(opening: str, text: str) -> ParsedOutput:
     status = next((status for status, words in _OPENINGS.items() if opening.startswith(words)), Status.UNKNOWN)
     exited = _SANDBOX_EXIT.search(opening, 0, 200) if opening.startswith("failed in sandbox") else None
-    return Outcome(text, status, int(exited[1]) if exited else None, has_ended=opening.startswith("Script "))
+    return ParsedOutput(text, status, int(exited[1]) if exited else None, has_ended=opening.startswith("Script "))

@@ -4,13 +4,14 @@ from collections.abc import Iterator
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 
-from backbrief.harnesses.codex.conversation import Conversation
-from backbrief.harnesses.codex.history import Inheritance, Spending
+from backbrief.harnesses.codex.dialogue import RolloutDialogue
+from backbrief.harnesses.codex.inheritance import Inheritance
 from backbrief.harnesses.codex.layout import ids_in_name, indexed_title
-from backbrief.harnesses.codex.rollout import Line, Rollout, is_bare_header
-from backbrief.harnesses.codex.tools import REPORTS, ToolNotes, Tools
+from backbrief.harnesses.codex.rollout import Rollout, RolloutLine, is_bare_header
+from backbrief.harnesses.codex.tools import REPORTS, CodexTools, OpenCalls
+from backbrief.harnesses.codex.usage import UsageCounter
+from backbrief.harnesses.cursor_state import as_id, bind_state, remember
 from backbrief.harnesses.files import Record, Sample
-from backbrief.harnesses.notes import as_id, note, restored
 from backbrief.harnesses.notices import notice
 from backbrief.harnesses.tags import inside
 from backbrief.harnesses.values import as_count, as_name, as_record, as_text, as_time, joined_text
@@ -26,7 +27,7 @@ _FROM_THE_MODEL = (Kind.REASONING, Kind.REPLY, Kind.TOOL_CALL)
 
 
 @dataclass
-class _Notes:
+class _RolloutState:
     context: int | None = None  # the offset of the line that last named the folder and the model
     counts: dict[str, int] = field(default_factory=dict)
     prompts: list[list[str]] = field(default_factory=list)
@@ -44,8 +45,8 @@ def recognises(sample: Sample) -> bool:
 
 
 def read(path: Path, cursor: Cursor) -> Iterator[Item]:
-    if cursor.offset or any(map(_is_conversation, _Reader(path, Cursor()).items())):
-        yield from _Reader(path, cursor).items()
+    if cursor.offset or any(map(_is_conversation, _RolloutReader(path, Cursor()).items())):
+        yield from _RolloutReader(path, cursor).items()
 
 
 def _is_conversation(item: Item) -> bool:
@@ -72,10 +73,13 @@ def _session(path: Path, header: Record) -> SessionInfo:
     )
 
 
-class _Reader:
+class _RolloutReader:
     def __init__(self, path: Path, cursor: Cursor) -> None:
         self._rollout, self._cursor = Rollout(path), cursor
-        first = next((line for line in self._rollout.lines(Cursor()) if isinstance(line, Line)), Line(0, "", {}, {}))
+        first = next(
+            (line for line in self._rollout.lines(Cursor()) if isinstance(line, RolloutLine)),
+            RolloutLine(0, "", {}, {}),
+        )
         self._header = {**first.envelope, **first.payload} if first.layer == "session_meta" else {}
         self._session = _session(path, self._header)
         # A later file of a thread numbers its events from 1 again.
@@ -83,13 +87,13 @@ class _Reader:
         rollout_id = ids_in_name(path)[1] or (as_id(first.envelope.get("timestamp")) if self._continues else "")
         self._prefix = f"{rollout_id}/" if rollout_id else ""
 
-        self._notes = restored(_Notes, cursor, "reader")
-        self._inheritance = restored(Inheritance, cursor, "inheritance")
-        self._spending = restored(Spending, cursor, "spending")
-        self._conversation = restored(Conversation, cursor, "conversation")
-        self._tools = Tools(self._rollout, restored(ToolNotes, cursor, "tools"))
+        self._state = bind_state(_RolloutState, cursor, "reader")
+        self._inheritance = bind_state(Inheritance, cursor, "inheritance")
+        self._usage_counter = bind_state(UsageCounter, cursor, "spending")
+        self._dialogue = bind_state(RolloutDialogue, cursor, "conversation")
+        self._tools = CodexTools(self._rollout, bind_state(OpenCalls, cursor, "tools"))
         self._cwd, self._model = self._session.cwd or "", as_name(self._header.get("model"))
-        self._take_context(self._rollout.recall(self._notes.context))
+        self._take_context(self._rollout.recall(self._state.context))
 
     def items(self) -> Iterator[Item]:
         yield self._session
@@ -104,7 +108,7 @@ class _Reader:
                 elif not inherited or isinstance(item, PassedOver):
                     yield item
 
-    def _read(self, line: Line) -> Iterator[Item]:
+    def _read(self, line: RolloutLine) -> Iterator[Item]:
         if line.layer == "response_item":
             yield from self._response_item(line)
         elif line.layer == "event_msg":
@@ -113,21 +117,21 @@ class _Reader:
             yield from self._context(line)
         elif line.layer == "token_usage_record":
             if line.payload.get("thread_id") in (None, self._session.native_id):
-                yield from self._usage(self._spending.from_record(line.payload), line)
+                yield from self._usage(self._usage_counter.from_record(line.payload), line)
         elif line.layer == "compacted":
             yield notice(Notice.COMPACTION, as_text(line.payload.get("message")))
-        elif line.layer == "session_meta" and self._continues and not self._notes.counts:
+        elif line.layer == "session_meta" and self._continues and not self._state.counts:
             # What was withdrawn lies in the thread's earlier file, so it cannot be named from here.
             yield notice(Notice.REWIND)
         elif line.layer not in _BOOKKEEPING:
             yield PassedOver("unknown record type")
 
-    def _response_item(self, line: Line) -> Iterator[Item]:
+    def _response_item(self, line: RolloutLine) -> Iterator[Item]:
         kind = line.kind
         if kind in ("message", "reasoning", "agent_message"):
             if not line.envelope and joined_text(line.payload.get("content")).startswith("<environment_context>"):
                 yield from self._context(line)
-            yield from self._conversation.from_response_item(line)
+            yield from self._dialogue.from_response_item(line)
         elif kind.endswith("_call"):
             yield from self._tools.call(line, self._cwd)
         elif kind.endswith("_output"):
@@ -135,13 +139,13 @@ class _Reader:
         elif kind not in _NOT_CONVERSATION:
             yield PassedOver("unknown record type")
 
-    def _event(self, line: Line) -> Iterator[Item]:
+    def _event(self, line: RolloutLine) -> Iterator[Item]:
         payload = as_record(line.payload.get("item")) if line.kind == "item_completed" else line.payload
         kind = as_text(payload.get("type"))
         if kind == "token_count":
-            call = self._spending.from_count(as_record(payload.get("info")))
+            call = self._usage_counter.from_count(as_record(payload.get("info")))
             # A thread that points at its history may open by repeating the count that it starts from.
-            if self._notes.responses or not self._header.get("history_base"):
+            if self._state.responses or not self._header.get("history_base"):
                 yield from self._usage(call, line)
         elif kind in REPORTS:
             yield from self._tools.report(line, self._cwd)
@@ -150,10 +154,10 @@ class _Reader:
         elif kind == "thread_name_updated":
             yield replace(self._session, title=as_name(payload.get("thread_name")))
         else:
-            yield from self._conversation.from_event(kind, payload)
+            yield from self._dialogue.from_event(kind, payload)
 
-    def _context(self, line: Line) -> Iterator[SessionInfo]:
-        self._notes.context = line.offset
+    def _context(self, line: RolloutLine) -> Iterator[SessionInfo]:
+        self._state.context = line.offset
         self._take_context(line.payload)
         if self._cwd and not self._session.cwd:
             self._session = replace(self._session, cwd=self._cwd)
@@ -163,7 +167,7 @@ class _Reader:
         self._cwd = as_text(payload.get("cwd")) or inside(joined_text(payload.get("content")), "cwd") or self._cwd
         self._model = as_name(payload.get("model")) or self._model
 
-    def _usage(self, call: UsageCall | None, line: Line) -> Iterator[UsageCall | SessionInfo]:
+    def _usage(self, call: UsageCall | None, line: RolloutLine) -> Iterator[UsageCall | SessionInfo]:
         if call is not None:
             # Usage is written only when the provider sends it, so a rollout without any has an unknown cost.
             yield replace(self._session, title=None, reports_usage=True)
@@ -173,26 +177,27 @@ class _Reader:
             yield call
 
     def _rewind(self, turns: int) -> Event:
-        event, prompts = notice(Notice.REWIND), self._notes.prompts
+        event, prompts = notice(Notice.REWIND), self._state.prompts
         if turns and prompts:
             event.rewinds = prompts[-turns:][0][0]
             del prompts[-turns:]
         return event
 
-    def _stamped(self, event: Event, line: Line, *, inherited: bool) -> Event:
-        """Lines have no ids, and a migration moves them. An event's rank among those of its sort survives that."""
-        notes = self._notes
+    def _stamped(self, event: Event, line: RolloutLine, *, inherited: bool) -> Event:
+        """Gives an event its time and its ids."""
+        state = self._state
         if event.kind is Kind.PROMPT and self._session.subagent and not inherited:
             event.kind, event.notice = Kind.NOTICE, Notice.TASK
+        # Lines have no ids, and a migration moves them. An event's rank among those of its sort survives that.
         sort = f"derived_{event.kind}" if event.derived else str(event.notice or event.kind)
-        notes.counts[sort] = notes.counts.get(sort, 0) + 1
-        event.native_id = f"{self._prefix}{sort}:{notes.counts[sort]}"
+        state.counts[sort] = state.counts.get(sort, 0) + 1
+        event.native_id = f"{self._prefix}{sort}:{state.counts[sort]}"
         event.at, event.inherited = as_time(line.envelope.get("timestamp")), inherited
         if event.kind is Kind.PROMPT:
-            note(notes.prompts, event.native_id)
+            remember(state.prompts, event.native_id)
         if not event.derived:
             from_model = event.kind in _FROM_THE_MODEL
-            notes.responses += from_model and not notes.responding
-            notes.responding = from_model
-            event.response_id = f"{self._prefix}response:{notes.responses}" if from_model else None
+            state.responses += from_model and not state.responding
+            state.responding = from_model
+            event.response_id = f"{self._prefix}response:{state.responses}" if from_model else None
         return event

@@ -4,14 +4,14 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 from pathlib import Path
 
+from backbrief.harnesses.cursor_state import MAX_REMEMBERED
 from backbrief.harnesses.files import Record, read_records
-from backbrief.harnesses.notes import MAX_NOTES
 from backbrief.harnesses.values import as_record, as_text
 from backbrief.schemas.event import Cursor, PassedOver
 
 
 @dataclass(slots=True)
-class Line:
+class RolloutLine:
     offset: int
     layer: str
     """The envelope's type. A line of the first generation has no envelope, and is given the type that it would have."""
@@ -28,27 +28,27 @@ def is_bare_header(record: Record) -> bool:
 
 
 class Rollout:
-    """The cursor may hold no transcript text, so it notes where a record lies, and `recall` fetches the record."""
+    """Reads a rollout's lines in order, or one again by its offset, which is all that a cursor may hold of it."""
 
     def __init__(self, path: Path) -> None:
         self.path = path
         self._kept: dict[int, Record] = {}
 
-    def lines(self, cursor: Cursor) -> Iterator[Line | PassedOver]:
+    def lines(self, cursor: Cursor) -> Iterator[RolloutLine | PassedOver]:
         offset = cursor.offset
         for record in read_records(self.path, cursor):
             if isinstance(record, PassedOver):
                 yield record
             elif "payload" in record:
-                yield Line(offset, as_text(record.get("type")), as_record(record["payload"]), record)
+                yield RolloutLine(offset, as_text(record.get("type")), as_record(record["payload"]), record)
             elif "record_type" not in record:
-                yield Line(offset, "session_meta" if is_bare_header(record) else "response_item", record, {})
+                yield RolloutLine(offset, "session_meta" if is_bare_header(record) else "response_item", record, {})
             offset = cursor.offset
 
-    def keep(self, line: Line) -> int:
-        """Saves `recall` a seek, which in a compressed file means unpacking all that comes before."""
+    def keep(self, line: RolloutLine) -> int:
+        """Holds a line for `recall` and returns its offset. A seek in a compressed file unpacks all before it."""
         self._kept[line.offset] = line.payload
-        if len(self._kept) > MAX_NOTES:
+        if len(self._kept) > MAX_REMEMBERED:
             del self._kept[next(iter(self._kept))]
         return line.offset
 
@@ -58,4 +58,4 @@ class Rollout:
         if offset in self._kept:
             return self._kept.pop(offset)
         line = next(self.lines(Cursor(offset=offset)), None)
-        return line.payload if isinstance(line, Line) else {}
+        return line.payload if isinstance(line, RolloutLine) else {}

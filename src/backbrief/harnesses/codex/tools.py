@@ -9,11 +9,11 @@ from dataclasses import dataclass, field
 from typing import Any
 
 from backbrief.harnesses.codex.calls import call_event, calls_in_script, changed_files
-from backbrief.harnesses.codex.outputs import Outcome, outcome_of
-from backbrief.harnesses.codex.rollout import Line, Rollout
+from backbrief.harnesses.codex.outputs import ParsedOutput, parse_output
+from backbrief.harnesses.codex.rollout import Rollout, RolloutLine
 from backbrief.harnesses.common_tools import exit_status, tool_result
+from backbrief.harnesses.cursor_state import as_id, remember, take
 from backbrief.harnesses.files import Record
-from backbrief.harnesses.notes import as_id, note, take
 from backbrief.harnesses.values import as_int, as_name, as_record, as_text, decoded, joined_text
 from backbrief.schemas.event import Action, Event, Status
 
@@ -28,7 +28,7 @@ _SETTLED_KEPT = 20
 
 
 @dataclass
-class ToolNotes:
+class OpenCalls:
     waiting: list[list[Any]] = field(default_factory=list)  # call id, action, process asked after, script's offset
     reports: list[list[Any]] = field(default_factory=list)  # id of a waiting call, its report's offset
     running: list[list[Any]] = field(default_factory=list)  # call id, process, script's offset
@@ -36,11 +36,11 @@ class ToolNotes:
     reported_in_script: list[str] = field(default_factory=list)  # the actions reported since the last script began
 
 
-class Tools:
-    def __init__(self, rollout: Rollout, notes: ToolNotes) -> None:
-        self._rollout, self._notes = rollout, notes
+class CodexTools:
+    def __init__(self, rollout: Rollout, state: OpenCalls) -> None:
+        self._rollout, self._state = rollout, state
 
-    def call(self, line: Line, cwd: str) -> Iterator[Event]:
+    def call(self, line: RolloutLine, cwd: str) -> Iterator[Event]:
         event = call_event(line.payload, cwd)
         if line.kind in _HAVE_NO_OUTPUT:
             event.call_id = event.call_id or f"{line.kind}:{as_id(line.envelope.get('timestamp'))}"
@@ -53,52 +53,52 @@ class Tools:
             asked = arguments.get("session_id", arguments.get("cell_id"))
             process = as_id(asked) or str(as_int(asked))
         elif event.action is Action.SCRIPT:
-            script, self._notes.reported_in_script = self._rollout.keep(line), []
-        note(self._notes.waiting, event.call_id or "", event.action, process, script)
+            script, self._state.reported_in_script = self._rollout.keep(line), []
+        remember(self._state.waiting, event.call_id or "", event.action, process, script)
         yield event
 
-    def output(self, line: Line, cwd: str) -> Iterator[Event]:
+    def output(self, line: RolloutLine, cwd: str) -> Iterator[Event]:
         call_id, output = as_id(line.payload.get("call_id")), line.payload.get("output")
-        _, action, process, script = take(self._notes.waiting, call_id) or ("", None, "", None)
+        _, action, process, script = take(self._state.waiting, call_id) or ("", None, "", None)
         text = joined_text(as_record(output).get("content", output))
-        outcome = outcome_of(text)
-        if outcome.status is Status.UNKNOWN and action not in _TELL_THEIR_STATUS:
-            outcome.status = Status.FAILED if as_record(output).get("success") is False else Status.PASSED
-        result = tool_result(call_id or None, outcome.text, outcome.status, outcome.exit_code)
-        if (noted := take(self._notes.reports, call_id)) and action != Action.POLL:
+        parsed = parse_output(text)
+        if parsed.status is Status.UNKNOWN and action not in _TELL_THEIR_STATUS:
+            parsed.status = Status.FAILED if as_record(output).get("success") is False else Status.PASSED
+        result = tool_result(call_id or None, parsed.text, parsed.status, parsed.exit_code)
+        if (noted := take(self._state.reports, call_id)) and action != Action.POLL:
             result = _reported(self._rollout.recall(noted[1]), result, cwd)
         if action == Action.DELEGATE:
             result.subagent = result.subagent or as_name(as_record(decoded(text)).get("agent_id"))
         if result.status is Status.STARTED and action != Action.POLL:
-            note(self._notes.running, call_id, outcome.process, script)
+            remember(self._state.running, call_id, parsed.process, script)
         else:
-            self._settle(call_id)
+            self._mark_ended(call_id)
             yield from self._unreported(script, result, cwd)
         yield result
         if action == Action.POLL:
-            yield from self._polled(process, outcome, cwd)
+            yield from self._polled(process, parsed, cwd)
 
-    def report(self, line: Line, cwd: str) -> Iterator[Event]:
+    def report(self, line: RolloutLine, cwd: str) -> Iterator[Event]:
         report = as_record(line.payload.get("item")) or line.payload
         call_id, action = as_id(report.get("call_id") or report.get("id")), REPORTS[as_text(report.get("type"))]
-        if any(call[0] == call_id for call in self._notes.waiting):
-            note(self._notes.reports, call_id, self._rollout.keep(line))
+        if any(call[0] == call_id for call in self._state.waiting):
+            remember(self._state.reports, call_id, self._rollout.keep(line))
             return
-        if action is Action.OTHER or call_id in self._notes.settled or report.get("source") == "user_shell":
+        if action is Action.OTHER or call_id in self._state.settled or report.get("source") == "user_shell":
             return
         result = _reported(report, tool_result(call_id or None, "", Status.UNKNOWN), cwd)
-        self._settle(call_id)
-        if not take(self._notes.running, call_id):
-            self._notes.reported_in_script = sorted({*self._notes.reported_in_script, action})
+        self._mark_ended(call_id)
+        if not take(self._state.running, call_id):
+            self._state.reported_in_script = sorted({*self._state.reported_in_script, action})
             yield _call_behind(report, result, action, cwd)
         result.derived = True
         yield result
 
-    def _polled(self, process: str, outcome: Outcome, cwd: str) -> Iterator[Event]:
+    def _polled(self, process: str, parsed: ParsedOutput, cwd: str) -> Iterator[Event]:
         # A poll can fail, or be refused, while the process goes on.
-        if outcome.has_ended and (launch := take(self._notes.running, process, column=1)):
-            self._settle(launch[0])
-            end = tool_result(launch[0], outcome.text, outcome.status, outcome.exit_code)
+        if parsed.has_ended and (launch := take(self._state.running, process, column=1)):
+            self._mark_ended(launch[0])
+            end = tool_result(launch[0], parsed.text, parsed.status, parsed.exit_code)
             end.derived = True
             yield from self._unreported(launch[2], end, cwd)
             yield end
@@ -110,16 +110,16 @@ class Tools:
         calls = list(calls_in_script(as_text(self._rollout.recall(script).get("input")), cwd))
         text = result.text if len(calls) == 1 else ""
         error = text.partition("Script error:\n")[2] if result.is_error else ""
-        status = Status.REFUSED if outcome_of(error).status is Status.REFUSED else Status.UNKNOWN
+        status = Status.REFUSED if parse_output(error).status is Status.REFUSED else Status.UNKNOWN
         for index, call in enumerate(calls):
-            if call.action not in self._notes.reported_in_script:
+            if call.action not in self._state.reported_in_script:
                 call.call_id = f"{result.call_id}:{index}"
                 end = tool_result(call.call_id, text, status)
                 call.derived = end.derived = True
                 yield from (call, end)
 
-    def _settle(self, call_id: str) -> None:
-        self._notes.settled = [*self._notes.settled[-_SETTLED_KEPT:], call_id]
+    def _mark_ended(self, call_id: str) -> None:
+        self._state.settled = [*self._state.settled[-_SETTLED_KEPT:], call_id]
 
 
 def _reported(report: Record, seen: Event, cwd: str) -> Event:

@@ -6,9 +6,9 @@ from collections.abc import Iterator
 from pathlib import Path
 
 from backbrief.harnesses.base import Harness
-from backbrief.harnesses.copilot_cli.log import Log
+from backbrief.harnesses.copilot_cli.log import CopilotLog
+from backbrief.harnesses.cursor_state import as_id
 from backbrief.harnesses.files import Record, Sample, read_records
-from backbrief.harnesses.notes import as_id
 from backbrief.harnesses.values import as_record
 from backbrief.schemas.event import Cursor, Item, PassedOver, SessionInfo
 
@@ -32,7 +32,7 @@ def _is_message(record: Record) -> bool:
 
 
 def _is_side_file(path: Path) -> bool:
-    """A session's folder also holds its plan, checkpoints, snapshots and working files."""
+    """Whether a file is one of those beside a session's log: its plan, checkpoints, snapshots and working files."""
     inside = _IN_SESSION_FOLDER.search(path.as_posix())
     return inside is not None and inside[1] != _LOG_NAME
 
@@ -46,7 +46,7 @@ def _read(path: Path, cursor: Cursor) -> Iterator[Item]:
         cursor.state["session"] = as_id(start.get("sessionId")) or as_id(named_by_place)
     session_id = str(cursor.state["session"])
     yield SessionInfo(native_id=session_id)
-    log = Log(session_id, cursor.state)
+    log = CopilotLog(session_id, cursor.state)
     for record in read_records(path, cursor):
         yield from [record] if isinstance(record, PassedOver) else log.items(record)
 

@@ -3,10 +3,10 @@
 from collections.abc import Iterator
 
 from backbrief.harnesses.common_tools import provider_error
-from backbrief.harnesses.copilot_cli.tools import Tools
+from backbrief.harnesses.copilot_cli.tools import CopilotTools
 from backbrief.harnesses.copilot_cli.usage import compaction_usage, shutdown_usage
+from backbrief.harnesses.cursor_state import as_id
 from backbrief.harnesses.files import Record
-from backbrief.harnesses.notes import as_id
 from backbrief.harnesses.notices import notice
 from backbrief.harnesses.values import as_name, as_record, as_text, as_time
 from backbrief.schemas.event import Event, Item, Kind, Notice, PassedOver, SessionInfo, UsageCall
@@ -20,9 +20,9 @@ _FAMILIES = (
 _KNOWN_FAMILIES = frozenset(_FAMILIES.split())
 
 
-class Log:
+class CopilotLog:
     def __init__(self, session_id: str, state: Record) -> None:
-        self._session_id, self._state, self._tools = session_id, state, Tools(state)
+        self._session_id, self._state, self._tools = session_id, state, CopilotTools(state)
 
     def items(self, record: Record) -> Iterator[Item]:
         kind, data = as_text(record.get("type")), as_record(record.get("data"))

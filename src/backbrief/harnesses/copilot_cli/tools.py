@@ -4,8 +4,8 @@ import re
 from collections.abc import Iterator
 
 from backbrief.harnesses.common_tools import exit_status, tool_call, tool_result
+from backbrief.harnesses.cursor_state import as_id
 from backbrief.harnesses.files import Record
-from backbrief.harnesses.notes import as_id
 from backbrief.harnesses.notices import notice, skill_notice
 from backbrief.harnesses.values import as_int, as_record, as_records, as_text, decoded
 from backbrief.schemas.event import Action, Event, Notice, Status
@@ -15,8 +15,8 @@ _EXITED = re.compile(r"<(?:shellId: ([^\s>]+) completed|exited) with exit code (
 _RUNNING = re.compile(r"<command (?:started in (?:detached )?background )?with (?:shell|session)Id: ([^\s>]+)[^<]*$")
 
 
-class Tools:
-    """Remembers ids alone, in the cursor's state, between a call and its result."""
+class CopilotTools:
+    """Makes events of calls and results, and keeps the ids of open calls in the cursor's state."""
 
     def __init__(self, state: Record) -> None:
         self._response_of: dict[str, str | None] = state.setdefault("response_of", {})

@@ -2,8 +2,8 @@
 
 from collections.abc import Iterator
 
+from backbrief.harnesses.cursor_state import as_id
 from backbrief.harnesses.files import Record
-from backbrief.harnesses.notes import as_id
 from backbrief.harnesses.values import as_count, as_name, as_record
 from backbrief.schemas.event import UsageCall
 

@@ -56,7 +56,7 @@ class _Chat:
         self._subagent = header.get("kind") == "subagent"
         self._project_hash = as_name(header.get("projectHash"))
         self._has_cwd = False
-        self._told: set[str] = set()
+        self._yielded: set[str] = set()
         self._first_events: dict[str, str] = {}
         self._messages = self._rewinds = 0
 
@@ -89,7 +89,7 @@ class _Chat:
             yield from self._message_items(record)
 
     def _replaced_history(self, messages: list[Record]) -> Iterator[Item]:
-        """These are copies, often under new ids. Only a compaction's summary is news."""
+        """Takes the folder and a compaction's summary from a rewritten history, whose other messages are copies."""
         for message in messages[:3]:
             text = _text(message.get("content")) if message.get("type") == "user" else ""
             if text.startswith("<session_context>"):
@@ -106,12 +106,12 @@ class _Chat:
         self._messages += 1
         message_id = as_name(message.get("id")) or str(self._messages)
         at, from_model = as_time(message.get("timestamp")), message["type"] == "gemini"
-        spoken = [(f"{digest64(event.kind, event.text):x}", event) for event in self._spoken(message) if event.text]
-        for part, event in chain(spoken, _tool_events(message, message_id)):
+        texts = [(f"{digest64(event.kind, event.text):x}", event) for event in self._text_events(message) if event.text]
+        for part, event in chain(texts, _tool_events(message, message_id)):
             event.native_id = f"{message_id}/{part}"
-            if event.native_id in self._told:
+            if event.native_id in self._yielded:
                 continue
-            self._told.add(event.native_id)
+            self._yielded.add(event.native_id)
             self._first_events.setdefault(message_id, event.native_id)
             event.at = event.at or at
             event.response_id = message_id if from_model and event.kind is not Kind.TOOL_RESULT else None
@@ -129,7 +129,7 @@ class _Chat:
                 cache_read=cached,
             )
 
-    def _spoken(self, message: Record) -> Iterator[Event]:
+    def _text_events(self, message: Record) -> Iterator[Event]:
         text = _text(message.get("content"))
         if message["type"] == "gemini":
             thoughts = as_records(message.get("thoughts"))
@@ -148,7 +148,7 @@ class _Chat:
             yield Event(kind=Kind.NOTICE, notice=Notice.INTERRUPTED if cancelled else Notice.OTHER, text=text)
 
     def _find_cwd(self, paths: list[str]) -> Iterator[SessionInfo]:
-        """The chat holds only a hash of its folder, which picks that folder out of any path at or under it."""
+        """Finds the chat's folder among `paths` and their parents, by the hash that is all the chat holds of it."""
         for path in paths:
             if self._has_cwd or len(path) > MAX_LABEL_CHARS:
                 continue

@@ -49,7 +49,7 @@ def call_event(call: Record) -> Event:
 
 
 def result_event(call: Record) -> Event | None:
-    """None while the call has not ended."""
+    """The call's result, or None while it has not ended."""
     if call.get("status") not in ("success", "error", "cancelled"):
         return None
     responses = (as_record(part.get("functionResponse")).get("response") for part in as_records(call.get("result")))

@@ -8,8 +8,8 @@ from itertools import chain, pairwise
 from backbrief.core.intake import digest64
 from backbrief.harnesses.files import Record
 from backbrief.harnesses.hermes import tools
-from backbrief.harnesses.hermes.history import History
-from backbrief.harnesses.hermes.messages import Message, call_id_of, parse
+from backbrief.harnesses.hermes.copies import CopyFinder
+from backbrief.harnesses.hermes.messages import HermesMessage, call_id_of, parse
 from backbrief.harnesses.notices import notice, skill_notice
 from backbrief.harnesses.provider_errors import error_notice
 from backbrief.harnesses.values import as_int, as_name, as_record, as_text
@@ -37,15 +37,15 @@ _PROCESS_ENDED = re.compile(r"\[IMPORTANT: Background process (\S{1,100}) [^\n]{
 
 
 def mode_of(source: object) -> str | None:
-    """Any source that is not one of Hermes's own is a chat platform."""
+    """The mode of a session from this source. Any source that is not one of Hermes's own is a chat platform."""
     return _MODES.get(as_text(source), "chat")
 
 
-class Conversation:
-    def __init__(self, history: History, *, typed: bool, subagents: Mapping[str, str] | None = None) -> None:
+class HermesConversation:
+    def __init__(self, copies: CopyFinder, *, typed: bool, subagents: Mapping[str, str] | None = None) -> None:
         """`typed` says whether a person wrote the requests. `subagents` gives the session that took each goal."""
-        self._history, self._typed, self._subagents = history, typed, subagents or {}
-        self._told: set[int] = set()
+        self._copies, self._typed, self._subagents = copies, typed, subagents or {}
+        self._yielded: set[int] = set()
         self._occurrences: Counter[int] = Counter()
         self._tools: dict[str | None, str | None] = {}
         self._running: dict[str, str | None] = {}
@@ -53,28 +53,28 @@ class Conversation:
 
     def read(self, rows: Iterable[Record | PassedOver]) -> Iterator[Event | PassedOver]:
         for message, following in pairwise(chain(_messages(rows), [None])):
-            if isinstance(message, Message):
-                yield from self._take(message, following if isinstance(following, Message) else None)
+            if isinstance(message, HermesMessage):
+                yield from self._take(message, following if isinstance(following, HermesMessage) else None)
             elif message is not None:
                 yield message
 
-    def _take(self, message: Message, following: Message | None) -> Iterator[Event]:
+    def _take(self, message: HermesMessage, following: HermesMessage | None) -> Iterator[Event]:
         if message.summary:
             name = f"summary/{digest64(message.summary):x}"
             yield Event(kind=Kind.NOTICE, notice=Notice.COMPACTION, text=message.summary, native_id=name, at=message.at)
-        position = self._history.place(message, following)
-        if position in self._told:
+        position = self._copies.place(message, following)
+        if position in self._yielded:
             return
-        self._told.add(position)
+        self._yielded.add(position)
         self._occurrences[message.signature] += 1
         name = f"{message.signature:x}.{self._occurrences[message.signature]}"
         for number, event in enumerate(self._events(message)):
             event.native_id = event.native_id or f"{name}/{number}"
-            event.at, event.rewound, event.inherited = message.at, message.undone, position < self._history.inherited
+            event.at, event.rewound, event.inherited = message.at, message.undone, position < self._copies.inherited
             event.response_id = name if message.role == "assistant" else None
             yield event
 
-    def _events(self, message: Message) -> Iterator[Event]:
+    def _events(self, message: HermesMessage) -> Iterator[Event]:
         if message.role == "tool":
             yield from self._result_events(message)
         elif message.role == "user":
@@ -83,7 +83,7 @@ class Conversation:
             if message.reasoning.strip():
                 yield Event(kind=Kind.REASONING, text=message.reasoning)
             if message.text:
-                yield _said(message.text)
+                yield _assistant_event(message.text)
             yield from self._call_events(message.calls)
 
     def _user_events(self, text: str) -> Iterator[Event]:
@@ -94,9 +94,9 @@ class Conversation:
             text = request.partition("\n\n[Runtime note:")[0].partition("\n\n[Loaded as part of")[0]
         for preamble in _PREAMBLES:
             if text.startswith(preamble):
-                note, end, text = text.partition("]\n")
+                preface, end, text = text.partition("]\n")
                 text = text.strip()
-                yield notice(Notice.CONTEXT, note + end.strip())
+                yield notice(Notice.CONTEXT, preface + end.strip())
         if text.startswith(_INJECTED):
             yield notice(Notice.CONTEXT, text)
             if ended := _PROCESS_ENDED.match(text):
@@ -120,7 +120,7 @@ class Conversation:
                 self._polled[call_id] = as_text(as_record(tools.arguments_of(call)).get("session_id"))
             yield event
 
-    def _result_events(self, message: Message) -> Iterator[Event]:
+    def _result_events(self, message: HermesMessage) -> Iterator[Event]:
         result, fields = tools.result_event(message.text, message.tool or self._tools.get(message.call_id))
         result.call_id = message.call_id
         yield result
@@ -144,7 +144,7 @@ class Conversation:
             )
 
 
-def _messages(rows: Iterable[Record | PassedOver]) -> Iterator[Message | PassedOver]:
+def _messages(rows: Iterable[Record | PassedOver]) -> Iterator[HermesMessage | PassedOver]:
     for row in rows:
         if isinstance(row, PassedOver):
             yield row
@@ -154,8 +154,8 @@ def _messages(rows: Iterable[Record | PassedOver]) -> Iterator[Message | PassedO
             yield PassedOver("unknown record type")
 
 
-def _said(text: str) -> Event:
-    """Hermes writes its own word of a broken-off turn in the model's role."""
+def _assistant_event(text: str) -> Event:
+    """A reply, or the notice that Hermes writes in the model's role when a turn is broken off."""
     if text.startswith("Operation interrupted"):
         return notice(Notice.INTERRUPTED, text)
     if text.startswith(("API call failed after", "I apologize, but I encountered repeated errors")):

@@ -7,9 +7,9 @@ from pathlib import Path
 
 from backbrief.core.intake import digest64
 from backbrief.harnesses.files import Record
-from backbrief.harnesses.hermes.conversation import Conversation, mode_of
-from backbrief.harnesses.hermes.history import History
-from backbrief.harnesses.hermes.messages import Message, parse
+from backbrief.harnesses.hermes.conversation import HermesConversation, mode_of
+from backbrief.harnesses.hermes.copies import CopyFinder
+from backbrief.harnesses.hermes.messages import HermesMessage, parse
 from backbrief.harnesses.hermes.usage import usage_calls
 from backbrief.harnesses.sqlite import Database, open_database
 from backbrief.harnesses.values import as_name, as_record, as_time, decoded
@@ -26,7 +26,7 @@ _SUMMARY_WITHIN = 8
 def read_database(path: Path, cursor: Cursor) -> Iterator[Item]:
     known, fingerprints = as_record(cursor.state.get("sessions")), {}
     with open_database(path, [*SIGNATURE, _USAGE_TABLE]) as database:
-        sessions = _Sessions(database)
+        sessions = _SessionTables(database)
         for session_id in sessions.ids():
             try:
                 row = sessions.row(session_id)
@@ -45,7 +45,7 @@ def holds_session(path: Path, session_id: str) -> bool:
         return any(database.rows("SELECT id FROM sessions WHERE id = ?", [session_id]))
 
 
-class _Sessions:
+class _SessionTables:
     def __init__(self, database: Database) -> None:
         self._database = database
         self._has_usage = database.has_table(_USAGE_TABLE)
@@ -60,12 +60,12 @@ class _Sessions:
         return next(self._database.rows("SELECT * FROM sessions WHERE id = ?", [session_id]), {"id": session_id})
 
     def fingerprint(self, session: Record) -> str:
-        """Changes with the session, and costs little more than a look at an index."""
+        """A value that changes whenever the session does, and is cheap to work out."""
         live = "total(id * active)" if self._has_undo else "0"
         query = f"SELECT count(*), max(id) AS last, {live} FROM messages WHERE session_id = ?"
         counts = next(self._database.rows(query, [session["id"]]))
         last = list(self._database.rows("SELECT * FROM messages WHERE id = ?", [counts["last"]]))
-        # Pruning a parent clears the link to it. Read again then, its history would pass for this session's own work.
+        # Pruning a parent clears the link to it. Read again then, its copies would pass for this session's own work.
         settled = {**session, "parent_session_id": None}
         return format(digest64(repr((settled, counts, last, self._usage_rows(session["id"])))), "x")
 
@@ -88,11 +88,11 @@ class _Sessions:
             reports_usage=True,
         )
         yield from usage_calls(session, self._usage_rows(session["id"]))
-        history = History()
+        copies = CopyFinder()
         if parent and (config.get("_branched_from") or self._continues(session["id"], parent, subagent)):
-            history = History(self._messages(parent))
+            copies = CopyFinder(self._messages(parent))
         typed = not subagent and mode != "cron"
-        conversation = Conversation(history, typed=typed, subagents=self._children_by_goal(session["id"]))
+        conversation = HermesConversation(copies, typed=typed, subagents=self._children_by_goal(session["id"]))
         yield from conversation.read(self._message_rows(session["id"]))
 
     def _continues(self, session_id: str, parent: str, subagent: bool) -> bool:
@@ -102,7 +102,7 @@ class _Sessions:
         return any(message.summary for message in islice(self._messages(session_id), _SUMMARY_WITHIN))
 
     def _children_by_goal(self, session_id: str) -> dict[str, str]:
-        """A delegating call does not name its subagent, whose first message is the call's goal."""
+        """Each subagent's id by its first message, which is the goal of the call that started it."""
         if not self._has_lineage:
             return {}
         children = self._database.rows("SELECT id FROM sessions WHERE parent_session_id = ?", [session_id])
@@ -113,7 +113,7 @@ class _Sessions:
                     found.setdefault(goal, child)
         return found
 
-    def _messages(self, session_id: str) -> Iterator[Message]:
+    def _messages(self, session_id: str) -> Iterator[HermesMessage]:
         return map(parse, self._message_rows(session_id))
 
     def _message_rows(self, session_id: str) -> Iterator[Record]:

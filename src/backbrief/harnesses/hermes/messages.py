@@ -17,7 +17,7 @@ _INLINE_DATA = re.compile(r"data:[\w.+/-]{1,100};base64,[A-Za-z0-9+/=]*")
 
 
 @dataclass(frozen=True, kw_only=True)
-class Message:
+class HermesMessage:
     role: str
     text: str
     summary: str
@@ -37,11 +37,11 @@ class Message:
 
     @cached_property
     def signature(self) -> int:
-        """The same for a message and its copies, whose arguments and output may have been cut short."""
+        """A digest shared by a message and its copies, whose arguments and output may have been cut short."""
         return digest64(self.role, self.tool_id or self.text)
 
 
-def parse(row: Record) -> Message:
+def parse(row: Record) -> HermesMessage:
     role = as_text(row.get("role"))
     text = _content_text(row.get("content"))
     if role == "assistant" and not text:
@@ -49,7 +49,7 @@ def parse(row: Record) -> Message:
             joined_text(item.get("content")) for item in as_records(decoded(row.get("codex_message_items")))
         )
     summary, text = ("", text) if role == "tool" else _split_summary(text)
-    return Message(
+    return HermesMessage(
         role=role,
         text=without_inline_data(text).strip(),
         summary=summary.strip(),

@@ -4,9 +4,9 @@ from collections.abc import Iterable, Iterator
 from pathlib import Path
 
 from backbrief.harnesses.files import Record, Sample, read_document, read_records
-from backbrief.harnesses.hermes.conversation import Conversation, mode_of
+from backbrief.harnesses.hermes.conversation import HermesConversation, mode_of
+from backbrief.harnesses.hermes.copies import CopyFinder
 from backbrief.harnesses.hermes.database import FILE_NAME, holds_session
-from backbrief.harnesses.hermes.history import History
 from backbrief.harnesses.sqlite import LockedDatabaseError
 from backbrief.harnesses.values import as_name, as_record, as_records, as_time
 from backbrief.schemas.errors import UnreadableSourceError
@@ -39,7 +39,7 @@ def read_old_file(path: Path) -> Iterator[Item]:
         opened_at=as_time(header.get("session_start")),
         closed_at=as_time(header.get("last_updated")),
     )
-    yield from Conversation(History(), typed=not subagent and mode != "cron").read(rows)
+    yield from HermesConversation(CopyFinder(), typed=not subagent and mode != "cron").read(rows)
 
 
 def _meta_line(sample: Sample) -> Record:

@@ -65,7 +65,7 @@ def result_event(content: str, tool: str | None) -> tuple[Event, Record]:
 
 
 def _leading_object(content: str) -> Record:
-    """Hints for the model can follow it."""
+    """The JSON object that opens a result, without the hints for the model that can follow it."""
     try:
         return as_record(json.JSONDecoder().raw_decode(content)[0])
     except (ValueError, RecursionError):

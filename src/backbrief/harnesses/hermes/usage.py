@@ -10,7 +10,7 @@ _FIGURES = ("input", "output", "cache_read", "cache_write")
 
 
 def usage_calls(session: Record, split_rows: Iterable[Record]) -> list[UsageCall]:
-    """The session's row has the last word on its totals. The other rows say whose they are, and add side tasks."""
+    """The totals in the session's row, split by model as its usage rows say, and the side tasks that those add."""
     by_route: dict[str, UsageCall] = {}
     for row in split_rows:
         route = "|".join(as_text(row.get(name)) for name in ("task", "model", "billing_provider"))

@@ -19,7 +19,7 @@ _SILENT = frozenset(_SILENT_TYPES.split())
 
 
 @dataclass
-class _Message:
+class _WireMessage:
     id: str
     timestamp: object
     kind: str
@@ -45,8 +45,8 @@ def cli_items(records: Iterable[Record | PassedOver], info: SessionInfo) -> Iter
             yield item
 
 
-def _whole_messages(records: Iterable[Record | PassedOver]) -> Iterator[_Message | PassedOver]:
-    held: _Message | None = None
+def _whole_messages(records: Iterable[Record | PassedOver]) -> Iterator[_WireMessage | PassedOver]:
+    held: _WireMessage | None = None
     for number, record in enumerate(records):
         if isinstance(record, PassedOver):
             yield record
@@ -65,7 +65,7 @@ def _whole_messages(records: Iterable[Record | PassedOver]) -> Iterator[_Message
         yield held
 
 
-def _unwrapped(record: Record, number: int) -> _Message:
+def _unwrapped(record: Record, number: int) -> _WireMessage:
     message = as_record(record.get("message"))
     payload = as_record(message.get("payload"))
     inner = as_record(payload.get("event")) if message.get("type") == "SubagentEvent" else {}
@@ -73,10 +73,10 @@ def _unwrapped(record: Record, number: int) -> _Message:
     by_subagent = inner.get("type") in ("ToolCall", "ToolCallPart", "ToolResult") and not payload.get("agent_id")
     if by_subagent:
         message, payload = inner, as_record(inner.get("payload"))
-    return _Message(str(number), record.get("timestamp"), as_text(message.get("type")), payload, by_subagent)
+    return _WireMessage(str(number), record.get("timestamp"), as_text(message.get("type")), payload, by_subagent)
 
 
-def _fragment(held: _Message, message: _Message) -> str | None:
+def _fragment(held: _WireMessage, message: _WireMessage) -> str | None:
     if (held.kind, message.kind) == ("ToolCall", "ToolCallPart"):
         return as_text(message.payload.get("arguments_part"))
     if held.kind == message.kind == "ContentPart" and held.payload.get("type") == message.payload.get("type"):
@@ -84,11 +84,11 @@ def _fragment(held: _Message, message: _Message) -> str | None:
     return None
 
 
-def _arguments(call: _Message) -> str:
+def _arguments(call: _WireMessage) -> str:
     return as_text(as_record(call.payload.get("function")).get("arguments")) + "".join(call.fragments)
 
 
-def _items(message: _Message, info: SessionInfo, actions: dict[str | None, Action | None]) -> Iterator[Item]:
+def _items(message: _WireMessage, info: SessionInfo, actions: dict[str | None, Action | None]) -> Iterator[Item]:
     payload = message.payload
     match message.kind:
         case "TurnBegin" | "SteerInput":

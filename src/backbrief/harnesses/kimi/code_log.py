@@ -4,9 +4,9 @@ from collections.abc import Iterator
 from datetime import datetime
 
 from backbrief.harnesses.common_tools import provider_error, request, tool_call
+from backbrief.harnesses.cursor_state import as_id
 from backbrief.harnesses.files import Record
 from backbrief.harnesses.kimi.results import call_result, part_events
-from backbrief.harnesses.notes import as_id
 from backbrief.harnesses.notices import notice
 from backbrief.harnesses.values import as_count, as_name, as_record, as_text, as_time, joined_text
 from backbrief.schemas.event import Event, Item, Kind, Notice, PassedOver, SessionInfo, UsageCall
@@ -42,7 +42,7 @@ class CodeLog:
             yield item
 
     def _record_id(self, at: datetime | None) -> str:
-        """Most records have no id. The latest time, and the order within it, hold even if earlier lines are lost."""
+        """Names a record by the latest time and its order within it, which hold even if earlier lines are lost."""
         if at and at.timestamp() > self._state.get("moment", 0):
             self._state["moment"], self._state["order"] = at.timestamp(), 0
         self._state["order"] = self._state.get("order", 0) + 1

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from backbrief.harnesses.files import Record, Sample
-from backbrief.harnesses.opencode.session import Message, session_items
+from backbrief.harnesses.opencode.session import OpenCodeMessage, session_items
 from backbrief.harnesses.sqlite import Database, LockedDatabaseError, has_columns, open_database
 from backbrief.harnesses.values import as_name, as_record, as_records, decoded
 from backbrief.schemas.errors import UnreadableSourceError
@@ -61,7 +61,7 @@ def read(path: Path, cursor: Cursor) -> Iterator[Item]:
 
 
 def upgraded_session(folder: Path, session_id: str) -> list[Item]:
-    """An upgrade copies sessions into a database and leaves their files behind. The database is the one kept up."""
+    """Reads a session from the database that an upgrade copied it to, leaving its old files behind."""
     for path in databases_in(folder):
         try:
             if items := _session_in(path, session_id):
@@ -92,7 +92,7 @@ def _sessions(database: Database) -> dict[str, _Tables]:
 
 
 def _fingerprint(database: Database, tables: _Tables, session_id: str) -> str:
-    """Rows change in place, a revert deletes them, and the session's own time can lag behind both."""
+    """A value that changes when a row is edited or deleted, which the session's own time does not always show."""
     # The remainder keeps the sum small enough to be exact.
     measure = "SELECT count(*) || ':' || total(time_updated % 1000000007) AS mark FROM {} WHERE {} = ?"
     keys = {tables.sessions: "id", tables.messages: "session_id", tables.parts: "session_id"}
@@ -114,7 +114,7 @@ def _session(database: Database, tables: _Tables, session_id: str) -> Iterator[I
         yield from session_items(session, _messages(database, tables, session_id))
 
 
-def _messages(database: Database, tables: _Tables, session_id: str) -> Iterator[Message]:
+def _messages(database: Database, tables: _Tables, session_id: str) -> Iterator[OpenCodeMessage]:
     has_parts = database.has_table(tables.parts)
     messages = f"SELECT * FROM {tables.messages} WHERE session_id = ? ORDER BY {tables.message_order}"
     parts = f"SELECT data FROM {tables.parts} WHERE message_id = ? ORDER BY {tables.part_order}"
@@ -123,7 +123,7 @@ def _messages(database: Database, tables: _Tables, session_id: str) -> Iterator[
         if info:
             info.update(id=row["id"], role=row.get("type") or info.get("role"))
         stored = [_data(part) for part in database.rows(parts, [row["id"]])] if has_parts else []
-        yield Message(info, stored or as_records(info.get("content")))
+        yield OpenCodeMessage(info, stored or as_records(info.get("content")))
 
 
 def _data(row: Record) -> Record:

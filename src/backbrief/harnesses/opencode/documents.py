@@ -6,7 +6,7 @@ from pathlib import Path
 
 from backbrief.harnesses.files import Record, read_document
 from backbrief.harnesses.opencode import database
-from backbrief.harnesses.opencode.session import Message, session_items
+from backbrief.harnesses.opencode.session import OpenCodeMessage, session_items
 from backbrief.harnesses.values import as_count, as_name, as_record, as_records, as_text
 from backbrief.schemas.errors import UnreadableSourceError
 from backbrief.schemas.event import Item
@@ -31,7 +31,7 @@ def is_side_file(path: Path) -> bool:
 
 
 def companions(path: Path) -> list[Path]:
-    """Files are named after their ids. A new part shows in its folder's time; only the last message's parts change."""
+    """The files and folders whose times show that a session has changed. Only its last message's parts can."""
     if (storage := _storage(path)) is None:
         return []
     names = dict.fromkeys((path.stem, path.stem.removeprefix("ses_")))
@@ -44,7 +44,7 @@ def read(path: Path) -> Iterator[Item]:
     document = as_record(read_document(path))
     if "messages" in document:
         messages = (
-            Message(as_record(message.get("info")), as_records(message.get("parts")))
+            OpenCodeMessage(as_record(message.get("info")), as_records(message.get("parts")))
             for message in as_records(document["messages"])
         )
         yield from session_items(as_record(document.get("info")), messages)
@@ -64,12 +64,12 @@ def _storage(path: Path) -> Path | None:
 
 
 def _files(folder: Path, name: object) -> list[Path]:
-    """An id comes from a transcript, so it may name a folder here and nothing beyond."""
+    """The files in the folder that an id names. The id is untrusted, so it can reach no other folder."""
     return sorted((folder / name).glob("*.json")) if isinstance(name, str) and _PLAIN_ID.fullmatch(name) else []
 
 
 def _load(files: list[Path]) -> list[Record]:
-    """A file that cannot be read is an empty record."""
+    """The record in a file, or an empty one if the file cannot be read."""
     records = []
     for file in files:
         try:
@@ -79,7 +79,7 @@ def _load(files: list[Path]) -> list[Record]:
     return records
 
 
-def _stored_messages(storage: Path, session_id: object) -> Iterator[Message]:
+def _stored_messages(storage: Path, session_id: object) -> Iterator[OpenCodeMessage]:
     messages = _load(_files(storage / "message", session_id))
     for message in sorted(messages, key=lambda message: as_count(as_record(message.get("time")).get("created"))):
-        yield Message(message, _load(_files(storage / "part", message.get("id"))))
+        yield OpenCodeMessage(message, _load(_files(storage / "part", message.get("id"))))

@@ -20,19 +20,19 @@ _SILENT_ROLES = ("idle", "system", "agent-switched", "model-switched", "location
 _REASONING_APART_FROM = (1, 3, 16)
 
 
-class Message(NamedTuple):
-    """An empty record is one that could not be read."""
+class OpenCodeMessage(NamedTuple):
+    """A message and its parts. An empty record is one that could not be read."""
 
     info: Record
     parts: list[Record]
 
 
-def session_items(session: Record, messages: Iterable[Message]) -> Iterator[Item]:
+def session_items(session: Record, messages: Iterable[OpenCodeMessage]) -> Iterator[Item]:
     info = _info(session)
     yield info
     reverted_from = as_name(as_record(session.get("revert")).get("messageID"))
     inherited, rewound, interrupted = True, False, False
-    end = Message({}, [])
+    end = OpenCodeMessage({}, [])
     for number, (message, following) in enumerate(pairwise(chain(messages, [end]))):
         message_id, created = as_name(message.info.get("id")) or str(number), _time(message.info, "created")
         # A fork begins with copies, under new ids, that keep their times.
@@ -76,7 +76,7 @@ def _time(record: Record, name: str) -> datetime | None:
     return as_time(as_record(record.get("time")).get(name))
 
 
-def _message_items(message: Message, in_subagent: bool, *, is_last: bool) -> Iterator[Event | PassedOver]:
+def _message_items(message: OpenCodeMessage, in_subagent: bool, *, is_last: bool) -> Iterator[Event | PassedOver]:
     info = message.info
     yield from (PassedOver("corrupt record") for record in (info, *message.parts) if not record)
     match info.get("role"):
@@ -100,7 +100,7 @@ def _message_items(message: Message, in_subagent: bool, *, is_last: bool) -> Ite
             yield PassedOver("unknown record type")
 
 
-def _user_events(message: Message, in_subagent: bool) -> Iterator[Event]:
+def _user_events(message: OpenCodeMessage, in_subagent: bool) -> Iterator[Event]:
     texts = [part for part in message.parts if part.get("type") == "text" and not part.get("ignored")]
     typed = [part for part in texts if not part.get("synthetic")]
     if typed or "text" in message.info:
@@ -114,7 +114,7 @@ def _skill(record: Record) -> Event:
     return skill_notice(as_text(record.get("name")) or as_text(record.get("skill")))
 
 
-def _assistant_items(message: Message, *, is_over: bool) -> Iterator[Event | PassedOver]:
+def _assistant_items(message: OpenCodeMessage, *, is_over: bool) -> Iterator[Event | PassedOver]:
     if message.info.get("summary") is True:
         yield notice(Notice.COMPACTION, joined_text([part for part in message.parts if part.get("type") == "text"]))
         return
@@ -132,13 +132,13 @@ def _assistant_items(message: Message, *, is_over: bool) -> Iterator[Event | Pas
         elif part.get("type") in ("text", "reasoning"):
             yield from results
             results.clear()
-            yield _said(part)
+            yield _text_event(part)
         elif part and part.get("type") not in _SILENT_PARTS:
             yield PassedOver("unknown record type")
     yield from results
 
 
-def _said(part: Record) -> Event:
+def _text_event(part: Record) -> Event:
     text = as_text(part.get("text"))
     if part.get("synthetic"):
         return notice(Notice.CONTEXT, text)

@@ -5,8 +5,8 @@ from collections.abc import Iterator
 from pathlib import Path, PureWindowsPath
 from typing import Any
 
+from backbrief.harnesses.cursor_state import as_id
 from backbrief.harnesses.files import Record, Sample, read_records
-from backbrief.harnesses.notes import as_id
 from backbrief.harnesses.notices import notice, skill_notice
 from backbrief.harnesses.pi import messages
 from backbrief.harnesses.values import as_name, as_record, as_records, as_text, as_time, joined_text
@@ -67,7 +67,7 @@ def _entry_items(entry: Record, info: SessionInfo, state: dict[str, Any]) -> Ite
 
 
 def _step_in_tree(entry: Record, first_event: str | None, state: dict[str, Any]) -> str | None:
-    """Notes the entry. If its parent is not the entry before it, gives the first event that it leaves behind."""
+    """Remembers the entry. If its parent is not the entry before it, gives the first event that it leaves behind."""
     if not (entry_id := as_id(entry.get("id"))):
         return None
     recent: list[list[str | None]] = state.setdefault("recent", [])

@@ -6,8 +6,8 @@ from datetime import datetime
 from pathlib import PureWindowsPath
 from typing import Any
 
+from backbrief.harnesses.cursor_state import as_id
 from backbrief.harnesses.files import Record
-from backbrief.harnesses.notes import as_id
 from backbrief.harnesses.provider_errors import error_notice
 from backbrief.harnesses.values import arguments_text, as_count, as_name, as_record, as_records, as_text, joined_text
 from backbrief.schemas.event import Action, Event, FileEdit, Kind, Notice, Status, UsageCall
@@ -93,7 +93,7 @@ def call_event(block: Record) -> Event:
 
 
 def result_event(message: Record) -> Event:
-    """How a shell command ended is left to the harness: each words it in its own way."""
+    """Makes a result, with no exit code: each harness words that in its own way."""
     text, is_error = joined_text(message.get("content")), message.get("isError") is True
     if not is_error:
         status = Status.PASSED
@@ -116,7 +116,7 @@ def is_shell(result: Event) -> bool:
 
 
 def usage_calls(holder: Record, record_id: str, at: datetime | None, state: dict[str, Any]) -> Iterator[UsageCall]:
-    """A record that names no model, such as a compaction, used the one named last."""
+    """The record's usage. One that names no model, such as a compaction, used the model named last."""
     for name in ("provider", "model"):
         state[name] = as_id(holder.get(name)) or state.get(name)
     usage = as_record(holder.get("usage"))

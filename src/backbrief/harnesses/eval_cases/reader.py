@@ -1,35 +1,24 @@
-"""Reads the transcript in an eval case as ledger entries, and writes entries as a case's parts."""
+"""Reads the parts of an eval case as ledger entries."""
 
 import re
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import fields
 from datetime import UTC
 from itertools import count, groupby
-from typing import Any
 
 from backbrief.core.card.evidence import Subagent
-from backbrief.core.card.metrics import is_own
 from backbrief.core.claims.lexer import path_in
 from backbrief.core.entries import excerpt
 from backbrief.core.evals.transcript import Transcript
 from backbrief.core.intake import Redact, clean_event
 from backbrief.harnesses.common_tools import tool_call, tool_result
+from backbrief.harnesses.eval_cases import LEDGER_FIELDS
 from backbrief.harnesses.notices import notice
 from backbrief.harnesses.values import decoded
 from backbrief.schemas.eval_case import Case, Part
 from backbrief.schemas.event import Action, Entry, Event, Kind, Notice, Standing, Status
 
-_STEPS = {
-    Kind.PROMPT: "prompt",
-    Kind.REPLY: "response",
-    Kind.TOOL_CALL: "tool_call",
-    Kind.TOOL_RESULT: "tool_result",
-    Kind.NOTICE: "notice",
-}
 _OTHER_SHELLS = ("terminal", "exec", "run", "run_command", "run_terminal_cmd", "sh")
-# No summary is shown their text, which can be a person's whole instruction file.
-_UNSHOWN = (Notice.CONTEXT, Notice.SKILL, Notice.COMPACTION, Notice.RECAP, Notice.OTHER)
-_LEDGER_FIELDS = ("call_id", "action", "paths", "edits", "subagent", "derived")
 
 
 def read_case(case: Case, redact: Redact) -> Transcript:
@@ -37,26 +26,10 @@ def read_case(case: Case, redact: Redact) -> Transcript:
     return Transcript(_entries(case.parts, redact), subagents, case.branch)
 
 
-def as_parts(entries: Iterable[Entry]) -> list[dict[str, Any]]:
-    return [
-        {
-            "step": _STEPS[entry.kind],
-            "ref": entry.ref,
-            "text": "" if entry.notice in _UNSHOWN else entry.text,
-            "tool_name": entry.tool,
-            "rewound": entry.standing is Standing.REWOUND,
-            **{name: getattr(entry, name) for name in ("at", "is_error", "status", "exit_code", "notice")},
-            **{name: getattr(entry, name) for name in _LEDGER_FIELDS},
-        }
-        for entry in entries
-        if is_own(entry) and entry.kind in _STEPS
-    ]
-
-
 def _entries(parts: Sequence[Part], redact: Redact) -> list[Entry]:
     numbers = count(max((int(part.ref[1:]) for part in parts if part.ref), default=0) + 1)
     entries = []
-    for part in _spelt_out(parts):
+    for part in _expanded(parts):
         event = _event(part)
         clean_event(event, redact)
         entry = _entry(event, int(part.ref[1:]) if part.ref else next(numbers))
@@ -72,10 +45,10 @@ def _entry(event: Event, seq: int) -> Entry:
     return Entry(seq=seq, **{each.name: getattr(event, each.name) for each in fields(Event)})
 
 
-def _spelt_out(parts: Sequence[Part]) -> Iterator[Part]:
+def _expanded(parts: Sequence[Part]) -> Iterator[Part]:
     for part in parts:
         if part.step == "repeat":
-            yield from _spelt_out([_in_round(each, n) for n in range(1, part.repeat + 1) for each in part.parts])
+            yield from _expanded([_in_round(each, n) for n in range(1, part.repeat + 1) for each in part.parts])
         elif part.step == "tool_call" and part.result is not None:
             yield part
             yield part.model_copy(update={"step": "tool_result", "text": part.result, "ref": None, "edits": ()})
@@ -100,13 +73,13 @@ def _event(part: Part) -> Event:
         event = notice(part.notice or Notice.OTHER, part.text)
     else:
         event = Event(kind=Kind.PROMPT if part.step == "prompt" else Kind.REPLY, text=part.text)
-    for name in _LEDGER_FIELDS:
+    for name in LEDGER_FIELDS:
         setattr(event, name, getattr(part, name) or getattr(event, name))
     return event
 
 
 def _call(part: Part) -> Event:
-    """The text is the tool's arguments as JSON, a command line, a patch, or a path with perhaps a remark."""
+    """Makes a call from a part whose text is JSON arguments, a command line, a patch, or a path and a remark."""
     name = (part.tool_name or "").strip()
     given = decoded(part.text)
     arguments = given if isinstance(given, dict) else None
@@ -148,7 +121,7 @@ def _paired(entries: list[Entry], numbers: Iterator[int]) -> Iterator[Entry]:
 
 
 def _unanswered(calls: list[Entry], results: list[Entry]) -> list[Entry]:
-    """From the end, so that of fewer results than calls the last is the last call's."""
+    """Pairs results with calls, by tool and then from the end, and returns the calls that are left without one."""
     by_tool: dict[str, list[Entry]] = {}
     for call in calls:
         by_tool.setdefault((call.tool or "").lower(), []).append(call)

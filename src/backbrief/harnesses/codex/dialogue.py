@@ -5,7 +5,7 @@ from dataclasses import dataclass
 
 from backbrief.core.intake import digest64
 from backbrief.harnesses.codex import messages
-from backbrief.harnesses.codex.rollout import Line
+from backbrief.harnesses.codex.rollout import RolloutLine
 from backbrief.harnesses.files import Record
 from backbrief.harnesses.notices import notice
 from backbrief.harnesses.values import as_record, as_records, as_text, joined_text
@@ -13,13 +13,13 @@ from backbrief.schemas.event import Event, Kind, Notice
 
 
 @dataclass
-class Conversation:
+class RolloutDialogue:
     prompt_source: str = ""
     replies_are_events: bool = False
     last_reply: str = ""
     turn_failed: bool = False
 
-    def from_response_item(self, line: Line) -> Iterator[Event]:
+    def from_response_item(self, line: RolloutLine) -> Iterator[Event]:
         payload = line.payload
         if line.kind == "reasoning":
             if text := joined_text(payload.get("summary")) or joined_text(payload.get("content")):
@@ -39,7 +39,7 @@ class Conversation:
             yield Event(kind=Kind.REPLY, text=text)
 
     def from_event(self, kind: str, payload: Record) -> Iterator[Event]:
-        """`payload` is an event's, or the item that the event completes."""
+        """Reads an `event_msg`, from its own payload or from the item that it completes."""
         match kind:
             case "user_message" if payload.get("kind") in (None, "plain"):
                 images = payload.get("images") or payload.get("local_images")

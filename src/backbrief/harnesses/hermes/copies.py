@@ -10,17 +10,17 @@ from collections import defaultdict
 from collections.abc import Iterable
 from datetime import datetime
 
-from backbrief.harnesses.hermes.messages import Message
+from backbrief.harnesses.hermes.messages import HermesMessage
 
 _BEFORE_ALL = -1
 
 
-class History:
-    def __init__(self, parents_messages: Iterable[Message] = ()) -> None:
+class CopyFinder:
+    def __init__(self, parents_messages: Iterable[HermesMessage] = ()) -> None:
         self._positions: defaultdict[int, list[int]] = defaultdict(list)
         self._times: dict[tuple[int, datetime | None], int] = {}
         self._length = 0
-        self._previous: Message | None = None
+        self._previous: HermesMessage | None = None
         self._first_compacted = False
         for message in parents_messages:
             self._add(message, copyable=True)
@@ -28,7 +28,7 @@ class History:
         """Positions below this are the parent's."""
         self._last_copied: int | None = _BEFORE_ALL if self.inherited else None
 
-    def place(self, message: Message, following: Message | None) -> int:
+    def place(self, message: HermesMessage, following: HermesMessage | None) -> int:
         """The position of the message's original: a new one, unless it is a copy."""
         previous, self._previous = self._previous, message
         if message.summary or (previous and previous.compacted and not (message.compacted or message.undone)):
@@ -43,7 +43,9 @@ class History:
         # A compaction never keeps what was undone.
         return self._add(message, copyable=bool(message.tool_id) or not message.undone)
 
-    def _original(self, message: Message, previous: Message | None, following: Message | None) -> int | None:
+    def _original(
+        self, message: HermesMessage, previous: HermesMessage | None, following: HermesMessage | None
+    ) -> int | None:
         if not (positions := self._positions.get(message.signature)):
             return None
         if message.tool_id:
@@ -57,13 +59,13 @@ class History:
             return self._times.get((message.signature, message.at))
         return None
 
-    def _goes_on_copying(self, following: Message) -> bool:
+    def _goes_on_copying(self, following: HermesMessage) -> bool:
         repeats = following.signature in self._positions
         if following.tool_id and repeats:
             return True
         return self._first_compacted and (repeats or bool(following.summary))
 
-    def _add(self, message: Message, *, copyable: bool) -> int:
+    def _add(self, message: HermesMessage, *, copyable: bool) -> int:
         position, self._length = self._length, self._length + 1
         if copyable:
             self._positions[message.signature].append(position)
