@@ -7,7 +7,7 @@ from backbrief.core.card.evidence import Subagent, gather
 from backbrief.core.entries import LoadedSession, load_sessions
 from backbrief.core.redact import Redactor
 from backbrief.harnesses.discovery import find_files
-from backbrief.harnesses.reading import read_batches, starting_point
+from backbrief.harnesses.incremental import read_batches, starting_point
 from backbrief.harnesses.registry import recognise
 from backbrief.schemas.event import Entry
 from backbrief.schemas.evidence import Evidence

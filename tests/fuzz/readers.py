@@ -11,7 +11,7 @@ from backbrief.core.claims.audit import audit
 from backbrief.core.entries import load_sessions
 from backbrief.core.intake import storable_json
 from backbrief.core.summary.compact import compact
-from backbrief.harnesses.reading import read_batches, starting_point
+from backbrief.harnesses.incremental import read_batches, starting_point
 from backbrief.harnesses.registry import recognise
 from backbrief.schemas.card import About, Card, Usage
 from backbrief.schemas.errors import UnreadableSourceError

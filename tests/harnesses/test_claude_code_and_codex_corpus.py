@@ -9,7 +9,7 @@ from functools import cache
 
 import pytest
 
-from backbrief.harnesses.reading import read_batches
+from backbrief.harnesses.incremental import read_batches
 from backbrief.harnesses.registry import all_harnesses, recognise
 from backbrief.schemas.event import Cursor, Kind, Status
 from tests.support.claude_code import Transcript

@@ -8,7 +8,7 @@ import pytest
 
 from backbrief.core.entries import load_sessions
 from backbrief.harnesses.hermes import HARNESS
-from backbrief.harnesses.reading import read_batches
+from backbrief.harnesses.incremental import read_batches
 from backbrief.harnesses.sources import SourceReader
 from backbrief.schemas.event import Cursor, Kind, Notice, Standing, Status
 from backbrief.settings import Config

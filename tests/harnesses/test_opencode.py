@@ -5,7 +5,7 @@ from contextlib import closing
 
 import pytest
 
-from backbrief.harnesses.reading import read_batches
+from backbrief.harnesses.incremental import read_batches
 from backbrief.harnesses.registry import all_harnesses
 from backbrief.harnesses.sqlite import LockedDatabaseError
 from backbrief.schemas.event import Cursor, FileEdit, Kind, Notice, Operation, Standing

@@ -5,7 +5,7 @@ import json
 import random
 from contextlib import suppress
 
-from backbrief.harnesses.reading import read_batches
+from backbrief.harnesses.incremental import read_batches
 from backbrief.harnesses.registry import all_harnesses
 from backbrief.schemas.errors import UnreadableSourceError
 from backbrief.schemas.event import Cursor, Kind, Status

@@ -4,7 +4,7 @@ import json
 from dataclasses import asdict
 
 from backbrief.core.entries import load_sessions
-from backbrief.harnesses.reading import read_batches, starting_point
+from backbrief.harnesses.incremental import read_batches, starting_point
 from backbrief.harnesses.registry import recognise
 from backbrief.schemas.event import Cursor
 

@@ -14,7 +14,7 @@ from backbrief.core.redact import Redactor
 from backbrief.core.text import counted
 from backbrief.harnesses.base import Harness
 from backbrief.harnesses.files import Sample, read_document
-from backbrief.harnesses.reading import read_batches, starting_point
+from backbrief.harnesses.incremental import read_batches, starting_point
 from backbrief.harnesses.registry import recognise
 from backbrief.harnesses.repository import find_repository, project_name
 from backbrief.schemas.batch import Batch

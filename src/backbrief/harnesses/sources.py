@@ -12,7 +12,7 @@ from backbrief.core.own_runs import is_own_run
 from backbrief.harnesses.base import Harness
 from backbrief.harnesses.discovery import Stamper
 from backbrief.harnesses.files import Sample
-from backbrief.harnesses.reading import read_batches, starting_point
+from backbrief.harnesses.incremental import read_batches, starting_point
 from backbrief.harnesses.registry import all_harnesses, recognise
 from backbrief.harnesses.repository import find_repository, rule_names
 from backbrief.harnesses.sqlite import LockedDatabaseError
