@@ -13,7 +13,8 @@ from backbrief.ledger.queries.forgetting import erase
 from backbrief.ledger.queries.usage import roll_up
 from backbrief.schemas.errors import BackbriefError
 from backbrief.schemas.job import JobKind
-from backbrief.usage.report import overview, usage
+from backbrief.usage.outcomes import overview
+from backbrief.usage.report import usage
 from tests.support.archive import answer, column, id_of, parser_fix, rows, run_owed, summarize
 from tests.support.claude_code import Transcript
 from tests.support.cli import backbrief
