@@ -1,19 +1,38 @@
 """Types and expressions that queries share."""
 
 from collections import defaultdict
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from datetime import timedelta
-from typing import Any
+from typing import Any, TypeVar
 
 from psycopg import Cursor
-from sqlalchemy import ColumnElement, Connection, Float, Row, Select, cast, func, text
+from sqlalchemy import ColumnElement, Connection, Executable, Float, Row, Select, cast, func, text
 
+Model = TypeVar("Model")
+Parameters = Mapping[str, Any] | None
 AnyRow = Row[*tuple[Any, ...]]
 AnySelect = Select[*tuple[Any, ...]]
 
 # Longer than any transcript is old, and short enough for Postgres to subtract from today.
 _MAX_HOURS = 24 * 365 * 200
 _KEEP_TO_INDEXES = text("SELECT set_config('enable_seqscan', 'off', true), set_config('jit', 'off', true)")
+
+
+def fetch_all(
+    connection: Connection, model: Callable[..., Model], query: Executable, parameters: Parameters = None
+) -> list[Model]:
+    """Runs a query, and passes each row's columns to `model` by name. A dataclass refuses a column that it lacks."""
+    result = connection.execute(query, parameters)
+    names = tuple(result.keys())
+    return [model(**dict(zip(names, row, strict=True))) for row in result]
+
+
+def fetch_one(
+    connection: Connection, model: Callable[..., Model], query: Executable, parameters: Parameters = None
+) -> Model | None:
+    """The first row of `fetch_all`, or None."""
+    row = connection.execute(query, parameters).first()
+    return None if row is None else model(**row._asdict())
 
 
 def hours_ago(hours: float) -> ColumnElement[Any]:
