@@ -8,6 +8,7 @@ from backbrief.context import Archive
 from backbrief.jobs import broker
 from backbrief.jobs.runner import run_jobs
 from backbrief.ledger.queries import forgetting, sessions
+from backbrief.ledger.queries.sessions import SessionRow
 from backbrief.memory.queries import facts, index, lost_facts
 from backbrief.schemas.job import JobKind
 from backbrief.store.locks import again_after_deadlock
@@ -45,7 +46,7 @@ def forget(archive: Archive, name: str) -> dict[str, Any]:
 
 
 @again_after_deadlock
-def _erase(archive: Archive, name: str) -> tuple[AnyRow, forgetting.Erased, Sequence[AnyRow], int]:
+def _erase(archive: Archive, name: str) -> tuple[SessionRow, forgetting.Erased, Sequence[AnyRow], int]:
     """Returns the session, what went with it, the promoted facts that it backed, and how many others lost words."""
     with archive.engine.begin() as connection:
         row = sessions.find(connection, name)

@@ -20,7 +20,7 @@ from backbrief.jobs.runner import BatchResult, JobResult
 from backbrief.ledger.queries import sessions
 from backbrief.ledger.queries.copies import settle_copies, sharing_among
 from backbrief.ledger.queries.entries import ReadAhead, read_entries
-from backbrief.ledger.queries.sessions import session
+from backbrief.ledger.queries.sessions import SessionRow, SubagentRow, session
 from backbrief.ledger.queries.usage import own_totals_by_session
 from backbrief.schemas.card import About, Card, Tokens, Usage, Verdict
 from backbrief.schemas.job import JobKind, Lease, Priority
@@ -68,7 +68,7 @@ def build_jobs(archive: Archive, leases: Sequence[Lease]) -> BatchResult:
 
 
 @again_after_deadlock
-def settled_session(archive: Archive, session_id: UUID, priority: Priority) -> AnyRow | None:
+def settled_session(archive: Archive, session_id: UUID, priority: Priority) -> SessionRow | None:
     """The session, once any history that it shares with a fork has been given to its owner."""
     with archive.engine.begin() as connection:
         others = [changed for changed in settle_copies(connection, session_id) if changed != session_id]
@@ -76,7 +76,7 @@ def settled_session(archive: Archive, session_id: UUID, priority: Priority) -> A
         return sessions.get(connection, session_id)
 
 
-def current_card(connection: Connection, config: Config, row: AnyRow) -> Card:
+def current_card(connection: Connection, config: Config, row: SessionRow) -> Card:
     """The stored card or, while that is stale, one built on the spot."""
     fresh = {"session_id": row.id, "revision": row.revision, "built_with": _built_with(config)}
     stored = connection.execute(_STORED, fresh).first()
@@ -109,7 +109,7 @@ def enqueue_stale_cards(archive: Archive) -> int:
 
 
 @again_after_deadlock
-def _build_and_index(archive: Archive, session_ids: Sequence[UUID]) -> list[tuple[AnyRow, Card]]:
+def _build_and_index(archive: Archive, session_ids: Sequence[UUID]) -> list[tuple[SessionRow, Card]]:
     with archive.engine.begin() as connection:
         disable_seqscan(connection)
         # Each subagent straight after its parent, whose card takes the same events.
@@ -125,13 +125,13 @@ def _build_and_index(archive: Archive, session_ids: Sequence[UUID]) -> list[tupl
     return list(zip(rows, built, strict=True))
 
 
-def _build(connection: Connection, config: Config, rows: Sequence[AnyRow]) -> tuple[list[Card], dict[UUID, Memo]]:
+def _build(connection: Connection, config: Config, rows: Sequence[SessionRow]) -> tuple[list[Card], dict[UUID, Memo]]:
     session_ids = [row.id for row in rows]
     children = sessions.subagents_by_parent(connection, session_ids)
     totals = own_totals_by_session(connection, session_ids)
-    in_order = [each for row in rows for each in (row, *children[row.id])]
-    entries = ReadAhead(connection, {each.id: each.last_seq for each in in_order})
-    long = (row.id for row in rows if sum(each.last_seq for each in (row, *children[row.id])) > _LONG_EVENTS)
+    families: dict[UUID, list[SessionRow | SubagentRow]] = {row.id: [row, *children[row.id]] for row in rows}
+    entries = ReadAhead(connection, {each.id: each.last_seq for family in families.values() for each in family})
+    long = (row.id for row in rows if sum(each.last_seq for each in families[row.id]) > _LONG_EVENTS)
     used = {session_id: Memo(memos.load(connection, session_id), CARD_VERSION) for session_id in long}
     built = [
         build_card(
@@ -147,7 +147,7 @@ def _build(connection: Connection, config: Config, rows: Sequence[AnyRow]) -> tu
     return built, used
 
 
-def _usage(row: AnyRow, totals: AnyRow) -> Usage:
+def _usage(row: SessionRow, totals: AnyRow) -> Usage:
     if not totals.calls and not row.reports_usage:
         return Usage()
     tokens = Tokens(**{name: int(getattr(totals, name)) for name in Tokens.model_fields})
@@ -155,7 +155,7 @@ def _usage(row: AnyRow, totals: AnyRow) -> Usage:
     return Usage(tokens, None if totals.unpriced else totals.cost_usd)
 
 
-def _save(connection: Connection, config: Config, built: Sequence[tuple[AnyRow, Card]]) -> None:
+def _save(connection: Connection, config: Config, built: Sequence[tuple[SessionRow, Card]]) -> None:
     values = []
     for (row, card), traits in zip(built, traits_of_all(connection, [card for _, card in built]), strict=True):
         document = card.model_dump(mode="json")

@@ -21,6 +21,7 @@ from backbrief.harnesses.chat_messages import events_of
 from backbrief.jobs import queries as jobs
 from backbrief.jobs.runner import JobResult
 from backbrief.ledger.queries import sessions
+from backbrief.ledger.queries.sessions import SessionRow
 from backbrief.ledger.rules import rule_for
 from backbrief.schemas.conversation import DEFAULT_OPTIONS, Options
 from backbrief.schemas.event import Entry, Event
@@ -41,7 +42,7 @@ _WAIVED = frozenset({"unobserved_success"})
 
 @dataclass(frozen=True)
 class _Step:
-    session: AnyRow
+    session: SessionRow
     conversation: AnyRow
     options: Options
     last: AnyRow | None

@@ -17,6 +17,7 @@ from backbrief.evals.plans import caps_of, make_plan
 from backbrief.jobs import broker, runner
 from backbrief.jobs import queries as jobs
 from backbrief.ledger.queries import sessions
+from backbrief.ledger.queries.sessions import SessionRow
 from backbrief.ledger.rules import rule_for
 from backbrief.providers import calls
 from backbrief.schemas.errors import NoContentError
@@ -106,7 +107,7 @@ def resume(archive: Archive, run_id: UUID) -> None:
     runner.sweep(archive)
 
 
-def rule_of(archive: Archive, connection: Connection, case: Case | None, session: AnyRow | None) -> ProjectRule:
+def rule_of(archive: Archive, connection: Connection, case: Case | None, session: SessionRow | None) -> ProjectRule:
     """The strictest of the case's own mark, its project's rule and its session's."""
     rules = [rule_for(archive, connection, session)] if session else []
     rules += [archive.config.rule_for(case.project)] if case else []

@@ -11,6 +11,7 @@ from backbrief.context import Archive
 from backbrief.core.text import one_line
 from backbrief.ledger.queries import sessions
 from backbrief.ledger.queries.events import message
+from backbrief.ledger.queries.sessions import SessionRow
 from backbrief.schemas.errors import BackbriefError, NoContentError, NotFoundError
 from backbrief.store.rows import AnyRow
 from backbrief.store.tables.ledger import artifacts
@@ -63,7 +64,7 @@ def _span(ref: str) -> tuple[int, int]:
     return first, last
 
 
-def _chosen(row: AnyRow, spans: Sequence[tuple[int, int]]) -> ColumnElement[bool]:
+def _chosen(row: SessionRow, spans: Sequence[tuple[int, int]]) -> ColumnElement[bool]:
     """A range may run past the session's end, but must hold at least one event."""
     for first, last in spans:
         if first > row.last_seq or last < 1:

@@ -4,11 +4,11 @@ from sqlalchemy import Connection
 
 from backbrief.context import Archive
 from backbrief.ledger.queries import projects, sessions
+from backbrief.ledger.queries.sessions import SessionRow
 from backbrief.settings import ProjectRule
-from backbrief.store.rows import AnyRow
 
 
-def rule_for(archive: Archive, connection: Connection, row: AnyRow) -> ProjectRule:
+def rule_for(archive: Archive, connection: Connection, row: SessionRow) -> ProjectRule:
     """A subagent's work goes to the model with its parent's, so the folders of both count."""
     names: list[str | None] = []
     marked = False

@@ -59,7 +59,7 @@ def _follow(archive: Archive, connection: Connection, session_id: UUID) -> None:
         "has_input": bool(last and last.has_input) or live.has_prompt(connection, session_id),
         "text": transcript_text(entries),
     }
-    is_paused = (connection.scalars(select(func.now())).one() - session.ended_at).total_seconds() >= PAUSE_SECONDS
+    is_paused = (connection.scalars(select(func.now())).one() - session.active_at).total_seconds() >= PAUSE_SECONDS
     record(archive, connection, session_id, last, values, read_transcript(entries), is_paused=is_paused)
 
 

@@ -19,6 +19,7 @@ from backbrief.core.text import counted
 from backbrief.jobs import queries as jobs
 from backbrief.jobs.runner import JobResult
 from backbrief.ledger.queries.entries import read_entries
+from backbrief.ledger.queries.sessions import SessionRow
 from backbrief.ledger.rules import rule_for
 from backbrief.schemas.card import Card
 from backbrief.schemas.event import APP, CRON, Entry
@@ -39,7 +40,7 @@ _ENTRIES_HELD = 2_000
 class Subject:
     """A session, with all that a summary of it needs from the database."""
 
-    row: AnyRow
+    row: SessionRow
     card: Card
     rule: ProjectRule
     prompt: Prompt

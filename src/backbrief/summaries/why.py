@@ -10,6 +10,7 @@ from backbrief.context import Archive
 from backbrief.core.summary.prompt import Prompt, prompt_for
 from backbrief.jobs import queries as jobs
 from backbrief.ledger.queries import sessions
+from backbrief.ledger.queries.sessions import SessionRow
 from backbrief.ledger.rules import rule_for
 from backbrief.schemas.event import APP, OBSERVED
 from backbrief.schemas.job import ROUTES, JobKind
@@ -80,7 +81,7 @@ def _from_conversation(conversation: AnyRow) -> tuple[str, str]:
     return "skipped", "It holds no meaningful message."
 
 
-def _from_summary(row: AnyRow, summary: AnyRow | None, prompt: Prompt) -> tuple[str, str] | None:
+def _from_summary(row: SessionRow, summary: AnyRow | None, prompt: Prompt) -> tuple[str, str] | None:
     if summary is None or summary.revision < row.revision:
         return None
     if summary.status == SummaryStatus.SKIPPED:
@@ -90,7 +91,7 @@ def _from_summary(row: AnyRow, summary: AnyRow | None, prompt: Prompt) -> tuple[
     return None
 
 
-def _from_schedule(row: AnyRow, rules: Summaries) -> tuple[str, str]:
+def _from_schedule(row: SessionRow, rules: Summaries) -> tuple[str, str]:
     age = datetime.now(UTC) - row.active_at
     now = f"`backbrief summarize --session {str(row.id)[:8]}` does it now."
     if age < timedelta(minutes=rules.quiet_minutes):

@@ -2,6 +2,8 @@
 
 from collections.abc import Mapping, Sequence
 from contextlib import suppress
+from dataclasses import dataclass
+from datetime import datetime
 from typing import Any
 from uuid import UUID
 
@@ -10,7 +12,7 @@ from sqlalchemy.dialects.postgresql import JSONB
 
 from backbrief.core.intake import storable
 from backbrief.schemas.errors import BackbriefError, NotFoundError
-from backbrief.store.rows import AnyRow, AnySelect
+from backbrief.store.rows import AnySelect, fetch_all, fetch_one
 from backbrief.store.tables.ledger import projects, sessions
 
 session = sessions.c
@@ -20,23 +22,62 @@ _SESSION = select(sessions, projects.c.name.label("project"), projects.c.remote)
 _BY_ID = _SESSION.where(session.id == bindparam("session_id"))
 _BY_IDS = _SESSION.where(session.id == func.any(bindparam("ids")))
 _NAMED_SUBAGENTS = (
-    select(session.id, session.native_id, session.title)
+    select(session.id, session.native_id, session.title, session.parent_id, session.last_seq)
     .where(session.subagent, session.id != session.parent_id)
     .order_by(session.started_at, session.id)
 )
 _SUBAGENTS_OF_ONE = _NAMED_SUBAGENTS.where(session.parent_id == bindparam("session_id"))
-_SUBAGENTS = _NAMED_SUBAGENTS.add_columns(session.parent_id, session.last_seq).where(
-    session.parent_id == func.any(bindparam("ids"))
-)
+_SUBAGENTS = _NAMED_SUBAGENTS.where(session.parent_id == func.any(bindparam("ids")))
 _CANDIDATES_SHOWN = 5
 
 
-def get(connection: Connection, session_id: UUID) -> AnyRow | None:
-    return connection.execute(_BY_ID, {"session_id": session_id}).first()
+@dataclass(frozen=True, slots=True)
+class SessionRow:
+    """A row of `archive_sessions`, with its project's name and remote."""
+
+    id: UUID
+    harness: str
+    native_id: str
+    subagent: bool
+    parent_id: UUID | None
+    project_id: UUID | None
+    host: str
+    cwd: str | None
+    branch: str | None
+    title: str | None
+    mode: str | None
+    harness_version: str | None
+    reader_version: int
+    reports_usage: bool
+    hides_failures: bool
+    local_only: bool
+    passed_over: dict[str, int]
+    opened_at: datetime | None
+    started_at: datetime | None
+    ended_at: datetime | None
+    last_seq: int
+    revision: int
+    imported_at: datetime
+    active_at: datetime
+    project: str | None
+    remote: str | None
 
 
-def get_all(connection: Connection, session_ids: Sequence[UUID]) -> list[AnyRow]:
-    return list(connection.execute(_BY_IDS, {"ids": list(session_ids)}))
+@dataclass(frozen=True, slots=True)
+class SubagentRow:
+    id: UUID
+    native_id: str
+    title: str | None
+    parent_id: UUID
+    last_seq: int
+
+
+def get(connection: Connection, session_id: UUID) -> SessionRow | None:
+    return fetch_one(connection, SessionRow, _BY_ID, {"session_id": session_id})
+
+
+def get_all(connection: Connection, session_ids: Sequence[UUID]) -> list[SessionRow]:
+    return fetch_all(connection, SessionRow, _BY_IDS, {"ids": list(session_ids)})
 
 
 def add_new(connection: Connection, rows: Sequence[Mapping[str, Any]]) -> set[UUID]:
@@ -52,19 +93,19 @@ def add_new(connection: Connection, rows: Sequence[Mapping[str, Any]]) -> set[UU
     return set(connection.scalars(statement))
 
 
-def subagents_of(connection: Connection, session_id: UUID) -> list[AnyRow]:
-    return list(connection.execute(_SUBAGENTS_OF_ONE, {"session_id": session_id}))
+def subagents_of(connection: Connection, session_id: UUID) -> list[SubagentRow]:
+    return fetch_all(connection, SubagentRow, _SUBAGENTS_OF_ONE, {"session_id": session_id})
 
 
-def subagents_by_parent(connection: Connection, session_ids: Sequence[UUID]) -> dict[UUID, list[AnyRow]]:
-    found: dict[UUID, list[AnyRow]] = {session_id: [] for session_id in session_ids}
-    for row in connection.execute(_SUBAGENTS, {"ids": list(found)}):
+def subagents_by_parent(connection: Connection, session_ids: Sequence[UUID]) -> dict[UUID, list[SubagentRow]]:
+    found: dict[UUID, list[SubagentRow]] = {session_id: [] for session_id in session_ids}
+    for row in fetch_all(connection, SubagentRow, _SUBAGENTS, {"ids": list(found)}):
         found[row.parent_id].append(row)
     return found
 
 
-def find(connection: Connection, name: str) -> AnyRow:
-    """By its id, its native id, or a prefix of either that only one session has."""
+def find(connection: Connection, name: str) -> SessionRow:
+    """Finds a session by its id, its native id, or a prefix of either that only one session has."""
     name = storable(name.strip())
     if not name:
         raise BackbriefError("Name a session by its id or the start of it. `backbrief sessions` lists them.")
@@ -89,5 +130,5 @@ def in_project(name: str) -> ColumnElement[bool]:
     return or_(func.lower(projects.c.name) == name, projects.c.remote == name, cast(projects.c.id, Text) == name)
 
 
-def _some(connection: Connection, query: AnySelect) -> list[AnyRow]:
-    return list(connection.execute(query.order_by(session.active_at.desc()).limit(_CANDIDATES_SHOWN)))
+def _some(connection: Connection, query: AnySelect) -> list[SessionRow]:
+    return fetch_all(connection, SessionRow, query.order_by(session.active_at.desc()).limit(_CANDIDATES_SHOWN))
