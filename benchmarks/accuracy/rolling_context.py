@@ -18,7 +18,7 @@ from itertools import accumulate
 import httpx
 
 from backbrief import Client
-from backbrief.core.tokens import tokens_in
+from backbrief.core.token_estimates import tokens_in
 from examples.chat import SYSTEM_PROMPT, chat
 from examples.stand_in import answer, caught_up, is_summarizing, question, stage
 from tests.support.provider import Request

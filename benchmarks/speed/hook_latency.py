@@ -45,7 +45,7 @@ def measure(home: Path, event: bytes) -> list[float]:
 def await_deliverers(home: Path) -> None:
     while True:
         time.sleep(0.2)
-        with Spool(home).turn() as is_last:
+        with Spool(home).delivery_lock() as is_last:
             if is_last:
                 return
 

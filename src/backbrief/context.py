@@ -9,7 +9,7 @@ from sqlalchemy import Engine
 from sqlalchemy.exc import OperationalError
 
 from backbrief.core.redact import Redactor
-from backbrief.core.redaction.environment import secret_values
+from backbrief.core.redaction.known_secrets import secret_values
 from backbrief.local.addresses import broker_url, database_url
 from backbrief.settings import Config, Settings, load_settings
 from backbrief.store.engine import make_engine

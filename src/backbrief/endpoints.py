@@ -11,7 +11,7 @@ from typing import Any, get_type_hints
 
 from pydantic import ConfigDict, TypeAdapter, ValidationError, validate_call
 
-from backbrief.core.intake import storable_json
+from backbrief.core.storable import storable_json
 from backbrief.schemas.errors import BackbriefError
 from backbrief.settings import Settings
 
@@ -68,11 +68,11 @@ def ask(settings: Settings, name: str, /, **arguments: Any) -> Any:
     given = storable_json({key: value for key, value in arguments.items() if value is not None})
     if settings.archive_url is None:
         return _ask_here(settings, READS[name], given)
-    from backbrief.client.link import DeniedError, Link
+    from backbrief.client.remote import DeniedError, RemoteArchive
 
-    with Link(replace(settings, archive_token=settings.read_token or settings.archive_token)) as link:
+    with RemoteArchive(replace(settings, archive_token=settings.read_token or settings.archive_token)) as remote:
         try:
-            return link.get(READS[name].path, given)
+            return remote.get(READS[name].path, given)
         except DeniedError as error:
             raise DeniedError(f"{error} For reading, BACKBRIEF_READ_TOKEN takes its place when it is set.") from error
 

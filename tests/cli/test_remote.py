@@ -7,7 +7,7 @@ from uuid import uuid4
 
 from backbrief.endpoints import READS
 from backbrief.local.home import run_folder
-from backbrief.local.processes import Recorded, start_time
+from backbrief.local.processes import ProcessRecord, start_time
 from backbrief.local.state import FleetState, write_state
 from backbrief.memory import decisions
 from backbrief.settings import load_settings
@@ -89,7 +89,7 @@ def test_a_command_that_writes_runs_while_the_archive_named_is_this_homes_own_fl
 
     configure({"web": {"port": api.port}})
     assert add(api.url) == 1  # with no fleet here, the port may be a tunnel to another machine
-    web = Recorded("web", os.getpid(), start_time(os.getpid()))
+    web = ProcessRecord("web", os.getpid(), start_time(os.getpid()))
     run_folder(home := load_settings().home).mkdir()
     write_state(home, FleetState(web, [web], ready=True))
 

@@ -5,7 +5,7 @@ import subprocess
 import pytest
 
 from backbrief.auth.tokens import revoke_token
-from backbrief.client.link import DeniedError, Link
+from backbrief.client.remote import DeniedError, RemoteArchive
 from backbrief.schemas.errors import BackbriefError, ConfigError, UnavailableError
 from backbrief.settings import load_settings
 from tests.support.archive import column
@@ -71,8 +71,8 @@ def test_plain_http_to_another_machine_draws_a_warning(monkeypatch):
         "http://0.0.0.0:1",
     ):
         monkeypatch.setenv("BACKBRIEF_URL", url)
-        with Link(load_settings()) as link:
-            assert not link.is_exposed
+        with RemoteArchive(load_settings()) as remote:
+            assert not remote.is_exposed
 
 
 def test_watch_outlives_an_outage_and_stops_on_a_revoked_token(laptop, api, tmp_path):

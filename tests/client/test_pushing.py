@@ -7,7 +7,7 @@ import pytest
 from backbrief.admin import health
 from backbrief.context import open_archive
 from backbrief.core import own_runs
-from backbrief.core.intake import BATCH_ITEMS
+from backbrief.core.batching import BATCH_ITEMS
 from backbrief.jobs import broker
 from backbrief.schemas.errors import UnavailableError
 from backbrief.schemas.job import JobKind

@@ -9,7 +9,7 @@ from pydantic import BaseModel
 
 from backbrief import AsyncClient, BackbriefError, Client
 from backbrief.auth.tokens import create_token, revoke_token, rotate_token
-from backbrief.client.link import DeniedError, RefusedError
+from backbrief.client.remote import DeniedError, RefusedError
 from backbrief.schemas.api import Scope
 from backbrief.schemas.conversation import MAX_RUN_BYTES
 from backbrief.schemas.errors import ConflictError, NotFoundError

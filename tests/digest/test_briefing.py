@@ -7,7 +7,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from backbrief.core.briefing import Section, fit
-from backbrief.core.tokens import tokens_in
+from backbrief.core.token_estimates import tokens_in
 from backbrief.memory import decisions
 from backbrief.schemas.errors import BackbriefError
 from tests.support.archive import import_files, parser_fix

@@ -9,7 +9,7 @@ from backbrief.core.card.evidence import gather
 from backbrief.core.card.markdown import render
 from backbrief.core.claims.audit import audit
 from backbrief.core.entries import load_sessions
-from backbrief.core.intake import storable_json
+from backbrief.core.storable import storable_json
 from backbrief.core.summary.compact import compact
 from backbrief.harnesses.incremental import read_batches, starting_point
 from backbrief.harnesses.registry import recognise

@@ -16,7 +16,7 @@ from backbrief.context import open_archive
 from backbrief.core.redact import Redactor
 from backbrief.live.processes import list_live
 from backbrief.settings import load_settings
-from backbrief.terminal.courier import Courier
+from backbrief.terminal.snapshot_sender import SnapshotSender
 from backbrief.terminal.tmux import TmuxWatcher
 from tests.support.archive import column, rows
 from tests.support.cli import BACKBRIEF, wait_until
@@ -164,13 +164,13 @@ class Panes:
 
     def __init__(self):
         self.troubles = []
-        self.courier = Courier(deliverer(), self.troubles.append)
-        self.watcher = TmuxWatcher(self.courier, Redactor().redact)
+        self.sender = SnapshotSender(deliverer(), self.troubles.append)
+        self.watcher = TmuxWatcher(self.sender, Redactor().redact)
         self._clock = count()
 
     def look(self):
         self.watcher.look(load_settings(), next(self._clock))
-        self.courier.wait(PATIENCE)
+        self.sender.wait(PATIENCE)
 
     def once_shown(self, words):
         query = "SELECT text FROM live_processes WHERE strpos(text, :words) > 0"
@@ -220,7 +220,7 @@ def test_tmux_panes_get_lines_and_only_a_change_in_the_focused_one_is_input(arch
     tmux("kill-pane", "-t", "%0")
     wait_until(lambda: once_shown("fo0cus") and len(shown()) == 1)
     panes.watcher.end()
-    panes.courier.wait(PATIENCE)
+    panes.sender.wait(PATIENCE)
     assert (shown(), panes.troubles) == ([], [])
 
 

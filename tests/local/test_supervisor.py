@@ -15,7 +15,7 @@ from backbrief.local import logs
 from backbrief.local.fleet import stop_fleet
 from backbrief.local.forks import CAN_FORK
 from backbrief.local.home import log_path, prepare_home
-from backbrief.local.processes import Recorded, end, start_time
+from backbrief.local.processes import ProcessRecord, end, start_time
 from backbrief.local.program import Program
 from backbrief.local.state import FleetState, running_processes, write_state
 from backbrief.local.supervisor import StopRequestedError, Supervisor, restart_pause
@@ -41,7 +41,7 @@ def supervisor(home):
 @pytest.fixture
 def sleeper():
     with Program("sleeper", ["sleep", "60"]).start(subprocess.DEVNULL) as process:
-        yield Recorded("sleeper", process.pid, start_time(process.pid), "mark")
+        yield ProcessRecord("sleeper", process.pid, start_time(process.pid), "mark")
         process.kill()
 
 
@@ -88,7 +88,7 @@ def test_supervision_ends_when_the_home_is_deleted(supervisor, home):
 def test_a_process_that_ignores_the_request_to_stop_is_killed():
     with Program("deaf", ["sh", "-c", "trap '' TERM; sleep 60 & wait"]).start(subprocess.DEVNULL) as process:
         children = wait_until(psutil.Process(process.pid).children)
-        end([Recorded("deaf", process.pid, start_time(process.pid))], grace=0.1)
+        end([ProcessRecord("deaf", process.pid, start_time(process.pid))], grace=0.1)
     assert (process.returncode, survivors(children)) == (-signal.SIGKILL, [])
 
 

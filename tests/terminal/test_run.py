@@ -11,7 +11,7 @@ import psutil
 import pytest
 
 from backbrief.settings import load_settings
-from backbrief.terminal.feed import Backlog, Frame
+from backbrief.terminal.feed import Frame, FrameBuffer
 from backbrief.terminal.keyboard import has_keystroke
 from backbrief.terminal.relay import _closes_soon
 from tests.support.cli import BACKBRIEF, backbrief, wait_until
@@ -187,13 +187,13 @@ def test_the_answers_of_a_terminal_are_no_keystrokes():
 
 
 def test_a_full_backlog_drops_old_output_and_keeps_the_size_and_the_keystroke():
-    backlog = Backlog()
-    backlog.add(Frame.RESIZE, b"size")
-    backlog.add(Frame.TYPED)
+    pending = FrameBuffer()
+    pending.add(Frame.RESIZE, b"size")
+    pending.add(Frame.TYPED)
     chunks = [os.urandom(1000) for _ in range(1000)]
     for chunk in chunks:
-        backlog.add(Frame.OUTPUT, chunk)
-    first, second, third, *output = backlog.take()
+        pending.add(Frame.OUTPUT, chunk)
+    first, second, third, *output = pending.take()
     assert [first, second, third] == [(Frame.RESIZE, b"size"), (Frame.TYPED, b""), (Frame.SKIPPED, b"")]
     assert 100 < len(output) < 200
     assert [content for _, content in output] == chunks[-len(output) :]

@@ -2,15 +2,15 @@
 
 import os
 import shlex
-import tempfile
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from pathlib import Path
-from typing import IO, Any
+from typing import Any
 
 from sqlalchemy import Connection, select
 
 from backbrief.context import Archive
+from backbrief.core.atomic_write import replacing
 from backbrief.core.text import counted
 from backbrief.harnesses.files import Sample
 from backbrief.jobs import broker
@@ -39,7 +39,7 @@ def back_up(archive: Archive, path: Path, *, force: bool = False, progress: Prog
     if target.exists() and target.stat().st_size and not force:
         raise ConflictError(f"{path} exists already. Choose another name, or replace it with --force.")
     try:
-        with _replacing(target) as file:
+        with replacing(target) as file:
             manifest = dump(archive.engine, file, lambda part: progress(part.table))
     except OSError as error:
         raise BackbriefError(f"Cannot write {path}: {error.strerror}.") from error
@@ -116,24 +116,6 @@ def _reading(path: Path) -> Iterator[Reader]:
             yield reader
     except BadBackupError as error:
         raise BackbriefError(f"{path} {error}. Nothing was changed.") from error
-
-
-@contextmanager
-def _replacing(path: Path) -> Iterator[IO[bytes]]:
-    descriptor, draft = tempfile.mkstemp(dir=path.parent, prefix=".backbrief-", suffix=".partial")
-    try:
-        with os.fdopen(descriptor, "wb") as file:
-            yield file
-            file.flush()
-            os.fsync(descriptor)
-        Path(draft).replace(path)
-    finally:
-        Path(draft).unlink(missing_ok=True)
-    folder = os.open(path.parent, os.O_RDONLY)
-    try:
-        os.fsync(folder)
-    finally:
-        os.close(folder)
 
 
 def _report(path: Path, manifest: Manifest) -> Report:

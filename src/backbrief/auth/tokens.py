@@ -10,7 +10,7 @@ from sqlalchemy import Connection, func, select, update
 from sqlalchemy.dialects.postgresql import insert
 
 from backbrief.context import Archive
-from backbrief.core.intake import storable
+from backbrief.core.storable import storable
 from backbrief.schemas.api import Scope
 from backbrief.schemas.errors import BackbriefError, ConflictError, NotFoundError
 from backbrief.schemas.event import ID_NAMESPACE

@@ -13,7 +13,7 @@ from backbrief.context import Archive
 from backbrief.core.card.build import CARD_VERSION, build_card
 from backbrief.core.card.evidence import Subagent
 from backbrief.core.card.memo import Memo
-from backbrief.core.intake import digest64
+from backbrief.core.hashing import hash64
 from backbrief.core.text import counted
 from backbrief.jobs import queries as jobs
 from backbrief.jobs.runner import BatchResult, JobResult
@@ -177,4 +177,4 @@ def _save(connection: Connection, config: Config, built: Sequence[tuple[SessionR
 
 def _built_with(config: Config) -> str:
     patterns = config.ticket_patterns
-    return str(CARD_VERSION) if patterns is None else f"{CARD_VERSION}:{digest64(*patterns):x}"
+    return str(CARD_VERSION) if patterns is None else f"{CARD_VERSION}:{hash64(*patterns):x}"

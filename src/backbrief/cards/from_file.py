@@ -9,8 +9,8 @@ from pathlib import Path
 from backbrief.core.card.build import build_card
 from backbrief.core.card.evidence import Subagent
 from backbrief.core.entries import LoadedSession, load_sessions
-from backbrief.core.intake import Redact
 from backbrief.core.redact import Redactor
+from backbrief.core.redaction import Redact
 from backbrief.core.text import counted
 from backbrief.harnesses.base import Harness
 from backbrief.harnesses.files import Sample, read_document

@@ -3,7 +3,7 @@
 from collections.abc import Callable
 from dataclasses import replace
 
-from backbrief.core.intake import digest64
+from backbrief.core.hashing import hash64
 from backbrief.schemas.batch import Batch
 
 # Events' keys are signed 64-bit numbers. The header and the model calls get keys above them, so none can clash.
@@ -11,11 +11,14 @@ _HEADER = 1 << 63
 
 
 def send_changes(batch: Batch, digests: dict[int, int], send: Callable[[Batch], bool]) -> bool:
-    """`digests` tells what the archive holds, and is kept true. `send` and this return False for what it excludes."""
+    """Sends the parts of `batch` that `digests` does not show the archive to hold, and updates `digests`.
+
+    `send` and this function return False for a session that the archive excludes.
+    """
     events = {keyed.key: keyed for keyed in batch.events}
-    usage = {2 * _HEADER + digest64(call.call_id): call for call in batch.usage}
+    usage = {2 * _HEADER + hash64(call.call_id): call for call in batch.usage}
     parts = {_HEADER: replace(batch, events=[], usage=[]), **usage, **events}
-    now = {key: digest64(repr(part)) for key, part in parts.items()}
+    now = {key: hash64(repr(part)) for key, part in parts.items()}
     changed = {key: digest for key, digest in now.items() if digests.get(key) != digest}
     if not changed:
         return True

@@ -12,7 +12,7 @@ import httpx
 from pydantic import BaseModel, TypeAdapter, ValidationError
 from tenacity import AsyncRetrying, Retrying, retry_if_exception_type, stop_after_attempt, wait_random_exponential
 
-from backbrief.client.link import Endpoint, RefusedError, path_segment
+from backbrief.client.remote import ArchiveAddress, RefusedError, path_segment
 from backbrief.schemas.conversation import (
     CONVERSATIONS_PATH,
     MAX_ID_CHARS,
@@ -34,7 +34,7 @@ _adapter = cache(TypeAdapter)
 
 @dataclass(frozen=True)
 class _Call(Generic[T]):
-    """Every call can be repeated safely."""
+    """One request to the archive. Every call can be repeated safely."""
 
     method: str
     path: str
@@ -55,7 +55,7 @@ class _Base:
     ) -> None:
         """`url` and `token` default to BACKBRIEF_URL and BACKBRIEF_TOKEN. `options` hold for every call."""
         url, token = url or os.environ.get("BACKBRIEF_URL"), token or os.environ.get("BACKBRIEF_TOKEN")
-        self._endpoint, self._options = Endpoint(url, token), _checked(Options, options)
+        self._endpoint, self._options = ArchiveAddress(url, token), _checked(Options, options)
         self._retrying: dict[str, Any] = {
             "retry": retry_if_exception_type(UnavailableError),
             "stop": stop_after_attempt(retries + 1),

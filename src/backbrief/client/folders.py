@@ -6,7 +6,7 @@ from backbrief.settings import Config
 
 
 def project_at(folder: str, config: Config) -> dict[str, str | None]:
-    """As arguments of the `context` read. The path of an excluded project does not leave the machine."""
+    """Names the folder's project as arguments of `context`. Raises for an excluded one, whose path stays here."""
     found = find_repository(folder, None)
     if found is None or config.rule_for(folder, *rule_names(found)).exclude:
         raise NotFoundError(f"Project not found: {folder} is excluded, or is no absolute path. Name a project.")

@@ -8,8 +8,9 @@ from dataclasses import dataclass
 from datetime import UTC, datetime
 from pathlib import Path
 
-from backbrief.core.intake import storable, storable_json, to_batches
+from backbrief.core.batching import to_batches
 from backbrief.core.redact import Redactor
+from backbrief.core.storable import storable, storable_json
 from backbrief.harnesses.claude_code import HARNESS
 from backbrief.harnesses.claude_code.configuration import config_stamp
 from backbrief.harnesses.claude_code.observations import observe
@@ -35,13 +36,13 @@ class Hook:
 
 
 def _ended(event: Record, at: float) -> Note:
-    """It holds no text of the session, so it needs no config. The import applies the rules for projects."""
+    """Notes a session's end. The note holds no text, so the import alone applies the project's rule."""
     session_id = session_uuid(HARNESS.name, storable(event["session_id"]))
     return Ended(at=at, session_id=session_id, transcript=as_name(event.get("transcript_path")))
 
 
 def _started(event: Record, at: float) -> Note | None:
-    """It fires on a resume and on a compaction too, when the files are no longer those that the session began with."""
+    """Notes the agent's configuration at a new session's start. A resume or a compaction would see later files."""
     folder = Path(as_text(event.get("cwd")))
     if event.get("source", "startup") not in ("startup", "clear") or not folder.is_absolute():
         return None
@@ -80,7 +81,7 @@ def rule_of(config: Config, batch: Batch) -> ProjectRule:
 
 
 def settled_files(ended: Ended) -> list[Path]:
-    """The session's transcript and its subagents'. Their last lines may follow the event, so it waits for a lull."""
+    """Waits for the session's transcript and its subagents' to stop growing, and returns their paths."""
     transcript = Path(os.path.expanduser(ended.transcript or ""))  # noqa: PTH111 - this form never raises
     if not transcript.is_absolute() or transcript.suffix != ".jsonl":
         return []

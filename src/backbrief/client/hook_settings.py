@@ -5,12 +5,12 @@ import os
 import shlex
 import shutil
 import sys
-import tempfile
 from collections.abc import Collection, Iterator, Mapping
 from pathlib import Path
 from typing import Any
 
 from backbrief.client.hook_events import HOOKS
+from backbrief.core.atomic_write import replacing
 from backbrief.core.json_edits import appended, removed
 from backbrief.harnesses.claude_code.layout import config_folder
 from backbrief.harnesses.values import as_record, as_text
@@ -26,7 +26,7 @@ def usual_settings_file() -> Path:
 
 
 def install(settings: Settings, path: Path, options: Collection[str] = ()) -> dict[str, Any]:
-    """Afterwards the file has exactly the hooks that `options` ask for, whatever an earlier install put there."""
+    """Leaves the file with exactly the hooks that `options` ask for, whatever an earlier install put there."""
     command = hook_command(settings)
     events = [name for name, hook in HOOKS.items() if hook.option is None or hook.option in options]
     briefing = {"SessionStart": hook_command(settings, " --context")} if "context" in options else {}
@@ -38,7 +38,7 @@ def uninstall(path: Path) -> dict[str, Any]:
 
 
 def hook_command(settings: Settings, flags: str = "") -> str:
-    """It runs in the environment of whatever project the agent works on, and must not be led astray by that.
+    """Builds the shell line of a hook, which runs in the environment of whatever project the agent works on.
 
     So Python is told to ignore that project's modules, and its DATABASE_URL and REDIS_URL are blanked unless the
     archive needs them. An address is never written down: it may hold a password.
@@ -120,17 +120,11 @@ def _with_hook(path: Path, text: str, event: str, command: str) -> str:
 
 
 def _replace(path: Path, text: str) -> None:
-    """In one step, because Claude Code watches the file and must never find half of it."""
+    """Writes the settings in one step, because Claude Code watches the file and must never find half of it."""
     if path.exists() and not os.access(path, os.W_OK):
         raise BackbriefError(f"{path} is read-only, so it was left alone. --settings names another file.")
     path.parent.mkdir(parents=True, exist_ok=True)
-    with tempfile.TemporaryDirectory(dir=path.parent, prefix=".backbrief-") as folder:
-        draft = Path(folder, path.name)
-        draft.touch(0o600)
-        with draft.open("wb") as file:
-            file.write(text.encode())
-            file.flush()
-            os.fsync(file.fileno())
+    with replacing(path) as draft:
+        draft.write(text.encode())
         if path.exists():
-            shutil.copymode(path, draft)
-        draft.replace(path)
+            shutil.copymode(path, draft.name)

@@ -5,9 +5,9 @@ import time
 from collections.abc import Callable, Sequence
 from pathlib import Path
 
-from backbrief.client.link import Link, RefusedError
-from backbrief.client.record import Record, open_record
+from backbrief.client.remote import RefusedError, RemoteArchive
 from backbrief.client.sender import PushedFile, Sender
+from backbrief.client.sent_log import SentLog, open_sent_log
 from backbrief.harnesses.discovery import find_files, watched_places
 from backbrief.schemas.errors import BackbriefError, ConflictError
 from backbrief.settings import Settings
@@ -23,21 +23,21 @@ def push_paths(
     A file's trouble is in its `state`, and it is tried again `retry_after` seconds later. What stops every file is
     raised: `ConfigError`, `DeniedError` for the token, `UnavailableError` for an outage, else `BackbriefError`.
     """
-    with Link(settings) as link, open_record(settings.home, link.url, settings.host) as record:
-        sender, files = Sender(settings, link, record), find_files(paths or watched_places(settings))
+    with RemoteArchive(settings) as remote, open_sent_log(settings.home, remote.url, settings.host) as sent_log:
+        sender, files = Sender(settings, remote, sent_log), find_files(paths or watched_places(settings))
         try:
             try:
-                return _push(sender, record, files, retry_after, progress)
-            except ConflictError:  # the archive has lost what it was sent, and the record has been emptied
-                return _push(sender, record, files, retry_after, progress)
+                return _push(sender, sent_log, files, retry_after, progress)
+            except ConflictError:  # the archive has lost what it was sent, and the log has been emptied
+                return _push(sender, sent_log, files, retry_after, progress)
         except RefusedError as error:
-            raise BackbriefError(f"The archive at {link.url} refused the push. {error}") from error
+            raise BackbriefError(f"The archive at {remote.url} refused the push. {error}") from error
 
 
 def _push(
-    sender: Sender, record: Record, files: list[Path], retry_after: float, progress: Progress | None
+    sender: Sender, sent_log: SentLog, files: list[Path], retry_after: float, progress: Progress | None
 ) -> list[PushedFile]:
-    known, found = record.files(), set(files)
+    known, found = sent_log.files(), set(files)
     sender.greet([path for path in known if path not in found and not os.path.lexists(path)])
     pushed, changed = [], []
     for path in files:

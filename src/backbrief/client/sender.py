@@ -9,10 +9,10 @@ from typing import Any, TypeVar
 from uuid import UUID
 
 from backbrief.client.changes import send_changes
-from backbrief.client.link import Link, RefusedError
-from backbrief.client.record import Record, SentSession
-from backbrief.core.intake import storable, storable_json
+from backbrief.client.remote import RefusedError, RemoteArchive
+from backbrief.client.sent_log import SentLog, SentSession
 from backbrief.core.redact import Redactor
+from backbrief.core.storable import storable, storable_json
 from backbrief.harnesses.repository import rule_names
 from backbrief.harnesses.sources import EXCLUDED, OWN_RUN, SourceReader, SourceState
 from backbrief.schemas.api import (
@@ -42,30 +42,30 @@ class PushedFile:
 
 
 class Sender:
-    """Keep it for one pass over the files. A `ConflictError` means that the record was emptied: begin again."""
+    """Sends the files of one pass. After a `ConflictError` the log of what was sent is empty: begin again."""
 
-    def __init__(self, settings: Settings, link: Link, record: Record) -> None:
-        self._settings, self._link, self._record = settings, link, record
+    def __init__(self, settings: Settings, remote: RemoteArchive, sent_log: SentLog) -> None:
+        self._settings, self._remote, self._sent_log = settings, remote, sent_log
         self._redact = Redactor.from_environment(os.environ).redact
         self.reader = SourceReader(settings.config, self._redact)
 
     def greet(self, gone: list[Path]) -> None:
-        config, record = self._settings.config, self._record
+        config, sent_log = self._settings.config, self._sent_log
         rules = ascii(sorted(glob for glob, rule in config.projects.items() if rule.local_only))
-        with record.turn():
-            troubled = [self._name(path) for path in gone if record.has_sent_trouble(path)]
-            sent = record.session_names() if rules != record.rules else []
+        with sent_log.transaction():
+            troubled = [self._name(path) for path in gone if sent_log.has_sent_trouble(path)]
+            sent = sent_log.session_names() if rules != sent_log.rules else []
             private = [session_id for session_id, names in sent if config.rule_for(None, *names).local_only]
             for start in range(0, max(len(troubled), len(private), 1), MAX_LISTED):
                 page = slice(start, start + MAX_LISTED)
                 self._post("greetings", Greeting, Receipt, gone=troubled[page], local_only=private[page])
-            record.rules = rules
+            sent_log.rules = rules
             for path in gone:
-                record.drop_file(path)
+                sent_log.drop_file(path)
 
     def send(self, path: Path) -> PushedFile:
-        with self._record.turn():
-            last = self._record.file(path)
+        with self._sent_log.transaction():
+            last = self._sent_log.file(path)
             if last and not last.error and self.reader.is_current(path, last):
                 return PushedFile(path, last)  # another push has just sent it
             pushed = self._read(path, last)
@@ -73,7 +73,7 @@ class Sender:
             is_private = {EXCLUDED, OWN_RUN} & pushed.state.passed_over.keys() and not pushed.results
             if not is_private:
                 self._report(path, pushed.state)
-            self._record.save_file(path, pushed.state, time.time(), reported=not is_private)
+            self._sent_log.save_file(path, pushed.state, time.time(), reported=not is_private)
             return pushed
 
     def _report(self, path: Path, state: SourceState) -> None:
@@ -91,7 +91,7 @@ class Sender:
             nonlocal session
             if session is None or session.id != batch.session_id:
                 self._note(path, session)
-                session = self._record.session(path, batch.session_id)
+                session = self._sent_log.session(path, batch.session_id)
             self._locate(batch, session)
             try:
                 return send_changes(batch, session.digests, partial(self._send_batch, pushed))
@@ -99,12 +99,12 @@ class Sender:
                 refusals.append(_refusal(error))
                 return True
 
-        sender = self._record.sender
+        sender = self._sent_log.sender
         try:
             pushed.state = self.reader.read(path, last, deliver)
         finally:
             # So that a long file goes on where an outage stopped it.
-            if self._record.sender == sender:
+            if self._sent_log.sender == sender:
                 self._note(path, session)
         if refusals:
             pushed.state.cursor, pushed.state.error = None, pushed.state.error or refusals[0]
@@ -112,7 +112,7 @@ class Sender:
 
     def _note(self, path: Path, session: SentSession | None) -> None:
         if session is not None:
-            self._record.save_session(path, session)
+            self._sent_log.save_session(path, session)
 
     def _locate(self, batch: Batch, session: SentSession) -> None:
         names = (batch.info.cwd, *rule_names(batch.repository))
@@ -128,17 +128,17 @@ class Sender:
         return answer.result != "excluded"
 
     def _post(self, route: str, kind: type[Upload], answer: type[Answer], **fields: Any) -> Answer:
-        record, host = self._record, storable(self._settings.host)
+        sent_log, host = self._sent_log, storable(self._settings.host)
         # Not validated here: what the archive will not take, it refuses in words.
         body = kind.model_construct(
-            version=PUSH_VERSION, host=host, sender=record.sender, receipt=record.receipt, **fields
+            version=PUSH_VERSION, host=host, sender=sent_log.sender, receipt=sent_log.receipt, **fields
         )
         try:
-            answered = self._link.post(f"/api/push/{route}", body, answer)
+            answered = self._remote.post(f"/api/push/{route}", body, answer)
         except ConflictError:
-            record.start_over()
+            sent_log.start_over()
             raise
-        record.receipt = answered.receipt
+        sent_log.receipt = answered.receipt
         return answered
 
     def _name(self, path: Path) -> str:

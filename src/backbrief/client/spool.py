@@ -3,7 +3,6 @@
 import fcntl
 import logging
 import os
-import tempfile
 import time
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
@@ -12,6 +11,7 @@ from typing import IO
 
 from pydantic import TypeAdapter, ValidationError
 
+from backbrief.core.atomic_write import write_atomically
 from backbrief.schemas.errors import BackbriefError
 from backbrief.schemas.hook import Note
 
@@ -26,18 +26,17 @@ class Spool:
         self._folder = home / "spool"
 
     def add(self, note: Note) -> Path:
-        data = note.model_dump_json().encode()
         self._folder.mkdir(mode=0o700, exist_ok=True)
-        with tempfile.NamedTemporaryFile(dir=self._folder, delete=False) as draft:
-            draft.write(data)
-        return Path(draft.name).replace(self._folder / f"{note.at:020.6f}-{os.getpid()}.json")
+        path = self._folder / f"{note.at:020.6f}-{os.getpid()}.json"
+        write_atomically(path, note.model_dump_json())
+        return path
 
     def has_notes(self) -> bool:
         return any(self._folder.glob("*.json"))
 
     @contextmanager
-    def turn(self) -> Iterator[bool]:
-        """One process delivers and one waits to follow it. Others get False: that one will see their notes."""
+    def delivery_lock(self) -> Iterator[bool]:
+        """Yields whether this process is to deliver. One delivers and one waits to follow; no more need to."""
         if not self._folder.is_dir():
             yield False
             return
@@ -48,7 +47,7 @@ class Spool:
             yield is_next
 
     def drain(self, deliver: Callable[[Note], object], outages: tuple[type[Exception], ...]) -> None:
-        """Oldest first, within a `turn`. One of `outages` is raised. Any other failure keeps only its own note back."""
+        """Delivers the notes, oldest first. One of `outages` is raised; any other failure keeps only its note back."""
         expired = f"{time.time() - _KEPT_DAYS * 86_400:020.6f}"
         for path in sorted(self._folder.glob("*.json")):
             try:
@@ -66,7 +65,7 @@ class Spool:
 
 
 def describe_failure(error: Exception) -> str:
-    """Another library's message may quote what it was given."""
+    """Words an error for the log. Another library's is only named, as its message may quote what it was given."""
     return str(error) if isinstance(error, BackbriefError | OSError) else type(error).__name__
 
 

@@ -14,7 +14,7 @@ from sqlalchemy import Connection
 from backbrief.context import Archive
 from backbrief.conversations import queries as conversations
 from backbrief.core.conversations.reading import Place, Reading, next_reading
-from backbrief.core.intake import clean_event
+from backbrief.core.storable import clean_event
 from backbrief.core.summary.prompt import Prompt, rolling_prompt
 from backbrief.core.text import counted
 from backbrief.harnesses.chat_messages import events_of

@@ -15,7 +15,8 @@ from backbrief.core.conversations.calls import follow_calls
 from backbrief.core.conversations.context import assemble, is_instruction
 from backbrief.core.conversations.reading import is_meaningful
 from backbrief.core.conversations.secrets import without_secrets
-from backbrief.core.intake import clean_event, digest64, storable
+from backbrief.core.hashing import hash64
+from backbrief.core.storable import clean_event, storable
 from backbrief.core.text import one_line
 from backbrief.harnesses import chat_messages
 from backbrief.jobs import queries as jobs
@@ -152,7 +153,7 @@ def _batch(archive: Archive, app: Token, name: str, run_id: str, messages: list[
     for event in events:
         event.at = now
         clean_event(event, archive.redactor.redact)
-    keyed = [KeyedEvent(digest64(run_id, str(place)), event) for place, event in enumerate(events)]
+    keyed = [KeyedEvent(hash64(run_id, str(place)), event) for place, event in enumerate(events)]
     info = SessionInfo(native_id=storable(name), scope=_scope(app, name), mode=CHAT, opened_at=now, hides_failures=True)
     return Batch(harness=APP, reader_version=chat_messages.VERSION, info=info, events=keyed)
 

@@ -7,7 +7,7 @@ from typing import Any
 
 from backbrief.core.reference import as_reference, defused
 from backbrief.core.text import counted, one_line
-from backbrief.core.tokens import BYTES_PER_TOKEN, tokens_in
+from backbrief.core.token_estimates import BYTES_PER_TOKEN, tokens_in
 from backbrief.schemas.errors import BackbriefError
 from backbrief.schemas.standup import OpenItem, OpenItems
 from backbrief.schemas.views import Briefing

@@ -9,11 +9,11 @@ from urllib.parse import quote
 
 import re2
 
-from backbrief.core.redaction import assignments, connections, environment, private_keys, tokens
+from backbrief.core.redaction import assignments, connections, key_formats, known_secrets, private_keys
 from backbrief.core.redaction.rule import OPTIONS, Rule, Span, encoded
 
 # Where two rules find the same text, the earlier one names it.
-_RULES = (private_keys.RULE, *tokens.RULES, *connections.RULES, *assignments.RULES)
+_RULES = (private_keys.RULE, *key_formats.RULES, *connections.RULES, *assignments.RULES)
 _PLACEHOLDER = re.compile(rb"\[REDACTED:[a-z_]{1,40}\]")
 _TRIGGER_BYTES = 32
 _MAX_PASSES = 8
@@ -36,8 +36,8 @@ class Redactor:
 
     @classmethod
     def from_environment(cls, environ: Mapping[str, str]) -> Self:
-        """Also removes the values of secret-named variables, and the passwords in those that hold a URL."""
-        return cls(environment.secret_values(environ))
+        """Makes a redactor that also knows the secrets in these environment variables."""
+        return cls(known_secrets.secret_values(environ))
 
     def redact(self, text: str) -> str:
         # The names of tools and models come with nearly every event.
@@ -67,7 +67,7 @@ class Redactor:
 
 
 def _merged(spans: list[Span]) -> list[Span]:
-    """Overlapping spans become one. It has no kind when it is no more than a placeholder."""
+    """Joins overlapping spans. The result has no kind when it is no more than a placeholder."""
     merged: list[Span] = []
     for span in sorted(spans, key=lambda span: (span.start, -span.end)):
         if not merged or span.start >= merged[-1].end:

@@ -14,27 +14,30 @@ def without_ansi(text: str) -> str:
 
 
 def printable(text: str) -> str:
+    """Drops colour codes, and replaces characters that could control a terminal."""
     if text.isprintable():
         return text
     return _UNPRINTABLE.sub("\ufffd", without_ansi(text).replace("\r\n", "\n"))
 
 
 def one_line(text: str, limit: int | None = None) -> str:
+    """Collapses white space, and cuts the line to `limit` characters."""
     line = " ".join(without_ansi(text).split())
     return line if limit is None or len(line) <= limit else line[: limit - 1].rstrip() + "…"
 
 
 def head_of(text: str, limit: int) -> str:
-    """With its line breaks and spaces as they are."""
+    """Cuts `text` to `limit` characters, keeping its line breaks and spaces."""
     return text if len(text) <= limit else text[: limit - 1] + "…"
 
 
 def markdown_text(text: str, limit: int | None = None) -> str:
-    """One line that renders as written: no link, image, HTML or heading."""
+    """Escapes `text` as one line that renders as written: no link, image, HTML or heading."""
     return _MARKDOWN_BLOCK.sub(r"\1\\\2", _MARKDOWN_INLINE.sub(r"\\\g<0>", one_line(text, limit)))
 
 
 def markdown_code(text: str, limit: int | None = None) -> str:
+    """Wraps `text` as one line of inline code, whatever backticks it holds."""
     # Before the backticks are counted: a colour code that was taken out later would join two runs of them.
     line = printable(one_line(text, limit))
     fence = "`" * (max(map(len, re.findall("`+", line)), default=0) + 1)
@@ -42,4 +45,5 @@ def markdown_code(text: str, limit: int | None = None) -> str:
 
 
 def counted(count: int, noun: str, plural: str | None = None) -> str:
+    """Writes a number with its noun: `1 file`, `1,200 files`."""
     return f"{count:,} {noun if count == 1 else plural or noun + 's'}"

@@ -4,7 +4,7 @@ from sqlalchemy import Connection, func, select
 
 from backbrief.context import Archive
 from backbrief.core.briefing import fit, sections_of
-from backbrief.core.intake import storable
+from backbrief.core.storable import storable
 from backbrief.digest.open_items import open_items
 from backbrief.ledger.filters import Filters
 from backbrief.ledger.queries import projects

@@ -9,7 +9,7 @@ from sqlalchemy import ColumnElement, Connection, Text, exists, func, literal, l
 from sqlalchemy.dialects.postgresql import ARRAY, insert
 
 from backbrief.context import Archive
-from backbrief.core.intake import digest64
+from backbrief.core.hashing import hash64
 from backbrief.core.standup.items import Closure, items_of, still_open
 from backbrief.core.standup.render import with_texts
 from backbrief.core.standup.states import concerns_of, coverage, state_of
@@ -87,7 +87,7 @@ def issue_digest(
     archive: Archive, filters: Filters, *, since_last: bool, narrative: bool, fold: bool, tz: str | None
 ) -> Iterator[Digest]:
     """It may call a model. With `since_last`, its sessions count as told once the block has ended without an error."""
-    scope = digest64(*((each or "").casefold() for each in (filters.project, filters.harness, filters.host)))
+    scope = hash64(*((each or "").casefold() for each in (filters.project, filters.harness, filters.host)))
     found = _gather_untold(archive, filters, scope) if since_last else _gather(archive, filters)
     if narrative:
         _add_narrative(archive, found, tz, may_ask=True)

@@ -6,7 +6,7 @@ from sqlalchemy import select
 
 from backbrief.cards.build import current_card, subagent_entries
 from backbrief.context import Archive
-from backbrief.core.intake import storable_json
+from backbrief.core.storable import storable_json
 from backbrief.harnesses.eval_cases.writer import as_parts
 from backbrief.ledger.queries import sessions
 from backbrief.ledger.queries.entries import read_entries

@@ -6,7 +6,7 @@ from uuid import UUID
 
 from sqlalchemy import Connection, Text, and_, cast, func, insert, select, update
 
-from backbrief.core.intake import storable, storable_json
+from backbrief.core.storable import storable, storable_json
 from backbrief.jobs.queries import is_owed, is_parked, job
 from backbrief.schemas.errors import BackbriefError, NotFoundError
 from backbrief.schemas.eval import CaseResult, CaseStatus, Plan

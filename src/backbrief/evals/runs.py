@@ -10,7 +10,7 @@ from sqlalchemy import Connection, func, select
 
 from backbrief.context import Archive
 from backbrief.core.evals.files import GOLDEN, load_cases
-from backbrief.core.intake import storable_json
+from backbrief.core.storable import storable_json
 from backbrief.core.text import counted
 from backbrief.evals import queries as evals
 from backbrief.evals.plans import caps_of, make_plan

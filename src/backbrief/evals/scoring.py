@@ -12,7 +12,7 @@ from backbrief.context import Archive
 from backbrief.core.evals.grading import Grader
 from backbrief.core.evals.judge import judge_question
 from backbrief.core.evals.transcript import WHOLE
-from backbrief.core.intake import storable_json
+from backbrief.core.storable import storable_json
 from backbrief.core.summary.compact import Briefing
 from backbrief.core.summary.prompt import BUILT_IN, Prompt, built_in_prompt
 from backbrief.core.text import counted

@@ -2,7 +2,7 @@
 
 from typing import TypeVar
 
-from backbrief.core.intake import storable
+from backbrief.core.storable import storable
 from backbrief.harnesses.values import as_record
 from backbrief.schemas.event import Cursor
 

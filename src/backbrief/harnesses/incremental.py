@@ -3,7 +3,8 @@
 from collections.abc import Iterator
 from pathlib import Path
 
-from backbrief.core.intake import Redact, to_batches
+from backbrief.core.batching import to_batches
+from backbrief.core.redaction import Redact
 from backbrief.harnesses.base import Harness
 from backbrief.harnesses.files import only_grew
 from backbrief.schemas.batch import Batch

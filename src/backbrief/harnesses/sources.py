@@ -7,8 +7,8 @@ from dataclasses import dataclass, field
 from functools import cache
 from pathlib import Path
 
-from backbrief.core.intake import Redact
 from backbrief.core.own_runs import is_own_run
+from backbrief.core.redaction import Redact
 from backbrief.harnesses.base import Harness
 from backbrief.harnesses.discovery import Stamper
 from backbrief.harnesses.files import Sample

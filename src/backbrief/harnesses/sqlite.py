@@ -8,7 +8,7 @@ from functools import partial
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
-from backbrief.core.intake import storable
+from backbrief.core.storable import storable
 from backbrief.harnesses.files import Record, Sample
 from backbrief.schemas.errors import UnreadableSourceError
 

@@ -12,7 +12,7 @@ from backbrief.cards.traits import keep_stamp
 from backbrief.client.hook_events import settled_files
 from backbrief.client.spool import Spool
 from backbrief.context import Archive
-from backbrief.core.intake import storable
+from backbrief.core.storable import storable
 from backbrief.jobs import broker
 from backbrief.jobs import queries as jobs
 from backbrief.jobs.runner import JobResult, run_jobs
@@ -27,7 +27,7 @@ from backbrief.schemas.job import JobKind, Lease, Priority
 
 def take_spooled(archive: Archive) -> None:
     if (spool := Spool(archive.settings.home)).has_notes():
-        with spool.turn() as is_ours:
+        with spool.delivery_lock() as is_ours:
             if is_ours:
                 take_notes(archive, spool)
 

@@ -12,7 +12,7 @@ from sqlalchemy.exc import DBAPIError, InterfaceError, OperationalError
 from tenacity import RetryCallState, retry, retry_if_exception_type, stop_after_delay, wait_exponential
 
 from backbrief.context import Archive
-from backbrief.core.intake import storable
+from backbrief.core.storable import storable
 from backbrief.core.text import one_line
 from backbrief.jobs import broker
 from backbrief.jobs import queries as jobs

@@ -14,7 +14,8 @@ import psycopg
 from sqlalchemy.exc import DBAPIError
 
 from backbrief.context import Archive
-from backbrief.core.intake import BATCH_CHARS, BATCH_ITEMS, storable, storable_json
+from backbrief.core.batching import BATCH_CHARS, BATCH_ITEMS
+from backbrief.core.storable import storable, storable_json
 from backbrief.harnesses.discovery import Stamper
 from backbrief.harnesses.sources import SourceReader, SourceState
 from backbrief.ledger.queries import sources

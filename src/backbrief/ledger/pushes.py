@@ -7,7 +7,8 @@ from sqlalchemy import Connection, func, select, update
 from sqlalchemy.dialects.postgresql import insert
 
 from backbrief.context import Archive
-from backbrief.core.intake import MAX_LABEL_CHARS, Redact, clean_event, cleaned, storable
+from backbrief.core.redaction import Redact
+from backbrief.core.storable import MAX_LABEL_CHARS, clean_event, clean_record, storable
 from backbrief.jobs import broker
 from backbrief.ledger.queries import sources
 from backbrief.ledger.writer import LedgerWriter, source_uuid
@@ -83,8 +84,8 @@ def _excluded(archive: Archive) -> list[str]:
 
 def clean_batch(batch: Batch, redact: Redact) -> None:
     batch.harness = _label(batch.harness, redact)
-    batch.info = cleaned(batch.info, redact)
-    batch.usage = [cleaned(call, redact) for call in batch.usage]
+    batch.info = clean_record(batch.info, redact)
+    batch.usage = [clean_record(call, redact) for call in batch.usage]
     batch.passed_over = _reasons(batch.passed_over, redact)
     if found := batch.repository:
         batch.repository = Repository(_label(found.root, redact), _label(found.remote or "", redact) or None)

@@ -8,7 +8,7 @@ from sqlalchemy import Connection, func
 
 from backbrief.context import Archive
 from backbrief.core.live.question import checked_line, live_question
-from backbrief.core.live.status import Answer
+from backbrief.core.live.status_line import ModelStatus
 from backbrief.jobs.runner import JobResult
 from backbrief.live import queries as live
 from backbrief.live.processes import state_change, status_of, wait_of
@@ -44,11 +44,11 @@ def line_job(archive: Archive, lease: Lease) -> JobResult:
         checked_line(result.answer, row.text, archive.redactor.redact),
         provider_label(result.provider or "", result.model),
     )
-    answer = Answer(result.answer.state, line, model, row.text, row.ruled["state"])
+    answer = ModelStatus(result.answer.state, line, model, row.text, row.ruled["state"])
     return JobResult(result="answered", note=model, write=partial(_keep, row, answer, True))
 
 
-def _keep(asked: AnyRow, answer: Answer | None, was_read: bool, connection: Connection) -> None:
+def _keep(asked: AnyRow, answer: ModelStatus | None, was_read: bool, connection: Connection) -> None:
     """With no answer the last one goes too, since it is of an older screen: the rules take over."""
     row = live.hold(connection, asked.id)
     # A process that left the list and came back counts from 1 again.

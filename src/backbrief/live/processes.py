@@ -9,10 +9,10 @@ from uuid import UUID
 from sqlalchemy import Connection, func
 
 from backbrief.context import Archive
-from backbrief.core.intake import storable
 from backbrief.core.live.pacing import Pace
 from backbrief.core.live.screens import read_screen
-from backbrief.core.live.status import Answer, Status, shown
+from backbrief.core.live.status_line import ModelStatus, StatusLine, choose_status
+from backbrief.core.storable import storable
 from backbrief.core.text import printable
 from backbrief.harnesses.repository import project_name
 from backbrief.jobs import broker
@@ -77,7 +77,7 @@ def record(
     process_id: UUID,
     last: AnyRow | None,
     values: dict[str, Any],
-    ruled: Status,
+    ruled: StatusLine,
     *,
     is_paused: bool,
 ) -> float | None:
@@ -96,8 +96,8 @@ def record(
     return wait
 
 
-def status_of(ruled: dict[str, Any], answer: dict[str, Any] | None, text: str) -> Status:
-    return shown(Status(**ruled), Answer(**answer) if answer else None, text)
+def status_of(ruled: dict[str, Any], answer: dict[str, Any] | None, text: str) -> StatusLine:
+    return choose_status(StatusLine(**ruled), ModelStatus(**answer) if answer else None, text)
 
 
 def state_change(last: AnyRow | None, state: State) -> dict[str, Any]:

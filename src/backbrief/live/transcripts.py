@@ -7,7 +7,7 @@ from sqlalchemy import Connection, func, select
 
 from backbrief.context import Archive
 from backbrief.core.live.pacing import PAUSE_SECONDS
-from backbrief.core.live.transcripts import read_transcript, telling, transcript_text
+from backbrief.core.live.transcripts import read_transcript, relevant_entries, transcript_text
 from backbrief.harnesses.discovery import Stamper, watched_places
 from backbrief.jobs import broker
 from backbrief.jobs import queries as jobs
@@ -43,7 +43,9 @@ def _follow(archive: Archive, connection: Connection, session_id: UUID) -> None:
     if session is None:
         return
     rule = rule_for(archive, connection, session)
-    entries = telling(list(read_entries(connection, session_id, live.last_seqs(connection, session_id, _ENTRIES))))
+    entries = relevant_entries(
+        list(read_entries(connection, session_id, live.last_seqs(connection, session_id, _ENTRIES)))
+    )
     if rule.exclude or not entries:
         live.drop(connection, session_id)
         return

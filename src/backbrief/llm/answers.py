@@ -8,7 +8,7 @@ from typing import Any
 
 from pydantic import BaseModel, ValidationError
 
-from backbrief.core.intake import storable_json
+from backbrief.core.storable import storable_json
 from backbrief.llm.provider import CallError, Reply
 from backbrief.schemas.llm import Result, T
 

@@ -28,7 +28,7 @@ def database_url(settings: Settings) -> str:
 
 
 def broker_url(settings: Settings) -> str:
-    """As Celery and kombu write it."""
+    """Returns the broker's address as Celery and kombu write it."""
     url = settings.redis_url or f"unix://{socket_root(settings.home) / REDIS_SOCKET}"
     try:
         parts = urlsplit(url)
@@ -57,7 +57,7 @@ def flower_url(settings: Settings) -> str:
 
 
 def _from_here(host: str, port: int) -> str:
-    """As this machine reaches it."""
+    """Turns an address to listen on into one by which this machine reaches it."""
     host = {"": "127.0.0.1", "0.0.0.0": "127.0.0.1", "::": "::1"}.get(host, host)
     return f"http://[{host}]:{port}" if ":" in host else f"http://{host}:{port}"
 

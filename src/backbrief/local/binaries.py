@@ -105,13 +105,13 @@ class Binaries:
 
 
 def _make_readable_folder(folder: Path) -> None:
-    """Whatever the umask, the user who runs Postgres must reach its programs."""
+    """Makes a folder that the user who runs Postgres can enter, whatever the umask."""
     folder.mkdir(exist_ok=True)
     folder.chmod(0o755)
 
 
 def _postgres_folders() -> Iterator[Path]:
-    """The preferred one comes last."""
+    """Lists the machine's own Postgres `bin` folders, the preferred one last."""
     for pattern in _POSTGRES_ELSEWHERE:
         yield from (initdb.parent for initdb in Path("/").glob(pattern))
     if initdb := shutil.which("initdb"):

@@ -6,8 +6,9 @@ import shutil
 from datetime import UTC, datetime, timedelta
 from pathlib import Path
 
+from backbrief.core.atomic_write import write_atomically
 from backbrief.core.demo import write_demo
-from backbrief.local.home import prepare_home, write_private
+from backbrief.local.home import prepare_home
 from backbrief.local.ports import free_port
 from backbrief.local.roles import ROLES
 from backbrief.local.state import read_state
@@ -23,7 +24,7 @@ def demo_home(home: Path) -> Path:
 
 
 def write_demo_home(settings: Settings) -> None:
-    """Written at every start, so that the chain is the one the user has now."""
+    """Writes the demo's sessions and config, at every start so that the chain is the one the user has now."""
     home, now = demo_home(settings.home), datetime.now(UTC)
     transcripts = home / "transcripts"
     # A ledger keeps the times that it first read, so recent sessions take a new archive.
@@ -40,7 +41,7 @@ def write_demo_home(settings: Settings) -> None:
         config["summaries"]["promptFiles"] = {name: str(settings.resolve(path)) for name, path in prompts.items()}
     for role in (role for role in ROLES if role.listens):
         config.setdefault(role.name, {})["port"] = free_port(*role.address(settings.config))
-    write_private(home / CONFIG_NAME, json.dumps(config, indent=2))
+    write_atomically(home / CONFIG_NAME, json.dumps(config, indent=2))
 
 
 def demo_prefix(settings: Settings) -> list[str]:

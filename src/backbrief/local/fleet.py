@@ -76,7 +76,7 @@ def detach_fleet(settings: Settings, arguments: list[str], tell: Tell) -> bool:
 
 
 def stop_fleet(home: Path) -> bool:
-    """False if nothing was running."""
+    """Stops this home's fleet. Returns False if nothing was running."""
     if not run_folder(home).is_dir():
         return False
     stopped, deadline = False, time.monotonic() + STOP_SECONDS
@@ -160,7 +160,7 @@ def _backbrief(settings: Settings, name: str, arguments: list[str], code: Forkab
 
 @contextmanager
 def _sole_use(home: Path) -> Iterator[bool]:
-    """The system lets go of the lock however its holder ends."""
+    """Yields whether this process got the home's lock, which the system releases however its holder ends."""
     with (run_folder(home) / "up.lock").open("w") as lock:
         try:
             fcntl.flock(lock, fcntl.LOCK_EX | fcntl.LOCK_NB)

@@ -6,7 +6,8 @@ import signal
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
-from backbrief.local.home import prepare_home, run_folder, write_private
+from backbrief.core.atomic_write import write_atomically
+from backbrief.local.home import prepare_home, run_folder
 from backbrief.local.readiness import announce_ready
 from backbrief.local.roles import DEFAULT_SLOTS
 from backbrief.schemas.errors import ConfigError
@@ -27,12 +28,12 @@ def flower_password(settings: Settings) -> str:
     path = password_path(settings)
     if not path.exists() or not path.read_text(encoding="utf-8-sig").strip():
         prepare_home(settings.home)
-        write_private(path, f"{secrets.token_urlsafe(18)}\n")
+        write_atomically(path, f"{secrets.token_urlsafe(18)}\n")
     return path.read_text(encoding="utf-8-sig").strip()
 
 
 def serve_flower(app: "Celery", settings: Settings) -> None:
-    """Not through `celery flower`, which would run any flowerconfig.py in the working folder and obey FLOWER_*."""
+    """Runs Flower directly: `celery flower` would run the working folder's flowerconfig.py and obey FLOWER_*."""
     from flower.app import Flower
     from flower.options import options
     from flower.urls import settings as site
@@ -56,7 +57,7 @@ def serve_flower(app: "Celery", settings: Settings) -> None:
 
 
 class _QueueWatch:
-    """Flower lists only the queues of workers that it has inspected, and inspects only those there at its start."""
+    """Has Flower inspect new workers. It lists only the queues of those that it has inspected."""
 
     def __init__(self, flower: Any) -> None:
         self._flower = flower

@@ -1,7 +1,6 @@
 """The data folder, as `up` lays it out."""
 
 import os
-import tempfile
 from pathlib import Path
 
 from backbrief.local.addresses import socket_root
@@ -20,7 +19,7 @@ def log_path(home: Path, name: str) -> Path:
 
 
 def prepare_home(home: Path) -> None:
-    """Only its owner may enter: that is all that guards the archive, the sockets and Flower's password."""
+    """Makes the home's folders private: that is all that guards the archive, the sockets and Flower's password."""
     for folder in (home, run_folder(home), log_folder(home)):
         folder.mkdir(mode=0o700, parents=True, exist_ok=True)
     # A folder with the sticky bit, such as /tmp, is everybody's. The folders inside are private all the same.
@@ -37,14 +36,3 @@ def link_sockets(home: Path) -> None:
 def unlink_sockets(home: Path) -> None:
     if (root := socket_root(home)).is_symlink():
         root.unlink(missing_ok=True)
-
-
-def write_private(path: Path, text: str) -> None:
-    """A reader finds the old text or the new, never a part."""
-    descriptor, name = tempfile.mkstemp(dir=path.parent)
-    try:
-        with os.fdopen(descriptor, "w", encoding="utf-8") as draft:
-            draft.write(text)
-        Path(name).replace(path)
-    finally:
-        Path(name).unlink(missing_ok=True)

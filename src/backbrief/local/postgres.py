@@ -90,7 +90,7 @@ def _unprivileged_user() -> tuple[int, int]:
 
 
 def _create_cluster(base: Program, programs: Path, folder: Path, seen_as: Path) -> None:
-    """Under another name until it is whole, so that an interrupted first start leaves nothing half made."""
+    """Creates the cluster under another name and renames it, so that an interrupted start leaves no half of one."""
     shutil.rmtree(folder / "draft", ignore_errors=True)
     draft = seen_as / "draft"
     flags = ["--encoding=UTF8", "--auth=trust", f"--username={DATABASE_NAME}"]

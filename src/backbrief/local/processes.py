@@ -16,7 +16,7 @@ _CLOCK_TOLERANCE = 0.005
 
 
 @dataclass(frozen=True)
-class Recorded:
+class ProcessRecord:
     name: str
     pid: int
     started: float
@@ -34,7 +34,7 @@ class Recorded:
 
 
 def fork_name(role: str) -> str:
-    """As long as Linux allows."""
+    """Names a role's process, within the length that Linux allows."""
     return f"bb-{role.removeprefix('worker-')}"[:_NAME_CHARS]
 
 
@@ -49,7 +49,7 @@ def is_suspended(pid: int) -> bool:
     return False
 
 
-def end(records: Sequence[Recorded], grace: float, make_due: Callable[[], bool] = lambda: False) -> None:
+def end(records: Sequence[ProcessRecord], grace: float, make_due: Callable[[], bool] = lambda: False) -> None:
     """Asks each to stop, and after `grace` seconds kills what is left of it and of its children."""
     leaders, children = [], []
     for record in records:
@@ -67,7 +67,7 @@ def end(records: Sequence[Recorded], grace: float, make_due: Callable[[], bool] 
     _wait(rest, 5, lambda: False)
 
 
-def _orphans(records: Sequence[Recorded]) -> Iterable[psutil.Process]:
+def _orphans(records: Sequence[ProcessRecord]) -> Iterable[psutil.Process]:
     groups = {record.pid: record for record in records if record.mark}
     for pid in psutil.pids() if groups else []:
         with suppress(psutil.Error, OSError):
@@ -75,8 +75,8 @@ def _orphans(records: Sequence[Recorded]) -> Iterable[psutil.Process]:
                 yield process
 
 
-def _descends_from(record: Recorded, process: psutil.Process) -> bool:
-    """The system shows the environment that a program began with, so a fork of the supervisor is known by its name."""
+def _descends_from(record: ProcessRecord, process: psutil.Process) -> bool:
+    """Whether the recorded process started this one. A fork shows its parent's environment, so its name tells."""
     if process.name() == fork_name(record.name):
         # A group's number can pass to a stranger only once the group is empty, and then its leader is a new process.
         return record.find() is not None or not _is_taken(record.pid)

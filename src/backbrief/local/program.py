@@ -25,7 +25,7 @@ class Program:
     """Does in a fork what `command` does. Only for the first start: by a restart, the code on disk may be newer."""
 
     def start(self, output: IO[bytes] | int, stdin: int = subprocess.DEVNULL) -> subprocess.Popen[bytes]:
-        """In a session of its own: Ctrl-C reaches the supervisor alone, which stops everything in order."""
+        """Starts it in a session of its own, so that Ctrl-C reaches only the supervisor, which stops all in order."""
         uid, gid = self.user or (None, None)
         return subprocess.Popen(
             self.command,

@@ -56,7 +56,7 @@ def check_concurrency(config: Config) -> None:
 
 
 def slots_for(queues: Sequence[str], config: Config) -> int:
-    """Queues on one worker share its slots, so the largest number set for any of them holds."""
+    """Returns a worker's slots: the largest number set for any of its queues, which share them."""
     check_concurrency(config)
     chosen = [slots for queue, slots in config.fleet.concurrency.items() if queue in queues]
     return max(chosen or [DEFAULT_SLOTS[queue] for queue in queues])

@@ -4,8 +4,9 @@ import json
 from dataclasses import asdict, dataclass
 from pathlib import Path
 
-from backbrief.local.home import run_folder, write_private
-from backbrief.local.processes import Recorded
+from backbrief.core.atomic_write import write_atomically
+from backbrief.local.home import run_folder
+from backbrief.local.processes import ProcessRecord
 from backbrief.settings import Settings
 
 
@@ -18,13 +19,13 @@ class ProcessState:
 
 @dataclass(frozen=True)
 class FleetState:
-    supervisor: Recorded
-    children: list[Recorded]
+    supervisor: ProcessRecord
+    children: list[ProcessRecord]
     ready: bool
 
 
 def running_processes(settings: Settings) -> list[ProcessState]:
-    """Empty if `up` does not run this home. One that is not alive is waiting to be restarted."""
+    """Lists the children of this home's `up`, if it runs. One that is not alive is waiting to be restarted."""
     state = running_fleet(settings.home)
     return [ProcessState(child.name, child.pid, bool(child.find())) for child in state.children] if state else []
 
@@ -42,12 +43,12 @@ def read_state(home: Path) -> FleetState | None:
     if saved["folder"] != run_folder(home).stat().st_ino:
         return None  # this home is a copy, and the processes are the original's
     return FleetState(
-        Recorded(**saved["supervisor"]), [Recorded(**child) for child in saved["children"]], saved["ready"]
+        ProcessRecord(**saved["supervisor"]), [ProcessRecord(**child) for child in saved["children"]], saved["ready"]
     )
 
 
 def write_state(home: Path, state: FleetState) -> None:
-    write_private(_path(home), json.dumps(asdict(state) | {"folder": run_folder(home).stat().st_ino}, indent=2))
+    write_atomically(_path(home), json.dumps(asdict(state) | {"folder": run_folder(home).stat().st_ino}, indent=2))
 
 
 def remove_state(home: Path) -> None:

@@ -12,7 +12,7 @@ from pathlib import Path
 from backbrief.local import logs
 from backbrief.local.forks import Fork, fork
 from backbrief.local.home import link_sockets, log_folder, log_path, run_folder
-from backbrief.local.processes import MARK_VARIABLE, Recorded, end, start_time
+from backbrief.local.processes import MARK_VARIABLE, ProcessRecord, end, start_time
 from backbrief.local.program import Program
 from backbrief.local.state import FleetState, remove_state, write_state
 from backbrief.schemas.errors import BackbriefError, UnavailableError
@@ -33,7 +33,7 @@ class StopRequestedError(Exception):
 class _Child:
     program: Program
     process: subprocess.Popen[bytes] | Fork
-    record: Recorded
+    record: ProcessRecord
     log_offset: int
     began: float
     quick_deaths: int
@@ -44,8 +44,8 @@ def restart_pause(quick_deaths: int) -> float:
     return float(min(2 ** min(quick_deaths, 10) / 2, _LONGEST_PAUSE))
 
 
-def end_in_order(records: Sequence[Recorded], make_due: Callable[[], bool] = lambda: False) -> None:
-    """The servers go last, so that workers can store what they have."""
+def end_in_order(records: Sequence[ProcessRecord], make_due: Callable[[], bool] = lambda: False) -> None:
+    """Ends the roles and then the servers, so that workers can store what they have."""
     end([record for record in records if not record.server], _ROLE_GRACE, make_due)
     end([record for record in records if record.server], _SERVER_GRACE)
 
@@ -56,14 +56,14 @@ class Supervisor:
         self._home = home
         self._tell = tell
         self._folder = run_folder(home).stat().st_ino
-        self._self = Recorded("up", os.getpid(), start_time(os.getpid()))
+        self._self = ProcessRecord("up", os.getpid(), start_time(os.getpid()))
         self._children: dict[str, _Child] = {}
         self._ready = False
         self._is_saved = False
         self._save()
 
     def start(self, programs: Sequence[Program]) -> None:
-        """Returns when all are ready. One that dies before then is an error: it would only die again."""
+        """Starts the programs and waits until all are ready. One that dies first is an error: it would die again."""
         waiting = [self._spawn(program) for program in programs]
         deadline = time.monotonic() + _READY_SECONDS
         while waiting := [child for child in waiting if not child.program.is_ready()]:
@@ -123,7 +123,9 @@ class Supervisor:
                 if program.main
                 else replace(program, env=env).start(log)
             )
-        record = Recorded(program.name, process.pid, start_time(process.pid), mark, program.stop_signal, program.server)
+        record = ProcessRecord(
+            program.name, process.pid, start_time(process.pid), mark, program.stop_signal, program.server
+        )
         child = self._children[program.name] = _Child(program, process, record, offset, time.monotonic(), quick_deaths)
         self._save()
         return child

@@ -16,7 +16,7 @@ from backbrief.core.card.markdown import render
 from backbrief.core.reference import as_reference
 from backbrief.core.summary.markdown import render_summary
 from backbrief.core.text import one_line
-from backbrief.core.tokens import BYTES_PER_TOKEN
+from backbrief.core.token_estimates import BYTES_PER_TOKEN
 from backbrief.schemas.card import Card
 from backbrief.schemas.errors import BackbriefError, NoContentError
 from backbrief.schemas.views import BRIEFING_TOKENS, Span

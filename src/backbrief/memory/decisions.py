@@ -8,7 +8,7 @@ from uuid import UUID, uuid4
 from sqlalchemy import Connection, func, update
 
 from backbrief.context import Archive
-from backbrief.core.intake import storable
+from backbrief.core.storable import storable
 from backbrief.core.text import one_line, printable
 from backbrief.jobs import broker
 from backbrief.jobs import queries as jobs

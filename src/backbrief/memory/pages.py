@@ -3,11 +3,12 @@
 import hashlib
 from pathlib import Path
 from typing import Any
-from uuid import UUID, uuid4
+from uuid import UUID
 
 from pydantic import BaseModel, ValidationError
 
 from backbrief.context import Archive
+from backbrief.core.atomic_write import write_atomically
 from backbrief.core.memory import pages
 from backbrief.core.memory.pages import Page
 from backbrief.memory import decisions
@@ -47,7 +48,7 @@ def export_pages(archive: Archive, folder: Path, *, force: bool = False) -> dict
     for fact in standing:
         after.facts.setdefault(pages.page_name(fact["project_id"], fact["project"]), []).append(UUID(fact["id"]))
     for name, text in (*files.items(), (_MANIFEST, after.model_dump_json(indent=1))):
-        _write(folder / name, text)
+        write_atomically(folder / name, text, mode=0o666)
     for name in stale:
         (folder / name).unlink(missing_ok=True)
     return {"folder": str(folder), "facts": len(standing), "files": sorted(files), "removed": stale}
@@ -81,7 +82,7 @@ def import_pages(
             name: [*edits.agreed[name], *missing.intersection(manifest.facts.get(name, ()))]
             for name in (*manifest.facts, *found)
         }
-        _write(folder / _MANIFEST, manifest.model_dump_json(indent=1))
+        write_atomically(folder / _MANIFEST, manifest.model_dump_json(indent=1), mode=0o666)
     return edits.report
 
 
@@ -122,9 +123,3 @@ def _is_foreign(path: Path, manifest: _Manifest, new_text: str | None) -> bool:
 def _digest(data: bytes) -> str:
     """Of the words alone: an editor that only reflows a page has not edited it."""
     return hashlib.sha256(" ".join(data.decode("utf-8-sig", "replace").split()).encode()).hexdigest()
-
-
-def _write(path: Path, text: str) -> None:
-    draft = path.with_name(f".{uuid4().hex}.tmp")
-    draft.write_bytes(text.encode())
-    draft.replace(path)

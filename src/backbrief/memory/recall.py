@@ -8,11 +8,11 @@ from uuid import UUID
 from sqlalchemy import Connection
 
 from backbrief.context import Archive
-from backbrief.core.intake import storable
 from backbrief.core.memory import ranking
 from backbrief.core.memory.ranking import Asked, Match
 from backbrief.core.memory.terms import Via, entities_in, term, words_in
 from backbrief.core.search.words import MAX_QUERY_CHARS
+from backbrief.core.storable import storable
 from backbrief.memory.listing import described
 from backbrief.memory.queries import facts, index
 from backbrief.schemas.errors import BackbriefError

@@ -6,7 +6,7 @@ from sqlalchemy import select
 from sqlalchemy.dialects.postgresql import insert
 
 from backbrief.context import Archive
-from backbrief.core.intake import storable
+from backbrief.core.storable import storable
 from backbrief.core.summary.prompt import Prompt, custom_prompt
 from backbrief.jobs import broker
 from backbrief.jobs import queries as jobs

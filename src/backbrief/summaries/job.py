@@ -12,7 +12,7 @@ from sqlalchemy import Connection
 from backbrief.cards.build import current_card, settled_session, subagent_entries
 from backbrief.context import Archive
 from backbrief.core.card.evidence import gather
-from backbrief.core.intake import storable_json
+from backbrief.core.storable import storable_json
 from backbrief.core.summary.compact import Briefing, compact, input_hash
 from backbrief.core.summary.prompt import Prompt, prompt_for
 from backbrief.core.text import counted

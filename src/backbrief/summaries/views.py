@@ -9,7 +9,7 @@ from backbrief.cards.build import current_card
 from backbrief.context import Archive
 from backbrief.core.summary.sections import context_of, sections_of
 from backbrief.core.text import one_line
-from backbrief.core.tokens import tokens_for, tokens_in
+from backbrief.core.token_estimates import tokens_for, tokens_in
 from backbrief.ledger.filters import Filters, filter_conditions
 from backbrief.ledger.queries import sessions
 from backbrief.ledger.queries.sessions import session

@@ -6,7 +6,7 @@ from functools import partial
 from typing import Any
 
 from backbrief.context import Archive
-from backbrief.core.intake import storable_json
+from backbrief.core.storable import storable_json
 from backbrief.core.summary.checks import Grounds
 from backbrief.core.summary.compact import Briefing, input_hash
 from backbrief.core.summary.forms import FORMS, Form

@@ -41,13 +41,13 @@ def start(command: Sequence[str]) -> Child:
 
 
 def read_report(fd: int) -> int | None:
-    """None once the leader is gone."""
+    """Reads the session leader's next report, or returns None once it is gone."""
     data = os.read(fd, _NUMBER.size)
     return int(_NUMBER.unpack(data)[0]) if data else None
 
 
 def copy_size(terminal: int) -> bytes:
-    """Returns the rows and columns."""
+    """Gives the command's terminal the size of ours, and returns the rows and columns."""
     with suppress(OSError):
         size = fcntl.ioctl(1, termios.TIOCGWINSZ, bytes(8))
         fcntl.ioctl(terminal, termios.TIOCSWINSZ, size)
@@ -56,7 +56,7 @@ def copy_size(terminal: int) -> bytes:
 
 
 def _start_tapped(command: Sequence[str]) -> Child:
-    """In a pipeline only the output passes through us, byte for byte, and it is a terminal only if ours is."""
+    """Starts a command in a pipeline. Only its output passes through us, as a terminal only if ours is one."""
     ours, theirs = os.openpty() if os.isatty(1) else os.pipe()
     if os.isatty(theirs):
         tty.setraw(theirs)
@@ -119,7 +119,7 @@ def _lead(command: Sequence[str], keyboard: Keyboard, slave: int, reporter: int)
 
 
 def _outputs() -> tuple[int, ...]:
-    """A stderr that goes elsewhere is left alone."""
+    """Lists the descriptors that pass through us. A stderr that goes elsewhere is left alone."""
     with suppress(OSError):
         if os.path.sameopenfile(1, 2):
             return (1, 2)

@@ -20,8 +20,8 @@ class Frame(IntEnum):
     SKIPPED = 3
 
 
-class Backlog:
-    """Past its size, the oldest output goes: only the end of a flood is ever on the screen."""
+class FrameBuffer:
+    """A bounded queue that drops the oldest output: only the end of a flood is ever on the screen."""
 
     def __init__(self) -> None:
         self._frames: deque[tuple[Frame, bytes]] = deque()
@@ -45,12 +45,12 @@ class Backlog:
 class FeedWriter:
     def __init__(self, fd: int) -> None:
         os.set_blocking(fd, False)
-        self.fd, self.backlog, self._unsent = fd, Backlog(), b""
+        self.fd, self.pending, self._unsent = fd, FrameBuffer(), b""
 
     def flush(self) -> bool:
         """Writes what the pipe has room for. Returns whether it is worth waiting for more room."""
         self._unsent = self._unsent or b"".join(
-            _HEADER.pack(kind, len(content)) + content for kind, content in self.backlog.take()
+            _HEADER.pack(kind, len(content)) + content for kind, content in self.pending.take()
         )
         if not self._unsent:
             return False

@@ -19,7 +19,7 @@ def has_keystroke(data: bytes) -> bool:
 
 
 def is_foreground(fd: int) -> bool:
-    """A terminal that is not our controlling one has no job control, and so no background."""
+    """Whether we may use the terminal. One that is not our controlling terminal has no background."""
     try:
         return os.tcgetpgrp(fd) in (os.getpgrp(), 0)
     except OSError:
@@ -47,7 +47,7 @@ class Keyboard:
         self.is_raw = False
 
     def rescue(self) -> None:
-        """For another process, once the one that took the terminal is dead. A shell's own modes keep ISIG."""
+        """Restores the modes after the process that took the terminal has died. A shell's own modes keep ISIG."""
         with suppress(termios.error):
             if not termios.tcgetattr(self.fd)[tty.LFLAG] & termios.ISIG:
                 termios.tcsetattr(self.fd, termios.TCSANOW, self.modes)

@@ -7,7 +7,7 @@ from collections.abc import Callable
 
 from backbrief.core.live.emulator import Emulator
 from backbrief.settings import Settings
-from backbrief.terminal.feed import SIZE, Backlog, Frame, take_frames
+from backbrief.terminal.feed import SIZE, Frame, FrameBuffer, take_frames
 from backbrief.terminal.watch import Watch, family_of
 
 _TICK_SECONDS = 0.25
@@ -15,7 +15,7 @@ _READ_PAUSE_SECONDS = 0.01  # lets a flood pile up in `run`, which drops it more
 
 
 def observe(feed: int, pid: int, watch: Watch, settings: Callable[[], Settings | None]) -> None:
-    """While `settings` gives None, nothing is sent: the rules of projects are not known."""
+    """Renders the feed and reports snapshots. None is sent while `settings`, and so the rules, are unknown."""
     emulator, buffer = Emulator(80, 24), bytearray()
     while (frames := _collect(feed, buffer)) is not None:
         now = time.monotonic()
@@ -39,14 +39,14 @@ def observe(feed: int, pid: int, watch: Watch, settings: Callable[[], Settings |
 
 def _collect(feed: int, buffer: bytearray) -> list[tuple[Frame, bytes]] | None:
     """The frames of one tick, or None at the end."""
-    backlog, deadline = Backlog(), time.monotonic() + _TICK_SECONDS
+    pending, deadline = FrameBuffer(), time.monotonic() + _TICK_SECONDS
     while select.select([feed], [], [], max(deadline - time.monotonic(), 0))[0]:
         if not (chunk := os.read(feed, 1 << 20)):
             return None
         buffer += chunk
         for frame in take_frames(buffer):
-            backlog.add(*frame)
+            pending.add(*frame)
         if time.monotonic() >= deadline:
             break
         time.sleep(_READ_PAUSE_SECONDS)
-    return backlog.take()
+    return pending.take()

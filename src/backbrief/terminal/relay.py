@@ -57,10 +57,10 @@ class _Relay:
                 signal.signal(number, self._forward)
 
     def pass_along(self, observer: str) -> int:
-        """Returns the command's wait status."""
+        """Relays until the command ends, and returns its wait status."""
         if self._keyboard:
             self._keyboard.take()
-        self._feed.backlog.add(Frame.RESIZE, copy_size(self._child.output))
+        self._feed.pending.add(Frame.RESIZE, copy_size(self._child.output))
         _start_observer(observer, self._child.pid, self._observed)
         status = self._reap()
         while status is None:
@@ -71,7 +71,7 @@ class _Relay:
         return status
 
     def hand_over(self) -> None:
-        """What the command has left running may still print. A copy of this process passes that on."""
+        """Leaves a copy of this process to relay the output of whatever the command left running."""
         os.close(self._feed.fd)
         if self._is_open and not os.fork():
             try:
@@ -93,7 +93,7 @@ class _Relay:
         patience = _BACKGROUND_POLL_SECONDS if keyboard and not keyboard.is_raw else None
         ready = select.select([fd for fd in reads if fd is not None], writes, [], patience)[0]
         # Signals first: the command should know of a new size before it reads the key that followed.
-        if self._signals in ready and (status := self._heed(os.read(self._signals, 512))) is not None:
+        if self._signals in ready and (status := self._handle_signals(os.read(self._signals, 512))) is not None:
             return status
         if keyboard and keyboard.is_raw and keyboard.fd in ready:
             self._read_keys(keyboard.fd)
@@ -102,7 +102,7 @@ class _Relay:
             self._read_output()
         return self._take_report(child.reports) if child.reports and child.reports in ready else None
 
-    def _heed(self, numbers: bytes) -> int | None:
+    def _handle_signals(self, numbers: bytes) -> int | None:
         if signal.SIGCONT in numbers:
             self._resume()
         elif signal.SIGWINCH in numbers:
@@ -137,12 +137,12 @@ class _Relay:
 
     def _resize(self) -> None:
         if self._is_open and os.isatty(1):
-            self._feed.backlog.add(Frame.RESIZE, copy_size(self._child.output))
+            self._feed.pending.add(Frame.RESIZE, copy_size(self._child.output))
             if not self._child.leader:
                 self._child.send(signal.SIGWINCH)  # it may have measured before the size was copied
 
     def _forward(self, number: int, _frame: object) -> None:
-        """Done in the handler, so that it is not held up by an output that nobody reads."""
+        """Passes a signal on from its handler, so that it is not held up by an output that nobody reads."""
         if number == signal.SIGTSTP:
             self._child.send_to_group(number)
         elif self._child.leader or number not in _FROM_KEYS or not _hears_keys():
@@ -158,10 +158,10 @@ class _Relay:
         if not self._keys:
             self._close()
         elif has_keystroke(self._keys):
-            self._feed.backlog.add(Frame.TYPED)
+            self._feed.pending.add(Frame.TYPED)
 
     def _write_keys(self) -> None:
-        """Never blocks: a command that echoes a long paste stops reading until its output is read."""
+        """Writes pending keys without blocking: a command that echoes a paste reads on only once it is read."""
         try:
             with suppress(BlockingIOError):
                 if self._keys:
@@ -180,7 +180,7 @@ class _Relay:
         if not data:
             self._close()
         # Without a terminal in between, nothing has put a carriage return before each line feed.
-        self._feed.backlog.add(Frame.OUTPUT, data if self._child.leader else data.replace(b"\n", b"\r\n"))
+        self._feed.pending.add(Frame.OUTPUT, data if self._child.leader else data.replace(b"\n", b"\r\n"))
         return bool(data)
 
     def _drain(self) -> None:
@@ -189,7 +189,7 @@ class _Relay:
                 return
 
     def _close(self) -> None:
-        """The command then meets what we met: a terminal that has hung up, or a broken pipe."""
+        """Closes the command's output, so that it meets what we met: a hung-up terminal or a broken pipe."""
         if self._is_open:
             os.close(self._child.output)
         self._is_open, self._keyboard, self._keys = False, None, b""
@@ -211,7 +211,7 @@ def _hears_keys() -> bool:
 
 
 def _start_observer(module: str, pid: int, feed: int) -> None:
-    """In a session of its own, out of reach of the terminal. The command runs on whether or not this works."""
+    """Starts the observer out of the terminal's reach. The command runs on whether or not this works."""
     with suppress(OSError):
         if not os.fork():
             try:
@@ -229,7 +229,7 @@ def _start_observer(module: str, pid: int, feed: int) -> None:
 
 
 def _closes_soon(feed: int) -> bool:
-    """A command that ends at once would never be listed, so the observer's costly start is saved."""
+    """Whether the command ends at once. It would never be listed, so the observer's costly start is saved."""
     poll = select.poll()
     poll.register(feed, select.POLLHUP)
     return bool(poll.poll(_BRIEF_MILLISECONDS))

@@ -10,12 +10,12 @@ from uuid import UUID, uuid5
 
 from wcwidth import wcswidth
 
-from backbrief.core.intake import Redact
-from backbrief.core.live.snapshot import HISTORY_ROWS, Line
+from backbrief.core.live.snapshot import HISTORY_ROWS, ScreenLine
+from backbrief.core.redaction import Redact
 from backbrief.schemas.errors import BackbriefError
 from backbrief.schemas.event import ID_NAMESPACE
 from backbrief.settings import Settings
-from backbrief.terminal.courier import Courier
+from backbrief.terminal.snapshot_sender import SnapshotSender
 from backbrief.terminal.watch import Watch, arguments_of, family_of
 
 _NUMBERS = (
@@ -40,15 +40,15 @@ class _Pane:
 
 
 class TmuxWatcher:
-    def __init__(self, courier: Courier, redact: Redact) -> None:
+    def __init__(self, sender: SnapshotSender, redact: Redact) -> None:
         if not shutil.which("tmux"):
             raise BackbriefError("tmux is not on PATH. Install it, or start the agent with `backbrief run -- COMMAND`.")
-        self._courier, self._redact = courier, redact
+        self._sender, self._redact = sender, redact
         self._watches: dict[UUID, Watch] = {}
-        self._seen: dict[UUID, tuple[_Pane, list[Line]]] = {}
+        self._seen: dict[UUID, tuple[_Pane, list[ScreenLine]]] = {}
 
     def look(self, settings: Settings, now: float) -> int:
-        """Returns how many panes the server has."""
+        """Reports each pane, and returns how many the server has."""
         # A window that is linked into several sessions is listed for each: the one with the focus goes last, and wins.
         listed = sorted(_panes(), key=lambda pane: pane.has_focus)
         panes = {uuid5(ID_NAMESPACE, f"pane\n{settings.host}\n{pane.name}\n{pane.pid}"): pane for pane in listed}
@@ -70,7 +70,7 @@ class TmuxWatcher:
             return
         self._seen[process_id] = (pane, lines)
         family = family_of(pane.pid)
-        watch = self._watches.setdefault(process_id, Watch(process_id, "tmux", self._courier, self._redact))
+        watch = self._watches.setdefault(process_id, Watch(process_id, "tmux", self._sender, self._redact))
         # Even when muted: what is printed under `run` is still on the screen after it.
         watch.locate(family, pane.place)
         watch.is_muted = any(_is_watcher(arguments_of(process)) for process in family)
@@ -88,7 +88,7 @@ class TmuxWatcher:
 
 
 def _is_watcher(arguments: list[str]) -> bool:
-    """A pane under `run` has its line already, and one that shows `live` would be summarized without end."""
+    """Whether the pane runs `run`, which has its own line, or `live`, which would be summarized without end."""
     return any(Path(word).name == "backbrief" and after in ("run", "live") for word, after in pairwise(arguments[:6]))
 
 
@@ -98,7 +98,7 @@ def _panes() -> list[_Pane]:
     return [pane for pane in panes if not pane.is_dead]
 
 
-def _capture(pane: _Pane) -> list[Line] | None:
+def _capture(pane: _Pane) -> list[ScreenLine] | None:
     depth = 0 if pane.is_alternate else HISTORY_ROWS
     # One request, so that the cursor is of the same moment as the text.
     cursor = ("display-message", "-p", "-t", pane.name, "#{cursor_x} #{cursor_y}")
@@ -106,12 +106,14 @@ def _capture(pane: _Pane) -> list[Line] | None:
         return None
     position, *rows = text.removesuffix("\n").split("\n")
     (x, y), top = map(int, position.split()), pane.rows
-    lines: list[Line] = []
+    lines: list[ScreenLine] = []
     for row in reversed(rows):
         bottom, top = top, top - max(math.ceil(wcswidth(row) / pane.columns), 1)
         width = max(wcswidth(row.rstrip()), 0)
         room = -width % pane.columns if width else pane.columns
-        lines.append(Line(row.rstrip(), room, is_open=top <= y < bottom and x >= pane.columns - room - (not room)))
+        lines.append(
+            ScreenLine(row.rstrip(), room, is_open=top <= y < bottom and x >= pane.columns - room - (not room))
+        )
     lines.reverse()
     if depth and pane.history > depth:
         lines[0] = lines[0].without_first_word()
@@ -119,7 +121,7 @@ def _capture(pane: _Pane) -> list[Line] | None:
 
 
 def _tmux(*arguments: str) -> str | None:
-    """None when there is no server, or the pane has just closed."""
+    """Runs a tmux command. Returns None when there is no server, or the pane has just closed."""
     try:
         done = subprocess.run(
             ["tmux", "-u", *arguments], stdin=subprocess.DEVNULL, capture_output=True, timeout=_PATIENCE_SECONDS

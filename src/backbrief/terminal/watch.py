@@ -8,31 +8,34 @@ from uuid import UUID
 
 import psutil
 
-from backbrief.core.intake import Redact, storable
 from backbrief.core.live.pacing import Activity
-from backbrief.core.live.snapshot import Line, snapshot_text
+from backbrief.core.live.snapshot import ScreenLine, snapshot_text
+from backbrief.core.redaction import Redact
+from backbrief.core.storable import storable
 from backbrief.harnesses.repository import find_repository, rule_names
 from backbrief.schemas.live import MAX_NAMES, Snapshot
 from backbrief.settings import Settings
-from backbrief.terminal.courier import Courier
+from backbrief.terminal.snapshot_sender import SnapshotSender
 
 _AGENTS = {"claude", "codex", "gemini", "copilot", "amp", "opencode", "kimi", "pi", "hermes", "aider"}
 _INTERPRETERS = ("node", "bun", "deno", "python", "sh", "bash")
 
 
 class Watch:
-    """A project's rule holds from the moment that a process works there, and for good: the screen remembers."""
+    """Reports one terminal. A project's rule holds for good once a process works there: the screen remembers."""
 
-    def __init__(self, process_id: UUID, source: Literal["run", "tmux"], courier: Courier, redact: Redact) -> None:
+    def __init__(
+        self, process_id: UUID, source: Literal["run", "tmux"], sender: SnapshotSender, redact: Redact
+    ) -> None:
         self.activity, self.is_muted = Activity(), False
-        self._courier, self._redact = courier, redact
+        self._sender, self._redact = sender, redact
         self._snapshot = Snapshot(id=process_id, host="unknown", source=source)
         self._folders: set[str] = set()
         self._names: dict[str, None] = {}
         self._is_excluded = self._is_listed = False
 
     def locate(self, family: Sequence[psutil.Process], place: str | None = None) -> None:
-        """`family` is the terminal's first process and all below it."""
+        """Notes the program and its folders. `family` is the terminal's first process and all below it."""
         agent = next((process for process in family if _program(process) in _AGENTS), None)
         for process in family:
             if (folder := _folder(process)) and folder not in self._folders:
@@ -44,11 +47,11 @@ class Watch:
             self._snapshot.repository = find_repository(folder, None)
             self._snapshot.place = place and self._redact(storable(place))
 
-    def see(self, lines: Sequence[Line], now: float) -> None:
+    def see(self, lines: Sequence[ScreenLine], now: float) -> None:
         self.activity.saw(snapshot_text(lines, self._redact), now)
 
     def report(self, settings: Settings, now: float) -> None:
-        receipt = self._courier.receipt(self._snapshot.id)
+        receipt = self._sender.receipt(self._snapshot.id)
         # With no folder, no rule could be applied.
         if self.is_muted or not self._names or not self.activity.run_periodic(now, receipt.again_seconds):
             return
@@ -61,13 +64,13 @@ class Watch:
             return
         seen = {"text": self.activity.text, "has_input": self.activity.has_input}
         seen |= {"is_paused": self.activity.is_paused(now)}
-        self._courier.post(self._snapshot.model_copy(update=seen | {"names": list(self._names)[-MAX_NAMES:]}))
+        self._sender.post(self._snapshot.model_copy(update=seen | {"names": list(self._names)[-MAX_NAMES:]}))
         self._is_listed = True
 
     def end(self) -> None:
         if self._is_listed:
             last, self._is_listed = self._snapshot, False
-            self._courier.post(Snapshot(id=last.id, host=last.host, source=last.source, has_ended=True))
+            self._sender.post(Snapshot(id=last.id, host=last.host, source=last.source, has_ended=True))
 
 
 def family_of(pid: int) -> list[psutil.Process]:
@@ -84,7 +87,7 @@ def arguments_of(process: psutil.Process) -> list[str]:
 
 
 def _program(process: psutil.Process) -> str:
-    """Only its name: the arguments may hold a prompt or a password."""
+    """Returns the program's name without its arguments, which may hold a prompt or a password."""
     names = [Path(word).name.lstrip("-") for word in arguments_of(process)[:2]] or [""]
     script = Path(names[-1]).stem
     return script if names[0].startswith(_INTERPRETERS) and script in _AGENTS else storable(names[0].partition(" ")[0])

@@ -6,8 +6,8 @@ from sqlalchemy import Connection, func, select
 from sqlalchemy.dialects.postgresql import insert
 
 from backbrief.context import Archive
-from backbrief.core.intake import storable
 from backbrief.core.periods import moment_of, zone_named
+from backbrief.core.storable import storable
 from backbrief.core.text import one_line
 from backbrief.schemas.comparison import Mark
 from backbrief.schemas.errors import BackbriefError, ConflictError, NotFoundError

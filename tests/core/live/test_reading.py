@@ -4,7 +4,7 @@ import pytest
 
 from backbrief.core.live.pacing import PAUSE_SECONDS, Activity, Pace, has_enough_new
 from backbrief.core.live.screens import read_screen
-from backbrief.core.live.status import LINE_CHARS
+from backbrief.core.live.status_line import LINE_CHARS
 
 BOX = "\n\n───\n❯\n───\n  ? for shortcuts"
 CLAUDE_ASKS = """\

@@ -12,8 +12,8 @@ from backbrief.cli.archive.tally import TalliedFile, print_tally, require_existi
 from backbrief.cli.output import json_option, say, say_json, settings_with_notice, warn
 from backbrief.cli.progress import progress_bars
 from backbrief.client.hooks import send_spooled
-from backbrief.client.link import DeniedError, Link
 from backbrief.client.pushing import push_paths
+from backbrief.client.remote import DeniedError, RemoteArchive
 from backbrief.client.sender import PushedFile
 from backbrief.core.text import counted
 from backbrief.schemas.errors import BackbriefError
@@ -40,12 +40,14 @@ def push(paths: Sequence[Path], watch: bool, interval: float, as_json: bool) -> 
     PATH is a file or a folder. With none, the config's sources are sent. Exits 1 if any file could not be sent.
     """
     settings = settings_with_notice()
-    with Link(settings) as link:
-        if link.is_exposed:
-            warn(f"Warning: {link.url} is plain http, so the token and the transcripts cross the network unencrypted.")
+    with RemoteArchive(settings) as remote:
+        if remote.is_exposed:
+            warn(
+                f"Warning: {remote.url} is plain http, so the token and the transcripts cross the network unencrypted."
+            )
     require_existing(paths)
     if watch:
-        warn(f"Watching, and pushing to {link.url}. Ctrl-C stops it.")
+        warn(f"Watching, and pushing to {remote.url}. Ctrl-C stops it.")
         _watch(paths, interval, as_json)
     with progress_bars() as bars:
         bar = bars.add_task("Sending files", visible=False)

@@ -10,7 +10,7 @@ from pathlib import Path
 from backbrief.cli.detached_log import log_to_file
 from backbrief.client.hook_events import note_of, settled_files
 from backbrief.client.spool import Spool, describe_failure
-from backbrief.core.redaction.environment import secret_values
+from backbrief.core.redaction.known_secrets import secret_values
 from backbrief.local.doorbell import is_listening, ring
 from backbrief.schemas.hook import Ended, Note
 from backbrief.settings import data_folder, load_settings
@@ -31,7 +31,7 @@ def handle(event: bytes, fired_at: float) -> None:
     except Exception as error:
         log.warning("An event was passed over: %s", describe_failure(error))
     try:
-        with spool.turn() as is_ours:
+        with spool.delivery_lock() as is_ours:
             if is_ours and spool.has_notes():
                 _deliver(spool)
     except Exception as error:

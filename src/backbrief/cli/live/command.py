@@ -21,7 +21,7 @@ from backbrief.endpoints import ask
 from backbrief.schemas.errors import BackbriefError
 from backbrief.schemas.live import LiveProcess
 from backbrief.settings import Settings, load_settings
-from backbrief.terminal.courier import Courier
+from backbrief.terminal.snapshot_sender import SnapshotSender
 from backbrief.terminal.tmux import TmuxWatcher
 
 _REFRESH_SECONDS = 1.0
@@ -55,8 +55,8 @@ def live(tmux: bool, once: bool, as_json: bool) -> None:
 class _Panes:
     def __init__(self) -> None:
         self.trouble: Exception | None = None
-        self._courier = Courier(deliverer(), lambda error: setattr(self, "trouble", error))
-        self._watcher = TmuxWatcher(self._courier, Redactor.from_environment(os.environ).redact)
+        self._sender = SnapshotSender(deliverer(), lambda error: setattr(self, "trouble", error))
+        self._watcher = TmuxWatcher(self._sender, Redactor.from_environment(os.environ).redact)
 
     def look(self, settings: Settings) -> None:
         if not self._watcher.look(settings, time.monotonic()):
@@ -67,13 +67,13 @@ class _Panes:
         self.look(settings)
         time.sleep(0 if self.trouble else PAUSE_SECONDS)
         self.look(settings)
-        self._courier.wait(PARTING_SECONDS)
+        self._sender.wait(PARTING_SECONDS)
         if self.trouble:
             raise self.trouble
 
     def end(self) -> None:
         self._watcher.end()
-        self._courier.wait(PARTING_SECONDS)
+        self._sender.wait(PARTING_SECONDS)
 
 
 @contextmanager

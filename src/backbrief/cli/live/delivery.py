@@ -6,10 +6,10 @@ from typing import TYPE_CHECKING
 from backbrief.schemas.errors import BackbriefError
 from backbrief.schemas.live import SNAPSHOTS_PATH, Snapshot, SnapshotReceipt
 from backbrief.settings import load_settings
-from backbrief.terminal.courier import Deliver
+from backbrief.terminal.snapshot_sender import Deliver
 
 if TYPE_CHECKING:
-    from backbrief.client.link import Link
+    from backbrief.client.remote import RemoteArchive
 
 PARTING_SECONDS = 10
 
@@ -20,14 +20,14 @@ def deliverer() -> Deliver:
     """Each side is imported only when used: a machine that sends may lack the server's libraries."""
 
     @cache
-    def link() -> "Link":
-        from backbrief.client.link import Link
+    def remote() -> "RemoteArchive":
+        from backbrief.client.remote import RemoteArchive
 
-        return Link(load_settings(), timeout=_TIMEOUT_SECONDS)
+        return RemoteArchive(load_settings(), timeout=_TIMEOUT_SECONDS)
 
     def deliver(snapshot: Snapshot) -> SnapshotReceipt:
         if (settings := load_settings()).archive_url:
-            return link().post(SNAPSHOTS_PATH, snapshot, SnapshotReceipt)
+            return remote().post(SNAPSHOTS_PATH, snapshot, SnapshotReceipt)
         from backbrief.context import open_archive
         from backbrief.live.processes import take_snapshot
 

@@ -11,22 +11,22 @@ from backbrief.cli.live.delivery import PARTING_SECONDS, deliverer, describe
 from backbrief.core.redact import Redactor
 from backbrief.schemas.errors import ConfigError
 from backbrief.settings import Settings, data_folder, load_settings
-from backbrief.terminal.courier import Courier
 from backbrief.terminal.observer import observe
+from backbrief.terminal.snapshot_sender import SnapshotSender
 from backbrief.terminal.watch import Watch
 
 log = logging.getLogger(__name__)
 
 
 def main() -> None:
-    courier = Courier(deliverer(), lambda error: _log_once(describe(error)))
-    watch = Watch(uuid4(), "run", courier, Redactor.from_environment(os.environ).redact)
+    sender = SnapshotSender(deliverer(), lambda error: _log_once(describe(error)))
+    watch = Watch(uuid4(), "run", sender, Redactor.from_environment(os.environ).redact)
     try:
         observe(0, int(sys.argv[1]), watch, _settings)
     except Exception as error:
         _log_once(describe(error))
     watch.end()
-    courier.wait(PARTING_SECONDS)
+    sender.wait(PARTING_SECONDS)
 
 
 def _settings() -> Settings | None:

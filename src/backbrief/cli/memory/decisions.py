@@ -5,7 +5,7 @@ from typing import Any
 from backbrief.cli.connect import is_remote, local_archive
 from backbrief.cli.memory.text import Fact
 from backbrief.cli.output import settings_with_notice
-from backbrief.core.intake import storable_json
+from backbrief.core.storable import storable_json
 from backbrief.schemas.fact import Edit
 from backbrief.settings import Settings
 
@@ -35,9 +35,9 @@ def retire(fact: str, reason: str | None, *, superseded_by: str | None) -> Fact:
 
 
 def _send(settings: Settings, verb: str, body: dict[str, Any], **arguments: Any) -> Fact:
-    from backbrief.client.link import Link
+    from backbrief.client.remote import RemoteArchive
 
     given = storable_json({key: value for key, value in arguments.items() if value is not None})
-    with Link(settings) as link:
-        decided: Fact = link.post_json(f"/api/summaries/facts/{{fact}}/{verb}", given, storable_json(body))
+    with RemoteArchive(settings) as remote:
+        decided: Fact = remote.post_json(f"/api/summaries/facts/{{fact}}/{verb}", given, storable_json(body))
     return decided

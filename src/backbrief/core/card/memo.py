@@ -8,7 +8,7 @@ from pydantic import TypeAdapter
 
 from backbrief.core.claims.finder import find_statements
 from backbrief.core.claims.statement import Statement
-from backbrief.core.intake import digest64
+from backbrief.core.hashing import hash64
 from backbrief.core.shell.exits import LineEnd
 from backbrief.core.shell.line import read_line
 from backbrief.schemas.evidence import Change, Check, Cited, Command, Delivery
@@ -41,7 +41,7 @@ class Memo:
         return self._recall(("reply", markdown), _statements(), lambda: find_statements(markdown))
 
     def _recall(self, inputs: tuple[str, ...], form: TypeAdapter[Any], find: Callable[[], Found]) -> Found:
-        key = digest64(self._version, *inputs)
+        key = hash64(self._version, *inputs)
         self._used.add(key)
         if (kept := self._earlier.get(key)) is not None:
             recalled: Found = form.validate_json(kept)

@@ -5,7 +5,7 @@ import re
 from contextlib import suppress
 from typing import Any
 
-from backbrief.core.intake import Redact
+from backbrief.core.redaction import Redact
 from backbrief.schemas.conversation import Message
 
 _IDS = ("id", "tool_call_id", "tool_use_id")

@@ -6,7 +6,7 @@ from collections.abc import Collection, Iterator, Sequence
 from dataclasses import dataclass, field
 from statistics import fmean
 
-from backbrief.core.intake import storable_json
+from backbrief.core.storable import storable_json
 from backbrief.core.summary.checks import Grounds, check_answer
 from backbrief.core.summary.grounds import parts_of
 from backbrief.core.summary.repair import tidy

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from backbrief.core.card.evidence import Subagent, gather
 from backbrief.core.card.metrics import Tally
 from backbrief.core.claims.audit import audit
-from backbrief.core.intake import Redact
+from backbrief.core.redaction import Redact
 from backbrief.core.summary.compact import Briefing, compact
 from backbrief.schemas.card import Touched
 from backbrief.schemas.event import Entry

@@ -11,7 +11,7 @@ import pyte
 from pyte.screens import Char, Margins
 from wcwidth import wcwidth
 
-from backbrief.core.live.snapshot import HISTORY_ROWS, Line
+from backbrief.core.live.snapshot import HISTORY_ROWS, ScreenLine
 
 _Row = dict[int, Char]
 
@@ -54,21 +54,21 @@ class Emulator:
         self._screen.resize(min(rows, _LARGEST), min(columns, _LARGEST))
 
     def skip(self) -> None:
-        """Some output was dropped. What stood before it may now be half a secret, so it goes too."""
+        """Clears the screen after output was dropped, as what stood before the gap may now be half a secret."""
         self._screen.reset()
         self._screen.is_cut = True
         self._restart()
 
-    def lines(self) -> list[Line]:
-        """A line that the terminal wrapped is one line."""
-        screen, lines, text = self._screen, list[Line](), ""
+    def lines(self) -> list[ScreenLine]:
+        """Returns the history and the screen, with the rows that the terminal wrapped joined."""
+        screen, lines, text = self._screen, list[ScreenLine](), ""
         history = [] if screen.hidden is not None else list(screen.history)
         rows = [*history, *(_rendered(screen.buffer[y], screen.columns) for y in range(screen.lines))]
         for index, (row, room, wraps) in enumerate(rows):
             text += row
             if not wraps or index == len(rows) - 1:
                 at_cursor = index - len(history) == screen.cursor.y and screen.cursor.x == screen.columns - room
-                lines.append(Line(text.rstrip(), room, is_open=at_cursor))
+                lines.append(ScreenLine(text.rstrip(), room, is_open=at_cursor))
                 text = ""
         if screen.is_cut and screen.hidden is None:
             lines[0] = lines[0].without_first_word()
@@ -81,7 +81,7 @@ class Emulator:
 
 
 def _rendered(row: _Row, columns: int) -> tuple[str, int, bool]:
-    """Its text, how many columns are free after that, and whether it goes on in the next row."""
+    """Returns a row's text, how many columns are free after it, and whether it goes on in the next row."""
     used = max((x + 1 for x, cell in row.items() if 0 <= x < columns and cell.data != " "), default=0)
     wraps = row[_WRAPS].data != " "
     return "".join(row[x].data for x in range(columns if wraps else used)), columns - used, wraps

@@ -13,7 +13,7 @@ _WORD = re.compile(r"\w+")
 
 
 def has_enough_new(old: str, new: str) -> bool:
-    """By words, so that a redraw, a spinner, a clock or a progress bar adds next to nothing."""
+    """Whether `new` adds enough words to `old`. A redraw, a spinner or a progress bar adds next to none."""
     added = Counter(_WORD.findall(new)) - Counter(_WORD.findall(old))
     return sum(len(word) * count for word, count in added.items()) >= _LEAST_NEW_CHARS
 

@@ -6,8 +6,8 @@ from typing import Annotated
 
 from pydantic import BaseModel, field_validator
 
-from backbrief.core.intake import Redact
-from backbrief.core.live.status import fitted
+from backbrief.core.live.status_line import fit_line
+from backbrief.core.redaction import Redact
 from backbrief.core.text import printable
 from backbrief.schemas.live import State
 from backbrief.schemas.llm import Question
@@ -42,12 +42,12 @@ class LiveAnswer(BaseModel):
 
 
 def live_question(program: str, text: str, *, is_paused: bool, max_input_chars: int) -> Question[LiveAnswer]:
-    """`max_input_chars` is that of the summaries, so that a local model is not loaded anew for each."""
+    """Builds the question. `max_input_chars` is that of summaries, so that a local model is not loaded anew."""
     facts = {"program": program, "output": "paused" if is_paused else "flowing", "recent": text[-max_input_chars:]}
     return Question(_SYSTEM, json.dumps(facts, ensure_ascii=False), LiveAnswer, _OUTPUT_TOKENS, max_input_chars)
 
 
 def checked_line(answer: LiveAnswer, text: str, redact: Redact) -> str:
-    """Redacted before it is cut. A link is kept only if the process itself showed it."""
+    """Redacts and then cuts the model's line. A link is kept only if the process itself showed it."""
     line = next(line for line in redact(printable(answer.line)).splitlines() if re.search(r"\w", line))
-    return fitted(_LINK.sub(lambda link: link[0] if link[0].rstrip(".,)") in text else "[link]", line))
+    return fit_line(_LINK.sub(lambda link: link[0] if link[0].rstrip(".,)") in text else "[link]", line))

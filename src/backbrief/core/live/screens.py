@@ -2,7 +2,7 @@
 
 import re
 
-from backbrief.core.live.status import Status, fitted
+from backbrief.core.live.status_line import StatusLine, fit_line
 from backbrief.schemas.live import State
 
 _FRAME = " " + "".join(map(chr, range(0x2500, 0x25A0)))  # box drawing and blocks
@@ -37,41 +37,41 @@ _FOOTER_LINES = 3
 _LINE_CHARS = 1_000
 
 
-def read_screen(text: str, *, is_paused: bool) -> Status:
+def read_screen(text: str, *, is_paused: bool) -> StatusLine:
     rows = text.split("\n")
     tail = _content(rows)[-_TAIL_LINES:]
     if question := _question(tail):
-        return Status(State.PERMISSION, fitted(question))
+        return StatusLine(State.PERMISSION, fit_line(question))
     busy = next((line for line in reversed(tail[-6:]) if _BUSY.search(line)), None)
-    said = _said(tail)
-    last = _BULLET.sub("", said[-1]) if said else ""
+    output = _output_lines(tail)
+    last = _BULLET.sub("", output[-1]) if output else ""
     if not busy and (recap := _recap(rows, is_paused)):
-        return Status(State.IDLE, fitted(recap), line_by="recap")
+        return StatusLine(State.IDLE, fit_line(recap), line_by="recap")
     if busy or not is_paused:
         thinks = _THINKING.search(busy) if busy else _THINKING.match(last)
-        return Status(State.THINKING if thinks else State.WORKING, fitted(last))
-    if error := _error(said):
-        return Status(State.ERROR, fitted(error))
-    return Status(State.THINKING if _THINKING.match(last) and last[-1] in ".…" else State.IDLE, fitted(last))
+        return StatusLine(State.THINKING if thinks else State.WORKING, fit_line(last))
+    if error := _error(output):
+        return StatusLine(State.ERROR, fit_line(error))
+    return StatusLine(State.THINKING if _THINKING.match(last) and last[-1] in ".…" else State.IDLE, fit_line(last))
 
 
 def _content(rows: list[str]) -> list[str]:
     return [line for row in rows if (line := row.strip(_FRAME)[:_LINE_CHARS])]
 
 
-def _said(lines: list[str]) -> list[str]:
-    """Without an agent's input box and what stands below it, or a shell's prompt."""
+def _output_lines(lines: list[str]) -> list[str]:
+    """Drops an agent's input box and what stands below it, or a shell's prompt."""
     box = next((i for i in reversed(range(len(lines))[-_FOOTER_LINES - 1 :]) if _INPUT.match(lines[i])), None)
     if box is not None and not any(_WORK.match(line) or _ERROR.search(line) for line in lines[box + 1 :]):
         lines = lines[:box]
-    said = [line for line in lines if not (_FOOTER.search(line) or _BUSY.search(line))]
-    while said and _SHELL_PROMPT.match(said[-1]):
-        said.pop()
-    return [line for line in said if re.search(r"\w", line)]
+    output = [line for line in lines if not (_FOOTER.search(line) or _BUSY.search(line))]
+    while output and _SHELL_PROMPT.match(output[-1]):
+        output.pop()
+    return [line for line in output if re.search(r"\w", line)]
 
 
 def _question(tail: list[str]) -> str | None:
-    """Only one that still waits: little but its choices may follow it."""
+    """Finds a question that still waits: little but its choices may follow it."""
     if tail and _WAITS.search(tail[-1]):
         return tail[-1]
     for index in reversed(range(len(tail))):
@@ -84,9 +84,9 @@ def _question(tail: list[str]) -> str | None:
     return None
 
 
-def _error(said: list[str]) -> str | None:
-    """In the last line, or the one before it if nothing new began in between."""
-    for line in reversed(said[-2:]):
+def _error(output: list[str]) -> str | None:
+    """Finds an error in the last line, or in the one before it if nothing new began in between."""
+    for line in reversed(output[-2:]):
         if _ERROR.search(bare := _BULLET.sub("", line)):
             return bare
         if _WORK.match(line) or line.startswith("$ ") or re.search(r"\b(?:passed|ok|done|success)", line, re.I):
@@ -95,7 +95,7 @@ def _error(said: list[str]) -> str | None:
 
 
 def _recap(rows: list[str], is_paused: bool) -> str | None:
-    """The latest that is complete, unless work has followed it."""
+    """Finds the latest complete recap, unless work has followed it."""
     end = len(rows)
     for start in reversed(range(len(rows))):
         if not (opening := _RECAP.match(rows[start])):
@@ -104,7 +104,7 @@ def _recap(rows: list[str], is_paused: bool) -> str | None:
         while stop < end and rows[stop].startswith("  ") and rows[stop].strip(_FRAME) and not _is_chrome(rows[stop]):
             stop += 1
         recap = " ".join(" ".join((opening[1], *rows[start + 1 : stop])).split())
-        if _said(_content(rows[stop:end])):
+        if _output_lines(_content(rows[stop:end])):
             return None
         if _RECAP_HINT in recap or stop < end or (is_paused and recap.endswith((".", "!", "?", "。"))):
             return recap.partition(_RECAP_HINT)[0].strip() or None

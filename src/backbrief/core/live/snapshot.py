@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from typing import Self
 
-from backbrief.core.intake import Redact
+from backbrief.core.redaction import Redact
 from backbrief.schemas.live import MAX_SNAPSHOT_CHARS
 
 HISTORY_ROWS = 300
@@ -23,7 +23,7 @@ _RULE = re.compile(r"([─━═╌┄])\1{3,}")
 
 
 @dataclass(frozen=True)
-class Line:
+class ScreenLine:
     text: str
     room: int = 1_000
     """The columns that were free after its end."""
@@ -31,12 +31,12 @@ class Line:
     """The cursor stands at its end, so the last word may be half written."""
 
     def without_first_word(self) -> Self:
-        """For a line whose beginning is lost: the tail of a secret looks like any other word."""
+        """Drops the first word of a line whose beginning is lost: the tail of a secret looks like any word."""
         return replace(self, text=re.sub(r"^\S+", "…", self.text))
 
 
-def snapshot_text(lines: Sequence[Line], redact: Redact) -> str:
-    texts = [_closed(line, redact) for line in _rejoined(lines, redact)]
+def snapshot_text(lines: Sequence[ScreenLine], redact: Redact) -> str:
+    texts = [_without_partial_secret(line, redact) for line in _rejoined(lines, redact)]
     return last_lines(_RULE.sub(r"\1\1\1", redact("\n".join(texts))))
 
 
@@ -45,22 +45,24 @@ def last_lines(text: str) -> str:
     return "\n".join(lines[-_MOST_LINES:])[-MAX_SNAPSHOT_CHARS:]
 
 
-def _rejoined(lines: Sequence[Line], redact: Redact) -> list[Line]:
-    """Full-screen programs wrap text themselves. Their rows are joined where that shows more of a secret."""
-    joined: list[Line] = []
+def _rejoined(lines: Sequence[ScreenLine], redact: Redact) -> list[ScreenLine]:
+    """Joins the rows that a full-screen program wrapped itself, where that shows more of a secret."""
+    joined: list[ScreenLine] = []
     for index, line in enumerate(lines):
-        if index and (glues := _glues(lines[index - 1], line)):
+        if index and (separators := _separators(lines[index - 1], line)):
             before, after = joined[-1].text.rstrip(_FRAME), _continuation(lines, index)
-            apart = _kept(before, redact) + _kept(after, redact)
-            kept, glue = min((_kept(before + glue + after, redact), glue) for glue in glues)
+            apart = _unredacted_length(before, redact) + _unredacted_length(after, redact)
+            kept, separator = min(
+                (_unredacted_length(before + separator + after, redact), separator) for separator in separators
+            )
             if kept < apart:
-                joined[-1] = replace(line, text=before + glue + line.text.strip(_FRAME))
+                joined[-1] = replace(line, text=before + separator + line.text.strip(_FRAME))
                 continue
         joined.append(line)
     return joined
 
 
-def _glues(line: Line, following: Line) -> list[str]:
+def _separators(line: ScreenLine, following: ScreenLine) -> list[str]:
     """What may have stood between the two, had they been one line."""
     words = following.text.strip(_FRAME).split(maxsplit=1)
     if not words or not line.text.strip(_FRAME):
@@ -72,22 +74,22 @@ def _glues(line: Line, following: Line) -> list[str]:
     return [" "] if room <= len(words[0]) + _EDGE_COLUMNS else []
 
 
-def _continuation(lines: Sequence[Line], start: int) -> str:
-    """A secret may take several rows, and be known only by its last."""
+def _continuation(lines: Sequence[ScreenLine], start: int) -> str:
+    """Joins the rows of one long word, as a secret may take several and be known only by its last."""
     text = lines[start].text.strip(_FRAME)
     for index in range(start + 1, min(start + _MOST_PIECES, len(lines))):
-        if " " in text or "" not in _glues(lines[index - 1], lines[index]):
+        if " " in text or "" not in _separators(lines[index - 1], lines[index]):
             break
         text += lines[index].text.strip(_FRAME)
     return text
 
 
-def _kept(text: str, redact: Redact) -> int:
+def _unredacted_length(text: str, redact: Redact) -> int:
     return len(_PLACEHOLDER.sub("", redact(text)).replace(" ", ""))
 
 
-def _closed(line: Line, redact: Redact) -> str:
-    """The first half of a secret matches no pattern, so a word that might be one waits for its end."""
+def _without_partial_secret(line: ScreenLine, redact: Redact) -> str:
+    """Hides a half-written last word that might be a secret, whose first half matches no pattern."""
     if not line.is_open or "[REDACTED:" in redact(line.text).rpartition(" ")[2]:
         return line.text
     word = _LAST_WORD.search(line.text)

@@ -7,9 +7,10 @@ from importlib.resources import files
 from typing import Any
 from uuid import UUID
 
-from backbrief.core.intake import Redact, storable
 from backbrief.core.memory.likeness import Likeness, compare
 from backbrief.core.memory.told import sentences_of
+from backbrief.core.redaction import Redact
+from backbrief.core.storable import storable
 from backbrief.core.summary.particulars import Particulars
 from backbrief.core.summary.steps import as_data
 from backbrief.core.summary.style import plain_prose

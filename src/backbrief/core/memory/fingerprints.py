@@ -8,7 +8,7 @@ are read weakens them.
 from collections.abc import Iterator
 from itertools import combinations
 
-from backbrief.core.intake import digest64
+from backbrief.core.hashing import hash64
 from backbrief.core.memory import lexicon
 from backbrief.core.memory.likeness import bearing
 from backbrief.core.memory.reading import Reading, read_claim
@@ -55,4 +55,4 @@ def _parts(reading: Reading, fewest: int) -> Iterator[frozenset[str]]:
 
 def _fingerprint(scope: object, role: str, reading: Reading, concepts: frozenset[str]) -> int:
     tails = sorted(concept.rpartition("/")[2] or concept for concept in concepts)
-    return digest64(str(scope), role, *tails, *sorted(bearing(reading, concepts)))
+    return hash64(str(scope), role, *tails, *sorted(bearing(reading, concepts)))

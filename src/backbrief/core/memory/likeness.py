@@ -7,7 +7,7 @@ from collections.abc import Iterator, Set
 from enum import Enum
 from itertools import combinations, takewhile
 
-from backbrief.core.intake import digest64
+from backbrief.core.hashing import hash64
 from backbrief.core.memory import lexicon
 from backbrief.core.memory.reading import Reading, Word, read_claim
 
@@ -54,9 +54,9 @@ def lookup_keys(scope: object, claim: str) -> list[int]:
     reading = read_claim(claim)
     topics = {lexicon.RIVALS.get(concept, concept.rpartition("/")[2].removeprefix("un")) for concept in reading.weighty}
     # By hash, so that two claims pick mostly the same words.
-    picked = sorted(topics, key=digest64)[:_KEY_WORDS]
+    picked = sorted(topics, key=hash64)[:_KEY_WORDS]
     groups = [topics, topics - reading.values, *combinations(picked, 2)]
-    return sorted({digest64(str(scope), *sorted(group)) for group in groups})
+    return sorted({hash64(str(scope), *sorted(group)) for group in groups})
 
 
 def bearing(reading: Reading, concepts: Set[str]) -> Iterator[str]:

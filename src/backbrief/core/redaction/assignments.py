@@ -86,7 +86,7 @@ def _secret_at(data: bytes, start: int, assignment: Assignment) -> Span | None:
 
 
 def _quoted_end(data: bytes, start: int, escapes: int, quote: bytes) -> int:
-    """At a quote that is escaped as deeply as the opening one or, if the value was cut off, at the end of its line."""
+    """Finds the quote that is escaped as deeply as the opening one or, if the value was cut off, the line's end."""
     limit = start + _MAX_QUOTED_BYTES
     for match in _quotes_and_newlines(quote).finditer(data, start, limit):
         backslashes = len(match[1])

@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 from backbrief.core.redaction.names import SecretName, secret_name
 
-_STAND_IN = re.compile(
+_NOT_A_VALUE = re.compile(
     rb"""(?x)
     \[REDACTED | \$[({] | \{\{ | \#\{ | <% | %\( | \\\( | op:// | arn:aws: | ENC\[ | (?:process\.env|os\.environ)\b
     | (?: \$[A-Z_][A-Z0-9_]* | \$[a-z_][A-Za-z_]* | \$\d | \$env:\w+ | %\w+% | %[sdvqr] | env[:(][A-Z_]+\)?  # variables
@@ -50,8 +50,8 @@ class Assignment(NamedTuple):
 
 
 def is_literal(value: bytes) -> bool:
-    """False for a variable, a template, a mask or a word that says there is no value."""
-    return not _STAND_IN.match(value[:200])
+    """Whether this is a value, and not a variable, a template, a mask or a word that says there is none."""
+    return not _NOT_A_VALUE.match(value[:200])
 
 
 def is_path(value: bytes) -> bool:
@@ -59,7 +59,7 @@ def is_path(value: bytes) -> bool:
 
 
 def looks_random(value: bytes) -> bool:
-    """Letters and digits, or upper and lower case, mixed more than they are in names."""
+    """Whether letters and digits, or upper and lower case, are mixed more than they are in names."""
     sample = value[:200]
     if len(sample) < 8 or b" " in sample:
         return False
@@ -81,7 +81,7 @@ def is_quoted_secret(assignment: Assignment, value: bytes) -> bool:
 
 
 def is_bare_secret(assignment: Assignment, value: bytes, rest: bytes) -> bool:
-    """`rest` is what follows the value."""
+    """Whether an unquoted value is a secret and not code or prose. `rest` is what follows it."""
     lead, name, separator, meaning = assignment
     if not _may_be_secret(value) or (value[:1] in b"-=>([{" and not looks_random(value.partition(b",")[0])):
         return False
@@ -111,7 +111,7 @@ def _is_expression(value: bytes) -> bool:
 
 
 def _is_word_secret(assignment: Assignment, word: bytes, rest: bytes) -> bool:
-    """`password: swordfish` alone on its line is configuration. With a comma, or as a type, it is code."""
+    """Whether a plain word is configuration, as `password: swordfish` alone on its line is, and not code."""
     lead, name, separator, _ = assignment
     if _repeats_name(assignment, word) or _TYPE_NAME.fullmatch(word) or (word.isupper() and b"_" in word):
         return False
@@ -125,7 +125,7 @@ def _is_word_secret(assignment: Assignment, word: bytes, rest: bytes) -> bool:
 
 
 def _repeats_name(assignment: Assignment, value: bytes) -> bool:
-    """As in `PASSWORD = "password"` and `api_key = "OPENAI_API_KEY"`, which name a field or a variable."""
+    """Whether the value names a field or a variable, as in `PASSWORD = "password"` or `key = "OPENAI_API_KEY"`."""
     if value.isupper() and b"_" in value and _IDENTIFIER.fullmatch(value):
         return secret_name(value.decode()) is not None
     return assignment.name.lower().translate(None, b"_-") == value.lower().translate(None, b"_-")

@@ -34,7 +34,7 @@ def compiled(pattern: str) -> Any:
 
 
 def pattern_rule(kind: str, pattern: str, is_secret: Callable[[bytes], object] = bool) -> Rule:
-    """The secret is the pattern's first group."""
+    """Makes a rule that finds the pattern's first group, where `is_secret` accepts it."""
     expression = compiled(pattern)
 
     def find(data: bytes) -> Iterator[Span]:

@@ -4,7 +4,7 @@ import hashlib
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 
-from backbrief.core.intake import Redact
+from backbrief.core.redaction import Redact
 from backbrief.core.summary.observed import Observation, observations
 from backbrief.core.summary.steps import Rank, Step, as_data, to_steps
 from backbrief.schemas.card import AuditedClaim

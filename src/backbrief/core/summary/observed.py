@@ -3,7 +3,7 @@
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 
-from backbrief.core.intake import Redact
+from backbrief.core.redaction import Redact
 from backbrief.core.summary.steps import as_data
 from backbrief.schemas.card import AuditedClaim, Verdict
 from backbrief.schemas.evidence import Check, Cited, Evidence, Observed, Ran

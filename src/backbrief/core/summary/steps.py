@@ -6,7 +6,7 @@ from collections.abc import Iterable
 from dataclasses import dataclass
 from enum import IntEnum
 
-from backbrief.core.intake import Redact
+from backbrief.core.redaction import Redact
 from backbrief.core.text import one_line
 from backbrief.schemas.event import Action, Entry, Kind, Notice, Standing, Status
 from backbrief.schemas.evidence import Evidence, Observed, Ran

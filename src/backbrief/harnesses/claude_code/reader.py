@@ -5,7 +5,7 @@ from dataclasses import dataclass, field, replace
 from datetime import datetime
 from pathlib import Path
 
-from backbrief.core.intake import digest64
+from backbrief.core.hashing import hash64
 from backbrief.harnesses.claude_code import messages
 from backbrief.harnesses.claude_code.layout import SESSION_NAME, subagent_title
 from backbrief.harnesses.claude_code.tools import ClaudeTools
@@ -122,7 +122,7 @@ class _TranscriptReader:
 
     def _pull_request(self, record: Record) -> Iterator[Event]:
         address = as_text(record.get("prUrl"))
-        key = format(digest64(address), "x")
+        key = format(hash64(address), "x")
         if address and [key] not in self._state.pull_requests:
             remember(self._state.pull_requests, key)
             event = notice(Notice.PULL_REQUEST, address)

@@ -3,7 +3,7 @@
 from collections.abc import Iterator
 from dataclasses import dataclass
 
-from backbrief.core.intake import digest64
+from backbrief.core.hashing import hash64
 from backbrief.harnesses.codex import messages
 from backbrief.harnesses.codex.rollout import RolloutLine
 from backbrief.harnesses.files import Record
@@ -75,4 +75,4 @@ class RolloutDialogue:
 
 
 def _fingerprint(text: str) -> str:
-    return format(digest64(text), "x")
+    return format(hash64(text), "x")

@@ -10,7 +10,8 @@ from backbrief.core.card.evidence import Subagent
 from backbrief.core.claims.lexer import path_in
 from backbrief.core.entries import excerpt
 from backbrief.core.evals.transcript import Transcript
-from backbrief.core.intake import Redact, clean_event
+from backbrief.core.redaction import Redact
+from backbrief.core.storable import clean_event
 from backbrief.harnesses.common_tools import tool_call, tool_result
 from backbrief.harnesses.eval_cases import LEDGER_FIELDS
 from backbrief.harnesses.notices import notice

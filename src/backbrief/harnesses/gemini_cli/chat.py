@@ -6,7 +6,8 @@ from collections.abc import Iterable, Iterator
 from itertools import chain
 from pathlib import Path, PurePosixPath
 
-from backbrief.core.intake import MAX_LABEL_CHARS, digest64
+from backbrief.core.hashing import hash64
+from backbrief.core.storable import MAX_LABEL_CHARS
 from backbrief.harnesses.files import Record, read_document, read_records
 from backbrief.harnesses.gemini_cli.tools import call_event, result_event
 from backbrief.harnesses.provider_errors import error_notice
@@ -95,9 +96,7 @@ class _Chat:
             if text.startswith("<session_context>"):
                 yield from self._find_cwd(_WORKSPACE.findall(text))
             elif "<state_snapshot>" in text:
-                yield Event(
-                    kind=Kind.NOTICE, notice=Notice.COMPACTION, text=text, native_id=f"summary/{digest64(text)}"
-                )
+                yield Event(kind=Kind.NOTICE, notice=Notice.COMPACTION, text=text, native_id=f"summary/{hash64(text)}")
 
     def _message_items(self, message: Record) -> Iterator[Item]:
         if message.get("type") not in _MESSAGE_TYPES:
@@ -106,7 +105,7 @@ class _Chat:
         self._messages += 1
         message_id = as_name(message.get("id")) or str(self._messages)
         at, from_model = as_time(message.get("timestamp")), message["type"] == "gemini"
-        texts = [(f"{digest64(event.kind, event.text):x}", event) for event in self._text_events(message) if event.text]
+        texts = [(f"{hash64(event.kind, event.text):x}", event) for event in self._text_events(message) if event.text]
         for part, event in chain(texts, _tool_events(message, message_id)):
             event.native_id = f"{message_id}/{part}"
             if event.native_id in self._yielded:

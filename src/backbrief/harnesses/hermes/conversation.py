@@ -5,7 +5,7 @@ from collections import Counter
 from collections.abc import Iterable, Iterator, Mapping
 from itertools import chain, pairwise
 
-from backbrief.core.intake import digest64
+from backbrief.core.hashing import hash64
 from backbrief.harnesses.files import Record
 from backbrief.harnesses.hermes import tools
 from backbrief.harnesses.hermes.copies import CopyFinder
@@ -60,7 +60,7 @@ class HermesConversation:
 
     def _take(self, message: HermesMessage, following: HermesMessage | None) -> Iterator[Event]:
         if message.summary:
-            name = f"summary/{digest64(message.summary):x}"
+            name = f"summary/{hash64(message.summary):x}"
             yield Event(kind=Kind.NOTICE, notice=Notice.COMPACTION, text=message.summary, native_id=name, at=message.at)
         position = self._copies.place(message, following)
         if position in self._yielded:

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from datetime import datetime
 from functools import cached_property
 
-from backbrief.core.intake import digest64
+from backbrief.core.hashing import hash64
 from backbrief.harnesses.files import Record
 from backbrief.harnesses.values import as_name, as_records, as_text, as_time, decoded, joined_text
 
@@ -38,7 +38,7 @@ class HermesMessage:
     @cached_property
     def signature(self) -> int:
         """A digest shared by a message and its copies, whose arguments and output may have been cut short."""
-        return digest64(self.role, self.tool_id or self.text)
+        return hash64(self.role, self.tool_id or self.text)
 
 
 def parse(row: Record) -> HermesMessage:

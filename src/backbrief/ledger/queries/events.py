@@ -11,7 +11,7 @@ from uuid import UUID
 from sqlalchemy import Connection, func, select, text, update
 
 from backbrief.core.entries import excerpt
-from backbrief.core.intake import digest64
+from backbrief.core.hashing import hash64
 from backbrief.core.reconcile import Placed, reconcile
 from backbrief.schemas.batch import Batch, KeyedEvent
 from backbrief.schemas.event import Event, Standing
@@ -52,7 +52,7 @@ class Written:
 
 
 def origin_key(harness: str, origin: str | None) -> int | None:
-    return digest64(harness, origin) if origin else None
+    return hash64(harness, origin) if origin else None
 
 
 def write_events(connection: Connection, batch: Batch, source_id: UUID, last_seq: int, new_reader: bool) -> Written:

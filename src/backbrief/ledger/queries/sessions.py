@@ -10,7 +10,7 @@ from uuid import UUID
 from sqlalchemy import ColumnElement, Connection, Text, bindparam, cast, func, or_, select, text
 from sqlalchemy.dialects.postgresql import JSONB
 
-from backbrief.core.intake import storable
+from backbrief.core.storable import storable
 from backbrief.schemas.errors import BackbriefError, NotFoundError
 from backbrief.store.rows import AnySelect, fetch_all, fetch_one
 from backbrief.store.tables.ledger import projects, sessions

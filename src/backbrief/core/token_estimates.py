@@ -7,8 +7,10 @@ BYTES_PER_TOKEN = 3
 
 
 def tokens_in(text: str) -> int:
+    """Estimates the tokens in `text`."""
     return tokens_for(len(text.encode()))
 
 
 def tokens_for(utf8_bytes: int) -> int:
+    """Estimates the tokens in a text of this size."""
     return ceil(utf8_bytes / BYTES_PER_TOKEN)

@@ -40,7 +40,7 @@ class SentSession:
     """Of each event and model call as the archive has it, by key."""
 
 
-class Record:
+class SentLog:
     def __init__(self, database: sqlite3.Connection, lock: IO[str]) -> None:
         self._database, self._lock = database, lock
         self.sender, self.receipt = uuid4(), 0
@@ -48,8 +48,8 @@ class Record:
         """The `localOnly` rules that the archive has been told of."""
 
     @contextmanager
-    def turn(self) -> Iterator[None]:
-        """Two pushes take turns, a file at a time. What was noted is kept even if the turn ends in an error."""
+    def transaction(self) -> Iterator[None]:
+        """Locks the log against another push, and commits what was noted even if the block ends in an error."""
         with _locked(self._lock):
             if row := self._database.execute("SELECT id, receipt, rules FROM sender").fetchone():
                 self.sender, self.receipt, self.rules = UUID(row[0]), row[1], row[2]
@@ -61,13 +61,13 @@ class Record:
                 self._database.commit()
 
     def start_over(self) -> None:
-        """The names stay: an older archive may hold sessions whose files are gone, and lack their `localOnly`."""
+        """Forgets what was sent, but not the names: a restored archive may lack a gone file's `localOnly`."""
         self._database.execute("DELETE FROM files")
         self._database.execute("UPDATE sessions SET digests = '[]'")
         self.sender, self.receipt, self.rules = uuid4(), 0, None
 
     def files(self) -> dict[Path, tuple[float, SourceState]]:
-        """When each was read, and its state without the cursor, which is large."""
+        """Returns when each file was read, and its state without the cursor, which is large."""
         rows = self._database.execute("SELECT path, read_at, state FROM files")
         return {Path(os.fsdecode(path)): (read_at, SourceState(**json.loads(state))) for path, read_at, state in rows}
 
@@ -105,7 +105,7 @@ class Record:
 
 
 @contextmanager
-def open_record(home: Path, url: str, host: str) -> Iterator[Record]:
+def open_sent_log(home: Path, url: str, host: str) -> Iterator[SentLog]:
     folder = home / "push"
     for each in (home, folder):
         each.mkdir(mode=0o700, parents=True, exist_ok=True)
@@ -114,7 +114,7 @@ def open_record(home: Path, url: str, host: str) -> Iterator[Record]:
         with path.with_suffix(".lock").open("w") as lock, closing(sqlite3.connect(path, timeout=60)) as database:
             with _locked(lock):
                 database.executescript(_SCHEMA)
-            yield Record(database, lock)
+            yield SentLog(database, lock)
     except sqlite3.DatabaseError as error:
         advice = "If it is damaged, delete it: everything is then sent again, which does no harm."
         raise BackbriefError(f"Cannot use {path}, the record of what was sent ({error}). {advice}") from error

@@ -38,7 +38,7 @@ class RefusedError(BackbriefError):
     """This one request was not taken. Others may be."""
 
 
-class Endpoint:
+class ArchiveAddress:
     """An archive's address and a token for it. No redirect is followed, so the token goes nowhere else."""
 
     def __init__(self, url: str | None, token: str | None) -> None:
@@ -68,7 +68,7 @@ class Endpoint:
             ) from error
 
     def absence(self, response: httpx.Response) -> BackbriefError | None:
-        """For an answer that the thing asked for is missing, and not the route."""
+        """Returns the error for an answer that the thing asked for, and not the route, is missing."""
         with suppress(ValidationError):
             problem = ErrorBody.model_validate_json(response.content).error
             if problem.code in _ABSENCES and problem.message != response.reason_phrase:
@@ -97,8 +97,8 @@ class Endpoint:
         return BackbriefError(f"{self.url} does not answer as a Backbrief archive does. {words} Check BACKBRIEF_URL.")
 
 
-class Link(Endpoint):
-    """Made from BACKBRIEF_URL and BACKBRIEF_TOKEN."""
+class RemoteArchive(ArchiveAddress):
+    """An HTTP client for the archive that BACKBRIEF_URL and BACKBRIEF_TOKEN name."""
 
     def __init__(self, settings: Settings, timeout: float | httpx.Timeout = _TIMEOUT) -> None:
         super().__init__(settings.archive_url, settings.archive_token)
@@ -119,11 +119,11 @@ class Link(Endpoint):
         raise self.failure(response)
 
     def get(self, route: str, arguments: Mapping[str, Any]) -> Any:
-        """Arguments fill the route's placeholders, and the rest are its query. An absence keeps its exit code."""
+        """Reads a route. Arguments fill its placeholders, and the rest are its query."""
         return self._call("GET", route, arguments)
 
     def post_json(self, route: str, arguments: Mapping[str, Any], body: Mapping[str, Any]) -> Any:
-        """As `get`, for a route that changes something and takes a small body."""
+        """Posts a small body to a route, with arguments as for `get`."""
         return self._call("POST", route, arguments, json=body)
 
     def _call(self, method: str, route: str, arguments: Mapping[str, Any], **request: Any) -> Any:
@@ -141,7 +141,7 @@ class Link(Endpoint):
 
 
 def path_segment(name: str) -> str:
-    """A dot is encoded too, or a name such as `..` would lead to another route."""
+    """Encodes a name for a URL's path, dots included: `..` would lead to another route."""
     return quote(name, safe="", errors="surrogatepass").replace(".", "%2E")
 
 

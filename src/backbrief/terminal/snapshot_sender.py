@@ -11,15 +11,15 @@ Deliver = Callable[[Snapshot], SnapshotReceipt]
 _SECONDS_AFTER_FAILURE = 2
 
 
-class Courier:
-    """Only the latest snapshot of a process waits, and one that fails is not sent again: a newer one will come."""
+class SnapshotSender:
+    """Sends the latest snapshot of each process. One that fails is not sent again: a newer one will come."""
 
     def __init__(self, deliver: Deliver, on_trouble: Callable[[Exception], None]) -> None:
         self._deliver, self._on_trouble = deliver, on_trouble
         self._waiting: dict[UUID, Snapshot] = {}
         self._receipts: dict[UUID, SnapshotReceipt] = {}
         self._changed, self._is_busy = threading.Condition(), False
-        threading.Thread(target=self._work, name="courier", daemon=True).start()
+        threading.Thread(target=self._work, name="sender", daemon=True).start()
 
     def post(self, snapshot: Snapshot) -> None:
         with self._changed:
@@ -30,7 +30,7 @@ class Courier:
         return self._receipts.get(process_id) or SnapshotReceipt()
 
     def wait(self, seconds: float) -> None:
-        """Until all that was posted has been tried."""
+        """Waits until all that was posted has been tried."""
         with self._changed:
             self._changed.wait_for(lambda: not (self._waiting or self._is_busy), seconds)
 

@@ -10,7 +10,7 @@ LINE_CHARS = 100
 
 
 @dataclass(frozen=True)
-class Status:
+class StatusLine:
     state: State
     line: str
     state_by: Origin = "rules"
@@ -19,7 +19,7 @@ class Status:
 
 
 @dataclass(frozen=True)
-class Answer:
+class ModelStatus:
     """A model's reading, with what it was a reading of."""
 
     state: State
@@ -29,8 +29,8 @@ class Answer:
     state_by_rules: State
 
 
-def fitted(text: str) -> str:
-    """Cut at a word, if there is one near the end."""
+def fit_line(text: str) -> str:
+    """Cuts `text` to one status line, at a word if there is one near the end."""
     line = one_line(printable(text))
     if len(line) <= LINE_CHARS:
         return line
@@ -38,8 +38,8 @@ def fitted(text: str) -> str:
     return line[: space if space > 0 else LINE_CHARS - 1].rstrip(" ,;:.") + "…"
 
 
-def shown(ruled: Status, answer: Answer | None, text: str) -> Status:
-    """A model's line stays until the next one, but its state lapses as soon as the process moves on."""
+def choose_status(ruled: StatusLine, answer: ModelStatus | None, text: str) -> StatusLine:
+    """Picks what to show. A model's line stays until the next, but its state lapses once the process moves on."""
     if answer is None or ruled.line_by == "recap":
         return ruled
     is_current = ruled.state in (answer.state_by_rules, answer.state) and not has_enough_new(answer.text, text)

@@ -1,0 +1,9 @@
+"""A short, stable hash for keys and fingerprints."""
+
+import hashlib
+
+
+def hash64(*parts: str) -> int:
+    """Hashes `parts` to a signed 64-bit number, which fits a Postgres `bigint`."""
+    data = "\0".join(parts).encode(errors="surrogatepass")
+    return int.from_bytes(hashlib.sha256(data).digest()[:8], signed=True)
