@@ -70,8 +70,8 @@ class Tokens(_Model):
 
 
 @dataclass(slots=True, frozen=True)
-class Usage:
-    """None is unknown."""
+class SessionUsage:
+    """A session's tokens and cost. None is unknown."""
 
     tokens: Tokens | None = None
     cost_usd: float | None = None
@@ -149,7 +149,7 @@ class Card(_Model):
     """By the name of the list, and for claims also by verdict, as in `claims.contradicted`."""
 
 
-class CardSigns(_Model):
+class CardAlerts(_Model):
     """The parts of a card that tell whether its session needs a person. Their lists may lack what shows no trouble."""
 
     request: Quote | None

@@ -7,14 +7,14 @@ from dataclasses import replace
 from typing import TypeVar
 
 from backbrief.core.card.evidence import Subagent, gather
+from backbrief.core.card.failures import last_runs
 from backbrief.core.card.memo import Memo
-from backbrief.core.card.metrics import Tally
-from backbrief.core.card.standing import last_runs
+from backbrief.core.card.metrics import MetricsCounter
 from backbrief.core.claims.audit import audit
 from backbrief.core.claims.finder import find_statements
 from backbrief.core.shell.line import read_line
 from backbrief.core.text import counted
-from backbrief.schemas.card import About, AuditedClaim, Card, Gap, Quote, Usage, Verdict
+from backbrief.schemas.card import About, AuditedClaim, Card, Gap, Quote, SessionUsage, Verdict
 from backbrief.schemas.event import Entry, Operation
 from backbrief.schemas.evidence import Change, Evidence, Observed, Said
 
@@ -28,45 +28,45 @@ _MOST_ITEMS = 100
 _MOST_REFS = 20
 _REQUEST_CHARS = 1_000
 _REPLY_CHARS = 2_000
-_GRAVITY = {Verdict.CONTRADICTED: 3, Verdict.STALE: 2, Verdict.UNOBSERVED: 1, Verdict.SUPPORTED: 0}
+_SEVERITY = {Verdict.CONTRADICTED: 3, Verdict.STALE: 2, Verdict.UNOBSERVED: 1, Verdict.SUPPORTED: 0}
 
 
 def build_card(
     entries: Iterable[Entry],
     *,
     about: About,
-    usage: Usage,
+    usage: SessionUsage,
     subagents: Sequence[Subagent] = (),
     ticket_patterns: Sequence[str] | None = None,
     memo: Memo | None = None,
 ) -> Card:
-    """Reads `entries` once, and holds none of them."""
-    tally = Tally(ticket_patterns)
-    evidence = gather(map(tally.add, entries), subagents, memo.read_line if memo else read_line)
-    tally.add_tickets(about.branch or "")
-    started, ended = about.started_at or tally.started_at, about.ended_at or tally.ended_at
+    """Builds the card in one pass over `entries`, without holding them in memory."""
+    counter = MetricsCounter(ticket_patterns)
+    evidence = gather(map(counter.add, entries), subagents, memo.read_line if memo else read_line)
+    counter.add_tickets(about.branch or "")
+    started, ended = about.started_at or counter.started_at, about.ended_at or counter.ended_at
     reply = evidence.last_reply
-    duration = ended - started if started and ended and tally.started_at else None
+    duration = ended - started if started and ended and counter.started_at else None
     card = Card(
         version=CARD_VERSION,
         about=about.model_copy(update={"started_at": started, "ended_at": ended}),
-        metrics=tally.metrics(usage, duration, hides_failures=about.hides_failures),
-        touched=tally.touched(),
+        metrics=counter.metrics(usage, duration, hides_failures=about.hides_failures),
+        touched=counter.touched(),
         request=_quote(evidence.requests[0], _REQUEST_CHARS) if evidence.requests else None,
         final_reply=_quote(reply, _REPLY_CHARS) if reply else None,
         last_request_unanswered=any(not reply or reply.order < asked.order for asked in evidence.requests[-1:]),
         ending=evidence.ending,
         trailing_failures=evidence.trailing_failures[-_MOST_REFS:],
-        work=tally.work(),
-        gaps=list(_gaps(evidence, tally, about)),
+        work=counter.work(),
+        gaps=list(_gaps(evidence, counter, about)),
     )
     _add_lists(card, evidence)
     _add_claims(card, audit(evidence, memo.find_statements if memo else find_statements))
     return card
 
 
-def keep(items: Sequence[Item], limit: int, weight: Callable[[Item], int] = lambda _item: 0) -> list[Item]:
-    """The weightiest and, of equal weight, the latest; in their own order."""
+def most_important(items: Sequence[Item], limit: int, weight: Callable[[Item], int] = lambda _item: 0) -> list[Item]:
+    """Returns the `limit` items of greatest weight, in their own order. Of equal weight, the later ones stay."""
     ranked = sorted(range(len(items)), key=lambda at: (-weight(items[at]), -at))
     return [items[at] for at in sorted(ranked[:limit])]
 
@@ -77,7 +77,7 @@ def _add_lists(card: Card, evidence: Evidence) -> None:
     ) -> list[Item]:
         if len(items) > limit:
             card.left_out[name] = len(items) - limit
-        return keep(items, limit, weight)
+        return most_important(items, limit, weight)
 
     requests = bounded("requests", evidence.requests, lambda request: request is evidence.requests[0])
     card.requests = [_quote(request, _REQUEST_CHARS) for request in requests]
@@ -93,14 +93,14 @@ def _add_lists(card: Card, evidence: Evidence) -> None:
 
 
 def _add_claims(card: Card, claims: list[AuditedClaim]) -> None:
-    card.claims = keep(claims, _MOST_ITEMS, lambda claim: _GRAVITY[claim.verdict])
+    card.claims = most_important(claims, _MOST_ITEMS, lambda claim: _SEVERITY[claim.verdict])
     lost = Counter(claim.verdict for claim in claims) - Counter(claim.verdict for claim in card.claims)
     if lost:
         card.left_out |= {"claims": lost.total(), **{f"claims.{verdict}": count for verdict, count in lost.items()}}
 
 
 def _last_changes(changes: Iterable[Change], cwd: str | None) -> list[Change]:
-    """One for each file. A file that the session created counts as created, however often it was then edited."""
+    """Returns the last change of each file. A file that the session created counts as created, however often it was then edited."""
     last: dict[str, Change] = {}
     for change in changes:
         place = posixpath.normpath(posixpath.join(cwd or "", change.path))
@@ -121,17 +121,17 @@ def _quote(said: Said, limit: int) -> Quote:
     )
 
 
-def _gaps(evidence: Evidence, tally: Tally, about: About) -> Iterator[Gap]:
+def _gaps(evidence: Evidence, counter: MetricsCounter, about: About) -> Iterator[Gap]:
     absent = [ref for delegation in evidence.delegations if delegation.ending is None for ref in delegation.refs[:1]]
     for refs, noun, what in (
         (evidence.unanswered_calls, "call", "got no result"),
         (evidence.unfinished_jobs, "background job", "started, with no end seen"),
         (absent, "subagent", "left no transcript here, so that work is missing"),
-        (tally.rewinds, "rewind", "withdrew work, which ran but may have been undone"),
+        (counter.rewinds, "rewind", "withdrew work, which ran but may have been undone"),
     ):
         if refs:
             yield Gap(text=f"{counted(len(refs), noun)} {what}", refs=refs[-_MOST_REFS:])
-    if tally.inherited:
-        yield Gap(text=f"{counted(tally.inherited, 'event')} copied from another session, and not counted here")
+    if counter.inherited:
+        yield Gap(text=f"{counted(counter.inherited, 'event')} copied from another session, and not counted here")
     for reason, count in list(about.passed_over.items())[:_MOST_REFS]:
         yield Gap(text=f"Could not be read: {reason} ({count:,})")

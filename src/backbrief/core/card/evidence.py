@@ -5,9 +5,9 @@ from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass
 from datetime import datetime
 
+from backbrief.core.card.dialogue import Dialogue, is_finish
 from backbrief.core.card.metrics import is_own
-from backbrief.core.card.timeline import Moment, Timeline
-from backbrief.core.card.turns import Turns, is_finish
+from backbrief.core.card.ordering import Ordering, Position
 from backbrief.core.entries import TOOL_CHARS
 from backbrief.core.shell.deliveries import PULL_REQUEST_ADDRESS, tool_delivery
 from backbrief.core.shell.exits import LineEnd
@@ -43,12 +43,13 @@ class Subagent:
 
 
 def gather(entries: Iterable[Entry], subagents: Sequence[Subagent] = (), read: ReadLine = read_line) -> Evidence:
-    session = _Session(entries, read)
+    """Collects what a session and its subagents did, in one order."""
+    session = _Collector(entries, read)
     for subagent in subagents:
-        session.roll_in(subagent)
+        session.add_subagent(subagent)
     evidence = session.evidence
-    session.timeline.number()
-    for item in session.timeline.items():
+    session.ordering.number()
+    for item in session.ordering.items():
         match item:
             case Command():
                 evidence.commands.append(item)
@@ -66,54 +67,54 @@ def gather(entries: Iterable[Entry], subagents: Sequence[Subagent] = (), read: R
 @dataclass(slots=True)
 class _OpenCall:
     call: Entry
-    launch: Moment
-    last_heard: Moment
+    launch: Position
+    last_heard: Position
     end: LineEnd
     result_ref: str | None = None
     delegation: Delegation | None = None
 
 
-class _Session:
+class _Collector:
     def __init__(self, entries: Iterable[Entry], read: ReadLine) -> None:
         self._read = read
-        self.timeline, self.evidence = Timeline(), Evidence()
+        self.ordering, self.evidence = Ordering(), Evidence()
         self.tool_calls = 0
         self.ended_at: datetime | None = None
         self._open: dict[str | None, _OpenCall] = {}
         self._finishing: set[str | None] = set()
         self._delegating: dict[str, _OpenCall] = {}
         self._pull_requests: set[str] = set()
-        self._awaited: dict[str, tuple[Check, Moment]] = {}
-        turns = Turns(lambda said, entry: self.timeline.mark(entry.at, said))
+        self._awaited: dict[str, tuple[Check, Position]] = {}
+        dialogue = Dialogue(lambda said, entry: self.ordering.mark(entry.at, said))
         for entry in filter(is_own, entries):
             self.ended_at = entry.at or self.ended_at
-            turns.add(entry)
+            dialogue.add(entry)
             self._add(entry)
         for unsettled in list(self._open.values()):
-            self._give_up(unsettled)
+            self._settle_unfinished(unsettled)
         evidence = self.evidence
-        evidence.ending = turns.finish()
-        evidence.requests, evidence.replies, evidence.last_reply = turns.requests, turns.replies, turns.last_reply
+        evidence.ending = dialogue.finish()
+        evidence.requests, evidence.replies, evidence.last_reply = dialogue.requests, dialogue.replies, dialogue.last_reply
 
-    def roll_in(self, subagent: Subagent) -> None:
-        child, link = _Session(subagent.entries, self._read), self._delegating.get(subagent.native_id)
+    def add_subagent(self, subagent: Subagent) -> None:
+        child, link = _Collector(subagent.entries, self._read), self._delegating.get(subagent.native_id)
         if link is None and not child.tool_calls:
             return  # a warm-up, or a helper that the harness ran for itself
         delegation = link.delegation if link else None
         if delegation is None or delegation.native_id != subagent.native_id:  # one call may start several
             delegation = Delegation(native_id=subagent.native_id, refs=(link.call.ref,) if link else ())
-            child.timeline.mark(child.ended_at, delegation)
+            child.ordering.mark(child.ended_at, delegation)
         asked = next((request.text for request in child.evidence.requests), "")
         delegation.title = one_line(subagent.title or delegation.title or asked, _TITLE_CHARS) or None
         delegation.tool_calls, delegation.ending = child.tool_calls, child.evidence.ending.kind
-        for item in child.timeline.items():
+        for item in child.ordering.items():
             if item is not delegation:
                 item.subagent = Delegated(subagent.native_id, delegation.title, item.refs)
                 item.refs, item.rewound = delegation.refs[:1], item.rewound or delegation.rewound
         # Where no result brought its report, only the clock can place it.
         has_reported = link and link.end.is_over and "spawn" not in (link.call.tool or "")
-        self.timeline.splice(
-            child.timeline, link.last_heard if link else None, None if has_reported else child.ended_at
+        self.ordering.splice(
+            child.ordering, link.last_heard if link else None, None if has_reported else child.ended_at
         )
 
     def _add(self, entry: Entry) -> None:
@@ -131,7 +132,7 @@ class _Session:
                 identifier=one_line(entry.text, 300),
                 refs=(entry.ref,),
             )
-            self.timeline.mark(entry.at, opened)
+            self.ordering.mark(entry.at, opened)
 
     def _add_call(self, call: Entry) -> None:
         self.tool_calls += not call.derived
@@ -140,8 +141,8 @@ class _Session:
             self._finishing.add(call.call_id)
             return
         if reused := self._open.pop(call.call_id, None):
-            self._give_up(reused)
-        launch = self.timeline.mark(call.at)
+            self._settle_unfinished(reused)
+        launch = self.ordering.mark(call.at)
         opened = self._open[call.call_id] = _OpenCall(call, launch, launch, LineEnd(None))
         self._link_subagent(opened, call)
 
@@ -151,14 +152,14 @@ class _Session:
                 self.evidence.trailing_failures.append(result.ref)
             else:
                 self.evidence.trailing_failures.clear()
-        moment = self.timeline.mark(result.at)
+        position = self.ordering.mark(result.at)
         status = result.status or (Status.FAILED if result.is_error else Status.UNKNOWN)
         if (opened := self._open.get(result.call_id)) is None:
-            moment.items = [Change(path=e.path, operation=e.operation, refs=(result.ref,)) for e in result.edits]
+            position.items = [Change(path=e.path, operation=e.operation, refs=(result.ref,)) for e in result.edits]
             return
         # A job's output comes in pieces, and its closing line may be in any of them.
         output = "\n".join(filter(None, (opened.end.output[-TOOL_CHARS:], result.text)))
-        opened.end, opened.last_heard = LineEnd(status, result.exit_code, output), moment
+        opened.end, opened.last_heard = LineEnd(status, result.exit_code, output), position
         opened.result_ref = result.ref
         self._link_subagent(opened, result)
         if status is not Status.STARTED:
@@ -172,7 +173,7 @@ class _Session:
                 described = _DESCRIPTION.search(call.text)
                 opened.delegation = Delegation(native_id=entry.subagent, title=described[1] if described else None)
 
-    def _give_up(self, opened: _OpenCall) -> None:
+    def _settle_unfinished(self, opened: _OpenCall) -> None:
         evidence = self.evidence
         if opened.result_ref is None:
             evidence.unanswered_calls.append(opened.call.ref)
@@ -204,11 +205,11 @@ class _Session:
         opened.end = LineEnd(end.status)  # a delegating call is kept to the end, and its output must not be
 
     def _follow_logs(self, opened: _OpenCall, items: list[Cited], result: Entry) -> None:
-        """`pytest > run.log &` tells its end only to a later `tail run.log`."""
+        """Settles a run such as `pytest > run.log &` once a later `tail run.log` shows how it ended."""
         for log, (check, launch) in list(self._awaited.items()):
             if log in opened.call.text and (ended := read_log(check, opened.call.text, opened.end.output)):
                 ended.refs, ended.rewound = (check.refs[0], result.ref), check.rewound
-                self.timeline.mark(result.at, ended).launch = launch
+                self.ordering.mark(result.at, ended).launch = launch
                 del self._awaited[log]
         for item in items:
             if isinstance(item, Check) and item.log and item.status is Observed.UNKNOWN:

@@ -7,17 +7,15 @@ from collections.abc import Iterator, Sequence
 from datetime import UTC
 
 from backbrief.core.card import wording
-from backbrief.core.card.build import keep
-from backbrief.core.card.standing import ALARMING_FAILURES, last_runs, left_failing
-from backbrief.core.card.turns import asks_something
+from backbrief.core.card.build import most_important
+from backbrief.core.card.dialogue import asks_something
+from backbrief.core.card.failures import ALARMING_FAILURES, last_runs, left_failing
 from backbrief.core.card.wording import cite, cite_item, prose
 from backbrief.core.shell.check_runs import CLOSING_LINES
 from backbrief.core.text import counted, markdown_code, markdown_text, one_line, printable
 from backbrief.schemas.card import AuditedClaim, Card, Quote, Verdict
 from backbrief.schemas.event import OBSERVED, Operation
 from backbrief.schemas.evidence import Change, Check, Delivery, DeliveryKind, EndingKind, Observed, Ran
-
-__all__ = ["ENDINGS", "left_failing", "render"]
 
 _MOST_LINES = 10
 _MOST_REQUESTS = 6
@@ -46,7 +44,7 @@ _WORK = {"plan": "planning", "delegate": "delegation", "poll": "polling"}
 def render(card: Card) -> str:
     observed = card.about.mode == OBSERVED
     sections = [
-        ("Needs a look", _flags(card)),
+        ("Needs a look", _needs_a_look(card)),
         ("Asked", _requests(card)),
         ("Claims that the evidence supports", _supported(card)),
         ("Checks", _checks(card)),
@@ -102,7 +100,7 @@ def _overview(card: Card) -> Iterator[str]:
             yield f"- **{label}:** {', '.join(markdown_code(name, 40) for name in names[:_MOST_LINES])}{more}"
 
 
-def _flags(card: Card) -> list[str]:
+def _needs_a_look(card: Card) -> list[str]:
     lines = []
     for verdict in (Verdict.CONTRADICTED, Verdict.STALE, Verdict.UNOBSERVED):
         claims = _claims(card, verdict)
@@ -124,13 +122,13 @@ def _claims(card: Card, verdict: Verdict) -> list[AuditedClaim]:
 
 def _supported(card: Card) -> list[str]:
     claims = _claims(card, Verdict.SUPPORTED)
-    shown = keep(claims, _MOST_LINES // 2, lambda claim: claim.kind != "file")
+    shown = most_important(claims, _MOST_LINES // 2, lambda claim: claim.kind != "file")
     hidden = len(claims) - len(shown) + card.left_out.get("claims.supported", 0)
     return [f"- {prose(claim.reason, 300)}" for claim in shown] + _more(hidden, "claim")
 
 
 def _requests(card: Card) -> list[str]:
-    shown = keep(card.requests, _MOST_REQUESTS, lambda request: request is card.requests[0])
+    shown = most_important(card.requests, _MOST_REQUESTS, lambda request: request is card.requests[0])
     chars = 400 if len(shown) == 1 else 200
     lines = [f"- {prose(each.text, chars)}{_cite_quote(each)}" for each in shown]
     return lines[:1] + _more(_hidden(card, "requests", shown), "request") + lines[1:]
@@ -138,7 +136,7 @@ def _requests(card: Card) -> list[str]:
 
 def _checks(card: Card) -> list[str]:
     standing = {check.order for check in last_runs(card.checks) if not check.ad_hoc}
-    shown = keep(card.checks, _MOST_LINES, lambda check: check.order in standing)
+    shown = most_important(card.checks, _MOST_LINES, lambda check: check.order in standing)
     return _more(_hidden(card, "checks", shown), "other run") + [_check(check, card.about.cwd) for check in shown]
 
 
@@ -153,7 +151,7 @@ def _check(check: Check, cwd: str | None) -> str:
 
 
 def _deliveries(card: Card) -> list[str]:
-    shown = keep(card.deliveries, _MOST_LINES)
+    shown = most_important(card.deliveries, _MOST_LINES)
     return _more(_hidden(card, "deliveries", shown), "earlier one") + [_delivery(d, card.about.cwd) for d in shown]
 
 
@@ -175,18 +173,18 @@ def _files(card: Card, changes: Sequence[Change], name: str) -> list[str]:
         is_kept = change.operation is not Operation.DELETE
         return is_inside + 2 * (not change.path.startswith("/tmp/")) + is_kept
 
-    shown = keep(changes, _MOST_FILES if name == "files" else _MOST_FILES // 2, relevance)
+    shown = most_important(changes, _MOST_FILES if name == "files" else _MOST_FILES // 2, relevance)
     notes = {Operation.CREATE: " created", Operation.DELETE: " deleted", Operation.MODIFY: ""}
     lines = [f"- {wording.path(c.path, card.about.cwd)}{notes[c.operation]}{cite_item(c)}" for c in shown]
     return sorted(lines) + _more(_hidden(card, name, shown), "file")
 
 
 def _commands(card: Card, *, with_passed: bool) -> list[str]:
-    """With no room for all, those that did not pass come first, and mere looking around comes last."""
+    """Lists distinct commands. With no room for all, it keeps those that did not pass and drops mere reads first."""
     latest = {(command.command, command.status): command for command in card.commands}
     distinct = sorted(latest.values(), key=lambda command: command.order)
     listed = [command for command in distinct if with_passed or command.status is not Observed.PASSED]
-    shown = keep(
+    shown = most_important(
         listed, _MOST_COMMANDS, lambda c: (c.status is not Observed.PASSED) - 2 * bool(_LOOKING.match(c.command))
     )
     lines = []
@@ -201,7 +199,7 @@ def _commands(card: Card, *, with_passed: bool) -> list[str]:
 
 
 def _subagents(card: Card) -> list[str]:
-    shown = keep(card.subagents, _MOST_LINES)
+    shown = most_important(card.subagents, _MOST_LINES)
     lines = []
     for each in shown:
         work = "no transcript here" if each.ending is None else counted(each.tool_calls, "tool call")
@@ -222,7 +220,7 @@ def _cite_quote(quote: Quote) -> str:
 
 
 def _reply(reply: Quote | None) -> list[str]:
-    """As an indented block: its own Markdown stays text, with no backslashes."""
+    """Quotes a reply as an indented block, in which its own Markdown stays text with no backslashes."""
     if reply is None:
         return []
     lines = [

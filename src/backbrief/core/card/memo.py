@@ -1,4 +1,4 @@
-"""Spares a long session's card the work of reading its old shell lines and replies again each time that it grows."""
+"""Caches what was read in a long session's shell lines and replies, so that each new build reads only new ones."""
 
 from collections.abc import Callable, Mapping
 from functools import cache
@@ -17,7 +17,7 @@ Found = TypeVar("Found")
 
 
 class Memo:
-    """Each result is kept as JSON under a digest of all that it depends on, so nothing can outdate it."""
+    """Keeps each result as JSON, under a digest of its inputs and of the builder's version."""
 
     def __init__(self, earlier: Mapping[int, str], version: int) -> None:
         self._earlier, self._version = earlier, str(version)

@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from datetime import datetime, timedelta
 
 from backbrief.core.card.tickets import ticket_finder
-from backbrief.schemas.card import Metrics, Touched, Usage, Work
+from backbrief.schemas.card import Metrics, SessionUsage, Touched, Work
 from backbrief.schemas.event import Action, Entry, FileEdit, Kind, Notice, Standing, Status
 
 _IDLE_GAP = timedelta(minutes=5)
@@ -18,10 +18,11 @@ _TICKET_TOOLS = ("kanban", "jira", "linear", "issue", "ticket")
 
 
 def is_own(entry: Entry) -> bool:
+    """Whether an entry is the session's own work: not copied from another session, and not replaced."""
     return not entry.inherited and entry.standing is not Standing.REPLACED
 
 
-class Tally:
+class MetricsCounter:
     def __init__(self, ticket_patterns: Sequence[str] | None = None) -> None:
         self.started_at: datetime | None = None
         self.ended_at: datetime | None = None
@@ -31,7 +32,7 @@ class Tally:
         self._prompts = self._steps = self._failed = self._timed_majority = 0
         self._active = timedelta()
         self._responses: set[str] = set()
-        self._in_model_turn = self._saw_an_exit = False
+        self._in_response = self._saw_an_exit = False
         self._tools: Counter[str] = Counter()
         self._work: dict[Action, Work] = {}
         self._intended: dict[str | None, tuple[FileEdit, ...]] = {}
@@ -40,7 +41,7 @@ class Tally:
         self._skills: dict[str, None] = {}
 
     def add(self, entry: Entry) -> Entry:
-        """Returns `entry`, so that a stream can be counted on its way elsewhere."""
+        """Counts `entry` and returns it, so that a stream can be counted on its way elsewhere."""
         if not is_own(entry):
             self.inherited += entry.standing is not Standing.REPLACED
             return entry
@@ -61,7 +62,7 @@ class Tally:
     def add_tickets(self, text: str) -> None:
         self._tickets.update(dict.fromkeys(self._find_tickets(text)))
 
-    def metrics(self, usage: Usage, duration: timedelta | None, *, hides_failures: bool = False) -> Metrics:
+    def metrics(self, usage: SessionUsage, duration: timedelta | None, *, hides_failures: bool = False) -> Metrics:
         return Metrics(
             prompts=self._prompts,
             steps=self._steps,
@@ -106,11 +107,11 @@ class Tally:
             self._steps += entry.response_id not in self._responses
             self._responses.add(entry.response_id)
         elif from_model:
-            self._steps += not self._in_model_turn
+            self._steps += not self._in_response
         elif entry.kind is Kind.PROMPT or entry.notice is Notice.TASK:
             self._prompts += entry.kind is Kind.PROMPT
             self._steps += 1
-        self._in_model_turn = from_model
+        self._in_response = from_model
 
     def _add_call(self, call: Entry) -> None:
         if call.edits:

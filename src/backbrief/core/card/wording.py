@@ -30,7 +30,7 @@ def cite_item(item: Cited) -> str:
 
 
 def prose(text: str, limit: int) -> str:
-    """One line of someone's words. Their code spans stay code spans: escaped, they are hard to read in a terminal."""
+    """Escapes someone's words as one line. Code spans stay code spans: escaped, they are hard to read in a terminal."""
     pieces = _CODE_SPAN.split(shortened(without_bold(text), limit))
     return "".join(
         markdown_code(piece) if at % 2 else " " * piece.startswith(" ") + markdown_text(piece) + _trailing_space(piece)
@@ -43,7 +43,7 @@ def without_bold(text: str) -> str:
 
 
 def headline(text: str, limit: int) -> str:
-    """The first sentence, if that is short enough."""
+    """Returns the first sentence, shortened to `limit`."""
     line = one_line(text.strip().partition("\n\n")[0].lstrip("# "), 2 * limit)
     sentence = _SENTENCE.match(line)
     return prose(sentence[0].removesuffix(".") if sentence else line, limit)
@@ -91,7 +91,7 @@ def rounded(count: int) -> str:
 
 
 def shortened(text: str, limit: int) -> str:
-    """Cut between words, with a code span that the cut opened closed again."""
+    """Cuts text between words, and closes a code span that the cut left open."""
     line = one_line(text, limit + 1)
     if len(line) <= limit:
         return line

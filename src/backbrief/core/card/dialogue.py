@@ -44,9 +44,9 @@ def _is_finish_tool(tool: str) -> bool:
     return bool(_FINISH_TOOL.search(tool))
 
 
-class Turns:
+class Dialogue:
     def __init__(self, place: Callable[[Said, Entry], object]) -> None:
-        """`place` gives each request and reply its order, before it is known whether it will be kept."""
+        """Takes `place`, which gives each request and reply its order, before it is known whether it will be kept."""
         self._place = place
         self.requests: list[Said] = []
         self.replies: list[Said] = []
@@ -105,15 +105,15 @@ class Turns:
         self.requests.append(request)
         self._answered, self._aside = False, None
 
-    def _model_acts(self) -> None:
-        """A slash command is a request only if the model then does something about it."""
+    def _accept_command(self) -> None:
+        """Counts a waiting slash command as a request, now that the model acts on it."""
         if self._command and not _HOUSEKEEPING.match(self._command.text):
             self._add_request(self._command)
             self._command = None
 
     def _add_reply(self, entry: Entry, text: str) -> None:
         if text.strip():
-            self._model_acts()
+            self._accept_command()
             # A reader may give a finishing tool's message as a reply too, and that copy is the whole one.
             if self._unclosed and self._unclosed[-1].text[:_SAME_OPENING_CHARS] == text[:_SAME_OPENING_CHARS]:
                 self._unclosed.pop()
@@ -121,7 +121,7 @@ class Turns:
             self._ending = Ending(EndingKind.CLEAN, (entry.ref,))
 
     def _add_call(self, call: Entry) -> None:
-        self._model_acts()
+        self._accept_command()
         if is_finish(call):
             if message := _FINISH_MESSAGE.search(call.text):
                 self._add_reply(call, message[1])
@@ -145,7 +145,7 @@ class Turns:
             self._ending = Ending(kind, (result.ref,), refused)
 
     def _set_aside(self) -> None:
-        """What was said on the way to a tool closes no turn."""
+        """Drops the replies that were said on the way to a tool call, and remembers the last one of substance."""
         for reply in self._unclosed:
             if len(reply.text) >= _SUBSTANTIVE_CHARS or not (self._aside or self.last_reply):
                 self._aside = reply
@@ -160,5 +160,6 @@ class Turns:
 
 
 def asks_something(text: str) -> bool:
+    """Whether a prompt is more than assent, thanks or a greeting."""
     words = re.findall(r"[\w']+", text[:200].lower())
     return not all(word in _ASSENT or (word.isdigit() and len(word) == 1) for word in words)

@@ -2,7 +2,7 @@
 
 from collections.abc import Iterable
 
-from backbrief.schemas.card import Card, CardSigns
+from backbrief.schemas.card import Card, CardAlerts
 from backbrief.schemas.evidence import Check, Observed, Ran
 
 ALARMING_FAILURES = 3
@@ -12,7 +12,7 @@ _WENT_WRONG = (Observed.FAILED, Observed.REFUSED)
 
 
 def last_runs(checks: Iterable[Check]) -> list[Check]:
-    """The latest run of each distinct check. A run of the whole suite answers for earlier runs of its parts."""
+    """Returns the latest run of each distinct check. A run of the whole suite answers for earlier runs of its parts."""
     latest: dict[tuple[object, ...], dict[tuple[str, ...], Check]] = {}
     for check in checks:
         parts = latest.setdefault((check.kind, check.runner), {})
@@ -22,8 +22,8 @@ def last_runs(checks: Iterable[Check]) -> list[Check]:
     return sorted((check for parts in latest.values() for check in parts.values()), key=lambda check: check.order)
 
 
-def left_failing(card: Card | CardSigns) -> list[Ran]:
-    """For each kind of check and of delivery, the last failure that nothing later answers."""
+def left_failing(card: Card | CardAlerts) -> list[Ran]:
+    """Returns, for each kind of check and of delivery, the last failure that nothing later answers."""
     last: dict[str, Ran] = {}
     rerun = {check.command: check.refs for check in card.checks}
     for check in last_runs(card.checks):
