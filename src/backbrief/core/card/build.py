@@ -18,7 +18,7 @@ from backbrief.schemas.card import About, AuditedClaim, Card, Gap, Quote, Sessio
 from backbrief.schemas.event import Entry, Operation
 from backbrief.schemas.evidence import Change, Evidence, Observed, Said
 
-CARD_VERSION = 1
+CARD_VERSION = 2
 """Raise it when a card would differ for the same events. Cards and their memos are then built again."""
 
 Item = TypeVar("Item")
@@ -100,7 +100,7 @@ def _add_claims(card: Card, claims: list[AuditedClaim]) -> None:
 
 
 def _last_changes(changes: Iterable[Change], cwd: str | None) -> list[Change]:
-    """Returns the last change of each file. A file that the session created counts as created, however often it was then edited."""
+    """Returns the last change of each file. One that the session created stays created, whatever edits followed."""
     last: dict[str, Change] = {}
     for change in changes:
         place = posixpath.normpath(posixpath.join(cwd or "", change.path))

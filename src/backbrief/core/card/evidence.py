@@ -94,7 +94,8 @@ class _Collector:
             self._settle_unfinished(unsettled)
         evidence = self.evidence
         evidence.ending = dialogue.finish()
-        evidence.requests, evidence.replies, evidence.last_reply = dialogue.requests, dialogue.replies, dialogue.last_reply
+        evidence.requests, evidence.replies = dialogue.requests, dialogue.replies
+        evidence.last_reply = dialogue.last_reply
 
     def add_subagent(self, subagent: Subagent) -> None:
         child, link = _Collector(subagent.entries, self._read), self._delegating.get(subagent.native_id)

@@ -37,7 +37,7 @@ _SMALLEST_BARE_NUMBER = 10
 
 
 def ticket_finder(patterns: Sequence[str] | None) -> Callable[[str], Iterable[str]]:
-    """The user's patterns replace the built-in ones. A pattern's first group, if it has one, is the ticket."""
+    """Returns a function that lists a text's tickets: by `patterns` (the first group, if any), or the built-in ones."""
     if patterns is None:
         return _usual_tickets
     import re2  # a user's pattern meets untrusted text, so it must not backtrack
