@@ -12,7 +12,7 @@ from sqlalchemy import text
 from backbrief.context import Archive, open_archive
 from backbrief.ledger.filters import Filters
 from backbrief.search.find import search
-from backbrief.search.index import index_new_events
+from backbrief.search.index import index_sessions
 
 QUERIES = ("test", "failing tests -python", '"git commit"', "README.md", "fix the build error", "xylophone")
 RUNS = 5
@@ -26,7 +26,7 @@ def time_indexing(archive: Archive) -> None:
         processes = (psutil.Process(), psutil.Process(connection.scalar(text("SELECT pg_backend_pid()"))))
         start, spent = time.perf_counter(), [sum(process.cpu_times()[:2]) for process in processes]
         for session_id in sessions:
-            index_new_events(connection, session_id)
+            index_sessions(connection, [session_id])
         here, there = (sum(process.cpu_times()[:2]) - before for process, before in zip(processes, spent, strict=True))
         print(f"{len(sessions):,} sessions, {events:,} events indexed in {time.perf_counter() - start:.1f} s")
         print(f"CPU: {here:.1f} s here, {there:.1f} s in Postgres")

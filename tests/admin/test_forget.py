@@ -83,7 +83,7 @@ def test_one_fork_takes_the_history_over(archive, take_in, sql):
         "SELECT session_id::text, (metrics->'tool_calls')::int, (metrics->'tokens'->'output')::int FROM session_cards"
     )
     assert set(sql(counts)) == {(heir, 1, 20), (other, 0, 0)}
-    assert [found["id"] for found in search(archive, "pears", Filters(), 10)] == [heir]
+    assert [str(found.id) for found in search(archive, "pears", Filters(), 10)] == [heir]
 
 
 def test_a_forgotten_subagent_leaves_its_parents_card(archive, take_in, sql):

@@ -6,7 +6,7 @@ from backbrief.admin.forget import forget
 from backbrief.cards import build
 from backbrief.core.card.build import build_card
 from backbrief.core.card.memo import Memo
-from backbrief.schemas.card import About, Usage
+from backbrief.schemas.card import About, SessionUsage
 from backbrief.schemas.event import session_uuid
 from benchmarks.accuracy.corpus_sessions import corpus_sessions
 from tests.support.archive import column, id_of, parser_fix, rows
@@ -66,7 +66,9 @@ def test_on_real_sessions_a_card_from_the_memo_is_the_fresh_card():
     for session in corpus_sessions(CORPUS):
 
         def card(memo, session=session):
-            return build_card(session.entries, about=about, usage=Usage(), subagents=session.subagents, memo=memo)
+            return build_card(
+                session.entries, about=about, usage=SessionUsage(), subagents=session.subagents, memo=memo
+            )
 
         first = Memo({}, 1)
         fresh, noted = card(None), card(first)

@@ -13,7 +13,7 @@ from backbrief.core.storable import storable_json
 from backbrief.core.summary.compact import compact
 from backbrief.harnesses.incremental import read_batches, starting_point
 from backbrief.harnesses.registry import recognise
-from backbrief.schemas.card import About, Card, Usage
+from backbrief.schemas.card import About, Card, SessionUsage
 from backbrief.schemas.errors import UnreadableSourceError
 from backbrief.schemas.event import ID_NAMESPACE, Cursor, Kind
 from backbrief.store.tables import metadata
@@ -65,7 +65,7 @@ def read_or_refuse(chance, folder):
 def _put_to_use(path):
     for session in load_sessions(_read_or_refused(path)):
         about = About(id=ID_NAMESPACE, harness=session.harness, native_id=session.info.native_id, cwd=session.info.cwd)
-        card = build_card(session.entries, about=about, usage=Usage())
+        card = build_card(session.entries, about=about, usage=SessionUsage())
         render(Card.model_validate_json(card.model_dump_json())).encode()
         evidence = gather(session.entries)
         limits = {"max_chars": _PROMPT_CHARS, "max_segments": 3}

@@ -124,7 +124,7 @@ def test_embeddings_find_a_paraphrase_and_follow_every_change(archive, teacher, 
     assert (hit["claim"], reasons(hit)) == ("Penguins sleep standing.", ["meaning"])
     assert "Money is stored in cents." not in claims(recall(archive, "money cents"))
     [found] = search(archive, "currency kept as pennies", Filters(), 1)
-    assert found["hits"][0]["text"] == "Money is stored in cents."
+    assert found.hits[0].text == "Money is stored in cents."
 
     [folder] = (archive.settings.home / "models").glob("Xenova*")
     configure({"embeddings": {"model": folder}})

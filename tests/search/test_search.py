@@ -8,6 +8,7 @@ from hypothesis import strategies as st
 
 from backbrief.ledger.filters import Filters
 from backbrief.schemas.errors import BackbriefError
+from backbrief.schemas.views import FoundSession
 from backbrief.search.find import search
 from backbrief.summaries import queries as summaries
 from tests.support.claude_code import Transcript
@@ -20,11 +21,11 @@ def find(archive):
 
 
 def ids(found):
-    return [session["id"] for session in found]
+    return [str(session.id) for session in found]
 
 
 def marked(session):
-    return {(*hit["refs"], hit["text"][start:end]) for hit in session["hits"] for start, end in hit["highlights"]}
+    return {(*hit.refs, hit.text[start:end]) for hit in session.hits for start, end in hit.highlights}
 
 
 def test_words_phrases_exclusions_and_paths(take_in, find):
@@ -103,8 +104,8 @@ def test_a_subagents_hit_is_shown_under_its_parent(take_in, find):
     parent = Transcript().prompt("Audit the cache")
     session, subagent = take_in(parent, parent.subagent("Look").reply("The eviction is wrong."))
     [found] = find("cache eviction")
-    assert found["id"] == session
-    assert {(hit["session_id"], hit["subagent"]) for hit in found["hits"]} == {(session, False), (subagent, True)}
+    assert str(found.id) == session
+    assert {(str(hit.session_id), hit.subagent) for hit in found.hits} == {(session, False), (subagent, True)}
     assert f"subagent {subagent[:8]} e2 reply: The «eviction» is wrong." in backbrief("search", "eviction").stdout
 
 
@@ -115,7 +116,7 @@ def test_only_the_current_summary_is_found(archive, take_in, find, sql):
         with archive.engine.begin() as connection:
             summaries.save(connection, UUID(session), version, values)
     assert find("apple") == find("plum") == []
-    assert [(hit["kind"], hit["refs"]) for hit in find("pear")[0]["hits"]] == [("summary", ["e1"])]
+    assert [(hit.kind, hit.refs) for hit in find("pear")[0].hits] == [("summary", ["e1"])]
     sql("DELETE FROM agent_summaries")
     assert find("pear") == []
 
@@ -148,8 +149,8 @@ def test_any_query_is_safe(take_in, find):
     @given(st.lists(pieces, max_size=6).map("".join))
     def check(query):
         found = find(f"café {query}")
-        assert json.loads(json.dumps(found)) == found
-        assert all(session["hits"] for session in found)
+        assert [FoundSession.model_validate_json(each.model_dump_json()) for each in found] == found
+        assert all(session.hits for session in found)
 
     check()
     assert find("&|!") == find("") == []
@@ -161,7 +162,7 @@ def test_any_query_is_safe(take_in, find):
 def test_the_command_finds_what_import_has_just_read(archive, tmp_path):
     assert backbrief("import", Transcript().prompt("Rotate the logs").write(tmp_path)).returncode == 0
     found = backbrief("search", "logs", "-hooks", "--json")
-    assert marked(json.loads(found.stdout)[0]) == {("e1", "logs")}
+    assert marked(FoundSession(**json.loads(found.stdout)[0])) == {("e1", "logs")}
     missed = backbrief("search", "logs", "-rotate")
     assert (missed.returncode, missed.stdout) == (3, "")
     assert "Not indexed: tool output" in missed.stderr

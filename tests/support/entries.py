@@ -7,7 +7,7 @@ gather(session.entries)
 from datetime import UTC, datetime, timedelta
 
 from backbrief.core.card.build import build_card
-from backbrief.schemas.card import About, Usage
+from backbrief.schemas.card import About, SessionUsage
 from backbrief.schemas.event import Action, Entry, FileEdit, Kind, Operation, Status, session_uuid
 
 START = datetime(2026, 3, 2, 9, 0, tzinfo=UTC)
@@ -66,7 +66,7 @@ class Transcript:
         return build_card(
             iter(self.entries),
             about=About(id=session_uuid(about["harness"], about["native_id"]), **about),
-            usage=usage or Usage(),
+            usage=usage or SessionUsage(),
             subagents=subagents,
             ticket_patterns=ticket_patterns,
         )

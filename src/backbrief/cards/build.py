@@ -7,8 +7,8 @@ from sqlalchemy import Connection, Text, bindparam, cast, or_, select, text
 from sqlalchemy.dialects.postgresql import JSONB
 
 from backbrief.cards import memos
-from backbrief.cards.figures import follow_cards
-from backbrief.cards.traits import traits_of_all
+from backbrief.cards.figures import write_and_copy_figures
+from backbrief.cards.traits import read_traits
 from backbrief.context import Archive
 from backbrief.core.card.build import CARD_VERSION, build_card
 from backbrief.core.card.evidence import Subagent
@@ -22,7 +22,7 @@ from backbrief.ledger.queries.copies import settle_copies, sharing_among
 from backbrief.ledger.queries.entries import ReadAhead, read_entries
 from backbrief.ledger.queries.sessions import SessionRow, SubagentRow, session
 from backbrief.ledger.queries.usage import own_totals_by_session
-from backbrief.schemas.card import About, Card, Tokens, Usage, Verdict
+from backbrief.schemas.card import About, Card, SessionUsage, Tokens, Verdict
 from backbrief.schemas.job import JobKind, Lease, Priority
 from backbrief.search.index import index_sessions
 from backbrief.settings import Config
@@ -69,7 +69,7 @@ def build_jobs(archive: Archive, leases: Sequence[Lease]) -> BatchResult:
 
 @again_after_deadlock
 def settled_session(archive: Archive, session_id: UUID, priority: Priority) -> SessionRow | None:
-    """The session, once any history that it shares with a fork has been given to its owner."""
+    """Returns the session, once any history that it shares with a fork has been given to its owner."""
     with archive.engine.begin() as connection:
         others = [changed for changed in settle_copies(connection, session_id) if changed != session_id]
         jobs.enqueue(connection, JobKind.CARD, others, priority)
@@ -77,7 +77,7 @@ def settled_session(archive: Archive, session_id: UUID, priority: Priority) -> S
 
 
 def current_card(connection: Connection, config: Config, row: SessionRow) -> Card:
-    """The stored card or, while that is stale, one built on the spot."""
+    """Returns the stored card or, while that is stale, one built on the spot."""
     fresh = {"session_id": row.id, "revision": row.revision, "built_with": _built_with(config)}
     stored = connection.execute(_STORED, fresh).first()
     if stored is None:
@@ -92,7 +92,7 @@ def subagent_entries(connection: Connection, session_id: UUID) -> list[Subagent]
 
 
 def enqueue_stale_cards(archive: Archive) -> int:
-    """Cards that were deleted, or built by an older version or under other settings: a bounded batch each time."""
+    """Enqueues a batch of the cards that are missing, or were built by an older version or under other settings."""
     owed = select(jobs.job.subject).where(jobs.job.kind == JobKind.CARD, jobs.is_owed)
     stale = or_(cards.c.revision.is_distinct_from(session.revision), cards.c.built_with != _built_with(archive.config))
     query = (
@@ -147,17 +147,17 @@ def _build(connection: Connection, config: Config, rows: Sequence[SessionRow]) -
     return built, used
 
 
-def _usage(row: SessionRow, totals: AnyRow) -> Usage:
+def _usage(row: SessionRow, totals: AnyRow) -> SessionUsage:
     if not totals.calls and not row.reports_usage:
-        return Usage()
+        return SessionUsage()
     tokens = Tokens(**{name: int(getattr(totals, name)) for name in Tokens.model_fields})
     # A sum that leaves out unpriced calls would pass for the whole cost.
-    return Usage(tokens, None if totals.unpriced else totals.cost_usd)
+    return SessionUsage(tokens, None if totals.unpriced else totals.cost_usd)
 
 
 def _save(connection: Connection, config: Config, built: Sequence[tuple[SessionRow, Card]]) -> None:
     values = []
-    for (row, card), traits in zip(built, traits_of_all(connection, [card for _, card in built]), strict=True):
+    for (row, card), traits in zip(built, read_traits(connection, [card for _, card in built]), strict=True):
         document = card.model_dump(mode="json")
         values.append(
             {
@@ -169,10 +169,10 @@ def _save(connection: Connection, config: Config, built: Sequence[tuple[SessionR
                 "metrics": document.pop("metrics"),
                 "touched": document.pop("touched"),
                 "card": document,
-                "traits": traits,
+                "traits": traits.model_dump(mode="json"),
             }
         )
-    follow_cards(connection, [row.id for row, _ in built], _SAVE, {"cards": values})
+    write_and_copy_figures(connection, [row.id for row, _ in built], _SAVE, {"cards": values})
 
 
 def _built_with(config: Config) -> str:

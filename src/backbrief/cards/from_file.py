@@ -18,7 +18,7 @@ from backbrief.harnesses.incremental import read_batches, starting_point
 from backbrief.harnesses.registry import recognise
 from backbrief.harnesses.repository import find_repository, project_name
 from backbrief.schemas.batch import Batch
-from backbrief.schemas.card import About, Card, Tokens, Usage
+from backbrief.schemas.card import About, Card, SessionUsage, Tokens
 from backbrief.schemas.errors import BackbriefError, NoContentError, NotFoundError, UnreadableSourceError
 from backbrief.schemas.event import Action, Cursor, Kind, SessionInfo, session_uuid
 from backbrief.settings import Config
@@ -35,7 +35,7 @@ class FileCard:
 
 
 def card_from_file(path: Path, config: Config, session_name: str | None = None) -> FileCard:
-    """Of the named session, or else of the file's newest."""
+    """Builds the card of the named session, or else of the file's newest."""
     redact = Redactor.from_environment(os.environ).redact
     try:
         harness = _harness_of(path)
@@ -69,10 +69,10 @@ def _harness_of(path: Path) -> Harness:
 
 
 def _load(path: Path, harness: Harness, redact: Redact) -> list[LoadedSession]:
-    return load_sessions(_lightened(read_batches(path, harness, starting_point(path, harness, None), redact)))
+    return load_sessions(_without_unread_text(read_batches(path, harness, starting_point(path, harness, None), redact)))
 
 
-def _lightened(batches: Iterable[Batch]) -> Iterator[Batch]:
+def _without_unread_text(batches: Iterable[Batch]) -> Iterator[Batch]:
     """Drops the text that no card reads, which is most of a transcript."""
     unused: set[str | None] = set()
     for batch in batches:
@@ -121,12 +121,12 @@ def _about(session: LoadedSession) -> About:
     )
 
 
-def _usage(session: LoadedSession) -> Usage:
-    """With no cost: loading the price list would take longer than all the rest."""
+def _usage(session: LoadedSession) -> SessionUsage:
+    """Adds up the tokens, with no cost: loading the price list would take longer than all the rest."""
     calls = [call for call in session.usage.values() if not call.auxiliary]
     if not calls and not session.info.reports_usage:
-        return Usage()
-    return Usage(Tokens(**{name: sum(getattr(call, name) for call in calls) for name in Tokens.model_fields}))
+        return SessionUsage()
+    return SessionUsage(Tokens(**{name: sum(getattr(call, name) for call in calls) for name in Tokens.model_fields}))
 
 
 def _subagents(
@@ -153,7 +153,7 @@ def _subagents(
 
 
 def _neighbours(path: Path, native_id: str, named: set[str], harness: Harness) -> list[Path]:
-    """Files that lie where harnesses put a subagent's, or that bear the name of one."""
+    """Lists the files that lie where harnesses put a subagent's, or that bear the name of one."""
     stem = path.name.partition(".")[0]
     found = list(path.parent.parent.glob(f"agent-*/{path.name}")) if path.parent.name == "main" else []
     for sibling in path.parent.iterdir():
@@ -169,7 +169,7 @@ def _neighbours(path: Path, native_id: str, named: set[str], harness: Harness) -
 
 
 def _may_belong(path: Path, harness: Harness, parent_id: str, named: set[str]) -> bool:
-    """By its header alone: a folder can hold the subagents of hundreds of other sessions."""
+    """Whether a file may be a subagent's, by its header alone: a folder can hold those of hundreds of sessions."""
     if not harness.recognises(Sample(path)):
         return False
     info = next(iter(harness.read(path, Cursor(reader_version=harness.version))), None)

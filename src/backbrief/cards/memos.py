@@ -24,7 +24,7 @@ def load(connection: Connection, session_id: UUID) -> dict[int, str]:
 
 
 def revise(connection: Connection, session_id: UUID, added: Mapping[int, str], unused: Collection[int]) -> None:
-    """The caller holds the session's row."""
+    """Adds and removes a session's memos. The caller has locked the session's row."""
     connection.execute(_DROP, {"session_id": session_id, "keys": list(unused)})
     connection.execute(_ADD, {"session_id": session_id, "keys": list(added), "found": list(added.values())})
 

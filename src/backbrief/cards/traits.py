@@ -2,9 +2,9 @@
 
 from collections.abc import Sequence
 from datetime import datetime
-from typing import Any
 from uuid import UUID
 
+from pydantic import BaseModel
 from sqlalchemy import Connection, func, select, text
 from sqlalchemy.dialects.postgresql import insert
 
@@ -14,7 +14,6 @@ from backbrief.ledger.queries.forgetting import hold_off_forgetting
 from backbrief.ledger.queries.sessions import session
 from backbrief.schemas.card import Card, Verdict
 from backbrief.schemas.comparison import UNKNOWN_STAMP
-from backbrief.store.rows import AnyRow
 from backbrief.store.tables import derived, ledger
 from backbrief.store.tables.derived import cards
 from backbrief.store.tables.reports import config_stamps
@@ -26,7 +25,7 @@ CONFIG_STAMP = func.coalesce(_HOOKED, cards.c.traits["stamp"].astext, UNKNOWN_ST
 _OWN_EVENTS = """
     archive_messages WHERE session_id = asked.id AND copy_of IS NULL AND NOT inherited AND standing <> 'replaced'
 """
-# Instructions that come after the model's first turn are those of a resume, and not those that the session began with.
+# Instructions that come after the model's first response are a resume's, and not those that the session began with.
 _TRAITS = text(f"""
     SELECT asked.id, (
         SELECT model FROM usage_quarters WHERE session_id = asked.id AND model IS NOT NULL AND NOT auxiliary
@@ -46,27 +45,36 @@ _TRAITS = text(f"""
 """)
 
 
-def traits_of(connection: Connection, card: Card) -> dict[str, Any]:
-    return traits_of_all(connection, [card])[0]
+class Traits(BaseModel):
+    """The `traits` column of a card."""
+
+    model: str | None
+    """The one that wrote the most."""
+    interrupted: bool
+    contradicted: bool | None
+    """None when nothing was claimed."""
+    stamp: str | None
+    """Of the instructions that the session began with."""
 
 
-def traits_of_all(connection: Connection, cards: Sequence[Card]) -> list[dict[str, Any]]:
+def read_traits(connection: Connection, cards: Sequence[Card]) -> list[Traits]:
+    """Returns the traits of each card's session, from the card and the ledger."""
     names = {"ids": [card.about.id for card in cards], "leads": list(INSTRUCTION_LEADS), "heading": CLAUDE_HEADING}
     rows = {row.id: row for row in connection.execute(_TRAITS, names)}
-    return [_traits(card, rows[card.about.id]) for card in cards]
-
-
-def _traits(card: Card, row: AnyRow) -> dict[str, Any]:
-    return {
-        "model": row.model,
-        "interrupted": row.interrupted,
-        "contradicted": any(claim.verdict is Verdict.CONTRADICTED for claim in card.claims) if card.claims else None,
-        "stamp": row.instructions and transcript_stamp(row.instructions),
-    }
+    return [
+        Traits(
+            model=row.model,
+            interrupted=row.interrupted,
+            contradicted=any(claim.verdict is Verdict.CONTRADICTED for claim in card.claims) if card.claims else None,
+            stamp=row.instructions and transcript_stamp(row.instructions),
+        )
+        for card in cards
+        for row in [rows[card.about.id]]
+    ]
 
 
 def keep_stamp(connection: Connection, session_id: UUID, stamp: str, at: datetime) -> None:
-    """The first one stands."""
+    """Stores the config stamp that a hook took, unless the session has one or was forgotten."""
     if not hold_off_forgetting(connection, [session_id]):
         connection.execute(
             insert(config_stamps).values(session_id=session_id, stamp=stamp, taken_at=at).on_conflict_do_nothing()

@@ -17,7 +17,7 @@ from backbrief.digest.queries import closures
 from backbrief.ledger.filters import Filters, filter_conditions
 from backbrief.ledger.queries import forgetting, sessions
 from backbrief.ledger.queries.sessions import session
-from backbrief.schemas.card import Card, CardSigns, Verdict
+from backbrief.schemas.card import Card, CardAlerts, Verdict
 from backbrief.schemas.standup import Digest, DigestSession, Reading, SilentHost
 from backbrief.schemas.usage import Zone
 from backbrief.schemas.views import Span
@@ -138,10 +138,10 @@ def _tables(archive: Archive) -> Any:
     )
 
 
-def _signs(archive: Archive, connection: Connection, row: AnyRow) -> Card | CardSigns | None:
+def _signs(archive: Archive, connection: Connection, row: AnyRow) -> Card | CardAlerts | None:
     """None for a session in which nothing happened."""
     if row.has_card:
-        return CardSigns.model_validate_json(row.signs) if row.steps else None
+        return CardAlerts.model_validate_json(row.signs) if row.steps else None
     from backbrief.cards.build import current_card  # seldom needed, and slow to load
 
     whole = sessions.get(connection, row.id)
@@ -149,7 +149,7 @@ def _signs(archive: Archive, connection: Connection, row: AnyRow) -> Card | Card
     return built if built and built.metrics.steps else None
 
 
-def _session(row: AnyRow, account: Card | CardSigns, closed: Sequence[Closure]) -> DigestSession:
+def _session(row: AnyRow, account: Card | CardAlerts, closed: Sequence[Closure]) -> DigestSession:
     fields, reading = row._asdict(), None
     if fields["status"]:
         items = still_open(items_of(fields["id"], fields["open_items"]), closed)

@@ -30,7 +30,7 @@ def reindex(archive: Archive, progress: Callable[[str], None] = lambda _step: No
         with archive.engine.begin() as connection:
             if connection.scalar(select(session.id).where(session.id == session_id).with_for_update(key_share=True)):
                 unindex_events(connection, [session_id])
-                search_index.index_new_events(connection, session_id)
+                search_index.index_sessions(connection, [session_id])
                 written = (summaries.c.session_id == session_id, summaries.c.status == SummaryStatus.OK)
                 for row in connection.execute(select(summaries).where(*written).with_for_update(read=True)).all():
                     search_index.index_summary(connection, session_id, row.id, row._mapping)

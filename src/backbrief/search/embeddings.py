@@ -2,21 +2,21 @@
 
 from collections.abc import Sequence
 from pathlib import Path
-from typing import Any
 from uuid import UUID
-
-from pydantic_core import to_jsonable_python
 
 from backbrief.context import Archive
 from backbrief.core.text import counted, one_line
 from backbrief.jobs.runner import JobResult
 from backbrief.ledger.queries.forgetting import hold_off_forgetting
 from backbrief.llm.embedder import embed
+from backbrief.schemas.card import Quote
 from backbrief.schemas.errors import ConfigError, UnavailableError
 from backbrief.schemas.job import Lease
+from backbrief.schemas.summary import Claim
+from backbrief.schemas.views import FoundSession
 from backbrief.search import vectors
-from backbrief.search.index import summary_lines
-from backbrief.store.rows import AnyRow
+from backbrief.search.queries import Conditions
+from backbrief.search.vectors import EmbeddedLine, StaleSession
 
 _FACTS_AT_ONCE = 256
 _SESSIONS_AT_ONCE = 16
@@ -27,7 +27,7 @@ _FUSION_OFFSET = 10
 
 
 def embed_job(archive: Archive, _lease: Lease) -> JobResult:
-    """One batch. The job stays owed until a run finds nothing stale, and other work gets its turn in between."""
+    """Embeds one batch. The job stays owed until a run finds nothing stale, so other work can run in between."""
     if not archive.config.embeddings.enabled:
         return JobResult(result="off")
     try:
@@ -42,62 +42,55 @@ def embed_job(archive: Archive, _lease: Lease) -> JobResult:
 
 
 def embed_some(archive: Archive) -> tuple[int, int]:
-    """Returns how many facts and sessions. A vector names what it was made from, so writing one twice is harmless."""
+    """Embeds a batch of stale facts and sessions, and returns how many of each. Doing so twice is harmless."""
     model = _model_key(archive)
     with archive.engine.begin() as connection:
         vectors.prepare(connection)
         facts = vectors.stale_facts(connection, model, _FACTS_AT_ONCE)
         sessions = vectors.stale_sessions(connection, model, archive.config.summaries.prompt_version, _SESSIONS_AT_ONCE)
-    lines = [_lines_of(row) for row in sessions]
-    texts = [f"{row.subject}: {row.claim}" for row in facts] + [line["text"] for some in lines for line in some]
+    lines = [_lines_of(stale) for stale in sessions]
+    texts = [*facts.values(), *(line.text for some in lines for line in some)]
     made = iter(_embed(archive, texts) if texts else ())
     with archive.engine.begin() as connection:
-        forgotten = hold_off_forgetting(connection, [row.session_id for row in sessions])
-        vectors.save_facts(connection, model, {row.id: next(made) for row in facts})
-        for row, some in zip(sessions, lines, strict=True):
-            embedded = [line | {"vector": next(made)} for line in some]
-            if row.session_id not in forgotten:
-                vectors.save_session(connection, model, row, embedded)
+        forgotten = hold_off_forgetting(connection, [stale.id for stale in sessions])
+        vectors.save_facts(connection, model, {fact_id: next(made) for fact_id in facts})
+        for stale, some in zip(sessions, lines, strict=True):
+            embedded = [(line, next(made)) for line in some]
+            if stale.id not in forgotten:
+                vectors.save_session(connection, model, stale, embedded)
     return len(facts), len(sessions)
 
 
 def near_facts(archive: Archive, query: str, project_ids: Sequence[UUID] | None, limit: int) -> dict[UUID, float]:
-    vector = _ask(archive, query)
+    vector = _embed_query(archive, query)
     with archive.engine.connect() as connection:
         return vectors.near_facts(connection, _model_key(archive), vector, project_ids, limit)
 
 
 def with_near_sessions(
-    archive: Archive, query: str, conditions: Sequence[Any], found: list[dict[str, Any]], limit: int
-) -> list[dict[str, Any]]:
+    archive: Archive, query: str, conditions: Conditions, found: list[FoundSession], limit: int
+) -> list[FoundSession]:
     """Fuses the results of `search` with the sessions that are nearest in meaning, by reciprocal rank."""
-    vector = _ask(archive, query)
+    vector = _embed_query(archive, query)
     with archive.engine.connect() as connection:
         near = vectors.near_sessions(connection, _model_key(archive), vector, conditions, _NEAR_SESSION, limit)
-    fused = {each["id"]: each | {"score": 1 / (_FUSION_OFFSET + rank)} for rank, each in enumerate(found)}
-    for rank, row in enumerate(near, 1):
-        result = fused.setdefault(str(row.id), _as_result(row))
-        result["score"] += 1 / (_FUSION_OFFSET + rank)
-        result["similarity"] = round(row.similarity, 2)
-    best = sorted(fused.values(), key=lambda each: -each["score"])[:limit]
-    return [each | {"score": round(each["score"], 4)} for each in best]
+    fused = {each.id: each.model_copy(update={"score": 1 / (_FUSION_OFFSET + rank)}) for rank, each in enumerate(found)}
+    for rank, each in enumerate(near, 1):
+        result = fused.setdefault(each.id, each)
+        result.score += 1 / (_FUSION_OFFSET + rank)
+        result.similarity = each.similarity
+    best = sorted(fused.values(), key=lambda each: -each.score)[:limit]
+    return [each.model_copy(update={"score": round(each.score, 4)}) for each in best]
 
 
-def _as_result(row: AnyRow) -> dict[str, Any]:
-    result: dict[str, Any] = to_jsonable_python(row._asdict())
-    hit = {name: result.pop(name) for name in ("kind", "session_id", "refs", "text")}
-    hit |= {"subagent": False, "standing": None, "highlights": [], "by_meaning": True}
-    return result | {"request": one_line(row.request or "", 200) or None, "score": 0, "hits": [hit]}
+def _lines_of(stale: StaleSession) -> list[EmbeddedLine]:
+    said: list[tuple[str, Quote | Claim]] = [("prompt", request) for request in stale.requests[:_REQUESTS]]
+    said += [("reply", stale.reply)] if stale.reply else []
+    said += [("summary", line) for line in stale.summary]
+    return [EmbeddedLine(kind, one_line(line.text, _LINE_CHARS), line.refs) for kind, line in said]
 
 
-def _lines_of(row: AnyRow) -> list[dict[str, Any]]:
-    said = [("prompt", quote["text"], quote["refs"]) for quote in (row.requests or [])[:_REQUESTS]]
-    said += [("reply", row.reply["text"], row.reply["refs"])] if row.reply else []
-    said += [("summary", *line) for line in summary_lines(row._mapping)] if row.done is not None else []
-    return [{"kind": kind, "text": one_line(text, _LINE_CHARS), "refs": refs} for kind, text, refs in said]
-
-
-def _ask(archive: Archive, query: str) -> list[float]:
+def _embed_query(archive: Archive, query: str) -> list[float]:
     with archive.engine.begin() as connection:
         vectors.prepare(connection)
     return _embed(archive, [query])[0]

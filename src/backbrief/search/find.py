@@ -2,11 +2,8 @@
 
 from collections import defaultdict
 from collections.abc import Iterator, Mapping, Sequence
-from dataclasses import dataclass, replace
-from typing import Any
-from uuid import UUID
+from dataclasses import replace
 
-from pydantic_core import to_jsonable_python
 from sqlalchemy import Connection
 
 from backbrief.context import Archive
@@ -15,28 +12,17 @@ from backbrief.core.search.words import Term, parse_query, split_words
 from backbrief.core.text import one_line
 from backbrief.ledger.filters import Filters, filter_conditions
 from backbrief.schemas.errors import BackbriefError
-from backbrief.schemas.event import Kind
-from backbrief.search import embeddings
-from backbrief.search import queries as index
-from backbrief.search.index import summary_lines
-from backbrief.store.rows import AnyRow, tune_for_report
+from backbrief.schemas.views import FoundSession, SearchHit
+from backbrief.search import embeddings, queries
+from backbrief.search.queries import PassageText, RankedSession
+from backbrief.store.rows import tune_for_report
 
 _HITS_SHOWN = 3
 _KINDS = ("prompt", "summary", "reply", "command", "file")
-_SPOKEN = {Kind.PROMPT: "prompt", Kind.NOTICE: "prompt", Kind.REPLY: "reply"}
 
 
-@dataclass(frozen=True)
-class _Candidate:
-    text: str
-    kind: str
-    session_id: object
-    refs: list[str]
-    standing: str | None = None
-
-
-def search(archive: Archive, query: str, filters: Filters, limit: int, offset: int = 0) -> list[dict[str, Any]]:
-    """Sessions that have every term somewhere, their subagents included, each with a few `hits`.
+def search(archive: Archive, query: str, filters: Filters, limit: int, offset: int = 0) -> list[FoundSession]:
+    """Finds the sessions that have every term somewhere, their subagents included, each with a few `hits`.
 
     Best first. If there are more than `RANKED_TOGETHER`, that many of the newest come before the rest.
     """
@@ -48,48 +34,48 @@ def search(archive: Archive, query: str, filters: Filters, limit: int, offset: i
         conditions = filter_conditions(connection, replace(filters, subagents=True))
         terms = _without_filler(connection, terms)
         version = archive.config.summaries.prompt_version
-        rows = index.ranked_sessions(connection, terms, version, conditions, offset + limit)
+        ranked = queries.ranked_sessions(connection, terms, version, conditions, offset + limit)
         wanted = [term for term in terms if not term.excluded]
         # Quotes and exclusions ask for exact words, which nearness in meaning cannot promise.
         by_meaning = archive.config.embeddings.enabled and terms and not any(t.quoted or t.excluded for t in terms)
-        shown = rows if by_meaning else rows[offset:]
-        found: list[dict[str, Any]] = to_jsonable_python(_results(connection, shown, wanted))
+        shown = ranked if by_meaning else ranked[offset:]
+        found = _results(connection, shown, wanted)
     if by_meaning:
         return embeddings.with_near_sessions(archive, query, conditions, found, offset + limit)[offset:]
     return found
 
 
 def _without_filler(connection: Connection, terms: list[Term]) -> list[Term]:
-    """Words such as "the" and "how" are not required, unless they are quoted or all that is asked for."""
-    filler = index.stop_words_among(connection, [term.words[0] for term in terms])
+    """Drops words such as "the" and "how", unless they are quoted or all that is asked for."""
+    filler = queries.stop_words_among(connection, [term.words[0] for term in terms])
     kept = [term for term in terms if term.quoted or term.excluded or term.words[1:] or term.words[0] not in filler]
     return kept if any(not term.excluded for term in kept) else terms
 
 
-def _results(connection: Connection, rows: Sequence[AnyRow], terms: Sequence[Term]) -> list[dict[str, Any]]:
+def _results(connection: Connection, ranked: Sequence[RankedSession], terms: Sequence[Term]) -> list[FoundSession]:
+    """Gives each session the excerpts that show the terms."""
+    owners = {passage: each.session.id for each in ranked for passage in each.passages}
     asked = {word for term in terms for word in term.words}
     # Stemming leaves the first letter alone, so no other word can match.
     initials = {word[0] for word in asked}
     near = [
-        (owner, each, {word for word in set(split_words(each.text)) if word[0] in initials})
-        for owner, each in _candidates(
-            connection, {passage: row.id for row in rows for passage in row.passages if passage}
-        )
+        (each, {word for word in set(split_words(each.text)) if word[0] in initials})
+        for each in queries.texts_in(connection, owners)
     ]
-    stems = index.stems_of(connection, asked.union(*(words for *_, words in near)))
+    stems = queries.stems_of(connection, asked.union(*(words for _, words in near)))
     sought = {stems[word] for word in asked}
     forms = {word for word, stem in stems.items() if stem in sought}
-    hopeful = defaultdict(list)
-    for owner, each, words in near:
+    candidates = defaultdict(list)
+    for each, words in near:
         if not forms.isdisjoint(words):
-            hopeful[owner].append(each)
-    return [_result(row, _matched(hopeful[row.id], terms, stems)) for row in rows]
+            candidates[owners[each.passage]].append(each)
+    return [_with_hits(each.session, _matched(candidates[each.session.id], terms, stems)) for each in ranked]
 
 
 def _matched(
-    candidates: Sequence[_Candidate], terms: Sequence[Term], stems: Mapping[str, str]
-) -> list[tuple[_Candidate, Excerpt]]:
-    """It stops once enough excerpts show every term, since no later one could displace them."""
+    candidates: Sequence[PassageText], terms: Sequence[Term], stems: Mapping[str, str]
+) -> list[tuple[PassageText, Excerpt]]:
+    """Cuts excerpts from the texts, until enough of them show every term: no later one could displace those."""
     matched, complete = [], set()
     for each in sorted(candidates, key=lambda each: _KINDS.index(each.kind)):
         for excerpt in excerpts_of(one_line(each.text), terms, stems):
@@ -101,36 +87,24 @@ def _matched(
     return matched
 
 
-def _result(row: AnyRow, matched: list[tuple[_Candidate, Excerpt]]) -> dict[str, Any]:
-    result = row._asdict()
-    del result["passages"]
+def _with_hits(session: FoundSession, matched: list[tuple[PassageText, Excerpt]]) -> FoundSession:
     hits = [
-        {
-            "kind": each.kind,
-            "session_id": each.session_id,
-            "subagent": row.subagent or each.session_id != row.id,
-            "refs": each.refs,
-            "standing": each.standing,
-            "text": excerpt.text,
-            "highlights": excerpt.highlights,
-        }
-        for each, excerpt in _most_telling(matched)
+        SearchHit(
+            kind=each.kind,
+            session_id=each.session_id,
+            subagent=session.subagent or each.session_id != session.id,
+            refs=each.refs,
+            standing=each.standing,
+            text=excerpt.text,
+            highlights=excerpt.highlights,
+        )
+        for each, excerpt in _best_excerpts(matched)
     ]
-    return result | {"request": one_line(row.request or "", 200) or None, "score": round(row.score, 4), "hits": hits}
+    return session.model_copy(update={"hits": hits})
 
 
-def _candidates(connection: Connection, owners: Mapping[int, UUID]) -> Iterator[tuple[UUID, _Candidate]]:
-    """What the passages hold. `owners` says for which session each was found."""
-    for summary in index.summaries_in(connection, list(owners)):
-        for line, refs in summary_lines(summary._mapping):
-            yield owners[summary.passage], _Candidate(line, "summary", summary.session_id, refs)
-    for passage, session_id, seq, kind, standing, is_command, text in index.events_in(connection, list(owners)):
-        shown_as = _SPOKEN.get(kind) or ("command" if is_command else "file")
-        yield owners[passage], _Candidate(text, shown_as, session_id, [f"e{seq}"], standing)
-
-
-def _most_telling(matched: list[tuple[_Candidate, Excerpt]]) -> Iterator[tuple[_Candidate, Excerpt]]:
-    """Each adds the most terms that none before it shows."""
+def _best_excerpts(matched: list[tuple[PassageText, Excerpt]]) -> Iterator[tuple[PassageText, Excerpt]]:
+    """Picks the excerpts to show. Each adds the most terms that none before it has."""
     shown: set[Term] = set()
     for _ in range(_HITS_SHOWN):
         if not matched:

@@ -1,6 +1,6 @@
 """Keeps the full-text index in step with the ledger and the summaries."""
 
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from itertools import groupby, islice
 from operator import itemgetter
 from typing import Any
@@ -10,7 +10,7 @@ from sqlalchemy import Connection, text
 
 from backbrief.core.search.passages import Passage, pack
 from backbrief.schemas.event import Kind
-from backbrief.schemas.summary import CLAIM_SECTIONS
+from backbrief.schemas.summary import CLAIM_SECTIONS, Claim
 from backbrief.store.tables.search import search_passages
 
 # For a query over `archive_messages`. Shared history is found in the session that owns it.
@@ -54,12 +54,8 @@ _ADD = text("""
 """)
 
 
-def index_new_events(connection: Connection, session_id: UUID) -> None:
-    index_sessions(connection, [session_id])
-
-
 def index_sessions(connection: Connection, session_ids: Sequence[UUID]) -> None:
-    """Adds their new events. It holds their rows, so nothing that `unindex_events` reports can happen meanwhile."""
+    """Indexes the sessions' new events. It locks their rows, so that their old events cannot change meanwhile."""
     connection.execute(_HOLD, {"ids": list(session_ids)})
     while session_ids:
         found = connection.execute(_UNINDEXED, {"ids": list(session_ids)}).all()
@@ -69,15 +65,16 @@ def index_sessions(connection: Connection, session_ids: Sequence[UUID]) -> None:
 
 
 def index_summary(connection: Connection, session_id: UUID, summary_id: UUID, summary: Mapping[Any, Any]) -> None:
+    """Replaces a summary's passages. `summary` holds its columns."""
     connection.execute(search_passages.delete().where(search_passages.c.summary_id == summary_id))
-    passages = pack((0, Kind.PROMPT, line) for line, _ in summary_lines(summary))
+    passages = pack((0, Kind.PROMPT, line.text) for line in summary_lines(summary))
     _add(connection, ((session_id, summary_id, passage) for passage in passages))
 
 
-def summary_lines(summary: Mapping[Any, Any]) -> Iterator[tuple[str, list[str]]]:
-    """Each sentence, with the events that it cites."""
-    yield from ((line, []) for name in ("request", "next_step") if (line := summary.get(name)))
-    yield from ((claim["text"], claim["refs"]) for name in CLAIM_SECTIONS for claim in summary.get(name, ()))
+def summary_lines(summary: Mapping[Any, Any]) -> list[Claim]:
+    """Returns each sentence in a summary's columns, with the events that it cites."""
+    uncited = [Claim(text=line, refs=[]) for name in ("request", "next_step") if (line := summary.get(name))]
+    return uncited + [Claim(**claim) for name in CLAIM_SECTIONS for claim in summary.get(name) or ()]
 
 
 def _add(connection: Connection, passages: Iterable[tuple[UUID, UUID | None, Passage]]) -> None:

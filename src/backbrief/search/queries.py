@@ -1,14 +1,18 @@
 """Asks the full-text index."""
 
 from collections.abc import Collection, Sequence
+from dataclasses import dataclass
 from typing import Any
+from uuid import UUID
 
 from sqlalchemy import (
     CTE,
     BigInteger,
+    ColumnElement,
     Connection,
     Float,
     Integer,
+    RowMapping,
     Subquery,
     case,
     func,
@@ -22,13 +26,17 @@ from sqlalchemy.dialects.postgresql import aggregate_order_by
 
 from backbrief.core.search.passages import RANKED_TOGETHER
 from backbrief.core.search.words import Term
+from backbrief.core.text import one_line
 from backbrief.ledger.queries.sessions import session, with_project
+from backbrief.schemas.event import Kind
 from backbrief.schemas.summary import CODING_SESSION
-from backbrief.search.index import IS_SEARCHABLE, SEARCHABLE_TEXT
-from backbrief.store.rows import AnyRow
+from backbrief.schemas.views import FoundSession
+from backbrief.search.index import IS_SEARCHABLE, SEARCHABLE_TEXT, summary_lines
 from backbrief.store.tables.derived import cards, summaries
 from backbrief.store.tables.ledger import projects, sessions
 from backbrief.store.tables.search import search_passages
+
+Conditions = Sequence[ColumnElement[bool]]
 
 FOUND_SESSION = (
     *(session[name] for name in ("id", "harness", "native_id", "subagent", "host", "title", "ended_at")),
@@ -36,6 +44,9 @@ FOUND_SESSION = (
     cards.c.card["request"]["text"].astext.label("request"),
 )
 """What a result tells of its session, for a query that joins projects and cards."""
+
+_REQUEST_CHARS = 200
+_SPOKEN = {Kind.PROMPT: "prompt", Kind.NOTICE: "prompt", Kind.REPLY: "reply"}
 
 _passage, summary = search_passages.c, summaries.c
 
@@ -56,10 +67,36 @@ _STEMS = text(f"SELECT word, CAST(to_tsvector('backbrief', word) AS text) AS ste
 _STOP_WORDS = text(f"SELECT word FROM {_WORDS} WHERE cardinality(ts_lexize('english_stem', word)) = 0")
 
 
+@dataclass(frozen=True)
+class RankedSession:
+    session: FoundSession
+    """With no hits yet."""
+    passages: list[int]
+    """The ids of those that show the terms best."""
+
+
+@dataclass(frozen=True)
+class PassageText:
+    """An event's searchable text, or a sentence of a summary."""
+
+    passage: int
+    session_id: UUID
+    kind: str
+    text: str
+    refs: list[str]
+    standing: str | None = None
+
+
+def found_session(row: RowMapping, **found: Any) -> FoundSession:
+    """Builds a result from the `FOUND_SESSION` columns of a row, and from what the search found."""
+    columns = {column.name: row[column.name] for column in FOUND_SESSION}
+    return FoundSession(**columns | {"request": one_line(row["request"] or "", _REQUEST_CHARS) or None}, **found)
+
+
 def ranked_sessions(
-    connection: Connection, terms: Sequence[Term], prompt_version: str, conditions: Sequence[Any], limit: int
-) -> Sequence[AnyRow]:
-    """The newest `RANKED_TOGETHER` that match, best first, then the next. Each has the passages that show it best."""
+    connection: Connection, terms: Sequence[Term], prompt_version: str, conditions: Conditions, limit: int
+) -> list[RankedSession]:
+    """Returns the sessions that match: the newest `RANKED_TOGETHER`, best first, and then the next as many."""
     if not terms:
         return []
     hits = _hits(terms, prompt_version)
@@ -67,19 +104,23 @@ def ranked_sessions(
     scores = _scores(hits, newest, terms).c
     order = (scores.batch, scores.score.desc(), scores.place)
     best = select(*scores).order_by(*order).limit(limit).subquery()
-    return connection.execute(
+    rows = connection.execute(
         select(*FOUND_SESSION, best.c.score, best.c.passages)
         .select_from(with_project.join(best, best.c.owner == session.id).outerjoin(cards))
         .order_by(best.c.batch, best.c.score.desc(), best.c.place)
-    ).all()
+    ).mappings()
+    return [
+        RankedSession(found_session(row, score=round(row["score"], 4), hits=[]), list(filter(None, row["passages"])))
+        for row in rows
+    ]
 
 
-def _query(term: Term) -> Any:
+def _query(term: Term) -> ColumnElement[str]:
     return func.phraseto_tsquery("backbrief", " ".join(term.words))
 
 
 def _hits(terms: Sequence[Term], prompt_version: str) -> CTE:
-    """A row for each term and passage that has it. A subagent's words count as its parent's."""
+    """Selects a row for each term and passage that has it. A subagent's words count as its parent's."""
     each_term = union_all(
         *(
             select(literal(number).label("term"), _passage.id, _passage.session_id, _passage.summary_id).where(
@@ -101,8 +142,8 @@ def _hits(terms: Sequence[Term], prompt_version: str) -> CTE:
     )
 
 
-def _newest(hits: CTE, terms: Sequence[Term], conditions: Sequence[Any], most: int) -> Subquery:
-    """Of the sessions with every term that is wanted and no other. `place` counts from 0."""
+def _newest(hits: CTE, terms: Sequence[Term], conditions: Conditions, most: int) -> Subquery:
+    """Selects the newest sessions that have every wanted term and no excluded one. `place` counts from 0."""
     wanted = sum(1 << number for number, term in enumerate(terms) if not term.excluded)
     present = func.bit_or(literal(1, BigInteger).bitwise_lshift(hits.c.term))
     matching = select(hits.c.owner).group_by(hits.c.owner).having(present == literal(wanted, BigInteger))
@@ -117,7 +158,7 @@ def _newest(hits: CTE, terms: Sequence[Term], conditions: Sequence[Any], most: i
 
 
 def _scores(hits: CTE, newest: Subquery, terms: Sequence[Term]) -> Subquery:
-    """By the best passage for each term, by how many passages have it, and by the most terms that one passage holds."""
+    """Scores sessions by each term's best passage, by how many passages have it, and by the most terms in one."""
     query = case({number: _query(term) for number, term in enumerate(terms)}, value=hits.c.term)
     rank = select(func.ts_rank(_passage.words, query, 1)).where(_passage.id == hits.c.id).scalar_subquery()
     together = func.count().over(partition_by=hits.c.id)
@@ -144,12 +185,18 @@ def _scores(hits: CTE, newest: Subquery, terms: Sequence[Term]) -> Subquery:
     )
 
 
-def events_in(connection: Connection, passages: Sequence[int]) -> Sequence[AnyRow]:
-    return connection.execute(_EVENTS, {"passages": list(passages)}).all()
-
-
-def summaries_in(connection: Connection, passages: Sequence[int]) -> Sequence[AnyRow]:
-    return connection.execute(_SUMMARIES, {"passages": list(passages)}).all()
+def texts_in(connection: Connection, passages: Collection[int]) -> list[PassageText]:
+    """Returns the summaries' sentences and the events that the passages were made from."""
+    asked = {"passages": list(passages)}
+    texts = [
+        PassageText(row["passage"], row["session_id"], "summary", line.text, line.refs)
+        for row in connection.execute(_SUMMARIES, asked).mappings()
+        for line in summary_lines(row)
+    ]
+    for passage, session_id, seq, kind, standing, is_command, words in connection.execute(_EVENTS, asked):
+        shown_as = _SPOKEN.get(kind) or ("command" if is_command else "file")
+        texts.append(PassageText(passage, session_id, shown_as, words, [f"e{seq}"], standing))
+    return texts
 
 
 def stems_of(connection: Connection, words: Collection[str]) -> dict[str, str]:

@@ -1,18 +1,21 @@
 """Embeddings, in a schema of their own that is made when they are turned on: the archive itself needs no pgvector."""
 
 from collections.abc import Mapping, Sequence
-from typing import Any
+from dataclasses import dataclass
 from uuid import UUID
 
-from sqlalchemy import Connection, Float, Text, Uuid, column, select, text
+from sqlalchemy import Connection, Float, RowMapping, Text, Uuid, column, select, text
 from sqlalchemy.dialects.postgresql import JSONB
 from sqlalchemy.exc import NotSupportedError, OperationalError, ProgrammingError
 
 from backbrief.ledger.queries.sessions import session, with_project
+from backbrief.schemas.card import Quote
 from backbrief.schemas.errors import UnavailableError
-from backbrief.search.queries import FOUND_SESSION
+from backbrief.schemas.summary import Claim
+from backbrief.schemas.views import FoundSession, SearchHit
+from backbrief.search.index import summary_lines
+from backbrief.search.queries import FOUND_SESSION, Conditions, found_session
 from backbrief.store.locks import lock
-from backbrief.store.rows import AnyRow
 from backbrief.store.tables.derived import cards
 
 Vector = Sequence[float]
@@ -76,7 +79,27 @@ _NEAR_LINES = text("""
 )
 
 
+@dataclass(frozen=True)
+class StaleSession:
+    """What a session's vectors are made from."""
+
+    id: UUID
+    stamp: str
+    """Changes when its card or its summary does."""
+    requests: list[Quote]
+    reply: Quote | None
+    summary: list[Claim]
+
+
+@dataclass(frozen=True)
+class EmbeddedLine:
+    kind: str
+    text: str
+    refs: list[str]
+
+
 def prepare(connection: Connection) -> None:
+    """Creates the extension and the tables, unless they are there."""
     if connection.scalar(text("SELECT to_regclass('embeddings.lines')")):
         return
     lock(connection, "embeddings")
@@ -97,12 +120,24 @@ def clear(connection: Connection) -> None:
         connection.execute(text("TRUNCATE embeddings.facts, embeddings.sessions, embeddings.lines"))
 
 
-def stale_facts(connection: Connection, model: str, limit: int) -> Sequence[AnyRow]:
-    return connection.execute(_STALE_FACTS, {"model": model, "limit": limit}).all()
+def stale_facts(connection: Connection, model: str, limit: int) -> dict[UUID, str]:
+    """Returns the text of facts that have no vector from `model`, by their ids."""
+    rows = connection.execute(_STALE_FACTS, {"model": model, "limit": limit})
+    return {row.id: f"{row.subject}: {row.claim}" for row in rows}
 
 
-def stale_sessions(connection: Connection, model: str, prompt_version: str, limit: int) -> Sequence[AnyRow]:
-    return connection.execute(_STALE_SESSIONS, {"model": model, "version": prompt_version, "limit": limit}).all()
+def stale_sessions(connection: Connection, model: str, prompt_version: str, limit: int) -> list[StaleSession]:
+    """Returns the newest sessions whose vectors are missing or out of date."""
+    return [
+        StaleSession(
+            id=row.session_id,
+            stamp=row.stamp,
+            requests=[Quote(**request) for request in row.requests or ()],
+            reply=Quote(**row.reply) if row.reply else None,
+            summary=summary_lines(row._mapping),
+        )
+        for row in connection.execute(_STALE_SESSIONS, {"model": model, "version": prompt_version, "limit": limit})
+    ]
 
 
 def save_facts(connection: Connection, model: str, vectors: Mapping[UUID, Vector]) -> None:
@@ -111,39 +146,48 @@ def save_facts(connection: Connection, model: str, vectors: Mapping[UUID, Vector
         connection.execute(_SAVE_FACT, rows)
 
 
-def save_session(connection: Connection, model: str, row: AnyRow, lines: Sequence[Mapping[str, Any]]) -> None:
-    """Each line has a `kind`, a `text`, `refs` and a `vector`."""
-    key = {"session_id": row.session_id}
+def save_session(
+    connection: Connection, model: str, stale: StaleSession, lines: Sequence[tuple[EmbeddedLine, Vector]]
+) -> None:
+    """Replaces a session's vectors."""
+    key = {"session_id": stale.id}
     connection.execute(text("DELETE FROM embeddings.sessions WHERE session_id = :session_id"), key)
     known = text("INSERT INTO embeddings.sessions VALUES (:session_id, :model, :stamp)")
-    connection.execute(known, key | {"model": model, "stamp": row.stamp})
+    connection.execute(known, key | {"model": model, "stamp": stale.stamp})
     add = text(
         "INSERT INTO embeddings.lines VALUES (:session_id, :place, :kind, :text, :refs, CAST(:vector AS vector))"
     )
-    for place, line in enumerate(lines):
-        connection.execute(add, {**line, **key, "place": place, "vector": _literal(line["vector"])})
+    for place, (line, vector) in enumerate(lines):
+        connection.execute(add, {**vars(line), **key, "place": place, "vector": _literal(vector)})
 
 
 def near_facts(
     connection: Connection, model: str, vector: Vector, project_ids: Sequence[UUID] | None, limit: int
 ) -> dict[UUID, float]:
-    """An exact scan: an approximate index would lose hits to the filter on projects."""
+    """Returns the similarity of the nearest facts, by their ids."""
+    # An exact scan: an approximate index would lose hits to the filter on projects.
     asked = {"model": model, "vector": _literal(vector), "projects": project_ids, "limit": limit}
     return {row.id: row.similarity for row in connection.execute(_NEAR_FACTS, asked)}
 
 
 def near_sessions(
-    connection: Connection, model: str, vector: Vector, conditions: Sequence[Any], least: float, limit: int
-) -> Sequence[AnyRow]:
-    """Best first, each with its nearest line."""
+    connection: Connection, model: str, vector: Vector, conditions: Conditions, least: float, limit: int
+) -> list[FoundSession]:
+    """Returns the sessions that are nearest in meaning, best first. The one hit of each is its nearest line."""
     line = _NEAR_LINES.bindparams(model=model, vector=_literal(vector)).subquery()
-    return connection.execute(
+    rows = connection.execute(
         select(*FOUND_SESSION, line)
         .select_from(with_project.join(line, line.c.session_id == session.id).outerjoin(cards))
         .where(line.c.similarity >= least, *conditions)
         .order_by(line.c.similarity.desc())
         .limit(limit)
-    ).all()
+    ).mappings()
+    return [found_session(row, score=0, similarity=round(row["similarity"], 2), hits=[_hit(row)]) for row in rows]
+
+
+def _hit(row: RowMapping) -> SearchHit:
+    line = {name: row[name] for name in ("kind", "session_id", "refs", "text")}
+    return SearchHit(**line, subagent=False, standing=None, highlights=[], by_meaning=True)
 
 
 def _literal(vector: Vector) -> str:

@@ -1,7 +1,6 @@
 """The reads behind the list of sessions and a session's page. Their docstrings describe their routes."""
 
 from typing import Annotated, Any
-from uuid import UUID
 
 from pydantic import Field
 from sqlalchemy import Column, Connection, func, or_, select
@@ -45,7 +44,7 @@ def browse(
     also = (*Window.of(by, tz, since, until).holds(_session.active_at), *narrowed(archive, outcome, provider))
     filters = Filters(project=project, harness=harness, host=host, unverified=unverified, also=also)
     if query:
-        hits = {UUID(each["id"]): each["hits"] for each in search(archive, query, filters, limit + 1, offset)}
+        hits = {each.id: each.hits for each in search(archive, query, filters, limit + 1, offset)}
         chosen = Filters(subagents=True, also=(_session.id.in_(hits),))
         listed = {each["id"]: each for each in list_sessions(archive, chosen, None)}
         found = [listed[key] | {"hits": hits[key]} for key in hits if key in listed]

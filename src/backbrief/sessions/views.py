@@ -69,4 +69,4 @@ def search(
 ) -> list[FoundSession]:
     """Sessions that have every word of the query, best first."""
     filters = Filters(project=project, harness=harness, host=host, since_hours=since_hours)
-    return [FoundSession(**each) for each in find.search(archive, query, filters, limit)]
+    return find.search(archive, query, filters, limit)

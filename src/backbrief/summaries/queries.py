@@ -8,7 +8,7 @@ from uuid import UUID
 from sqlalchemy import ColumnElement, Connection, and_, bindparam, case, func, or_, select, update
 from sqlalchemy.dialects.postgresql import Insert, insert
 
-from backbrief.cards.figures import follow_card
+from backbrief.cards.figures import write_and_copy_figures
 from backbrief.core.summary.prompt import CONVERSATION_VERSION, Prompt, conversation_prompt
 from backbrief.schemas.event import CHAT, CRON, Kind, Standing
 from backbrief.schemas.summary import CODING_SESSION, CONVERSATION, Answer, Source, SummaryStatus, summary_uuid
@@ -94,7 +94,7 @@ def save(
 ) -> None:
     key = {"session_id": session_id, "kind": kind, "prompt_version": version}
     summary_id = summary_uuid(session_id, kind, version)
-    follow_card(connection, session_id, _upsert(tuple(values)), {"id": summary_id, **key, **values})
+    write_and_copy_figures(connection, [session_id], _upsert(tuple(values)), {"id": summary_id, **key, **values})
     index_summary(connection, session_id, summary_id, values)
 
 
@@ -106,7 +106,7 @@ def _upsert(columns: tuple[str, ...]) -> Insert:
 
 
 def amend(connection: Connection, row: AnyRow, values: Mapping[str, Any]) -> None:
-    follow_card(connection, row.session_id, update(summaries).where(summary.id == row.id).values(**values))
+    write_and_copy_figures(connection, [row.session_id], update(summaries).where(summary.id == row.id).values(**values))
 
 
 def drop(connection: Connection, row: AnyRow) -> None:

@@ -1,7 +1,7 @@
 import pytest
 
 from backbrief.core.card.markdown import render
-from backbrief.schemas.card import Card, Tokens, Usage
+from backbrief.schemas.card import Card, SessionUsage, Tokens
 from backbrief.schemas.event import Notice, Operation
 from tests.support.entries import Transcript
 
@@ -14,7 +14,7 @@ def false_claim():
 
 
 def test_a_card_leads_with_what_is_wrong_and_cites_every_item():
-    card = false_claim().card(usage=Usage(Tokens(input=12_300, output=800), 0.05), branch="main")
+    card = false_claim().card(usage=SessionUsage(Tokens(input=12_300, output=800), 0.05), branch="main")
     assert (card.claims[0].verdict, card.claims[0].refs[0]) == ("contradicted", "e10")
     assert render(card).splitlines() == [
         "# Mend the cart's rounding for SHOP-12",

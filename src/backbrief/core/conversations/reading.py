@@ -5,8 +5,8 @@ from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from typing import Any
 
+from backbrief.core.card.dialogue import asks_something
 from backbrief.core.card.evidence import gather
-from backbrief.core.card.turns import asks_something
 from backbrief.core.entries import excerpt
 from backbrief.core.summary.compact import Briefing, Passage
 from backbrief.core.summary.steps import as_data

@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 
 from backbrief.core.card.evidence import Subagent, gather
-from backbrief.core.card.metrics import Tally
+from backbrief.core.card.metrics import MetricsCounter
 from backbrief.core.claims.audit import audit
 from backbrief.core.redaction import Redact
 from backbrief.core.summary.compact import Briefing, compact
@@ -22,7 +22,7 @@ class Transcript:
     branch: str | None
 
     def touched(self, ticket_patterns: Sequence[str] | None) -> Touched:
-        tally = Tally(ticket_patterns)
+        tally = MetricsCounter(ticket_patterns)
         for entry in self.entries:
             tally.add(entry)
         tally.add_tickets(self.branch or "")

@@ -22,7 +22,7 @@ class Excerpt:
 
 
 def excerpts_of(line: str, terms: Sequence[Term], stems: Mapping[str, str]) -> Iterator[Excerpt]:
-    """Enough to show each term that is there. `stems` holds every word that shares its stem with one of the query."""
+    """Cuts enough excerpts to show each term in the line. `stems` holds each word with a query word's stem."""
     left = matches = _matches(line, terms, stems)
     while left:
         windows = (_window(matches, start) for start, _, _ in left[:_MOST_TRIED])

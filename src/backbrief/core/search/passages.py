@@ -30,7 +30,7 @@ class Passage:
 
 
 def pack(events: Iterable[tuple[int, str, str]]) -> Iterator[Passage]:
-    """Takes each event's seq, kind and searchable text, by rising seq."""
+    """Packs events, each a seq, a kind and its searchable text, by rising seq."""
     passage = None
     for seq, kind, text in events:
         tier = 1 if kind == Kind.REPLY else 2 if kind in (Kind.TOOL_CALL, Kind.TOOL_RESULT) else 0

@@ -3,9 +3,9 @@
 from collections import Counter
 from collections.abc import Sequence
 
-from backbrief.core.card.standing import ALARMING_FAILURES, left_failing
+from backbrief.core.card.failures import ALARMING_FAILURES, left_failing
 from backbrief.core.text import one_line
-from backbrief.schemas.card import Card, CardSigns
+from backbrief.schemas.card import Card, CardAlerts
 from backbrief.schemas.evidence import EndingKind, Observed, Ran
 from backbrief.schemas.standup import FINISHED, DigestSession
 from backbrief.schemas.summary import Claim, Outcome, SummaryStatus
@@ -22,7 +22,7 @@ _REFUSED, _FAILING, _CONTRADICTED, _OPEN = "refused", "left failing", "contradic
 _GRAVITY = (Outcome.BLOCKED, _REFUSED, Outcome.FAILED, _FAILING, Outcome.PARTIAL, *_CUT_OFF.values(), _OPEN)
 
 
-def concerns_of(card: Card | CardSigns) -> list[Claim]:
+def concerns_of(card: Card | CardAlerts) -> list[Claim]:
     """Checks and deliveries that nothing later put right, and a close on a refusal or on a run of failures."""
     if not (card.checks or card.deliveries or card.trailing_failures):
         return []

@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator, Set
 
-from backbrief.core.card.standing import ALARMING_FAILURES
+from backbrief.core.card.failures import ALARMING_FAILURES
 from backbrief.core.claims.audit import audit_reply, wording
 from backbrief.core.summary.citations import better_ref
 from backbrief.core.summary.grounds import Grounds, Part, parts_of

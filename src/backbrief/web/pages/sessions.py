@@ -6,8 +6,8 @@ from uuid import UUID
 
 from fastapi import APIRouter, Query, Response
 
+from backbrief.core.card.failures import left_failing
 from backbrief.core.card.markdown import ENDINGS
-from backbrief.core.card.standing import left_failing
 from backbrief.core.summary.markdown import coverage_text
 from backbrief.schemas.summary import LISTS, Coverage
 from backbrief.sessions import browsing, views
