@@ -5,10 +5,11 @@ from enum import IntEnum, StrEnum
 
 QUEUES = ("control", "ingest", "metrics", "summaries", "facts", "judge", "live")
 SINGLETON = "turn"
+"""The subject of a job that has no other. The value is in stored rows."""
 
 
 class JobKind(StrEnum):
-    SCAN = "scan"  # this and the next are beat's turns, and have the one subject `SINGLETON`
+    SCAN = "scan"  # this and the next are beat's ticks, and have the one subject `SINGLETON`
     PLAN = "plan"
     INGEST = "ingest"  # the subject is a source file's id
     CARD = "card"  # a session's id

@@ -1,11 +1,11 @@
-"""Beat's turns. Beat sends them with no argument; one that was put off comes back with its subject."""
+"""Beat's ticks. Beat sends them with no argument; one that was put off comes back with its subject."""
 
 from celery import shared_task
 
 from backbrief.context import open_archive
 from backbrief.ingest import hooks
 from backbrief.ingest import scan as ingest
-from backbrief.jobs import runner
+from backbrief.jobs import periodic
 from backbrief.schemas.job import ROUTES, JobKind
 from backbrief.summaries import planning
 from backbrief.tasks.results import describe
@@ -15,15 +15,15 @@ from backbrief.tasks.results import describe
 def scan(subject: str | None = None) -> str:
     archive = open_archive()
     hooks.take_spooled(archive)
-    return describe(runner.run_periodic(archive, JobKind.SCAN, ingest.scan_job, is_new=not subject), "scan")
+    return describe(periodic.run_periodic(archive, JobKind.SCAN, ingest.scan_job, is_new=not subject), "scan")
 
 
 @shared_task(name=ROUTES[JobKind.PLAN].task)
 def find_finished(subject: str | None = None) -> str:
     archive = open_archive()
     if not subject:
-        runner.run_periodic(archive, JobKind.SCAN, ingest.scan_job, is_new=True)
-    return describe(runner.run_periodic(archive, JobKind.PLAN, planning.plan_job, is_new=not subject), "turn")
+        periodic.run_periodic(archive, JobKind.SCAN, ingest.scan_job, is_new=True)
+    return describe(periodic.run_periodic(archive, JobKind.PLAN, planning.plan_job, is_new=not subject), "tick")
 
 
 @shared_task(name="backbrief.take_hooks")
@@ -34,5 +34,5 @@ def take_hooks() -> str:
 
 @shared_task(name="backbrief.sweep")
 def sweep() -> str:
-    published, parked = runner.sweep(open_archive())
+    published, parked = periodic.sweep(open_archive())
     return f"{published} republished, {parked} parked"

@@ -4,7 +4,7 @@ from collections import Counter
 from collections.abc import Sequence
 
 from backbrief.core.text import counted
-from backbrief.jobs.runner import JobResult
+from backbrief.jobs.results import JobResult
 
 
 def describe(results: Sequence[JobResult], noun: str) -> str:

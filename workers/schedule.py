@@ -24,7 +24,7 @@ def beat_schedule(settings: Settings) -> dict[str, dict[str, Any]]:
             "schedule": every,
             # Due at once when beat starts.
             "last_run_at": _LONG_AGO,
-            # Turns that pile up while no worker listens are dropped, but the first outlasts the workers' start.
+            # Ticks that pile up while no worker listens are dropped, but the first outlasts the workers' start.
             "options": {"queue": "control", "expires": max(every, 60)},
         }
         for task, every in seconds.items()

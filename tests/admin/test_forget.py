@@ -2,14 +2,13 @@ import os
 import pty
 import subprocess
 from concurrent.futures import ThreadPoolExecutor
-from dataclasses import replace
 from uuid import UUID
 
 from backbrief.admin.forget import forget
 from backbrief.cards import build
 from backbrief.ingest.scan import Ingester
 from backbrief.jobs import queries as jobs
-from backbrief.jobs.runner import run_jobs
+from backbrief.jobs.runner import run_batch
 from backbrief.ledger.filters import Filters
 from backbrief.schemas.job import JobKind
 from backbrief.schemas.summary import CODING_SESSION, summary_uuid
@@ -101,12 +100,12 @@ def test_a_job_in_flight_writes_nothing(archive, take_in, sql):
     with archive.engine.begin() as connection:
         jobs.enqueue(connection, JobKind.CARD, [session])
 
-    def overtaken(archive, lease):
-        verdict = build.build_job(archive, lease)
+    def overtaken(archive, leases):
+        built = build.build_jobs(archive, leases)
         forget(archive, session)
-        return replace(verdict, note="built before it was forgotten")
+        return built
 
-    assert [verdict.result for verdict in run_jobs(archive, JobKind.CARD, [session], overtaken)] == ["superseded"]
+    assert [ended.result for ended in run_batch(archive, JobKind.CARD, [session], overtaken)] == ["superseded"]
     assert sql("SELECT count(*) FROM jobs UNION ALL SELECT count(*) FROM session_cards") == [0, 0]
 
 

@@ -12,7 +12,9 @@ from backbrief.admin.retry import retry_now
 from backbrief.context import open_archive
 from backbrief.ingest.scan import survey
 from backbrief.jobs import queries as jobs
-from backbrief.jobs.runner import JobResult, run_jobs, run_periodic
+from backbrief.jobs.periodic import run_periodic
+from backbrief.jobs.results import JobResult
+from backbrief.jobs.runner import run_jobs
 from backbrief.schemas.job import JobKind, Priority
 from backbrief.summaries import planning
 from tests.support.archive import answer, column, id_of, import_files, parser_fix, rows, run_owed, summarize

@@ -10,7 +10,9 @@ from backbrief.cards import build
 from backbrief.context import open_archive
 from backbrief.ingest.scan import run_ingest_jobs, scan_job, survey
 from backbrief.jobs import queries as jobs
-from backbrief.jobs.runner import BatchResult, JobResult, run_batch, run_jobs, run_periodic
+from backbrief.jobs.periodic import run_periodic
+from backbrief.jobs.results import BatchResult, JobResult
+from backbrief.jobs.runner import run_batch
 from backbrief.ledger.files import Ingester
 from backbrief.schemas.job import JobKind
 from tests.support.archive import column, id_of, import_files, parser_fix, rows
@@ -50,7 +52,7 @@ def test_a_group_is_stored_as_its_files_are_one_by_one(archive, tmp_path):
     paths = [each.write(tmp_path) for each in (parent, child, parent.fork().prompt("Another way"), rewound)]
     for path in paths:
         Ingester(archive).ingest(path)
-    while run_jobs(archive, JobKind.CARD, owed_cards(), build.build_job):
+    while run_batch(archive, JobKind.CARD, owed_cards(), build.build_jobs):
         pass
     one_by_one = everything()
     rows("TRUNCATE archive_sessions, artifacts, sources, jobs CASCADE")

@@ -9,7 +9,9 @@ from sqlalchemy.exc import OperationalError
 from backbrief.context import open_archive
 from backbrief.jobs import broker, follow
 from backbrief.jobs import queries as jobs
-from backbrief.jobs.runner import JobResult, run_jobs, sweep
+from backbrief.jobs.periodic import sweep
+from backbrief.jobs.results import JobResult
+from backbrief.jobs.runner import run_jobs
 from backbrief.schemas.errors import ConfigError, UnavailableError
 from backbrief.schemas.job import JobKind
 from backbrief.store.locks import brief_transaction, lock
@@ -40,7 +42,7 @@ def test_a_worker_whose_lease_lapsed_in_an_outage_keeps_its_job(archive, owed):
     assert [ended.result for ended in run_jobs(archive, KIND, ["a"], outlast)] == ["paid for"]
 
 
-def test_a_dead_workers_job_gets_one_reprieve_only(archive, owed):
+def test_a_dead_workers_job_gets_one_grace_period_only(archive, owed):
     rows(LAPSE)
     assert broker.publish(archive) == 0
 
@@ -49,7 +51,7 @@ def test_a_dead_workers_job_gets_one_reprieve_only(archive, owed):
     assert broker.publish(archive) == 1
 
 
-def test_a_call_whose_slot_lapsed_in_an_outage_keeps_it_for_one_reprieve(archive, configure):
+def test_a_call_whose_slot_lapsed_in_an_outage_keeps_it_for_one_grace_period(archive, configure):
     configure({"fleet": {"sweepSeconds": 0.01, "leaseSeconds": 600}})
     with ThreadPoolExecutor(1) as pool, FakeProvider(Hang(GOOD), GOOD) as server:
         entry = server.entry(maxConcurrent=1)

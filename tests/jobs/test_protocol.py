@@ -1,23 +1,23 @@
-import threading
-import time
-
 import pytest
-from sqlalchemy import text
+from sqlalchemy import event, text
 
 from backbrief.admin import health
 from backbrief.admin.retry import retry_now
 from backbrief.context import open_archive
 from backbrief.jobs import broker, follow
 from backbrief.jobs import queries as jobs
-from backbrief.jobs.runner import JobResult, run_jobs, sweep
+from backbrief.jobs.periodic import sweep
+from backbrief.jobs.results import JobResult
+from backbrief.jobs.runner import run_jobs
 from backbrief.schemas.job import JobKind, Priority
 from backbrief.store.engine import make_engine
 from tests.support.archive import column, rows
+from tests.support.cli import wait_until
 
 KIND = JobKind.CARD
 
 
-def want(*subjects, priority=Priority.NORMAL):
+def enqueue(*subjects, priority=Priority.NORMAL):
     with open_archive().engine.begin() as connection:
         jobs.enqueue(connection, KIND, subjects, priority)
 
@@ -40,7 +40,7 @@ def depth():
 
 
 def test_a_repeated_message_does_the_work_once(archive):
-    want("a")
+    enqueue("a")
 
     results = [run_jobs(archive, KIND, ["a"], signing(name)) for name in ("first", "second")]
 
@@ -49,16 +49,16 @@ def test_a_repeated_message_does_the_work_once(archive):
 
 
 def test_work_wanted_during_a_run_is_still_owed_after_it(archive):
-    want("a")
+    enqueue("a")
 
-    run_jobs(archive, KIND, ["a"], lambda _archive, _lease: want("a") or JobResult(result="ok"))
+    run_jobs(archive, KIND, ["a"], lambda _archive, _lease: enqueue("a") or JobResult(result="ok"))
 
     assert rows("SELECT wanted, done FROM jobs") == [(2, 1)]
     assert depth() == 1
 
 
 def test_a_worker_frozen_past_its_lease_writes_nothing(archive):
-    want("a")
+    enqueue("a")
 
     def frozen(archive, lease):
         rows("UPDATE jobs SET lease_until = now()")
@@ -73,10 +73,11 @@ def test_a_worker_frozen_past_its_lease_writes_nothing(archive):
 
 def test_a_lease_is_renewed_while_the_work_outlasts_it(archive, configure):
     configure({"fleet": {"leaseSeconds": 2}})
-    want("a")
+    enqueue("a")
 
     def slow(archive, lease):
-        time.sleep(3)
+        [first_end] = column("SELECT lease_until FROM jobs")
+        wait_until(lambda: column("SELECT now()")[0] > first_end)
         assert run_jobs(archive, KIND, ["a"], signing("rival")) == []
         return signing("slow")(archive, lease)
 
@@ -86,7 +87,7 @@ def test_a_lease_is_renewed_while_the_work_outlasts_it(archive, configure):
 
 
 def test_the_write_outlasts_a_database_outage(archive, servers):
-    want("a")
+    enqueue("a")
     name = archive.engine.url.database
     admin = open_archive().engine.url.set(database="postgres")
 
@@ -99,21 +100,26 @@ def test_the_write_outlasts_a_database_outage(archive, servers):
             connection.execute(text(cut), {"name": name, "allowed": allowed})
         engine.dispose()
 
-    comeback = threading.Timer(1, allow, [True])
+    refusals = []
+
+    @event.listens_for(archive.engine, "handle_error")
+    def come_back(context):
+        refusals.append(context.original_exception)
+        if len(refusals) == 2:
+            allow(True)
 
     def paid(archive, lease):
         allow(False)
-        comeback.start()
         return signing("paid")(archive, lease)
 
     run_jobs(archive, KIND, ["a"], paid)
-    comeback.join()
 
+    assert len(refusals) >= 2
     assert column("SELECT name FROM hosts") == ["paid"]
 
 
 def test_the_sweep_republishes_a_lost_message_and_never_one_that_waits(archive, servers):
-    want("a")
+    enqueue("a")
     broker.publish(archive)
     rows("UPDATE jobs SET published_at = now() - interval '1 hour'")
     assert (sweep(archive), depth()) == ((0, 0), 1)
@@ -124,7 +130,7 @@ def test_the_sweep_republishes_a_lost_message_and_never_one_that_waits(archive, 
 
 
 def test_work_stays_owed_while_the_broker_is_away(archive, monkeypatch, tmp_path):
-    want("a")
+    enqueue("a")
     with monkeypatch.context() as patched:
         patched.setenv("REDIS_URL", "unix:///nonexistent/backbrief.sock")
         assert broker.publish(open_archive()) == 0
@@ -133,7 +139,7 @@ def test_work_stays_owed_while_the_broker_is_away(archive, monkeypatch, tmp_path
 
 
 def test_cheap_work_is_batched_but_what_a_dead_worker_held_goes_alone(archive, servers):
-    want("a", "b", "c")
+    enqueue("a", "b", "c")
     broker.publish(archive)
     assert depth() == 1
     servers.flush_broker()
@@ -145,7 +151,7 @@ def test_cheap_work_is_batched_but_what_a_dead_worker_held_goes_alone(archive, s
 
 
 def test_a_job_that_keeps_killing_its_worker_is_parked_until_retry(archive):
-    want("poison", "fine")
+    enqueue("poison", "fine")
     for _ in range(jobs.MAX_CRASHES):
         die_holding("poison")
 
@@ -160,7 +166,7 @@ def test_a_job_that_keeps_killing_its_worker_is_parked_until_retry(archive):
 
 
 def test_an_exception_puts_off_its_own_job_and_no_other_in_the_batch(archive):
-    want("bad", "good")
+    enqueue("bad", "good")
 
     def work(archive, lease):
         if lease.subject == "bad":
@@ -174,9 +180,19 @@ def test_an_exception_puts_off_its_own_job_and_no_other_in_the_batch(archive):
     assert column("SELECT name FROM hosts") == ["good"]
 
 
+def test_a_write_that_the_database_will_never_take_counts_as_a_crash(archive):
+    enqueue("a")
+    too_large = text("DO $$ BEGIN RAISE program_limit_exceeded; END $$")
+
+    [ended] = run_jobs(archive, KIND, ["a"], lambda *_: JobResult(result="ok", write=lambda on: on.execute(too_large)))
+
+    assert ended.note.startswith("OperationalError: program_limit_exceeded")
+    assert rows("SELECT result, crashes FROM jobs") == [("error", 1)]
+
+
 @pytest.mark.parametrize(("age", "late"), [("5 minutes", False), ("2 hours", True)])
 def test_status_names_due_work_that_has_grown_old(archive, age, late):
-    want("a")
+    enqueue("a")
     rows(f"UPDATE jobs SET owed_since = now() - interval '{age}'")
 
     report = health.status(archive)
@@ -186,7 +202,7 @@ def test_status_names_due_work_that_has_grown_old(archive, age, late):
 
 
 def test_whoever_follows_a_job_is_told_once_why_it_waits(archive):
-    want("a", "b")
+    enqueue("a", "b")
     run_jobs(archive, KIND, ["a", "b"], lambda *_: JobResult(result="waiting", note="busy", done=False))
     told = []
 

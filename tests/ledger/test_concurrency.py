@@ -12,7 +12,8 @@ from backbrief.cards import build
 from backbrief.context import open_archive
 from backbrief.ingest.scan import Ingester
 from backbrief.jobs import queries as jobs
-from backbrief.jobs.runner import JobResult, run_jobs
+from backbrief.jobs.results import JobResult
+from backbrief.jobs.runner import run_batch, run_jobs
 from backbrief.ledger.filters import Filters
 from backbrief.schemas.job import JobKind
 from backbrief.sessions.listing import list_sessions
@@ -125,7 +126,7 @@ def test_a_card_that_loses_a_deadlock_over_shared_history_is_still_built(archive
         with archive.engine.begin() as connection:
             connection.execute(text("SET LOCAL deadlock_timeout = '30s'"))
             connection.execute(text("UPDATE archive_sessions SET title = 'held'"))
-            building = threads.submit(run_jobs, archive, JobKind.CARD, [str(id_of(fork))], build.build_job)
+            building = threads.submit(run_batch, archive, JobKind.CARD, [str(id_of(fork))], build.build_jobs)
             wait_until(someone_waits)
             lock(connection, "copies")
 

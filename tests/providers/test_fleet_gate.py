@@ -15,6 +15,8 @@ from backbrief.context import open_archive
 from backbrief.providers.calls import down_providers, forget_outages, spend_today
 from backbrief.store.engine import make_engine
 from tests.llm.asking import GOOD, ask_fleet, results
+from tests.support.archive import column
+from tests.support.cli import wait_until
 from tests.support.provider import Fail, Hang, Raw, Say, Slow
 
 PAID = {"provider": "anthropic", "model": "claude-sonnet-4-5", "local": False}
@@ -160,7 +162,8 @@ def test_a_slot_is_held_while_its_worker_lives_and_frees_when_it_dies(fleet, ser
     with start_worker(server.entry("ollama")) as worker:
         try:
             server.wait_for(1)
-            time.sleep(1.3)
+            [first_end] = column("SELECT deadline_at FROM model_calls")
+            wait_until(lambda: column("SELECT now()")[0] > first_end)
             outcome = ask_fleet(archive, server.entry("ollama", "another-model"), paid.entry(**PAID))
         finally:
             worker.kill()
@@ -181,8 +184,7 @@ def test_calls_in_flight_hold_their_worst_case_against_the_budget(fleet, pool, s
     archive, server = fleet(dailyBudgetUsd=0.15), serve(Hang(Say(GOOD, 1000, 4000)))
     calls = [pool.submit(ask_fleet, archive, server.entry(**PAID)) for _ in range(6)]
     server.wait_for(2)
-    while sum(call.done() for call in calls) < 4 and len(server.requests) == 2:
-        time.sleep(0.01)
+    wait_until(lambda: sum(call.done() for call in calls) >= 4 or len(server.requests) > 2)
     server.release()
     assert sorted(call.result().wait_seconds or 0 for call in calls) == [0, 0, 5, 5, 5, 5]
     spend = spend_today(archive)

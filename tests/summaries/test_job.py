@@ -6,7 +6,7 @@ import pytest
 from backbrief.admin import health
 from backbrief.admin.retry import retry_now
 from backbrief.context import open_archive
-from backbrief.jobs.runner import run_periodic
+from backbrief.jobs.periodic import run_periodic
 from backbrief.ledger.filters import Filters
 from backbrief.schemas.job import JobKind
 from backbrief.sessions.listing import list_sessions

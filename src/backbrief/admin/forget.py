@@ -6,7 +6,7 @@ from typing import Any
 from backbrief.cards import build
 from backbrief.context import Archive
 from backbrief.jobs import broker
-from backbrief.jobs.runner import run_jobs
+from backbrief.jobs.runner import run_batch
 from backbrief.ledger.queries import forgetting, sessions
 from backbrief.ledger.queries.sessions import SessionRow
 from backbrief.memory.queries import facts, index, lost_facts
@@ -28,7 +28,7 @@ def forget(archive: Archive, name: str) -> dict[str, Any]:
     """Returns once the cards that took in any of it have been rebuilt, or are in a worker's hands."""
     row, erased, promoted_facts, erased_facts = _erase(archive, name)
     recarded = [str(each) for each in dict.fromkeys(erased.recarded)]
-    run_jobs(archive, JobKind.CARD, recarded, build.build_job)
+    run_batch(archive, JobKind.CARD, recarded, build.build_jobs)
     broker.publish(archive)
     return {
         "id": str(row.id),

@@ -76,7 +76,7 @@ def _worker_problems(archive: Archive, *, supervised: bool) -> list[str]:
     needed = tuple({route.queue: None for route in ROUTES.values()})
     try:
         broker.queue_depths(archive)
-        missing = [] if supervised else sorted(set(needed) - broker.served_queues(archive, needed, patience=2))
+        missing = [] if supervised else sorted(set(needed) - broker.served_queues(archive, needed, timeout=2))
     except UnavailableError as error:
         return [str(error)]
     return [f"No worker listens to {', '.join(missing)}. Start the fleet with `backbrief up`."] if missing else []

@@ -16,7 +16,7 @@ from backbrief.core.card.memo import Memo
 from backbrief.core.hashing import hash64
 from backbrief.core.text import counted
 from backbrief.jobs import queries as jobs
-from backbrief.jobs.runner import BatchResult, JobResult
+from backbrief.jobs.results import BatchResult, JobResult
 from backbrief.ledger.queries import sessions
 from backbrief.ledger.queries.copies import settle_copies, sharing_among
 from backbrief.ledger.queries.entries import ReadAhead, read_entries
@@ -43,10 +43,6 @@ _SAVE = text(f"""
     SELECT {", ".join(_COLUMNS)} FROM jsonb_populate_recordset(NULL::session_cards, :cards)
     ON CONFLICT (session_id) DO UPDATE SET {", ".join(f"{each.name} = excluded.{each.name}" for each in cards.c)}
 """).bindparams(bindparam("cards", type_=JSONB))
-
-
-def build_job(archive: Archive, lease: Lease) -> JobResult:
-    return build_jobs(archive, [lease]).of(lease)
 
 
 def build_jobs(archive: Archive, leases: Sequence[Lease]) -> BatchResult:

@@ -19,7 +19,7 @@ from backbrief.core.summary.prompt import Prompt, rolling_prompt
 from backbrief.core.text import counted
 from backbrief.harnesses.chat_messages import events_of
 from backbrief.jobs import queries as jobs
-from backbrief.jobs.runner import JobResult
+from backbrief.jobs.results import JobResult
 from backbrief.ledger.queries import sessions
 from backbrief.ledger.queries.sessions import SessionRow
 from backbrief.ledger.rules import rule_for
@@ -126,4 +126,6 @@ def _save(step: _Step, values: dict[str, Any], connection: Connection) -> None:
 def _failed(lease: Lease, why: str, down_seconds: float | None = None) -> JobResult:
     """Beat never looks at a conversation, so the job itself asks for the next try."""
     delay = max(_FIRST_RETRY_SECONDS << min(lease.failures, _MOST_DOUBLINGS), down_seconds or 0)
-    return JobResult(result="failed", note=why, failed=True, write=partial(jobs.want_later, lease=lease, delay=delay))
+    return JobResult(
+        result="failed", note=why, failed=True, write=partial(jobs.enqueue_later, lease=lease, delay=delay)
+    )

@@ -14,7 +14,7 @@ from backbrief.core.storable import storable_json
 from backbrief.core.text import counted
 from backbrief.evals import queries as evals
 from backbrief.evals.plans import caps_of, make_plan
-from backbrief.jobs import broker, runner
+from backbrief.jobs import broker, periodic
 from backbrief.jobs import queries as jobs
 from backbrief.ledger.queries import sessions
 from backbrief.ledger.queries.sessions import SessionRow
@@ -104,7 +104,7 @@ def resume(archive: Archive, run_id: UUID) -> None:
             evals.save_result(connection, key, result)
         jobs.enqueue(connection, JobKind.EVAL, ended)
         jobs.make_due(connection, jobs.named(JobKind.EVAL, left))
-    runner.sweep(archive)
+    periodic.sweep(archive)
 
 
 def rule_of(archive: Archive, connection: Connection, case: Case | None, session: SessionRow | None) -> ProjectRule:

@@ -21,7 +21,7 @@ from backbrief.evals.plans import as_planned, entries_of, with_limits
 from backbrief.evals.runs import rule_of
 from backbrief.evals.throttle import give_way
 from backbrief.harnesses.eval_cases.reader import read_case
-from backbrief.jobs.runner import JobResult
+from backbrief.jobs.results import JobResult
 from backbrief.ledger.queries import sessions
 from backbrief.providers import calls
 from backbrief.schemas.eval import Arm, Calls, CaseResult, CaseStatus, Marks, Plan

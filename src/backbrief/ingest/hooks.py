@@ -15,7 +15,8 @@ from backbrief.context import Archive
 from backbrief.core.storable import storable
 from backbrief.jobs import broker
 from backbrief.jobs import queries as jobs
-from backbrief.jobs.runner import JobResult, run_jobs
+from backbrief.jobs.results import JobResult
+from backbrief.jobs.runner import run_batch
 from backbrief.ledger.files import Ingester
 from backbrief.ledger.pushes import clean_batch
 from backbrief.ledger.queries import forgetting, sessions
@@ -36,7 +37,7 @@ def take_notes(archive: Archive, spool: Spool) -> None:
     """The caller has the spool's turn. Cards are built here, so that they wait for no worker."""
     touched: set[str] = set()
     spool.drain(partial(_take, archive, touched), outages=(OperationalError, InterfaceError, ProgrammingError))
-    run_jobs(archive, JobKind.CARD, sorted(touched), build.build_job)
+    run_batch(archive, JobKind.CARD, sorted(touched), build.build_jobs)
     broker.publish(archive)
 
 

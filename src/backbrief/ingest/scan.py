@@ -13,7 +13,8 @@ from backbrief.context import Archive
 from backbrief.core.text import counted
 from backbrief.harnesses.discovery import Stamper, candidates, may_be_transcript, watched_places
 from backbrief.jobs import queries as jobs
-from backbrief.jobs.runner import BatchResult, JobResult, run_batch
+from backbrief.jobs.results import BatchResult, JobResult
+from backbrief.jobs.runner import run_batch
 from backbrief.ledger.files import FileReport, Ingester, real_path, stored_path
 from backbrief.ledger.queries import sources
 from backbrief.ledger.writer import priority_at, source_uuid

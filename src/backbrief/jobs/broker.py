@@ -50,12 +50,12 @@ def queue_depths(archive: Archive) -> dict[str, int]:
         raise UnavailableError("The broker does not answer. Start the fleet with `backbrief up`.") from error
 
 
-def served_queues(archive: Archive, wanted: tuple[str, ...] = QUEUES, patience: float = 5) -> set[str]:
+def served_queues(archive: Archive, wanted: tuple[str, ...] = QUEUES, timeout: float = 5) -> set[str]:
     """The queues that a worker listens to. A busy worker is slow to answer, so it asks again while one is missing."""
     queue_depths(archive)
     served: set[str] = set()
-    for timeout in (0.3, 1.0, patience):
-        replies = _client(archive).control.inspect(timeout=timeout).active_queues() or {}
+    for seconds in (0.3, 1.0, timeout):
+        replies = _client(archive).control.inspect(timeout=seconds).active_queues() or {}
         served |= {queue["name"] for queues in replies.values() for queue in queues}
         if served.issuperset(wanted):
             break
@@ -72,7 +72,7 @@ def require_worker(archive: Archive, queue: str) -> None:
 
 def _publish_some(archive: Archive) -> int:
     with brief_transaction(archive.engine, _LONGEST_SILENCE_SECONDS) as connection:
-        lease_grace.reprieve_jobs(connection, archive.config.fleet.lease_seconds)
+        lease_grace.grant_to_jobs(connection, archive.config.fleet.lease_seconds)
         rows = jobs.take_unpublished(connection, _PUBLISH_LIMIT)
         groups: dict[tuple[str, int, bool], list[str]] = defaultdict(list)
         for row in rows:

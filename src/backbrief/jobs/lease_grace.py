@@ -1,6 +1,6 @@
 """A lease that ran out while the database was away says nothing of its worker, who may hold a paid answer.
 
-So whoever first finds one lapsed grants a reprieve, in which a living worker renews it. Only then is it given up.
+So whoever first finds one lapsed grants a grace period, in which a living worker renews it. Only then is it given up.
 """
 
 from datetime import timedelta
@@ -15,12 +15,12 @@ from backbrief.store.tables.providers import model_calls
 _CALLING_A_MODEL = (JobKind.SUMMARIZE, JobKind.CUSTOM, JobKind.CONSOLIDATE, JobKind.ROLL, JobKind.EVAL)
 _LAPSED = "lapsed"
 _call = model_calls.c
-_seconds = bindparam("reprieve", type_=Interval)
+_seconds = bindparam("grace", type_=Interval)
 
 _lapsed_jobs = select(job.kind, job.subject).where(
     job.kind.in_(_CALLING_A_MODEL), is_ready, job.due_at <= job.lease_until
 )
-_REPRIEVE_JOBS = (
+_GRANT_TO_JOBS = (
     update(jobs)
     .where(tuple_(job.kind, job.subject).in_(_lapsed_jobs.with_for_update(skip_locked=True)))
     .values(due_at=func.now() + _seconds)
@@ -28,23 +28,23 @@ _REPRIEVE_JOBS = (
 _lapsed_calls = select(_call.id).where(
     _call.started_at > func.now() - timedelta(hours=1), _call.result.is_(None), _call.deadline_at <= func.now()
 )
-_REPRIEVE_CALLS = (
+_GRANT_TO_CALLS = (
     update(model_calls)
     .where(_call.id.in_(_lapsed_calls.with_for_update(skip_locked=True)))
     .values(result=_LAPSED, deadline_at=func.clock_timestamp() + _seconds)
 )
 
 
-def reprieve_jobs(connection: Connection, lease_seconds: float) -> None:
-    """A job that is due later than its lease ended has had its reprieve."""
-    connection.execute(_REPRIEVE_JOBS, {"reprieve": _reprieve(lease_seconds)})
+def grant_to_jobs(connection: Connection, lease_seconds: float) -> None:
+    """Gives a grace period to each lapsed job. One that is due later than its lease ended has had one."""
+    connection.execute(_GRANT_TO_JOBS, {"grace": _grace(lease_seconds)})
 
 
-def reprieve_calls(connection: Connection, lease_seconds: float) -> None:
-    """Renewing or closing a call takes the mark off again."""
-    connection.execute(_REPRIEVE_CALLS, {"reprieve": _reprieve(lease_seconds)})
+def grant_to_calls(connection: Connection, lease_seconds: float) -> None:
+    """Gives a grace period to each lapsed call. Renewing or closing a call takes the mark off again."""
+    connection.execute(_GRANT_TO_CALLS, {"grace": _grace(lease_seconds)})
 
 
-def _reprieve(lease_seconds: float) -> timedelta:
-    """Workers renew at least three times in a lease."""
+def _grace(lease_seconds: float) -> timedelta:
+    """Half a lease, since workers renew at least three times in one."""
     return timedelta(seconds=lease_seconds / 2)

@@ -1,6 +1,7 @@
 """The job protocol in SQL. Every time here is the database's, so workers' clocks need not agree."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import dataclass
 from datetime import timedelta
 from typing import Any
 
@@ -21,11 +22,13 @@ from sqlalchemy import (
 )
 from sqlalchemy.dialects.postgresql import JSONB, insert
 
+from backbrief.jobs.results import JobResult
 from backbrief.schemas.job import JobKind, Lease, Priority
-from backbrief.store.rows import AnyRow
+from backbrief.store.rows import fetch_all
 from backbrief.store.tables.jobs import jobs
 
 MAX_CRASHES = 3
+_RESULT_FIELDS = ("result", "note", "done", "failed", "crashed", "delay")
 
 job = jobs.c
 is_owed = job.wanted > job.done
@@ -34,7 +37,7 @@ is_parked = job.parked_at.is_not(None)
 is_ready = and_(is_owed, ~is_parked, ~is_leased, job.due_at <= func.now(), job.crashes < MAX_CRASHES)
 
 
-def _wanting(force: bool) -> Any:
+def _enqueue_statement(force: bool) -> Any:
     # `clock_timestamp` differs from row to row, which keeps the order in which the work was asked for.
     statement = insert(jobs).values(owed_since=func.clock_timestamp())
     return statement.on_conflict_do_update(
@@ -53,7 +56,7 @@ def _wanting(force: bool) -> Any:
     )
 
 
-_WANT = {force: _wanting(force) for force in (False, True)}
+_ENQUEUE = {force: _enqueue_statement(force) for force in (False, True)}
 # These run for every job, and building a statement costs more than running it.
 _OF_KIND = job.kind == bindparam("of_kind")
 _NAMED = and_(_OF_KIND, job.subject == func.any(bindparam("subjects")))
@@ -74,17 +77,36 @@ _UNPUBLISHED = (
 )
 _URGENT = select(func.count()).where(_OF_KIND, is_owed, is_leased, job.priority == Priority.URGENT)
 _PUBLISHED = update(jobs).where(_NAMED).values(published_at=func.now())
-_RELEASE_DONE = text("""
+# A forced job that failed stays forced, or its next try would find nothing changed, and do nothing.
+_RELEASE = text("""
     WITH held AS (
-        SELECT ended.* FROM jobs JOIN jsonb_populate_recordset(NULL::jobs, :ends) AS ended USING (subject, token)
+        SELECT ended.* FROM jobs JOIN jsonb_to_recordset(:ends) AS ended (
+            subject text, token bigint, wanted bigint, forced boolean,
+            result text, note text, done boolean, failed boolean, crashed boolean, delay float
+        ) USING (subject, token)
         WHERE jobs.kind = :kind AND jobs.subject = ANY(:subjects) AND jobs.lease_until IS NOT NULL
         ORDER BY subject FOR UPDATE OF jobs
     )
-    UPDATE jobs SET done = held.wanted, result = held.result, note = held.note, lease_until = NULL, parked_at = NULL,
-                    crashes = 0, failures = 0, owed_since = now(), due_at = now(), finished_at = now()
+    UPDATE jobs SET
+        lease_until = NULL, parked_at = NULL, result = held.result, note = held.note,
+        done = CASE WHEN held.done THEN held.wanted ELSE jobs.done END,
+        owed_since = CASE WHEN held.done THEN now() ELSE owed_since END,
+        finished_at = CASE WHEN held.done THEN now() ELSE finished_at END,
+        crashes = CASE WHEN crashed THEN crashes ELSE 0 END,
+        failures = CASE WHEN NOT held.done THEN failures WHEN failed THEN failures + 1 ELSE 0 END,
+        forced = CASE WHEN failed AND held.forced THEN greatest(jobs.forced, held.wanted + 1) ELSE jobs.forced END,
+        due_at = now() + CASE WHEN held.done AND jobs.wanted > held.wanted THEN 0 ELSE delay END * interval '1 second'
     FROM held WHERE jobs.kind = :kind AND jobs.subject = ANY(:subjects) AND jobs.subject = held.subject
     RETURNING jobs.subject
 """).bindparams(bindparam("ends", type_=JSONB))
+
+
+@dataclass(frozen=True, slots=True)
+class ReadyJob:
+    kind: str
+    subject: str
+    priority: int
+    crashes: int
 
 
 def enqueue(
@@ -95,25 +117,25 @@ def enqueue(
     *,
     force: bool = False,
 ) -> None:
-    """Call it in the transaction that made the work necessary. Work is published in the order given."""
+    """Asks for work, in the transaction that made it necessary. It is published in the order given."""
     rows = [
         {"kind": kind, "subject": subject, "priority": int(priority), "forced": int(force)}
         for subject in dict.fromkeys(map(str, subjects))
     ]
     if rows:
-        connection.execute(_WANT[force], rows)
+        connection.execute(_ENQUEUE[force], rows)
 
 
 def enqueue_now(
     connection: Connection, kind: JobKind, subjects: Sequence[object], priority: Priority, *, force: bool = False
 ) -> None:
-    """For a request that does not wait out a back-off."""
+    """Asks for work, and ends any back-off that it would have to wait out."""
     enqueue(connection, kind, subjects, priority, force=force)
     make_due(connection, named(kind, subjects))
 
 
-def want_later(connection: Connection, lease: Lease, delay: float) -> None:
-    """For the transaction that ends a failed job. Whatever else is wanted meanwhile waits as long."""
+def enqueue_later(connection: Connection, lease: Lease, delay: float) -> None:
+    """Asks for a failed job again, after a delay that also holds for any other request meanwhile."""
     changes = {"wanted": job.wanted + 1, "due_at": _after(delay), "published_at": None}
     connection.execute(update(jobs).where(named(lease.kind, [lease.subject])).values(changes))
 
@@ -129,7 +151,7 @@ def named(kind: JobKind, subjects: Iterable[object]) -> ColumnElement[bool]:
 
 
 def claim(connection: Connection, kind: JobKind, subjects: Sequence[str], seconds: float) -> list[Lease]:
-    """The crash is counted now and forgiven at the end, as a worker that dies can count nothing."""
+    """Leases the jobs that are ready. A crash is counted now and forgiven at the end: a dead worker counts nothing."""
     names = {"of_kind": kind, "subjects": list(map(str, subjects)), "lease": timedelta(seconds=seconds)}
     rows = connection.execute(_CLAIM, names)
     return [
@@ -139,7 +161,7 @@ def claim(connection: Connection, kind: JobKind, subjects: Sequence[str], second
 
 
 def count_urgent(connection: Connection, kind: JobKind) -> int:
-    """Those that a worker holds now."""
+    """Counts the urgent jobs that are running."""
     return connection.execute(_URGENT, {"of_kind": kind}).scalar_one()
 
 
@@ -150,58 +172,32 @@ def renew(connection: Connection, leases: Sequence[Lease], seconds: float) -> No
     connection.execute(update(jobs).where(tuple_(job.kind, job.subject).in_(free)).values(lease_until=_after(seconds)))
 
 
-def release(
-    connection: Connection,
-    lease: Lease,
-    *,
-    result: str,
-    note: str,
-    done: bool,
-    failed: bool = False,
-    crashed: bool = False,
-    delay: float = 0,
-) -> bool:
-    """False if another worker has taken the job over, or this lease has already ended: then nothing may be written."""
-    if done and not (failed or crashed or delay):
-        return bool(release_done(connection, [(lease, result, note)]))
-    changes: dict[str, object] = {
-        "lease_until": None,
-        "result": result,
-        "note": note,
-        "parked_at": None,
-        "crashes": job.crashes if crashed else 0,
-        "due_at": _after(delay),
-    }
-    if done:
-        changes |= {"done": lease.wanted, "owed_since": func.now(), "failures": job.failures + 1 if failed else 0}
-        changes["due_at"] = case((job.wanted > lease.wanted, func.now()), else_=_after(delay))
-        changes["finished_at"] = func.now()
-    if failed and lease.forced:  # or the next try would find nothing changed, and do nothing
-        changes["forced"] = func.greatest(job.forced, lease.wanted + 1)
-    held = and_(job.kind == lease.kind, job.subject == lease.subject, job.token == lease.token)
-    return connection.execute(update(jobs).where(held, job.lease_until.is_not(None)).values(changes)).rowcount == 1
-
-
-def release_done(connection: Connection, ends: Sequence[tuple[Lease, str, str]]) -> set[str]:
-    """`release` for jobs of one kind that went well, each with its result and note. Returns the subjects still held."""
-    rows = [
-        {"subject": lease.subject, "token": lease.token, "wanted": lease.wanted, "result": result, "note": note}
-        for lease, result, note in ends
+def release(connection: Connection, leases: Sequence[Lease], results: Mapping[str, JobResult]) -> set[str]:
+    """Ends jobs of one kind. Returns the subjects whose leases still held: nothing may be written for any other."""
+    ends = [
+        {name: getattr(lease, name) for name in ("subject", "token", "wanted", "forced")}
+        | {name: getattr(results[lease.subject], name) for name in _RESULT_FIELDS}
+        for lease in leases
     ]
-    names = {"kind": str(ends[0][0].kind), "subjects": [lease.subject for lease, _, _ in ends], "ends": rows}
-    return set(connection.scalars(_RELEASE_DONE, names))
+    subjects = [lease.subject for lease in leases]
+    return set(connection.scalars(_RELEASE, {"kind": str(leases[0].kind), "subjects": subjects, "ends": ends}))
 
 
-def take_unpublished(connection: Connection, limit: int) -> Sequence[AnyRow]:
+def set_note(connection: Connection, leases: Sequence[Lease], note: str) -> None:
+    """Says why running jobs of one kind are held up."""
+    connection.execute(update(jobs).where(named(leases[0].kind, (each.subject for each in leases))).values(note=note))
+
+
+def take_unpublished(connection: Connection, limit: int) -> list[ReadyJob]:
     """Marks ready jobs as published. Send their messages before the commit, so that a failure to send undoes it."""
-    rows = connection.execute(_UNPUBLISHED, {"limit": limit}).all()
+    rows = fetch_all(connection, ReadyJob, _UNPUBLISHED, {"limit": limit})
     for kind in {row.kind for row in rows}:
         connection.execute(_PUBLISHED, {"of_kind": kind, "subjects": [row.subject for row in rows if row.kind == kind]})
     return rows
 
 
 def mark_unpublished(connection: Connection, kinds: Sequence[JobKind], older_than: float) -> int:
-    """For when a queue is seen empty: what was sent to it a while ago and never claimed has been lost."""
+    """Has unclaimed jobs published again. Call it for a queue that is empty, whose old messages must be lost."""
     lost = and_(job.kind.in_(kinds), is_owed, job.published_at < _after(-older_than))
     return connection.execute(update(jobs).where(lost).values(published_at=None)).rowcount
 
@@ -216,7 +212,7 @@ def park_crashers(connection: Connection) -> int:
 
 
 def retry_all(connection: Connection) -> int:
-    """Puts back what failed, what is parked and what is waiting for later."""
+    """Requeues the jobs that failed, are parked or wait for later. Returns how many."""
     owed_again = {"wanted": job.wanted + 1, "owed_since": func.now()}
     connection.execute(update(jobs).where(job.failures > 0, ~is_owed).values(owed_again))
     return make_due(connection, or_(job.failures > 0, is_parked, job.due_at > func.now()))

@@ -9,7 +9,7 @@ from sqlalchemy import Connection, func
 from backbrief.context import Archive
 from backbrief.core.live.question import checked_line, live_question
 from backbrief.core.live.status_line import ModelStatus
-from backbrief.jobs.runner import JobResult
+from backbrief.jobs.results import JobResult
 from backbrief.live import queries as live
 from backbrief.live.processes import state_change, status_of, wait_of
 from backbrief.providers.calls import ask

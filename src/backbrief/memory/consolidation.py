@@ -16,7 +16,7 @@ from backbrief.core.text import counted
 from backbrief.jobs import broker
 from backbrief.jobs import queries as jobs
 from backbrief.jobs.queries import job
-from backbrief.jobs.runner import JobResult
+from backbrief.jobs.results import JobResult
 from backbrief.ledger.queries import sessions
 from backbrief.ledger.queries.forgetting import hold_off_forgetting
 from backbrief.ledger.queries.sessions import session

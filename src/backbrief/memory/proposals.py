@@ -12,7 +12,7 @@ from backbrief.core.memory.likeness import Likeness, compare, covers
 from backbrief.core.memory.retelling import kinship
 from backbrief.core.summary.checks import MAX_FACTS
 from backbrief.core.text import counted
-from backbrief.jobs.runner import JobResult
+from backbrief.jobs.results import JobResult
 from backbrief.ledger.queries.entries import read_entries
 from backbrief.memory.known_context import told_to
 from backbrief.memory.queries import facts, lost_facts

@@ -138,7 +138,7 @@ def _reserve(
     lock(connection, _LOCK)
     lease = archive.config.fleet.lease_seconds
     if provider.max_concurrent is not None:
-        lease_grace.reprieve_calls(connection, lease)
+        lease_grace.grant_to_calls(connection, lease)
     key, in_flight = _key(provider), provider_state.keys_in_flight(connection)
     is_probe = _check_health(connection, provider, key, in_flight)
     if caller.purpose == "live":

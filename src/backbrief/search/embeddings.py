@@ -6,7 +6,7 @@ from uuid import UUID
 
 from backbrief.context import Archive
 from backbrief.core.text import counted, one_line
-from backbrief.jobs.runner import JobResult
+from backbrief.jobs.results import JobResult
 from backbrief.ledger.queries.forgetting import hold_off_forgetting
 from backbrief.llm.embedder import embed
 from backbrief.schemas.card import Quote

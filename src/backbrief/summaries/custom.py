@@ -10,7 +10,7 @@ from backbrief.core.storable import storable
 from backbrief.core.summary.prompt import Prompt, custom_prompt
 from backbrief.jobs import broker
 from backbrief.jobs import queries as jobs
-from backbrief.jobs.runner import JobResult
+from backbrief.jobs.results import JobResult
 from backbrief.schemas.errors import BackbriefError
 from backbrief.schemas.job import JobKind, Lease, Priority
 from backbrief.store.tables.derived import summary_requests

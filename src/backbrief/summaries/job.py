@@ -17,7 +17,7 @@ from backbrief.core.summary.compact import Briefing, compact, input_hash
 from backbrief.core.summary.prompt import Prompt, prompt_for
 from backbrief.core.text import counted
 from backbrief.jobs import queries as jobs
-from backbrief.jobs.runner import JobResult
+from backbrief.jobs.results import JobResult
 from backbrief.ledger.queries.entries import read_entries
 from backbrief.ledger.queries.sessions import SessionRow
 from backbrief.ledger.rules import rule_for

@@ -12,7 +12,7 @@ from backbrief.core.text import counted
 from backbrief.jobs import broker
 from backbrief.jobs import queries as jobs
 from backbrief.jobs.queries import job
-from backbrief.jobs.runner import JobResult
+from backbrief.jobs.results import JobResult
 from backbrief.ledger.queries import sessions
 from backbrief.ledger.queries.sessions import session
 from backbrief.ledger.rules import rule_for

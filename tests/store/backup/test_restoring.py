@@ -13,7 +13,7 @@ from backbrief.context import open_archive
 from backbrief.endpoints import ask
 from backbrief.ingest.scan import scan_job
 from backbrief.jobs import queries as jobs
-from backbrief.jobs.runner import run_periodic
+from backbrief.jobs.periodic import run_periodic
 from backbrief.memory import decisions
 from backbrief.schemas.api import Scope
 from backbrief.schemas.errors import ConflictError

@@ -133,7 +133,7 @@ def _custom(archive: Archive, session_id: UUID, prompt: Prompt, *, force: bool, 
 
 
 def _report(archive: Archive, chosen: list[UUID], *, wait: bool, as_json: bool) -> None:
-    ended: list[follow.Ended] = []
+    ended: list[follow.FinishedJob] = []
     if wait and chosen:
         with progress_bars() as bars:
             following = follow.follow(archive, JobKind.SUMMARIZE, chosen, lambda why: warn(f"Waiting: {why}"))

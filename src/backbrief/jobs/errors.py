@@ -1,0 +1,40 @@
+"""What an exception means for the job that raised it."""
+
+import logging
+
+import psycopg
+from sqlalchemy.exc import DBAPIError, InterfaceError, OperationalError
+
+from backbrief.context import Archive
+from backbrief.core.storable import storable
+from backbrief.core.text import one_line
+from backbrief.jobs.results import JobResult
+from backbrief.local.disk import is_out_of_room
+from backbrief.schemas.errors import ConfigError
+from backbrief.schemas.job import Lease
+
+log = logging.getLogger(__name__)
+
+FULL_DISK = "The disk is full, and the job waits for room"
+_RETRY_SECONDS = 15
+# Connection, rollback, resources, operator intervention and system errors; an idle transaction ended, a lock not free.
+_TRANSIENT_SQLSTATES = ("08", "40", "53", "57", "58", "25P03", "55P03")
+
+
+def is_transient(error: BaseException) -> bool:
+    """Whether the database may take the same statement later. A connection that was lost or refused has no SQLSTATE."""
+    if sqlstate := getattr(getattr(error, "orig", error), "sqlstate", None):
+        return bool(sqlstate.startswith(_TRANSIENT_SQLSTATES))
+    return isinstance(error, OperationalError | InterfaceError | psycopg.OperationalError)
+
+
+def error_result(archive: Archive, lease: Lease, error: Exception) -> JobResult:
+    """Logs the error and puts the job off. It counts as a crash unless the database, disk or config is at fault."""
+    # The driver's message can quote the row that it refused, so only its first line is kept.
+    message = str(error.orig if isinstance(error, DBAPIError) else error).partition("\n")[0]
+    note = one_line(archive.redactor.redact(storable(f"{type(error).__name__}: {message}")), 300)
+    crashed = not (is_transient(error) or isinstance(error, ConfigError))
+    if is_out_of_room(error):
+        note, crashed = f"{FULL_DISK} ({note})", False
+    log.error("%s %s: %s", lease.kind, lease.subject, note, exc_info=not isinstance(error, DBAPIError | ConfigError))
+    return JobResult(result="error", note=note, done=False, crashed=crashed, delay=_RETRY_SECONDS)
