@@ -11,24 +11,24 @@ from backbrief.core.live.question import checked_line, live_question
 from backbrief.core.live.status_line import ModelStatus
 from backbrief.jobs.results import JobResult
 from backbrief.live import queries as live
-from backbrief.live.processes import state_change, status_of, wait_of
+from backbrief.live.processes import seconds_until_asked, state_change, status_of
+from backbrief.live.queries import ProcessRow
 from backbrief.providers.calls import ask
 from backbrief.schemas.job import Lease
 from backbrief.schemas.llm import Result, provider_label
-from backbrief.store.rows import AnyRow
 
 # A line that takes longer is of no use, and holds a worker that other processes wait for.
 _TIMEOUT_MS = 60_000
 
 
 def line_job(archive: Archive, lease: Lease) -> JobResult:
-    """It is never retried: the next snapshot asks again, about what is on the screen by then."""
+    """Asks for a process's line. It is never retried: the next snapshot asks about what is on the screen by then."""
     config = archive.config
     with archive.engine.begin() as connection:
-        row = live.hold(connection, UUID(lease.subject))
+        row = live.lock_process(connection, UUID(lease.subject))
         if row is None or (rule := config.rule_for(None, *row.names)).exclude:
             return JobResult(result="gone")
-        if wait_of(archive, row) != 0:
+        if seconds_until_asked(archive, row) != 0:
             return JobResult(result="not due")
         live.change(connection, row.id, asked_at=func.now(), asked_text=row.text)
     question = live_question(
@@ -48,9 +48,9 @@ def line_job(archive: Archive, lease: Lease) -> JobResult:
     return JobResult(result="answered", note=model, write=partial(_keep, row, answer, True))
 
 
-def _keep(asked: AnyRow, answer: ModelStatus | None, was_read: bool, connection: Connection) -> None:
-    """With no answer the last one goes too, since it is of an older screen: the rules take over."""
-    row = live.hold(connection, asked.id)
+def _keep(asked: ProcessRow, answer: ModelStatus | None, was_read: bool, connection: Connection) -> None:
+    """Stores an answer. With none, the last one goes too, since it is of an older screen, and the rules take over."""
+    row = live.lock_process(connection, asked.id)
     # A process that left the list and came back counts from 1 again.
     if row is None or not row.answered_seq <= asked.seq <= row.seq:
         return

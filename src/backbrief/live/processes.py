@@ -19,11 +19,11 @@ from backbrief.jobs import broker
 from backbrief.jobs import queries as jobs
 from backbrief.ledger.queries import projects
 from backbrief.live import queries as live
+from backbrief.live.queries import ProcessRow
 from backbrief.schemas.batch import Repository
 from backbrief.schemas.errors import ConflictError
 from backbrief.schemas.job import JobKind, Priority
 from backbrief.schemas.live import HEARTBEAT_SECONDS, LiveProcess, Snapshot, SnapshotReceipt, State
-from backbrief.store.rows import AnyRow
 
 _SHOWN_AS_STORED = ("id", "source", "program", "project", "folder", "host", "place", "session_id", "seen_at")
 
@@ -45,13 +45,13 @@ def list_live(archive: Archive) -> list[LiveProcess]:
 
 
 def take_snapshot(archive: Archive, snapshot: Snapshot) -> SnapshotReceipt:
-    """The sender has redacted it. It is redacted again, since this archive may know other secrets."""
+    """Stores a terminal's text. It is redacted again, since this archive may know secrets that the sender does not."""
 
     def clean(text: str) -> str:
         return archive.redactor.redact(printable(text))
 
     with archive.engine.begin() as connection:
-        last = live.hold(connection, snapshot.id)
+        last = live.lock_process(connection, snapshot.id)
         if last and last.session_id:
             raise ConflictError("That id is a session's. Give each process a new one.")
         project, aliases = _project(connection, snapshot.repository)
@@ -75,13 +75,13 @@ def record(
     archive: Archive,
     connection: Connection,
     process_id: UUID,
-    last: AnyRow | None,
+    last: ProcessRow | None,
     values: dict[str, Any],
     ruled: StatusLine,
     *,
     is_paused: bool,
 ) -> float | None:
-    """Returns the wait until a model is asked. At 0 the job is owed: publish it after the commit."""
+    """Saves a process, and returns the wait until a model is asked. At 0 its job is owed, and must be published."""
     seq = last.seq + (last.text != values["text"]) if last else 1
     flowing_since = None if is_paused else (last and last.flowing_since) or func.now()
     values = values | {"seq": seq, "ruled": asdict(ruled), "flowing_since": flowing_since, "seen_at": func.now()}
@@ -91,7 +91,7 @@ def record(
         values |= {"answer": None, "answered_seq": seq}
     state = status_of(values["ruled"], last.answer if last else None, values["text"]).state
     row = live.save(connection, process_id, values | state_change(last, state))
-    if (wait := wait_of(archive, row)) == 0 and not (row.session_id and is_twin(connection, row)):
+    if (wait := seconds_until_asked(archive, row)) == 0 and not (row.session_id and is_twin(connection, row)):
         jobs.enqueue(connection, JobKind.LIVE, [process_id], Priority.URGENT)
     return wait
 
@@ -100,26 +100,26 @@ def status_of(ruled: dict[str, Any], answer: dict[str, Any] | None, text: str) -
     return choose_status(StatusLine(**ruled), ModelStatus(**answer) if answer else None, text)
 
 
-def state_change(last: AnyRow | None, state: State) -> dict[str, Any]:
+def state_change(last: ProcessRow | None, state: State) -> dict[str, Any]:
     return {"state": state, "state_since": last.state_since if last and last.state == state else func.now()}
 
 
-def wait_of(archive: Archive, row: AnyRow) -> float | None:
+def seconds_until_asked(archive: Archive, row: ProcessRow) -> float | None:
     if not archive.config.live.chain:
         return None
     pace = Pace(
         text=row.text,
         has_input=row.has_input,
         has_recap=row.ruled["line_by"] == "recap",
-        flowing_since=row.flowing_since and row.flowing_since.timestamp(),
+        flowing_since=row.flowing_since.timestamp() if row.flowing_since else None,
         asked_text=row.asked_text,
-        asked_at=row.asked_at and row.asked_at.timestamp(),
+        asked_at=row.asked_at.timestamp() if row.asked_at else None,
     )
     return pace.wait(row.now.timestamp(), archive.config.live.cadence_seconds)
 
 
-def without_twins(rows: Sequence[AnyRow]) -> list[AnyRow]:
-    """An agent in a watched terminal also writes a transcript. The terminal shows more, so it stands for both."""
+def without_twins(rows: Sequence[ProcessRow]) -> list[ProcessRow]:
+    """Leaves out the transcript of an agent that is also seen in a terminal, which shows more."""
     terminals = Counter((row.host, row.folder, row.program) for row in rows if not row.session_id)
     twins = set()
     for row in sorted((row for row in rows if row.session_id), key=lambda row: row.state_since, reverse=True):
@@ -129,7 +129,7 @@ def without_twins(rows: Sequence[AnyRow]) -> list[AnyRow]:
     return [row for row in rows if row.id not in twins]
 
 
-def is_twin(connection: Connection, row: AnyRow) -> bool:
+def is_twin(connection: Connection, row: ProcessRow) -> bool:
     return all(each.id != row.id for each in without_twins(live.current(connection)))
 
 

@@ -32,14 +32,14 @@ def tend_live(archive: Archive) -> tuple[int, int]:
         with archive.engine.begin() as connection:
             _follow(archive, connection, session_id)
     with archive.engine.begin() as connection:
-        _want_changed_files(archive, connection)
+        _enqueue_changed_files(archive, connection)
     broker.publish(archive)
     return len(growing), gone
 
 
 def _follow(archive: Archive, connection: Connection, session_id: UUID) -> None:
     forgetting.hold_off_forgetting(connection, [session_id])
-    last, session = live.hold(connection, session_id), sessions.get(connection, session_id)
+    last, session = live.lock_process(connection, session_id), sessions.get(connection, session_id)
     if session is None:
         return
     rule = rule_for(archive, connection, session)
@@ -65,8 +65,8 @@ def _follow(archive: Archive, connection: Connection, session_id: UUID) -> None:
     record(archive, connection, session_id, last, values, read_transcript(entries), is_paused=is_paused)
 
 
-def _want_changed_files(archive: Archive, connection: Connection) -> None:
-    """These few are looked at far more often than the scan looks at all files."""
+def _enqueue_changed_files(archive: Archive, connection: Connection) -> None:
+    """Has growing transcripts read again, without waiting for the scan of all files."""
     stamper, places = Stamper(archive.config), [place.resolve() for place in watched_places(archive.settings)]
     for source in live.growing_sources(connection, archive.settings.host):
         path = Path(source.path)
