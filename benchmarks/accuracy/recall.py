@@ -25,7 +25,7 @@ from backbrief.core.memory.terms import words_in
 from backbrief.local.binaries import Binaries
 from backbrief.memory.queries import index
 from backbrief.memory.recall import recall
-from backbrief.memory.reindex import reindex
+from backbrief.memory.reindex import rebuild_indexes
 from backbrief.settings import Embeddings
 from backbrief.store.migrate import migrate
 from backbrief.store.tables.facts import memory_facts
@@ -62,7 +62,7 @@ def quality(archive: Archive) -> None:
     load(archive, rows)
     config = archive.config.model_copy(update={"embeddings": Embeddings(enabled=True)})
     embedding = replace(archive, settings=replace(archive.settings, config=config))
-    reindex(embedding)
+    rebuild_indexes(embedding)
     for name, asked in (("without embeddings", archive), ("with embeddings", embedding)):
         hits = defaultdict(list)
         for number, row in enumerate(rows):

@@ -1,6 +1,6 @@
-"""The questions that can be put to an archive, on this machine or at BACKBRIEF_URL. A new one is a line in `READS`.
+"""The read-only endpoints of an archive, on this machine or at BACKBRIEF_URL. A new one is a line in `ENDPOINTS`.
 
-A read's function takes the archive and annotated keyword arguments. Its signature is the route's, so the API and a
+An endpoint's function takes the archive and annotated keyword arguments. Its signature is the route's, so the API and a
 local call check the same arguments and give the same JSON. No server library is imported until a local call needs it.
 """
 
@@ -17,7 +17,7 @@ from backbrief.settings import Settings
 
 
 @dataclass(frozen=True)
-class Read:
+class Endpoint:
     path: str
     """Of its GET route. Arguments that it does not name go in the query."""
     target: str
@@ -31,56 +31,56 @@ class Read:
 
 
 # `:path` lets a name hold a slash, as a native id may.
-READS = {
-    "sessions": Read("/api/sessions", "sessions.views:sessions"),
-    "card": Read("/api/sessions/{session:path}", "sessions.views:card"),
-    "why": Read("/api/sessions/{session:path}/why", "sessions.views:why"),
-    "events": Read("/api/sessions/{session:path}/events", "sessions.views:events"),
-    "artifact": Read("/api/artifacts/{sha:path}", "sessions.views:artifact"),
-    "search": Read("/api/search", "sessions.views:search"),
-    "digest": Read("/api/summaries/digest", "digest.standup:digest"),
-    "open": Read("/api/open-items", "digest.open_items:open_items"),
-    "compare": Read("/api/compare", "usage.compare:compare"),
-    "choices": Read("/api/compare/choices", "usage.compare:choices"),
-    "marks": Read("/api/marks", "usage.marks:marks"),
-    "usage": Read("/api/usage", "usage.report:usage"),
-    "overview": Read("/api/summaries/overview", "usage.outcomes:overview"),
-    "facts": Read("/api/summaries/facts", "memory.views:listed"),
-    "fact": Read("/api/summaries/facts/{fact}", "memory.views:one"),
-    "recall": Read("/api/recall", "memory.views:recall"),
-    "live": Read("/api/live", "live.processes:list_live"),
-    "status": Read("/api/status", "admin.views:status"),
-    "summaries": Read("/api/summaries", "summaries.views:listed"),
-    "summary": Read("/api/summaries/{summary}", "summaries.views:one"),
-    "summary_context": Read("/api/summaries/{summary}/context", "summaries.views:context"),
-    "browse": Read("/api/summaries/sessions", "sessions.browsing:browse"),
-    "facets": Read("/api/facets", "sessions.browsing:facets"),
-    "outline": Read("/api/sessions/{session:path}/outline", "sessions.browsing:outline"),
-    "providers": Read("/api/providers", "admin.views:providers"),
-    "evals": Read("/api/evals", "evals.views:runs"),
-    "eval": Read("/api/evals/{run}", "evals.views:report"),
-    "context": Read("/api/context", "digest.briefing:context"),
+ENDPOINTS = {
+    "sessions": Endpoint("/api/sessions", "sessions.views:sessions"),
+    "card": Endpoint("/api/sessions/{session:path}", "sessions.views:card"),
+    "why": Endpoint("/api/sessions/{session:path}/why", "sessions.views:why"),
+    "events": Endpoint("/api/sessions/{session:path}/events", "sessions.views:events"),
+    "artifact": Endpoint("/api/artifacts/{sha:path}", "sessions.views:artifact"),
+    "search": Endpoint("/api/search", "sessions.views:search"),
+    "digest": Endpoint("/api/summaries/digest", "digest.standup:digest"),
+    "open": Endpoint("/api/open-items", "digest.open_items:open_items"),
+    "compare": Endpoint("/api/compare", "usage.compare:compare"),
+    "choices": Endpoint("/api/compare/choices", "usage.compare:choices"),
+    "marks": Endpoint("/api/marks", "usage.marks:marks"),
+    "usage": Endpoint("/api/usage", "usage.report:usage"),
+    "overview": Endpoint("/api/summaries/overview", "usage.outcomes:overview"),
+    "facts": Endpoint("/api/summaries/facts", "memory.views:listed"),
+    "fact": Endpoint("/api/summaries/facts/{fact}", "memory.views:one"),
+    "recall": Endpoint("/api/recall", "memory.views:recall"),
+    "live": Endpoint("/api/live", "live.processes:list_live"),
+    "status": Endpoint("/api/status", "admin.views:status"),
+    "summaries": Endpoint("/api/summaries", "summaries.views:listed"),
+    "summary": Endpoint("/api/summaries/{summary}", "summaries.views:one"),
+    "summary_context": Endpoint("/api/summaries/{summary}/context", "summaries.views:context"),
+    "browse": Endpoint("/api/summaries/sessions", "sessions.browsing:browse"),
+    "facets": Endpoint("/api/facets", "sessions.browsing:facets"),
+    "outline": Endpoint("/api/sessions/{session:path}/outline", "sessions.browsing:outline"),
+    "providers": Endpoint("/api/providers", "admin.views:providers"),
+    "evals": Endpoint("/api/evals", "evals.views:runs"),
+    "eval": Endpoint("/api/evals/{run}", "evals.views:report"),
+    "context": Endpoint("/api/context", "digest.briefing:context"),
 }
 
 
 def ask(settings: Settings, name: str, /, **arguments: Any) -> Any:
-    """The answer as plain JSON data. An argument that is None takes its default."""
+    """Calls an endpoint, and returns its answer as plain JSON data. An argument that is None takes its default."""
     given = storable_json({key: value for key, value in arguments.items() if value is not None})
     if settings.archive_url is None:
-        return _ask_here(settings, READS[name], given)
+        return _ask_here(settings, ENDPOINTS[name], given)
     from backbrief.client.remote import DeniedError, RemoteArchive
 
     with RemoteArchive(replace(settings, archive_token=settings.read_token or settings.archive_token)) as remote:
         try:
-            return remote.get(READS[name].path, given)
+            return remote.get(ENDPOINTS[name].path, given)
         except DeniedError as error:
             raise DeniedError(f"{error} For reading, BACKBRIEF_READ_TOKEN takes its place when it is set.") from error
 
 
-def _ask_here(settings: Settings, read: Read, arguments: dict[str, Any]) -> Any:
+def _ask_here(settings: Settings, endpoint: Endpoint, arguments: dict[str, Any]) -> Any:
     from backbrief.context import open_archive
 
-    function = read.function
+    function = endpoint.function
     checked = validate_call(config=ConfigDict(arbitrary_types_allowed=True))(function)
     try:
         answer = checked(open_archive(settings), **arguments)

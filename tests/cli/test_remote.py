@@ -5,7 +5,7 @@ import sys
 from urllib.parse import quote
 from uuid import uuid4
 
-from backbrief.endpoints import READS
+from backbrief.endpoints import ENDPOINTS
 from backbrief.local.home import run_folder
 from backbrief.local.processes import ProcessRecord, start_time
 from backbrief.local.state import FleetState, write_state
@@ -138,7 +138,7 @@ def test_every_read_is_typed_and_no_argument_gets_a_500(summarized, api):
         "project": "orchard",
     }
     for name in ("sessions", "events", "artifact", "search", "summaries", "summary", "context", "why", "card"):
-        path = READS[name].path.replace(":path", "")
+        path = ENDPOINTS[name].path.replace(":path", "")
         operation = document["paths"][path]["get"]
         assert "#/components/schemas/" in str(operation["responses"]["200"]), path
         names = [each["name"] for each in operation["parameters"]]

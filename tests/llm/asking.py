@@ -6,8 +6,8 @@ from dataclasses import replace
 
 from pydantic import BaseModel
 
-from backbrief.llm.chain import walk
-from backbrief.llm.gate import Slip
+from backbrief.llm.chain import ask_chain
+from backbrief.llm.gate import CallRecord
 from backbrief.llm.resolve import resolve
 from backbrief.providers.calls import ask
 from backbrief.schemas.llm import Question
@@ -29,7 +29,7 @@ def entries(chain):
 def ask_alone(*chain, **changes):
     """With no fleet to share outages, slots or caps."""
     providers = [resolve(entry, os.environ) for entry in entries(chain)]
-    return walk(providers, replace(QUESTION, **changes), lambda _, worst: nullcontext(Slip(worst)))
+    return ask_chain(providers, replace(QUESTION, **changes), lambda _, worst: nullcontext(CallRecord(worst)))
 
 
 def ask_fleet(archive, *chain, local_only=False, **changes):

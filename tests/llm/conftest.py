@@ -3,7 +3,7 @@ from contextlib import ExitStack
 import pytest
 from tenacity import wait_none
 
-from backbrief.llm import turn
+from backbrief.llm import attempt
 from tests.support.provider import FakeProvider
 
 
@@ -15,6 +15,6 @@ def serve():
 
 @pytest.fixture(autouse=True)
 def _keys_and_no_backoff(_guarded_test, monkeypatch):
-    monkeypatch.setattr(turn, "_BACKOFF", wait_none())
+    monkeypatch.setattr(attempt, "_BACKOFF", wait_none())
     for name in ("TOGETHER", "OPENROUTER", "OPENAI", "ANTHROPIC"):
         monkeypatch.setenv(f"{name}_API_KEY", f"invented-{name.lower()}-key-8F3kQ0zL")

@@ -2,7 +2,7 @@ import pytest
 
 from backbrief.admin.forget import forget
 from backbrief.memory import decisions, listing
-from backbrief.memory.reindex import reindex
+from backbrief.memory.reindex import rebuild_indexes
 from backbrief.schemas.fact import ERASED, Edit
 from tests.support.archive import column, id_of
 from tests.support.filling import contents
@@ -30,7 +30,7 @@ def test_the_words_go_and_the_fact_does_not_come_back(archive, teacher, decide):
 
     assert forget(archive, doomed.session_id)["erased_facts"] == 1
 
-    reindex(archive)
+    rebuild_indexes(archive)
     assert (mentioning(archive, "nightjar"), column("SELECT key FROM fact_keys")) == ([], [])
     assert claims(listing.list_facts(archive, None)) == [ERASED]
     teacher.teach(CLAIM, "Our client Nightjar is paying its invoices late.", "Nightjar pays invoices late.")

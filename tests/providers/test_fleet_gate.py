@@ -12,7 +12,7 @@ from celery.exceptions import SoftTimeLimitExceeded
 from sqlalchemy import text
 
 from backbrief.context import open_archive
-from backbrief.providers.calls import down_providers, forget_outages, spend_today
+from backbrief.providers.calls import clear_outages, down_providers, spend_today
 from backbrief.store.engine import make_engine
 from tests.llm.asking import GOOD, ask_fleet, results
 from tests.support.archive import column
@@ -62,7 +62,7 @@ def test_a_provider_that_is_down_is_passed_over_until_forgotten(archive, serve):
     assert [(each.label, each.reason) for each in down_providers(archive)] == [
         ("ollama/fake-model", "no answer within 0.3 s")
     ]
-    assert forget_outages(archive) == 1
+    assert clear_outages(archive) == 1
     assert results(ask_fleet(archive, *chain)) == ["ok"]
 
 

@@ -8,7 +8,7 @@ from backbrief.providers import calls
 
 def retry_now(archive: Archive) -> int:
     """Returns how many jobs were put back."""
-    calls.forget_outages(archive)
+    calls.clear_outages(archive)
     with archive.engine.begin() as connection:
         count = jobs.retry_all(connection)
     broker.publish(archive)

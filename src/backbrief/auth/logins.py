@@ -5,7 +5,7 @@ from datetime import timedelta
 
 from sqlalchemy import ColumnElement, and_, delete, func, insert, select
 
-from backbrief.auth.tokens import authenticate, hashed, token_in_force
+from backbrief.auth.tokens import active_token, authenticate, hashed
 from backbrief.context import Archive
 from backbrief.local.addresses import web_url
 from backbrief.schemas.api import Scope
@@ -19,7 +19,10 @@ _login = logins.c
 
 
 def login_link(archive: Archive) -> str:
-    """It works once and briefly, so a terminal's scrollback holds nothing that lasts."""
+    """Makes a link that logs a browser in.
+
+    It works once and briefly, so a terminal's scrollback holds nothing that lasts.
+    """
     return f"{web_url(archive.settings)}/login?code={_issue(archive, _CODE, timedelta(minutes=LINK_MINUTES))}"
 
 
@@ -37,14 +40,14 @@ def cookie_for_token(archive: Archive, secret: str) -> str | None:
 
 
 def scope_of(archive: Archive, cookie: str) -> str | None:
-    """None once the cookie has ended, or the token that it came from is revoked."""
+    """Returns a cookie's scope: None once it has ended, or the token that it came from is revoked."""
     with archive.engine.connect() as connection:
         row = connection.execute(select(_login.token_sha256).where(_is(_COOKIE, cookie))).first()
     if row is None:
         return None
     if row.token_sha256 is None:
         return Scope.ADMIN
-    token = token_in_force(archive, row.token_sha256)
+    token = active_token(archive, row.token_sha256)
     return token.scope if token else None
 
 
@@ -54,7 +57,7 @@ def log_out(archive: Archive, cookie: str) -> None:
 
 
 def log_out_everywhere(archive: Archive) -> None:
-    """Ends unused links too."""
+    """Ends every login and every unused link."""
     with archive.engine.begin() as connection:
         connection.execute(delete(logins))
 

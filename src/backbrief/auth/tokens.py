@@ -14,15 +14,16 @@ from backbrief.core.storable import storable
 from backbrief.schemas.api import Scope
 from backbrief.schemas.errors import BackbriefError, ConflictError, NotFoundError
 from backbrief.schemas.event import ID_NAMESPACE
+from backbrief.store.rows import fetch_all, fetch_one
 from backbrief.store.tables.tokens import api_tokens
 
 _MAX_NAME_CHARS = 100
 
 _token = api_tokens.c
 _SHOWN = (_token.name, _token.scope, _token.created_at, _token.last_used_at, _token.revoked_at)
-_IN_FORCE = _token.revoked_at.is_(None)
+_IS_ACTIVE = _token.revoked_at.is_(None)
 # So that a burst of requests is not a burst of writes to one row.
-_USE_IS_NEWS = func.coalesce(_token.last_used_at < func.now() - timedelta(minutes=1), True)
+_USE_IS_STALE = func.coalesce(_token.last_used_at < func.now() - timedelta(minutes=1), True)
 
 
 @dataclass(frozen=True)
@@ -35,12 +36,12 @@ class Token:
 
     @property
     def id(self) -> UUID:
-        """Lasts through a rotation. A later token of the same name has another."""
+        """Identifies the token across rotations. A later token of the same name has another id."""
         return uuid5(ID_NAMESPACE, f"token\n{self.name}\n{self.created_at.astimezone(UTC).isoformat()}")
 
 
 def create_token(archive: Archive, name: str, scope: Scope) -> str:
-    """Returns the secret, which cannot be had again."""
+    """Stores a new token and returns its secret, which cannot be had again."""
     name = name.strip()
     if not (0 < len(name) <= _MAX_NAME_CHARS and name.isprintable()):
         raise BackbriefError(f"Give the token a name of 1 to {_MAX_NAME_CHARS} printable characters.")
@@ -54,7 +55,7 @@ def create_token(archive: Archive, name: str, scope: Scope) -> str:
 
 def list_tokens(archive: Archive) -> list[Token]:
     with archive.engine.connect() as connection:
-        return [Token(*row) for row in connection.execute(select(*_SHOWN).order_by(_token.created_at))]
+        return fetch_all(connection, Token, select(*_SHOWN).order_by(_token.created_at))
 
 
 def revoke_token(archive: Archive, name: str) -> None:
@@ -73,10 +74,10 @@ def rotate_token(archive: Archive, name: str) -> str:
 
 
 def _revoke(connection: Connection, name: str) -> Token:
-    revoke = update(api_tokens).where(_token.name == storable(name.strip()), _IN_FORCE).values(revoked_at=func.now())
-    if (row := connection.execute(revoke.returning(*_SHOWN)).first()) is None:
+    revoke = update(api_tokens).where(_token.name == storable(name.strip()), _IS_ACTIVE).values(revoked_at=func.now())
+    if (token := fetch_one(connection, Token, revoke.returning(*_SHOWN))) is None:
         raise NotFoundError(f"No token in force is named {name}. `backbrief token list` lists them.")
-    return Token(*row)
+    return token
 
 
 def _new_secret() -> str:
@@ -84,22 +85,18 @@ def _new_secret() -> str:
 
 
 def authenticate(archive: Archive, secret: str) -> Token | None:
-    return token_in_force(archive, hashed(secret))
+    return active_token(archive, hashed(secret))
 
 
-def token_in_force(archive: Archive, sha256: str) -> Token | None:
-    """Also notes its use."""
+def active_token(archive: Archive, sha256: str) -> Token | None:
+    """Finds the unrevoked token with this hash, and records its use."""
     this = _token.sha256 == sha256
     with archive.engine.begin() as connection:
-        row = connection.execute(select(*_SHOWN, _USE_IS_NEWS).where(this, _IN_FORCE)).first()
-        if row is None:
-            return None
-        *shown, is_news = row
-        if is_news:
-            connection.execute(update(api_tokens).where(this).values(last_used_at=func.now()))
-    return Token(*shown)
+        if token := fetch_one(connection, Token, select(*_SHOWN).where(this, _IS_ACTIVE)):
+            connection.execute(update(api_tokens).where(this, _USE_IS_STALE).values(last_used_at=func.now()))
+    return token
 
 
 def hashed(secret: str) -> str:
-    """256 random bits need no salt and no slow hash."""
+    """Hashes a secret for storage. 256 random bits need no salt and no slow hash."""
     return hashlib.sha256(secret.encode()).hexdigest()

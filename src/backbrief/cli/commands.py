@@ -19,7 +19,7 @@ COMMANDS: dict[str, dict[str, tuple[str, str]]] = {
         "import": ("archive.importing:import_", "Read transcripts into the archive."),
         "push": ("archive.push:push", "Send this machine's transcripts to an archive elsewhere."),
         "hooks": ("hooks.install:hooks", "Install or remove the Claude Code hooks."),
-        "forget": ("archive.forget:forget", "Remove a session for good."),
+        "forget": ("archive.forget:forget_command", "Remove a session for good."),
         "backup": ("archive.backups:backup", "Write the whole archive to one file."),
         "restore": ("archive.backups:restore", "Fill an empty archive from a backup."),
     },

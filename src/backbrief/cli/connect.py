@@ -12,11 +12,15 @@ if TYPE_CHECKING:
 
 
 def read(name: str, /, **arguments: Any) -> Any:
+    """Calls an endpoint, here or at BACKBRIEF_URL."""
     return ask(settings_with_notice(), name, **arguments)
 
 
 def local_archive(settings: Settings | None = None) -> "Archive":
-    """Refuses while BACKBRIEF_URL names another archive, which is the one that the person has been looking at."""
+    """Opens this machine's archive.
+
+    Refuses while BACKBRIEF_URL names another archive, which is the one that the person has been looking at.
+    """
     from backbrief.context import open_archive
 
     settings = settings or settings_with_notice()

@@ -6,7 +6,7 @@ from backbrief.schemas.errors import BackbriefError, UnavailableError
 
 
 def explain(error: Exception) -> BackbriefError | None:
-    """Words for a failure of the database, the disk or the install. Anything else is a bug, and keeps its traceback."""
+    """Words a failure of the database, the disk or the install. Anything else is a bug, and keeps its traceback."""
     if isinstance(error, ModuleNotFoundError):
         return BackbriefError(f"This command needs {error.name}, which is not installed. Install Backbrief again.")
     # A machine that only pushes may have no driver, and a command that loaded none met no database.

@@ -10,15 +10,15 @@ import sys
 import time
 
 _MAX_EVENT_BYTES = 64 << 20
-_OWN_PATIENCE_SECONDS = 0.1
-_DETACHED_PATIENCE_SECONDS = 10
+_OWN_TIMEOUT_SECONDS = 0.1
+_DETACHED_TIMEOUT_SECONDS = 10
 
 
 def main() -> None:
     fired_at, event = time.time(), bytearray()
     try:
         # The caller may close the pipe once this process is gone, so as much as can be is read before that.
-        is_whole = _read(event, _OWN_PATIENCE_SECONDS)
+        is_whole = _read(event, _OWN_TIMEOUT_SECONDS)
         # A summarizer that Backbrief started sets this (core/own_runs.py), and its run is no session of the person's.
         if "BACKBRIEF_SUMMARIZER" in os.environ:
             return
@@ -27,7 +27,7 @@ def main() -> None:
                 from backbrief.cli.hooks.briefing import brief
 
                 brief(bytes(event))
-        elif is_whole or _read(event, _DETACHED_PATIENCE_SECONDS) or event:
+        elif is_whole or _read(event, _DETACHED_TIMEOUT_SECONDS) or event:
             from backbrief.cli.hooks.delivery import handle
 
             handle(bytes(event), fired_at)
@@ -37,7 +37,7 @@ def main() -> None:
 
 
 def _read(event: bytearray, seconds: float) -> bool:
-    """Returns whether the end was reached."""
+    """Reads stdin into `event` for so many seconds. Returns whether the end was reached."""
     deadline = time.monotonic() + seconds
     while len(event) <= _MAX_EVENT_BYTES and (left := deadline - time.monotonic()) > 0:
         if select.select([0], [], [], left)[0]:
@@ -48,7 +48,10 @@ def _read(event: bytearray, seconds: float) -> bool:
 
 
 def _detach() -> bool:
-    """True in the copy. The caller goes on only once the copy is out of reach of a signal to its process group."""
+    """Forks a detached copy, and returns True in it.
+
+    The caller goes on only once the copy is out of reach of a signal to its process group.
+    """
     if child := os.fork():
         os.waitpid(child, 0)
         return False

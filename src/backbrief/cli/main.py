@@ -21,7 +21,7 @@ class _LazyGroup(click.Group):
         for section in COMMANDS.values():
             if cmd_name in section:
                 module, _, attribute = section[cmd_name][0].partition(":")
-                return _taking_config(getattr(import_module(f"backbrief.cli.{module}"), attribute))
+                return _with_config_option(getattr(import_module(f"backbrief.cli.{module}"), attribute))
         return None
 
     def format_commands(self, ctx: click.Context, formatter: click.HelpFormatter) -> None:
@@ -30,10 +30,10 @@ class _LazyGroup(click.Group):
                 formatter.write_dl([(name, summary) for name, (_, summary) in section.items()])
 
 
-def _taking_config(command: click.Command) -> click.Command:
-    """Also after a command's name, where people tend to type it."""
+def _with_config_option(command: click.Command) -> click.Command:
+    """Adds `--config` to a command and its subcommands, since people tend to type it after the name."""
     for subcommand in command.commands.values() if isinstance(command, click.Group) else ():
-        _taking_config(subcommand)
+        _with_config_option(subcommand)
     return command if any(param.name == "config" for param in command.params) else _config_option(command)
 
 

@@ -33,7 +33,7 @@ def say_json(value: object) -> None:
 
 
 def say_table(headings: Sequence[str], rows: Iterable[Sequence[object]], *, numeric: Sequence[str] = ()) -> None:
-    """On a terminal the last column is cut to fit; in a pipe nothing is."""
+    """Prints a table. On a terminal the last column is cut to fit; in a pipe nothing is."""
     from rich.console import Console
     from rich.table import Table
     from rich.text import Text

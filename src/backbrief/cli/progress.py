@@ -5,6 +5,6 @@ from rich.progress import BarColumn, MofNCompleteColumn, Progress, TextColumn, T
 
 
 def progress_bars() -> Progress:
-    """Where stderr is no terminal, each bar is printed once, at its end."""
+    """Makes progress bars. Where stderr is no terminal, each bar is printed once, at its end."""
     columns = (TextColumn("{task.description}"), BarColumn(), MofNCompleteColumn(), TimeElapsedColumn())
     return Progress(*columns, console=Console(stderr=True), redirect_stdout=False)

@@ -8,7 +8,7 @@ from backbrief.schemas.errors import ConflictError
 _FILES = ("skills/backbrief/SKILL.md", "agents/summarizer.md")
 
 
-def install(folder: Path, *, force: bool) -> list[Path]:
+def install_skill(folder: Path, *, force: bool) -> list[Path]:
     shipped = {folder / name: (files("backbrief.client") / "agent_files" / name).read_bytes() for name in _FILES}
     for path, content in shipped.items():
         if not force and path.exists() and path.read_bytes() != content:

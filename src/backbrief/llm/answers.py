@@ -17,7 +17,10 @@ _MOST_PROBLEMS = 3
 
 @cache
 def wire_schema(answer_type: type[BaseModel]) -> dict[str, Any]:
-    """The form that every provider takes. Bounds stay off the wire, and are checked when the answer is read."""
+    """Returns an answer type's JSON schema in the form that every provider takes.
+
+    Bounds stay off the wire, and are checked when the answer is read.
+    """
     schema = answer_type.model_json_schema()
     return _portable(schema, schema.get("$defs", {}))
 
@@ -51,7 +54,7 @@ def read_answer(reply: Reply, answer_type: type[T]) -> T:
 
 
 def without_thoughts(text: str) -> str:
-    """Some chat templates open the tag themselves, so only its end can be relied on."""
+    """Drops a model's thinking. Some chat templates open the tag themselves, so only its end can be relied on."""
     for ending in ("</think>", "</thinking>"):
         _, found, answer = text.partition(ending)
         if found:
@@ -60,7 +63,10 @@ def without_thoughts(text: str) -> str:
 
 
 def _candidates(text: str) -> Iterator[str]:
-    """The whole text first: an answer may itself quote a fence or a think tag."""
+    """Yields the parts of a reply that may be its JSON.
+
+    The whole text first: an answer may itself quote a fence or a think tag.
+    """
     yield text
     if not text.startswith(("```", "{")):
         text = without_thoughts(text)
@@ -77,7 +83,10 @@ def _decoded(text: str) -> object:
 
 
 def _problem(path: tuple[int | str, ...], kind: str, answer_type: type[BaseModel]) -> str:
-    """Names only fields of the schema, since a name that the model made up may come from the prompt."""
+    """Words one validation error.
+
+    Names only fields of the schema, since a name that the model made up may come from the prompt.
+    """
     known = json.dumps(wire_schema(answer_type))
     steps = [str(step) if isinstance(step, int) or f'"{step}"' in known else "?" for step in path]
     return f"{'.'.join(steps) or 'the whole'}: {kind.replace('_', ' ')}"

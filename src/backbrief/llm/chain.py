@@ -5,9 +5,9 @@ from collections.abc import Sequence
 from dataclasses import replace
 
 from backbrief.llm.answers import wire_schema
+from backbrief.llm.attempt import AttemptRunner
 from backbrief.llm.gate import Gate
 from backbrief.llm.provider import Call, Provider, Unusable
-from backbrief.llm.turn import Turn
 from backbrief.schemas.llm import Attempt, ChainResult, Question, Result, T
 
 CHAIN_DEADLINE_SECONDS = 1500
@@ -18,9 +18,10 @@ _CORRECTION = (
 )
 
 
-def walk(
+def ask_chain(
     providers: Sequence[Provider | Unusable], question: Question[T], gate: Gate, *, local_only: bool = False
 ) -> ChainResult[T]:
+    """Asks the providers in order, and returns the first answer that fits, with every attempt."""
     deadline = time.monotonic() + CHAIN_DEADLINE_SECONDS
     schema = wire_schema(question.answer_type)
     call = Call(
@@ -28,39 +29,42 @@ def walk(
     )
     barred = "not local, and the project is localOnly" if local_only else None
     attempts: list[Attempt] = []
-    turns: list[Turn[T]] = []
+    runners: list[AttemptRunner[T]] = []
     for provider in providers:
         if isinstance(provider, Unusable) or (barred and not provider.local):
             reason = provider.reason if isinstance(provider, Unusable) and (provider.local or not barred) else barred
             attempts.append(Attempt(provider.name, provider.model, Result.SKIPPED, reason))
             continue
-        turns.append(turn := Turn(provider, call, question.answer_type, gate, deadline))
-        attempts.append(turn.take())
-        if turn.answer is not None:
-            return _reviewed(turn, turn.answer, question, attempts)
+        runners.append(runner := AttemptRunner(provider, call, question.answer_type, gate, deadline))
+        attempts.append(runner.run())
+        if runner.answer is not None:
+            return _reviewed(runner, runner.answer, question, attempts)
         if attempts[-1].result is Result.BUSY:
-            if turn.held_back:  # our own limit is no fault of the provider
+            if runner.held_back:  # our own limit is no fault of the provider
                 break
             barred = barred or "not local, and a local provider is only busy"
-    return _unanswered(turns, attempts)
+    return _unanswered(runners, attempts)
 
 
-def _reviewed(first: Turn[T], answer: T, question: Question[T], attempts: list[Attempt]) -> ChainResult[T]:
+def _reviewed(first: AttemptRunner[T], answer: T, question: Question[T], attempts: list[Attempt]) -> ChainResult[T]:
+    """Gives the provider one chance to correct an answer that the question's review faults."""
     provider, final = first.provider, answer
     if question.review and (reasons := question.review(answer)):
         said = answer.model_dump_json(by_alias=True)
         asked = _CORRECTION.format(reasons=reasons)
-        call = replace(first.call, turns=(*first.call.turns, ("assistant", said), ("user", asked)))
-        second = Turn(provider, call, question.answer_type, first.gate, first.deadline)
-        attempts = [*attempts, second.take()]
+        call = replace(first.call, messages=(*first.call.messages, ("assistant", said), ("user", asked)))
+        second = AttemptRunner(provider, call, question.answer_type, first.gate, first.deadline)
+        attempts = [*attempts, second.run()]
         final = second.answer or answer
     return ChainResult(final, answer, provider.name, provider.model, attempts)
 
 
-def _unanswered(turns: list[Turn[T]], attempts: list[Attempt]) -> ChainResult[T]:
-    waits = [turn.wait_seconds for turn in turns if turn.wait_seconds is not None]
-    returns = [turn.down_seconds for turn in turns if turn.down_seconds is not None]
+def _unanswered(runners: list[AttemptRunner[T]], attempts: list[Attempt]) -> ChainResult[T]:
+    waits = [runner.wait_seconds for runner in runners if runner.wait_seconds is not None]
+    returns = [runner.down_seconds for runner in runners if runner.down_seconds is not None]
     # Capped work need not wait for midnight when a free provider may be back sooner.
-    free_returns = [turn.down_seconds for turn in turns if turn.down_seconds is not None and turn.provider.local]
+    free_returns = [
+        runner.down_seconds for runner in runners if runner.down_seconds is not None and runner.provider.local
+    ]
     wait = min(waits + free_returns) if waits else None
     return ChainResult(attempts=attempts, wait_seconds=wait, retry_after_seconds=min(returns, default=None))

@@ -23,7 +23,7 @@ def configured_chains(config: Config) -> dict[str, list[ProviderEntry]]:
 
 
 def suggestions(config: Config, environ: Mapping[str, str]) -> list[str]:
-    """A line for each program on PATH that could be a provider and is not yet one. None is run."""
+    """Returns a line for each program on PATH that could be a provider and is not yet one. None is run."""
     entries = [entry for chain in configured_chains(config).values() for entry in chain]
     in_use = {entry.provider.lower() for entry in entries if not entry.base_url_env or environ.get(entry.base_url_env)}
     return [

@@ -15,7 +15,7 @@ _BATCH = 32
 
 
 def embed(model: str | Path, pooling: str, downloads: Path, texts: Sequence[str]) -> list[list[float]]:
-    """`model` is a name on Hugging Face, or a folder."""
+    """Returns a vector for each text. `model` is a name on Hugging Face, or a folder."""
     return [vector.tolist() for vector in _load(model, pooling, downloads).embed(list(texts), batch_size=_BATCH)]
 
 
@@ -43,7 +43,7 @@ def _weights_in(folder: Path) -> str | None:
 
 
 def _download(name: str, downloads: Path) -> Path:
-    """Once: a model that is here is used without a word to the hub."""
+    """Downloads a model once. One that is here is used without a word to the hub."""
     from huggingface_hub import snapshot_download
 
     folder = downloads / name.replace("/", "--")

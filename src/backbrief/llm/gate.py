@@ -21,7 +21,7 @@ class NotNowError(Exception):
 
 
 @dataclass
-class Slip:
+class CallRecord:
     """How a call went. It starts at the worst, which stands if the caller is interrupted."""
 
     cost_usd: float | None
@@ -37,5 +37,5 @@ class Slip:
     """Set by the gate on the one call that finds out whether a provider is back."""
 
 
-Gate = Callable[[Provider, float | None], AbstractContextManager[Slip]]
+Gate = Callable[[Provider, float | None], AbstractContextManager[CallRecord]]
 """Takes a provider and the most that the call can cost. Holds a slot and that sum while open, or raises NotNowError."""

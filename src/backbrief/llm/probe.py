@@ -13,7 +13,10 @@ _OUTPUT_TOKENS = 512
 
 
 def probe(provider: Provider | Unusable, max_input_chars: int) -> Attempt:
-    """`max_input_chars` is that of the summaries, so that a local model loads as it will for them."""
+    """Asks a provider for a fixed reply.
+
+    `max_input_chars` is that of the summaries, so that a local model loads as it will for them.
+    """
     if isinstance(provider, Unusable):
         return Attempt(provider.name, provider.model, Result.SKIPPED, provider.reason)
     # Said twice, because a very small model does not follow it once.
@@ -27,5 +30,5 @@ def probe(provider: Provider | Unusable, max_input_chars: int) -> Attempt:
         result, reason = Result.OK, None
     except CallError as fault:
         # This prompt is no secret, so a message that quotes it is shown whole.
-        result, reason = fault.result, safe_reason(fault, provider, replace(call, system="", turns=()))
+        result, reason = fault.result, safe_reason(fault, provider, replace(call, system="", messages=()))
     return Attempt(provider.name, provider.model, result, reason, round((time.monotonic() - started) * 1000), tries=1)

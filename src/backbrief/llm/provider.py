@@ -10,7 +10,7 @@ from backbrief.schemas.llm import Result, provider_label
 @dataclass(frozen=True)
 class Call:
     system: str
-    turns: tuple[tuple[Literal["user", "assistant"], str], ...]
+    messages: tuple[tuple[Literal["user", "assistant"], str], ...]
     schema: dict[str, Any] | None
     """None asks for plain text."""
     max_output_tokens: int
@@ -18,7 +18,7 @@ class Call:
 
     @property
     def text(self) -> str:
-        return "\n".join((self.system, *(text for _, text in self.turns)))
+        return "\n".join((self.system, *(text for _, text in self.messages)))
 
 
 @dataclass(frozen=True)
@@ -51,7 +51,7 @@ class CallError(Exception):
     """In our own words."""
     detail: str = field(default="", repr=False)
     """In the provider's words, which may quote the key or the prompt."""
-    brief: bool = False
+    transient: bool = False
     """The same call may work in a moment."""
     outage: bool = False
     """The fault is the provider's and not this question's, so other questions would meet it too."""

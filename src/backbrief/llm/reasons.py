@@ -13,6 +13,7 @@ _LETTER = re.compile(rf"{_ESCAPE}|([^\W_])")
 
 
 def safe_reason(fault: CallError, provider: Provider, call: Call) -> str:
+    """Words a failure, with as much of the provider's message as holds no key and no prompt."""
     detail = fault.detail
     for secret in sorted(provider.secrets, key=len, reverse=True):
         detail = detail.replace(secret, "…")
@@ -24,7 +25,10 @@ def safe_reason(fault: CallError, provider: Provider, call: Call) -> str:
 
 
 def _before_quote(message: str, private: str) -> str:
-    """Compares letters and digits alone, so that a quote is found however it was escaped, spaced or clipped."""
+    """Cuts a message where it starts to quote `private`.
+
+    Compares letters and digits alone, so that a quote is found however it was escaped, spaced or clipped.
+    """
     message = re.sub(r"\\u[0-9a-fA-F]{4}.*|\\x[0-9a-fA-F]{2}.*", "…", message)
     haystack = "".join(_LETTER.findall(private)).lower()
     letters = [match for match in _LETTER.finditer(message) if match[1]]

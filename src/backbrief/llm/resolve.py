@@ -94,7 +94,7 @@ def _is_local(entry: ProviderEntry, preset: Preset, url: httpx.URL | None) -> bo
 
 
 def _is_cloud_model(model: str) -> bool:
-    """Ollama takes these at its usual address and sends them on to its own servers."""
+    """Says whether Ollama would send this model's calls on to its own servers."""
     return model.lower().endswith((":cloud", "-cloud"))
 
 

@@ -1,4 +1,4 @@
-"""The MCP tools. Each is one of the archive's reads, so none can change anything. None shows an unapproved fact."""
+"""The MCP tools. Each is a read-only endpoint, so none can change anything. None shows an unapproved fact."""
 
 from collections.abc import Callable
 from functools import wraps
@@ -91,18 +91,18 @@ class _Tools:
 
 
 def create_server(read: Callable[..., Any]) -> MCPServer[Any]:
-    """`read` takes the name of a read and its arguments."""
+    """Builds the server. `read` takes the name of an endpoint and its arguments."""
     server: MCPServer[Any] = MCPServer(
         "backbrief", instructions=_INSTRUCTIONS, version=version("backbrief"), log_level="WARNING"
     )
     on = _Tools(read)
     for tool in (on.context, on.recall, on.search, on.summaries, on.summary, on.card, on.events, on.digest):
-        server.tool(annotations=_READ_ONLY, structured_output=False)(_worded(tool))
+        server.tool(annotations=_READ_ONLY, structured_output=False)(_with_error_messages(tool))
     return server
 
 
-def _worded(tool: Callable[..., str]) -> Callable[..., str]:
-    """The SDK hides the message of any error but its own."""
+def _with_error_messages(tool: Callable[..., str]) -> Callable[..., str]:
+    """Passes our errors' messages on, since the SDK hides those of any error but its own."""
 
     @wraps(tool)
     def call(**arguments: Any) -> str:
@@ -138,7 +138,7 @@ def _found_session(session: dict[str, Any]) -> str:
 
 
 def _event(event: dict[str, Any]) -> str:
-    """The text is indented, so that nothing in it can pass for another event."""
+    """Formats an event. The text is indented, so that nothing in it can pass for another event."""
     marks = (event["standing"] != "live" and event["standing"], event["artifact"] and "clipped")
     about = ", ".join(filter(None, (event["kind"], event["tool"], event["status"], *marks)))
     return "\n    ".join([one_line(f"{event['ref']} ({about})"), *event["text"].splitlines()])

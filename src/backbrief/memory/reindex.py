@@ -18,7 +18,7 @@ from backbrief.search import index as search_index
 from backbrief.store.tables.derived import summaries
 
 
-def reindex(archive: Archive, progress: Callable[[str], None] = lambda _step: None) -> dict[str, int | None]:
+def rebuild_indexes(archive: Archive, progress: Callable[[str], None] = lambda _step: None) -> dict[str, int | None]:
     """Search and recall keep answering meanwhile. Returns counts; `embedded` is None when embeddings are off."""
     progress("Indexing facts")
     with archive.engine.begin() as connection:

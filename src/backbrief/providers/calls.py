@@ -16,13 +16,13 @@ from sqlalchemy.exc import OperationalError
 
 from backbrief.context import Archive
 from backbrief.jobs import lease_grace
-from backbrief.jobs import queries as jobs
-from backbrief.llm.chain import walk
-from backbrief.llm.gate import NotNowError, Slip
+from backbrief.jobs.queries import count_urgent
+from backbrief.llm.attempt import BUSY_WAIT_SECONDS
+from backbrief.llm.chain import ask_chain
+from backbrief.llm.gate import CallRecord, NotNowError
 from backbrief.llm.provider import Provider, Usage
 from backbrief.llm.resolve import resolve
-from backbrief.llm.turn import BUSY_WAIT_SECONDS
-from backbrief.providers import queries as provider_state
+from backbrief.providers import queries
 from backbrief.schemas.job import JobKind
 from backbrief.schemas.llm import ChainResult, Outage, Question, Result, Spend, T
 from backbrief.settings import ProviderEntry, Summaries
@@ -54,15 +54,19 @@ def ask(
     local_only: bool = False,
     urgent: bool = False,
 ) -> ChainResult[T]:
-    """Call it with no transaction open. It raises ConfigError for an unknown provider, and for no fault of one."""
+    """Asks each provider in order until one answers. Call it with no transaction open.
+
+    It raises ConfigError for an unknown provider, and never for a provider's fault.
+    """
     providers = [resolve(entry, os.environ) for entry in entries]
-    return walk(providers, question, partial(_gate, archive, _Caller(purpose, urgent)), local_only=local_only)
+    return ask_chain(providers, question, partial(_gate, archive, _Caller(purpose, urgent)), local_only=local_only)
 
 
 def spend_today(archive: Archive) -> Spend:
+    """Totals today's hosted calls, and says whether a daily cap is reached."""
     caps = archive.config.summaries
     with archive.engine.connect() as connection:
-        day = provider_state.today(connection)
+        day = queries.today(connection)
     # Calls stop short of the budget, once what is left would not cover the worst case of one more.
     over_budget = day.cost_usd + day.usual_worst_usd > caps.daily_budget_usd or not caps.daily_budget_usd
     capped = day.calls >= caps.daily_calls or over_budget
@@ -70,16 +74,16 @@ def spend_today(archive: Archive) -> Spend:
 
 
 def down_providers(archive: Archive) -> list[Outage]:
-    """Those that are being passed over now."""
+    """Lists the providers that are being passed over after an outage."""
     with archive.engine.connect() as connection:
-        down = [health for health in provider_state.failing(connection) if health.seconds_left > 0]
+        down = [health for health in queries.failing(connection) if health.seconds_left > 0]
     return [Outage(each.key.partition(" ")[2], each.reason, each.failures, each.down_until) for each in down]
 
 
-def forget_outages(archive: Archive) -> int:
+def clear_outages(archive: Archive) -> int:
     """Lets the next call try every provider. Returns how many had failed."""
     with archive.engine.begin() as connection:
-        return provider_state.mark_up(connection)
+        return queries.mark_up(connection)
 
 
 def _key(provider: Provider) -> str:
@@ -87,30 +91,39 @@ def _key(provider: Provider) -> str:
 
 
 def _live_key(provider: Provider) -> str:
-    """A model too slow for a status line may do well for a summary, which would else go to the next, paid entry."""
+    """Names a provider's separate health record for live lines.
+
+    A model too slow for a status line may do well for a summary, which would else go to the next, paid entry.
+    """
     return f"{_key(provider)} (for live lines)"
 
 
 @contextmanager
-def _gate(archive: Archive, caller: _Caller, provider: Provider, worst_usd: float | None) -> Iterator[Slip]:
-    call_id, slip = _wait_for_slot(archive, caller, provider, worst_usd)
+def _gate(archive: Archive, caller: _Caller, provider: Provider, worst_usd: float | None) -> Iterator[CallRecord]:
+    """Holds a slot and the call's worst-case cost while the call runs, and then records how it went."""
+    call_id, record = _wait_for_slot(archive, caller, provider, worst_usd)
     ended = threading.Event()
     try:
-        threading.Thread(target=_keep_slot, args=(archive, call_id, ended), daemon=True).start()
-        yield slip
+        threading.Thread(target=_renew_slot, args=(archive, call_id, ended), daemon=True).start()
+        yield record
     finally:
         ended.set()
         try:
             with _transaction(archive) as connection:
-                _settle(connection, archive.config.summaries, caller, provider, call_id, slip)
+                _close_call(connection, archive.config.summaries, caller, provider, call_id, record)
         except OperationalError:  # which must not cost a paid answer
             _log.warning("A call to %s could not be recorded, and stays at its worst-case cost.", provider.label)
 
 
-def _wait_for_slot(archive: Archive, caller: _Caller, provider: Provider, worst_usd: float | None) -> tuple[int, Slip]:
-    """Waits as long as the sweep would take to bring the work back. Urgent work stays, or it would lose its place."""
-    patience = min(archive.config.fleet.sweep_seconds, _LONGEST_SLOT_WAIT_SECONDS)
-    give_up = time.monotonic() + (_URGENT_SLOT_WAIT_SECONDS if caller.urgent else patience)
+def _wait_for_slot(
+    archive: Archive, caller: _Caller, provider: Provider, worst_usd: float | None
+) -> tuple[int, CallRecord]:
+    """Reserves a call, waiting for a slot as long as the sweep would take to bring the work back.
+
+    Urgent work waits longer, or it would lose its place.
+    """
+    timeout = min(archive.config.fleet.sweep_seconds, _LONGEST_SLOT_WAIT_SECONDS)
+    give_up = time.monotonic() + (_URGENT_SLOT_WAIT_SECONDS if caller.urgent else timeout)
     pause = 0.02
     while True:
         try:
@@ -133,34 +146,35 @@ def _transaction(archive: Archive) -> AbstractContextManager[Connection]:
 
 def _reserve(
     connection: Connection, archive: Archive, caller: _Caller, provider: Provider, worst_usd: float | None
-) -> tuple[int, Slip]:
+) -> tuple[int, CallRecord]:
+    """Opens a call's row if health, caps and slots allow it, and else raises NotNowError."""
     # One lock for the counting and the new row, or two workers would both take the last slot or the last dollar.
     lock(connection, _LOCK)
     lease = archive.config.fleet.lease_seconds
     if provider.max_concurrent is not None:
         lease_grace.grant_to_calls(connection, lease)
-    key, in_flight = _key(provider), provider_state.keys_in_flight(connection)
+    key, in_flight = _key(provider), queries.keys_in_flight(connection)
     is_probe = _check_health(connection, provider, key, in_flight)
     if caller.purpose == "live":
         _check_health(connection, provider, _live_key(provider), in_flight)
     if not provider.local:
         # A provider that names its charges has a price, even for a model that our table lacks.
-        prices = (worst_usd, provider_state.dearest_answer_today(connection, key))
+        prices = (worst_usd, queries.highest_cost_today(connection, key))
         worst_usd = max((each for each in prices if each is not None), default=None)
-        _check_caps(provider_state.today(connection), archive.config.summaries, worst_usd)
+        _check_caps(queries.today(connection), archive.config.summaries, worst_usd)
         if caller.purpose == "live":
-            _check_live_share(provider_state.today(connection, "live"), archive.config.summaries, worst_usd)
+            _check_live_share(queries.today(connection, "live"), archive.config.summaries, worst_usd)
     gives_way = caller.purpose == "summary" and not caller.urgent and provider.max_concurrent is not None
-    _check_slots(provider, in_flight, kept=jobs.count_urgent(connection, JobKind.SUMMARIZE) if gives_way else 0)
+    _check_slots(provider, in_flight, kept=count_urgent(connection, JobKind.SUMMARIZE) if gives_way else 0)
     names = {"key": key, "provider": provider.name, "model": provider.model, "purpose": caller.purpose}
     costs = {"cost_usd": worst_usd, "worst_usd": worst_usd}
-    call_id = provider_state.open_call(connection, lease, local=provider.local, **costs, **names)
-    return call_id, Slip(worst_usd, is_probe=is_probe)
+    call_id = queries.open_call(connection, lease, local=provider.local, **costs, **names)
+    return call_id, CallRecord(worst_usd, is_probe=is_probe)
 
 
 def _check_health(connection: Connection, provider: Provider, key: str, in_flight: list[str]) -> bool:
-    """True when this call is the one that finds out whether the provider is back."""
-    for health in provider_state.failing(connection, key):
+    """Refuses a provider that is down. Returns whether this call is the one that finds out if it is back."""
+    for health in queries.failing(connection, key):
         if health.seconds_left > 0:
             raise NotNowError(Result.DOWN, f"down ({health.reason})", health.seconds_left, waits=False)
         if key in in_flight:
@@ -172,7 +186,7 @@ def _check_health(connection: Connection, provider: Provider, key: str, in_fligh
     return False
 
 
-def _check_caps(day: provider_state.Day, caps: Summaries, worst_usd: float | None) -> None:
+def _check_caps(day: queries.DailyCalls, caps: Summaries, worst_usd: float | None) -> None:
     if day.calls >= caps.daily_calls:
         raise NotNowError(Result.CAPPED, f"dailyCalls ({caps.daily_calls}) is reached", day.seconds_left)
     if worst_usd is not None and day.cost_usd + worst_usd > caps.daily_budget_usd:
@@ -185,8 +199,11 @@ def _check_caps(day: provider_state.Day, caps: Summaries, worst_usd: float | Non
         raise NotNowError(Result.CAPPED, reason, BUSY_WAIT_SECONDS if soon else day.seconds_left)
 
 
-def _check_live_share(lines: provider_state.Day, caps: Summaries, worst_usd: float | None) -> None:
-    """A few busy agents would use up a whole day's caps in an hour or two, and every summary would wait."""
+def _check_live_share(lines: queries.DailyCalls, caps: Summaries, worst_usd: float | None) -> None:
+    """Holds live lines to half of each daily cap.
+
+    A few busy agents would use up a whole day's caps in an hour or two, and every summary would wait.
+    """
     if lines.calls >= caps.daily_calls // 2:
         raise NotNowError(Result.CAPPED, "live lines have used their half of dailyCalls", lines.seconds_left)
     if worst_usd is not None and lines.cost_usd + worst_usd > caps.daily_budget_usd / 2:
@@ -194,39 +211,42 @@ def _check_live_share(lines: provider_state.Day, caps: Summaries, worst_usd: flo
 
 
 def _check_slots(provider: Provider, in_flight: list[str], kept: int) -> None:
-    """`kept` slots are left for urgent summaries, which would otherwise draw lots with the backlog."""
+    """Refuses a call for which no slot is free.
+
+    `kept` slots are left for urgent summaries, which would otherwise draw lots with the backlog.
+    """
     # The models of a local server share its hardware.
     taken = sum(key.startswith(provider.server) if provider.local else key == _key(provider) for key in in_flight)
     if provider.max_concurrent is not None and taken + kept >= provider.max_concurrent:
         raise NotNowError(Result.BUSY, f"busy (maxConcurrent is {provider.max_concurrent})", BUSY_WAIT_SECONDS)
 
 
-def _keep_slot(archive: Archive, call_id: int, ended: threading.Event) -> None:
-    """A short lease, renewed, frees a dead worker's slot long before its call would have timed out."""
+def _renew_slot(archive: Archive, call_id: int, ended: threading.Event) -> None:
+    """Renews a call's lease until it ends, so that a dead worker's slot is soon free."""
     lease = archive.config.fleet.lease_seconds
     while not ended.wait(lease / 3):
         with suppress(OperationalError), _transaction(archive) as connection:
-            provider_state.renew_call(connection, call_id, lease)
+            queries.renew_call(connection, call_id, lease)
 
 
-def _settle(
-    connection: Connection, rules: Summaries, caller: _Caller, provider: Provider, call_id: int, slip: Slip
+def _close_call(
+    connection: Connection, rules: Summaries, caller: _Caller, provider: Provider, call_id: int, record: CallRecord
 ) -> None:
     lock(connection, _LOCK)
-    usage = slip.usage or Usage()
+    usage = record.usage or Usage()
     tokens = {"input_tokens": usage.all_input, "output_tokens": usage.output}
-    provider_state.close_call(connection, call_id, result=slip.result.value, cost_usd=slip.cost_usd, **tokens)
+    queries.close_call(connection, call_id, result=record.result.value, cost_usd=record.cost_usd, **tokens)
     is_live = caller.purpose == "live"
-    if slip.outage:
-        key = _live_key(provider) if is_live and slip.result is Result.TIMEOUT else _key(provider)
-        slip.down_seconds = _note_outage(connection, rules, provider, key, slip.result, slip.outage)
-    elif slip.responsive:
-        provider_state.mark_up(connection, _key(provider))
+    if record.outage:
+        key = _live_key(provider) if is_live and record.result is Result.TIMEOUT else _key(provider)
+        record.down_seconds = _record_outage(connection, rules, provider, key, record.result, record.outage)
+    elif record.responsive:
+        queries.mark_up(connection, _key(provider))
         if is_live:
-            provider_state.mark_up(connection, _live_key(provider))
+            queries.mark_up(connection, _live_key(provider))
 
 
-def _note_outage(
+def _record_outage(
     connection: Connection,
     rules: Summaries,
     provider: Provider,
@@ -235,17 +255,20 @@ def _note_outage(
     outage: tuple[str, float | None],
 ) -> float:
     reason, asked = outage
-    earlier = next(iter(provider_state.failing(connection, key)), None)
+    earlier = next(iter(queries.failing(connection, key)), None)
     if earlier and earlier.seconds_left > 0:  # calls that were in flight together are one failure
         return earlier.seconds_left
     failures = earlier.failures + 1 if earlier else 1
-    seconds = max(_pause(rules, provider, result, failures), asked or 0)
-    provider_state.mark_down(connection, key, failures, result, reason, seconds)
+    seconds = max(_outage_seconds(rules, provider, result, failures), asked or 0)
+    queries.mark_down(connection, key, failures, result, reason, seconds)
     return seconds
 
 
-def _pause(rules: Summaries, provider: Provider, result: Result, failures: int) -> float:
-    """Under a short interval it is short too, unless a try costs a timeout or, in the long run, the day's calls."""
-    turn = math.inf if result is Result.TIMEOUT else max(rules.interval_minutes * 60, _SHORTEST_OUTAGE_SECONDS)
-    doubled = min(_FIRST_OUTAGE_SECONDS, turn) * (1 << min(failures - 1, 10))
-    return min(doubled, _LONGEST_OUTAGE_SECONDS, turn if provider.local else math.inf)
+def _outage_seconds(rules: Summaries, provider: Provider, result: Result, failures: int) -> float:
+    """Says how long to pass a provider over, doubling with each failure.
+
+    Under a short interval it is short too, unless a try costs a timeout or, in the long run, the day's calls.
+    """
+    interval = math.inf if result is Result.TIMEOUT else max(rules.interval_minutes * 60, _SHORTEST_OUTAGE_SECONDS)
+    doubled = min(_FIRST_OUTAGE_SECONDS, interval) * (1 << min(failures - 1, 10))
+    return min(doubled, _LONGEST_OUTAGE_SECONDS, interval if provider.local else math.inf)

@@ -4,10 +4,24 @@ from dataclasses import dataclass
 from datetime import datetime, timedelta
 from typing import Any
 
-from sqlalchemy import ColumnElement, Connection, Interval, Row, and_, bindparam, delete, func, select, text, update
+from sqlalchemy import (
+    ColumnElement,
+    Connection,
+    Float,
+    Interval,
+    and_,
+    bindparam,
+    cast,
+    delete,
+    func,
+    select,
+    text,
+    update,
+)
 from sqlalchemy.dialects.postgresql import insert
 
 from backbrief.schemas.llm import Result
+from backbrief.store.rows import fetch_all
 from backbrief.store.tables.providers import model_calls, provider_health
 
 _calls, _health = model_calls.c, provider_health.c
@@ -39,19 +53,26 @@ _FOLD = text("""
 _FOLDED_AT_ONCE = 20_000
 
 # Each call runs these, most under the fleet's one lock, and to build a statement takes longer than to run it.
-_FAILING = select(provider_health, func.clock_timestamp().label("now")).order_by(_health.down_until)
+_FAILING = select(
+    _health.key,
+    _health.failures,
+    _health.result,
+    _health.reason,
+    _health.down_until,
+    cast(func.extract("epoch", _health.down_until - func.clock_timestamp()), Float).label("seconds_left"),
+).order_by(_health.down_until)
 _ONE_FAILING = _FAILING.where(_health.key == bindparam("key"))
 _ONE_UP = delete(provider_health).where(_health.key == bindparam("key"))
 _IN_FLIGHT = select(_calls.key).where(_in_flight)
 _TODAY = select(
-    func.count(),
-    func.coalesce(func.sum(_calls.cost_usd), 0.0),
-    func.count().filter(_calls.cost_usd.is_(None)),
-    func.coalesce(func.sum(_calls.cost_usd).filter(_in_flight), 0.0),
-    func.coalesce(func.avg(_calls.worst_usd), 0.0),
-    func.extract("epoch", _midnight + timedelta(hours=24) - func.now()),
+    func.count().label("calls"),
+    func.coalesce(func.sum(_calls.cost_usd), 0.0).label("cost_usd"),
+    func.count().filter(_calls.cost_usd.is_(None)).label("unpriced_calls"),
+    func.coalesce(func.sum(_calls.cost_usd).filter(_in_flight), 0.0).label("reserved_usd"),
+    func.coalesce(func.avg(_calls.worst_usd), 0.0).label("usual_worst_usd"),
+    cast(func.extract("epoch", _midnight + timedelta(hours=24) - func.now()), Float).label("seconds_left"),
 ).where(_calls.started_at >= _midnight, ~_calls.local)
-_DEAREST = select(func.max(_calls.cost_usd)).where(
+_HIGHEST_COST = select(func.max(_calls.cost_usd)).where(
     _calls.started_at >= _midnight, _calls.key == bindparam("key"), _calls.result == Result.OK.value
 )
 _OPEN = (
@@ -63,7 +84,7 @@ _CLOSE = update(model_calls).where(_calls.id == bindparam("call_id")).values(end
 
 
 @dataclass(frozen=True)
-class Health:
+class ProviderHealth:
     key: str
     failures: int
     result: str
@@ -74,7 +95,7 @@ class Health:
 
 
 @dataclass(frozen=True)
-class Day:
+class DailyCalls:
     calls: int
     cost_usd: float
     unpriced_calls: int
@@ -89,15 +110,9 @@ def _from_now(seconds: float) -> ColumnElement[Any]:
     return func.clock_timestamp() + timedelta(seconds=seconds)
 
 
-def _health_from(row: Row[*tuple[Any, ...]]) -> Health:
-    seconds_left = (row.down_until - row.now).total_seconds()
-    return Health(row.key, row.failures, row.result, row.reason, row.down_until, seconds_left)
-
-
-def failing(connection: Connection, key: str | None = None) -> list[Health]:
-    """Providers that have not answered since they last failed."""
-    rows = connection.execute(_ONE_FAILING, {"key": key}) if key else connection.execute(_FAILING)
-    return [_health_from(row) for row in rows]
+def failing(connection: Connection, key: str | None = None) -> list[ProviderHealth]:
+    """Lists the providers that have not answered since they last failed."""
+    return fetch_all(connection, ProviderHealth, _ONE_FAILING if key else _FAILING, {"key": key})
 
 
 def mark_down(connection: Connection, key: str, failures: int, result: Result, reason: str, seconds: float) -> None:
@@ -107,24 +122,25 @@ def mark_down(connection: Connection, key: str, failures: int, result: Result, r
 
 
 def mark_up(connection: Connection, key: str | None = None) -> int:
-    """With no key, every provider."""
+    """Clears one provider's outage or, with no key, every provider's. Returns how many there were."""
     return (connection.execute(_ONE_UP, {"key": key}) if key else connection.execute(delete(provider_health))).rowcount
 
 
 def keys_in_flight(connection: Connection) -> list[str]:
-    """One for each call. That of a dead worker drops out when its lease ends."""
+    """Lists the provider key of each running call. A dead worker's call drops out when its lease ends."""
     return list(connection.scalars(_IN_FLIGHT))
 
 
-def today(connection: Connection, purpose: str | None = None) -> Day:
+def today(connection: Connection, purpose: str | None = None) -> DailyCalls:
+    """Totals the hosted calls since midnight UTC."""
     query = _TODAY.where(_calls.purpose == purpose) if purpose else _TODAY
-    calls, cost, unpriced, reserved, usual_worst, seconds_left = connection.execute(query).one()
-    return Day(calls, cost, unpriced, reserved, usual_worst, float(seconds_left))
+    [day] = fetch_all(connection, DailyCalls, query)
+    return day
 
 
-def dearest_answer_today(connection: Connection, key: str) -> float | None:
-    dearest: float | None = connection.scalar(_DEAREST, {"key": key})
-    return dearest
+def highest_cost_today(connection: Connection, key: str) -> float | None:
+    highest: float | None = connection.scalar(_HIGHEST_COST, {"key": key})
+    return highest
 
 
 def open_call(connection: Connection, lease_seconds: float, **columns: object) -> int:
@@ -142,5 +158,8 @@ def close_call(connection: Connection, call_id: int, **columns: object) -> None:
 
 
 def fold_old_status_calls(connection: Connection) -> None:
-    """Only these grow with the clock: any other call belongs to a summary or a score. Caps read today's rows alone."""
+    """Merges the rows of live lines' calls that are over a week old.
+
+    Only these grow with the clock: any other call belongs to a summary or a score. Caps read today's rows alone.
+    """
     connection.execute(_FOLD, {"most": _FOLDED_AT_ONCE})

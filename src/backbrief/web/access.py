@@ -1,4 +1,4 @@
-"""Who gets in. The gate stands before every route, so a new one cannot be open by oversight."""
+"""Who gets in. The middleware stands before every route, so a new one cannot be open by oversight."""
 
 import re
 from collections.abc import Callable
@@ -32,10 +32,10 @@ CurrentArchive = Annotated[Archive, Depends(current_archive)]
 
 
 def needs(scope: Scope) -> params.Depends:
-    """A dependency for a router, or for one route that needs more than its router does."""
+    """Makes a dependency that requires a scope, for a router or for one route."""
     enough = {scope, Scope.ADMIN} | ({Scope.READ} if scope is Scope.METRICS else set())
 
-    # The second argument only tells OpenAPI of the token: the gate has checked it.
+    # The second argument only tells OpenAPI of the token: the middleware has checked it.
     async def check(request: Request, _scheme: Annotated[object, Security(HTTPBearer(auto_error=False))]) -> None:
         if (granted := request.state.granted) not in enough:
             raise HTTPException(403, f"This needs a token with the scope {scope}, and this one has {granted}.")
@@ -58,7 +58,7 @@ def _api_caller(archive: Archive, request: Request) -> str | None:
     return None if request.scope["path"] == HEALTH_PATH else bearer_scope(archive, request)
 
 
-class Gate:
+class AccessMiddleware:
     """Checks the Host header, the caller and the stated size, in that order, before a byte of the body is read."""
 
     def __init__(
@@ -88,7 +88,7 @@ class Gate:
         _check_size(int(request.headers.get("content-length", 0)), self._max_bytes)
 
     def _open(self) -> Archive:
-        """An edit of the config holds from the next request. Until then the archive keeps its redactor."""
+        """Opens the archive with the current config. While that is unchanged, the archive keeps its redactor."""
         settings = load_settings()
         if self._archive is None or self._archive.settings != settings:
             self._archive = open_archive(settings)
@@ -114,7 +114,7 @@ def _check_size(size: int, max_bytes: int) -> None:
 
 
 def _bounded(receive: Receive, max_bytes: int) -> Receive:
-    """For a body that is sent in chunks, and states no size."""
+    """Limits a body that is sent in chunks, and states no size."""
     size = 0
 
     async def counting() -> Message:

@@ -6,7 +6,7 @@ from importlib.metadata import version
 from fastapi import FastAPI
 
 from backbrief.schemas.api import ErrorBody
-from backbrief.web.access import HEALTH_PATH, Gate, needs
+from backbrief.web.access import HEALTH_PATH, AccessMiddleware, needs
 from backbrief.web.errors import handle_errors
 from backbrief.web.headers import SecurityHeaders
 from backbrief.web.pages.site import Pages
@@ -16,7 +16,7 @@ _UPLOADS_AT_ONCE = 2
 
 
 def create_app() -> FastAPI:
-    """It serves the archive that the environment and the config file name."""
+    """Builds the app that serves the archive that the environment and the config file name."""
     app = FastAPI(
         title="Backbrief",
         version=version("backbrief"),
@@ -26,7 +26,7 @@ def create_app() -> FastAPI:
     )
     app.state.upload_slots = asyncio.Semaphore(_UPLOADS_AT_ONCE)
     # The last that is added sees a request first.
-    app.add_middleware(Gate)
+    app.add_middleware(AccessMiddleware)
     app.add_middleware(Pages)
     app.add_middleware(SecurityHeaders)
     handle_errors(app)

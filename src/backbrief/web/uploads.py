@@ -42,7 +42,7 @@ async def take_upload(request: Request, model: type[Body], take: Callable[[Archi
 
 
 async def small_body(request: Request, model: type[Body], max_bytes: int) -> Body:
-    """For a caller who must not wait behind uploads. No body at all is an empty object."""
+    """Parses a small body without waiting behind uploads. No body at all is an empty object."""
     body = bytearray()
     async for chunk in request.stream():
         body += chunk
@@ -52,7 +52,7 @@ async def small_body(request: Request, model: type[Body], max_bytes: int) -> Bod
 
 
 def described(path: str, model: type[BaseModel]) -> dict[str, Any]:
-    """The OpenAPI request body of a POST route that calls `take_upload`."""
+    """Returns the OpenAPI request body of a POST route that calls `take_upload`."""
     place = f"#/paths/{path.replace('/', '~1')}/post/requestBody/content/application~1json/schema"
     schema = model.model_json_schema(ref_template=place.replace("{", "{{").replace("}", "}}") + "/$defs/{model}")
     return {"requestBody": {"required": True, "content": {"application/json": {"schema": schema}}}}
@@ -86,5 +86,5 @@ def _parsed(model: type[Body], body: bytes | bytearray) -> Body:
 
 
 def _values_in(json: bytes | bytearray) -> int:
-    """At most: these marks count inside a string too."""
+    """Counts a JSON text's values, at most: these marks count inside a string too."""
     return sum(map(json.count, b",[{"))

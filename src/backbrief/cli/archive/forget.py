@@ -5,27 +5,27 @@ from typing import Any
 
 import click
 
-from backbrief.admin import forget as forgetting
+from backbrief.admin.forget import describe, forget
 from backbrief.cli.connect import local_archive
 from backbrief.cli.output import json_option, say, say_json, warn
 from backbrief.core.text import counted, one_line
 from backbrief.schemas.errors import BackbriefError
 
 
-@click.command()
+@click.command("forget")
 @click.argument("session")
 @click.option("--yes", "-y", is_flag=True, help="Do not ask first.")
 @json_option
-def forget(session: str, yes: bool, as_json: bool) -> None:
+def forget_command(session: str, yes: bool, as_json: bool) -> None:
     """Remove SESSION and its subagents from the archive, and keep them out of later imports and pushes.
 
     This cannot be undone. It asks first only on a terminal. The harness's own transcript is left where it is.
     """
     archive = local_archive()
-    about = forgetting.describe(archive, session)
+    about = describe(archive, session)
     if not yes and sys.stdin.isatty():
         _confirm(about)
-    result = forgetting.forget(archive, about["id"])
+    result = forget(archive, about["id"])
     if as_json:
         say_json(result)
     else:

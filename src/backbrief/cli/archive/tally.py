@@ -34,7 +34,10 @@ def require_files(tally: Mapping[str, Any]) -> None:
 
 
 def tally_of(files: Sequence[TalliedFile], paths: Sequence[Path], mistaken: str = NO_KNOWN_HARNESS) -> dict[str, Any]:
-    """In the shape of `--json`. A file that is no transcript has the error `mistaken`, if it is one of `paths`."""
+    """Totals the files in the shape of `--json`.
+
+    A file that is no transcript has the error `mistaken`, if it is one of `paths`.
+    """
     sessions: dict[str, set[UUID]] = defaultdict(set)
     named, errors, passed_over, events = {path.resolve() for path in paths}, [], Counter[str](), 0
     for file in files:

@@ -1,4 +1,4 @@
-"""`backbrief summarize-eval`. What needs the archive is in `eval_runs`, which `--references` never imports."""
+"""`backbrief summarize-eval`. What needs the archive is in `runs`, which `--references` never imports."""
 
 import math
 from pathlib import Path

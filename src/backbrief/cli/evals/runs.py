@@ -24,7 +24,7 @@ _LINES_IN_A_LOG = 10
 
 
 def run(settings: Settings, cases: Path | int, *, judge: bool, compare: Sequence[str]) -> Report:
-    """`cases` is where golden cases are, or the size of a sample."""
+    """Starts an eval run and follows it. `cases` is where golden cases are, or the size of a sample."""
     archive = local_archive(settings)
     if isinstance(cases, int):
         draft = runs.draft_sample(archive, cases, judge=judge, compare=compare)

@@ -95,7 +95,7 @@ def _report(settings: Settings) -> None:
 
 
 def _report_link(settings: Settings, command: list[str]) -> None:
-    """Never from the background, whose output is a log."""
+    """Prints a login link, but never from the background, whose output is a log."""
     from sqlalchemy.exc import SQLAlchemyError
 
     from backbrief.auth.logins import LINK_MINUTES, login_link
@@ -132,7 +132,7 @@ def _database(settings: Settings) -> str:
 
 
 def _program_name() -> str:
-    """`make up` runs it from a virtual environment that is not on the PATH."""
+    """Returns how to run this program: `make up` runs it from a virtual environment that is not on the PATH."""
     script, found = Path(sys.executable).with_name("backbrief"), shutil.which("backbrief")
     return str(script) if script.exists() and not (found and script.samefile(found)) else "backbrief"
 

@@ -5,13 +5,13 @@ import os
 import signal
 
 from backbrief.client.folders import project_at
-from backbrief.endpoints import READS, ask
+from backbrief.endpoints import ENDPOINTS, ask
 from backbrief.local.state import running_fleet
 from backbrief.settings import load_settings
 
 MAX_TOKENS = 2_000
 """At most 6,000 characters. Claude Code takes 10,000."""
-_PATIENCE_SECONDS = 2
+_TIMEOUT_SECONDS = 2
 
 
 def brief(data: bytes) -> None:
@@ -23,9 +23,9 @@ def brief(data: bytes) -> None:
         return
     place = project_at(event["cwd"], settings.config)
     if settings.archive_url is None:
-        _ = READS["context"].function  # loads the database's libraries, which is no wait for the archive
+        _ = ENDPOINTS["context"].function  # loads the database's libraries, which is no wait for the archive
     signal.signal(signal.SIGALRM, lambda *_: os._exit(0))
-    signal.alarm(_PATIENCE_SECONDS)
+    signal.alarm(_TIMEOUT_SECONDS)
     text = ask(settings, "context", max_tokens=MAX_TOKENS, **place)["text"]
     signal.alarm(0)
     print(json.dumps({"hookSpecificOutput": {"hookEventName": "SessionStart", "additionalContext": text}}), flush=True)

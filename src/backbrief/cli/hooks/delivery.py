@@ -39,7 +39,7 @@ def handle(event: bytes, fired_at: float) -> None:
 
 
 def _is_taken_by_fleet(home: Path, note: Note, spooled: Path) -> bool:
-    """A running fleet has loaded all that delivery needs, which would take this process a second or two."""
+    """Hands the spool to a running fleet, which has loaded all that delivery needs. Returns whether it took it."""
     if os.environ.get("BACKBRIEF_URL") or not is_listening(home):
         return False
     with suppress(OSError):
@@ -52,14 +52,14 @@ def _is_taken_by_fleet(home: Path, note: Note, spooled: Path) -> bool:
 
 
 def _may_hold_our_secret(transcript: Path) -> bool:
-    """This process has the agent's environment, so it can redact values of which the fleet knows nothing."""
+    """Says whether this process, with the agent's environment, may know a secret that the fleet does not."""
     pieces = [max(_NEVER_ESCAPED.findall(value), key=len, default="").encode() for value in secret_values(os.environ)]
     with transcript.open("rb") as lines:
         return bool(pieces) and any(piece in line for line in lines for piece in pieces)
 
 
 def _deliver(spool: Spool) -> None:
-    """Each side is imported only now: a machine that pushes may lack the server's libraries."""
+    """Delivers the spool. Each side is imported only now: a machine that pushes may lack the server's libraries."""
     settings = load_settings()
     if settings.archive_url:
         from backbrief.client.hooks import send_notes

@@ -63,7 +63,7 @@ class _Panes:
             self.trouble = BackbriefError("No tmux server is running.")
 
     def look_once(self, settings: Settings) -> None:
-        """Twice, in truth: only a second look tells a pane that prints from one that has paused."""
+        """Looks at the panes twice: only a second look tells a pane that prints from one that has paused."""
         self.look(settings)
         time.sleep(0 if self.trouble else PAUSE_SECONDS)
         self.look(settings)
@@ -89,7 +89,10 @@ def _until_stopped(panes: _Panes | None) -> Iterator[None]:
 
 
 def _refresh(console: Console, panes: _Panes | None) -> None:
-    """It outlasts an archive that is away, and says so meanwhile. With no terminal it only watches the panes."""
+    """Redraws the view until it is stopped.
+
+    It outlasts an archive that is away, and says so meanwhile. With no terminal it only watches the panes.
+    """
     said = None
     with Live(console=console, screen=console.is_terminal, auto_refresh=False, transient=True) as screen:
         while True:
@@ -117,7 +120,10 @@ def _processes(settings: Settings) -> list[LiveProcess]:
 
 
 def _bring_transcripts_up_to_date(settings: Settings) -> None:
-    """Beat does this every few seconds, but a single look should not miss what was imported a moment ago."""
+    """Updates the lines that come from transcripts.
+
+    Beat does this every few seconds, but a single look should not miss what was imported a moment ago.
+    """
     if not settings.archive_url:
         from backbrief.context import open_archive
         from backbrief.live.transcripts import tend_live

@@ -17,7 +17,10 @@ _TIMEOUT_SECONDS = 15
 
 
 def deliverer() -> Deliver:
-    """Each side is imported only when used: a machine that sends may lack the server's libraries."""
+    """Returns the function that delivers a snapshot.
+
+    Each side is imported only when used: a machine that sends may lack the server's libraries.
+    """
 
     @cache
     def remote() -> "RemoteArchive":
@@ -37,7 +40,7 @@ def deliverer() -> Deliver:
 
 
 def describe(error: Exception) -> str:
-    """Only our own messages are quoted: another's might hold text of the screen."""
+    """Words a failed delivery. Only our own messages are quoted: another's might hold text of the screen."""
     if isinstance(error, BackbriefError):
         return str(error)
     if type(error).__name__ in ("OperationalError", "ProgrammingError"):

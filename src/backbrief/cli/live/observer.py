@@ -30,7 +30,7 @@ def main() -> None:
 
 
 def _settings() -> Settings | None:
-    """A config that is being edited is often broken for a while, and the command may run for days."""
+    """Loads the settings, outlasting a config that is broken while it is edited: the command may run for days."""
     try:
         return load_settings()
     except ConfigError as error:

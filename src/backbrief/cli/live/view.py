@@ -23,7 +23,7 @@ _INDENT = "  "
 def view(
     processes: Sequence[LiveProcess], now: datetime, width: int, height: int | None = None, trouble: str | None = None
 ) -> Group:
-    """Those that do not fit the height are counted at the bottom."""
+    """Draws the processes. Those that do not fit the height are counted at the bottom."""
     console, has_hosts = Console(width=width), len({process.host for process in processes}) > 1
     rows = list(Text(printable(trouble), "red").wrap(console, width)) if trouble else []
     for index, process in enumerate(processes):

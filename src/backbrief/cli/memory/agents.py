@@ -9,9 +9,9 @@ from backbrief.cli.connect import read
 from backbrief.cli.errors import explain
 from backbrief.cli.options import Count
 from backbrief.cli.output import json_option, say, say_json, settings_with_notice
-from backbrief.client import skill as skill_files
 from backbrief.client.folders import project_at
 from backbrief.client.hook_settings import usual_settings_file
+from backbrief.client.skill import install_skill
 from backbrief.endpoints import ask
 from backbrief.schemas.errors import BackbriefError
 from backbrief.schemas.views import BRIEFING_TOKENS
@@ -69,7 +69,7 @@ def skill() -> None:
 @json_option
 def install(folder: Path, force: bool, as_json: bool) -> None:
     """Copy the `backbrief` skill and the `summarizer` subagent into an agent's folder."""
-    paths = skill_files.install(folder.expanduser(), force=force)
+    paths = install_skill(folder.expanduser(), force=force)
     if as_json:
         say_json(paths)
     else:

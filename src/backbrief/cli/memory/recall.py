@@ -35,9 +35,9 @@ def recall(query: Sequence[str], project: str | None, limit: int, as_json: bool)
 @json_option
 def reindex(as_json: bool) -> None:
     """Rebuild the indexes of search and recall, and the embeddings if they are on. No fact or session changes."""
-    from backbrief.memory import reindex as reindexing
+    from backbrief.memory.reindex import rebuild_indexes
 
-    result = reindexing.reindex(local_archive(), warn)
+    result = rebuild_indexes(local_archive(), warn)
     if as_json:
         say_json(result)
         return

@@ -69,7 +69,7 @@ def _act(fact: Fact, key: str, rivals: list[str]) -> str | None:
 
 
 def _reworded(claim: str) -> str:
-    """The line starts out holding the claim. Empty if the person clears it, which goes back to the keys."""
+    """Lets the person edit a claim. Returns nothing if they clear it, which goes back to the keys."""
     import readline
 
     readline.set_startup_hook(lambda: readline.insert_text(claim))

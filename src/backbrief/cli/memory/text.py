@@ -14,7 +14,7 @@ def headline(fact: Fact) -> str:
 
 
 def origin(fact: Fact) -> str:
-    """Such as `gotcha · orchard · session 1a2b3c4d e8 · seen in 6 sessions`."""
+    """Says where a fact came from, as in `gotcha · orchard · session 1a2b3c4d e8 · seen in 6 sessions`."""
     parts = [fact["kind"], one_line(fact["project"] or "all projects", 40)]
     parts += ["stated by a person"] if fact["author"] == "person" else []
     parts += [f"session {each['session_id'][:8]} {' '.join(each['refs'][:4])}" for each in fact["sources"][:1]]

@@ -53,7 +53,7 @@ def artifact(sha: str, as_json: bool) -> None:
 
 
 def _lines(event: dict[str, Any]) -> Iterator[str]:
-    """The text is indented, so that nothing in it can pass for a heading or a mark."""
+    """Formats an event. The text is indented, so that nothing in it can pass for a heading or a mark."""
     at = event["at"] and f"{datetime.fromisoformat(event['at']).astimezone():%Y-%m-%d %H:%M:%S}"
     exit_code = None if event["exit_code"] is None else f"exit {event['exit_code']}"
     kind = (event["notice"] or event["kind"]).replace("_", " ")

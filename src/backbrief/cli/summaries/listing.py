@@ -15,7 +15,7 @@ from backbrief.schemas.errors import BackbriefError, ConfigError, NoContentError
 
 
 def _named(_context: click.Context, _parameter: click.Parameter, name: str) -> str:
-    """These could not be sent as one part of a path."""
+    """Refuses a name that could not be sent as one part of a path."""
     if not name.strip() or "/" in name:
         raise BackbriefError(f"Invalid summary id: {one_line(name, 60)!r} is no UUID.")
     return name

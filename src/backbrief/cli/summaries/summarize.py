@@ -112,7 +112,7 @@ def _due(archive: Archive, since: float | None, limit: int | None) -> list[UUID]
 
 def _prepare(archive: Archive) -> None:
     broker.require_worker(archive, "summaries")
-    calls.forget_outages(archive)
+    calls.clear_outages(archive)
 
 
 def _custom(archive: Archive, session_id: UUID, prompt: Prompt, *, force: bool, wait: bool, as_json: bool) -> None:
@@ -157,7 +157,7 @@ def _report(archive: Archive, chosen: list[UUID], *, wait: bool, as_json: bool) 
 
 
 def _dry_run(archive: Archive, chosen: list[UUID], prompt: Prompt | None, *, force: bool, as_json: bool) -> None:
-    calls.forget_outages(archive)
+    calls.clear_outages(archive)
     previewed = []
     for session_id in chosen:
         if summary := previews.dry_run(archive, session_id, force=force, prompt=prompt):

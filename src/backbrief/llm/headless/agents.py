@@ -31,7 +31,7 @@ class Agent:
 
 
 def complaint(finished: Finished) -> str:
-    """Why it failed, in its own words. Some say so in the JSON on stdout."""
+    """Returns why an agent failed, in its own words. Some say so in the JSON on stdout."""
     document = _object_in(finished.stdout) or _object_in(finished.stderr)
     error = document.get("error")
     said = error.get("message") if isinstance(error, dict) else error or document.get("result")
@@ -120,7 +120,7 @@ def _envelope(finished: Finished) -> dict[str, Any]:
 
 
 def _object_in(output: str) -> dict[str, Any]:
-    """Notices, such as of an update, may come before it."""
+    """Finds the JSON object in an agent's output. Notices, such as of an update, may come before it."""
     with suppress(ValueError, RecursionError):
         if start := re.search(r"^\{", output, re.MULTILINE):
             return dict(json.JSONDecoder().raw_decode(output, start.start())[0])

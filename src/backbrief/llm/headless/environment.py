@@ -20,7 +20,7 @@ _LOGIN_IN_URL = re.compile(r"://[^/@:\s]*:[^/@\s]+@")
 
 
 def child_environment(environ: Mapping[str, str], allowed: Collection[str]) -> dict[str, str]:
-    """`allowed` names the credentials that are meant for this program."""
+    """Returns the environment without credentials, except those that `allowed` names."""
     kept = {name: value for name, value in environ.items() if name in allowed or not _is_withheld(name, value)}
     return kept | {own_runs.VARIABLE: "1", "NO_COLOR": "1"}
 

@@ -59,7 +59,7 @@ def _start(
 
 @contextmanager
 def _ending_with_us(group: int) -> Iterator[None]:
-    """A worker that is killed keeps no deadline. Its pipe to this warden then closes, and the warden ends the group."""
+    """Ends the process group if this worker is killed: its pipe to a warden closes, and the warden ends the group."""
     command, nowhere = [sys.executable, "-I", "-S", "-c", _WARDEN, str(group)], subprocess.DEVNULL
     with subprocess.Popen(
         command, stdin=subprocess.PIPE, stdout=nowhere, stderr=nowhere, start_new_session=True

@@ -11,16 +11,19 @@ _WIDE_AT = "＠"
 
 
 def prompt_text(call: Call, *, with_system: bool = True, with_schema: bool = True) -> str:
-    """The opening also keeps a session's text from standing first, where `/` or `!` would make it a command."""
+    """Joins a call's parts under a fixed opening.
+
+    The opening also keeps a session's text from standing first, where `/` or `!` would make it a command.
+    """
     parts = [PROMPT_OPENING, call.system if with_system else ""]
-    parts += [text if role == "user" else f"You answered:\n{text}" for role, text in call.turns]
+    parts += [text if role == "user" else f"You answered:\n{text}" for role, text in call.messages]
     if with_schema and call.schema:
         parts.append(f"Reply with one JSON object and nothing else. Its schema:\n{json.dumps(call.schema)}")
     return "\n\n".join(filter(None, parts)) + "\n"
 
 
 def without_mentions(text: str) -> str:
-    """`@path` makes an agent read that file. This is for one with no known way to escape it."""
+    """Disarms each `@path`, which would make an agent read that file, for an agent with no way to escape it."""
     return _MENTION.sub(_WIDE_AT, text)
 
 

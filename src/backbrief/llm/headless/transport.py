@@ -53,7 +53,7 @@ class _Transport:
 
 
 def resolve_headless(entry: ProviderEntry, environ: Mapping[str, str]) -> Provider | Unusable:
-    """Looks for the program, and does not run it."""
+    """Finds the entry's program, without running it."""
     agent = AGENTS.get(entry.provider.lower(), COMMAND)
     name, *arguments = _command(entry, agent)
     model = entry.model or agent.default_model or Path(name).name

@@ -52,7 +52,7 @@ def ollama_body(model: str, call: Call, extra: Body, *, cloud: bool) -> Body:
 
 
 def _in_ollama_terms(extra: Body) -> Body:
-    """Settings written for its OpenAI-style route, which the native one would ignore."""
+    """Translates settings written for Ollama's OpenAI-style route, which the native one would ignore."""
     native = {name: value for name, value in extra.items() if name in _OLLAMA_FIELDS}
     options = {name: value for name, value in extra.items() if name not in _OLLAMA_FIELDS | _OLLAMA_FIXED}
     if effort := options.pop("reasoning_effort", None):
@@ -67,11 +67,11 @@ def _in_ollama_terms(extra: Body) -> Body:
 
 def _messages(call: Call, system: str = "") -> list[dict[str, str]]:
     opening = [{"role": "system", "content": system}] if system else []
-    return opening + [{"role": role, "content": text} for role, text in call.turns]
+    return opening + [{"role": role, "content": text} for role, text in call.messages]
 
 
 def _overlaid(ours: Body, theirs: Body) -> Body:
-    """Objects merge, and null takes a field out."""
+    """Lays one body over another: objects merge, and null takes a field out."""
     merged = dict(ours)
     for name, value in theirs.items():
         if value is None:

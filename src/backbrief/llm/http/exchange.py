@@ -24,14 +24,17 @@ logging.getLogger("httpx").setLevel(logging.WARNING)
 
 
 @dataclass(frozen=True)
-class Response:
+class HttpResponse:
     status: int
     headers: httpx.Headers
     body: bytes
 
 
-def post(url: httpx.URL, headers: dict[str, str], body: object, seconds: float, *, direct: bool) -> Response:
-    """Follows no redirect, which would carry the key and the prompt elsewhere. `direct` bars any proxy."""
+def post(url: httpx.URL, headers: dict[str, str], body: object, seconds: float, *, direct: bool) -> HttpResponse:
+    """Posts JSON and reads the reply. `direct` bars any proxy.
+
+    It follows no redirect, which would carry the key and the prompt elsewhere.
+    """
     # No compression, so that the bound on bytes is a bound on memory.
     headers = {"Content-Type": "application/json", "Accept-Encoding": "identity", "User-Agent": "backbrief", **headers}
     content = json.dumps(body, ensure_ascii=False).encode(errors="replace")
@@ -39,14 +42,16 @@ def post(url: httpx.URL, headers: dict[str, str], body: object, seconds: float, 
     with _client(url, seconds, direct) as client, closing(_Deadline(seconds)) as deadline:
         try:
             with client.stream("POST", url, headers=headers, content=content, extensions=deadline.hook) as stream:
-                response = Response(stream.status_code, stream.headers, _read(stream))
+                response = HttpResponse(stream.status_code, stream.headers, _read(stream))
         except httpx.ConnectTimeout:
             raise CallError(Result.ERROR, f"no connection to {url.netloc.decode()} in time", outage=True) from None
         except (httpx.ConnectError, httpx.ProxyError) as error:
             reason = f"cannot connect to {url.netloc.decode()}"
-            raise CallError(Result.ERROR, reason, str(error), brief=True, outage=True) from None
+            raise CallError(Result.ERROR, reason, str(error), transient=True, outage=True) from None
         except httpx.TransportError as error:
-            lost = CallError(Result.ERROR, "the connection broke", str(error), brief=True, outage=True, usage=Usage())
+            lost = CallError(
+                Result.ERROR, "the connection broke", str(error), transient=True, outage=True, usage=Usage()
+            )
             raise (late if deadline.cut or isinstance(error, httpx.TimeoutException) else lost) from None
         if deadline.cut:
             raise late
@@ -64,7 +69,10 @@ def _client(url: httpx.URL, seconds: float, direct: bool) -> httpx.Client:
 
 @cache
 def _tls(scheme: str) -> ssl.SSLContext:
-    """Loading the certificates takes longer than all the rest of a call, and plain HTTP needs none."""
+    """Makes the TLS context once.
+
+    Loading the certificates takes longer than all the rest of a call, and plain HTTP needs none.
+    """
     return httpx.create_ssl_context() if scheme == "https" else ssl.SSLContext(ssl.PROTOCOL_TLS_CLIENT)
 
 

@@ -1,4 +1,4 @@
-"""Reads a provider's error: is it brief, is it the provider's fault, and how long should the next call wait?"""
+"""Reads a provider's error: is it transient, is it the provider's fault, and how long should the next call wait?"""
 
 import json
 import re
@@ -8,7 +8,7 @@ from datetime import UTC, datetime
 from email.utils import parsedate_to_datetime
 from typing import Any
 
-from backbrief.llm.http.exchange import Response
+from backbrief.llm.http.exchange import HttpResponse
 from backbrief.llm.provider import CallError, Usage
 from backbrief.schemas.llm import Result
 
@@ -24,14 +24,14 @@ _MEANINGS = {401: "the key was refused", 402: "out of credit", 404: "no such mod
 
 
 def error_in(document: dict[str, Any]) -> object:
-    """Some servers report a failure with status 200, at the top or in the first choice."""
+    """Finds the failure that some servers report with status 200, at the top or in the first choice."""
     choices = document.get("choices")
     first = choices[0] if isinstance(choices, list) and choices and isinstance(choices[0], dict) else {}
     ended_badly = "the model failed part way" if first.get("finish_reason") == "error" else None
     return document.get("error") or first.get("error") or ended_badly
 
 
-def classify(response: Response, error: object, *, dialect: str, local: bool) -> CallError:
+def classify(response: HttpResponse, error: object, *, dialect: str, local: bool) -> CallError:
     fields = error if isinstance(error, dict) else {"message": error}
     words = json.dumps(error)[:_MOST_CHARS].lower()
     status, wait = response.status, _retry_after(response.headers, response.status)
@@ -46,7 +46,7 @@ def classify(response: Response, error: object, *, dialect: str, local: bool) ->
     fault.usage = Usage() if inside and status >= 500 else None
     # The message of a 401 tends to quote part of the key.
     fault.detail = "" if status == 401 else str(fields.get("message") or "")
-    fault.brief = {"true": True, "false": False}.get(response.headers.get("x-should-retry", ""), fault.brief)
+    fault.transient = {"true": True, "false": False}.get(response.headers.get("x-should-retry", ""), fault.transient)
     return fault
 
 
@@ -55,7 +55,7 @@ def _fault(status: int, words: str, wait: float | None, dialect: str, local: boo
     if status == 429 and (_MONEY.search(words) or (dialect == "anthropic" and wait is None and not local)):
         return CallError(Result.ERROR, "HTTP 429, out of credit or past a spending limit", outage=True)
     if local and (status == 429 or (status == 503 and (dialect == "ollama" or wait or _QUEUE.search(words)))):
-        return CallError(Result.BUSY, f"busy (HTTP {status})", brief=True)
+        return CallError(Result.BUSY, f"busy (HTTP {status})", transient=True)
     too_long = _TOO_LONG.search(words) or (dialect == "ollama" and status == 400 and "context" in words)
     if status == 413 or (too_long and status not in _MEANINGS):
         return CallError(Result.OVERFLOW, OVERFLOW)
@@ -63,8 +63,8 @@ def _fault(status: int, words: str, wait: float | None, dialect: str, local: boo
         return CallError(Result.REFUSED, "HTTP 403, the prompt was refused")
     if status < 400:
         return CallError(Result.ERROR, f"{reason}, a redirect, which is never followed (check baseUrl)", outage=True)
-    brief = status in {408, 409, 429} or status >= 500 or (status == 402 and wait is not None)
-    return CallError(Result.ERROR, reason, brief=brief, outage=status not in {400, 422})
+    transient = status in {408, 409, 429} or status >= 500 or (status == 402 and wait is not None)
+    return CallError(Result.ERROR, reason, transient=transient, outage=status not in {400, 422})
 
 
 def _retry_after(headers: Mapping[str, str], status: int) -> float | None:

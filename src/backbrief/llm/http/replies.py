@@ -69,7 +69,7 @@ def _finished(text: str, end: object, usage: Usage) -> Reply:
 
 
 def _text(content: object) -> str:
-    """Content is a string, or blocks of which those of type `text` hold the answer."""
+    """Reads content that is a string, or blocks of which those of type `text` hold the answer."""
     if isinstance(content, list):
         content = "".join(str(block.get("text", "")) for block in content if _at(block, "type") == "text")
     return content.strip() if isinstance(content, str) else ""

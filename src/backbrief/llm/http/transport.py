@@ -7,7 +7,7 @@ from typing import Any
 import httpx
 
 from backbrief.llm.http import bodies, replies
-from backbrief.llm.http.exchange import Response, post
+from backbrief.llm.http.exchange import HttpResponse, post
 from backbrief.llm.http.faults import classify, error_in
 from backbrief.llm.presets import Preset
 from backbrief.llm.provider import Call, CallError, Reply, Usage
@@ -66,7 +66,7 @@ class HttpTransport:
             return {"x-api-key": self.key, "anthropic-version": _ANTHROPIC_VERSION}
         return {"Authorization": f"Bearer {self.key}"} if self.key else {}
 
-    def _document(self, response: Response) -> dict[str, Any]:
+    def _document(self, response: HttpResponse) -> dict[str, Any]:
         text = response.body.decode("utf-8-sig", errors="replace")
         try:
             document = json.loads(text)
@@ -80,7 +80,7 @@ class HttpTransport:
         elif failed:
             error = "" if text.lstrip().startswith("<") else text  # a page of HTML is no reason
         else:
-            raise CallError(Result.ERROR, "the reply is not a JSON object", brief=True, outage=True, usage=Usage())
+            raise CallError(Result.ERROR, "the reply is not a JSON object", transient=True, outage=True, usage=Usage())
         raise classify(response, error, dialect=self.preset.dialect, local=self.local)
 
 

@@ -13,7 +13,7 @@ router = APIRouter()
 
 @cache
 def asset_url(name: str) -> str:
-    """It changes with the file, so a browser may keep what it gets for good."""
+    """Returns an asset's address, which changes with the file, so that a browser may keep it for good."""
     return f"/static/{name}?v={sha256(_content(name)).hexdigest()[:10]}"
 
 

@@ -39,7 +39,7 @@ class Chart:
 
 
 def colours_for(shares: Sequence[Share]) -> dict[str, str]:
-    """For those that have the most of the cost or of the tokens. The others share a grey."""
+    """Assigns colours to the shares with the most cost or tokens. The others share a grey."""
     cost, tokens = sum(each.cost_usd or 0 for each in shares), sum(each.input + each.output for each in shares)
 
     def weight(share: Share) -> float:
@@ -52,7 +52,7 @@ def colours_for(shares: Sequence[Share]) -> dict[str, str]:
 def stacked(
     columns: Sequence[Column], by: Period, colours: Mapping[str, str], spell: Callable[[float], str], span: int = 1
 ) -> Chart | None:
-    """None if there is nothing to draw. `span` is how many periods each column holds already."""
+    """Lays out a chart, or returns None if there is nothing to draw. `span` is how many periods a column holds."""
     size, groups = _grouped(columns, by, span)
     shown = [(label, _pooled(group, colours)) for label, group in groups]
     if not (highest := max((sum(values.values()) for _, values in shown), default=0)):

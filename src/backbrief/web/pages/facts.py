@@ -8,21 +8,21 @@ from backbrief.memory import views
 from backbrief.schemas.fact import FactStatus
 from backbrief.schemas.summary import FactKind
 from backbrief.sessions import browsing
-from backbrief.web.pages.visit import Chosen, CurrentVisit, render
+from backbrief.web.pages.visit import CurrentVisit, PageQuery, render
 
 _FACTS_A_PAGE = 15
 
 router = APIRouter()
 
 
-class _Facts(Chosen):
+class _FactsQuery(PageQuery):
     status: FactStatus = FactStatus.PROPOSED
     project: str | None = None
     q: str = ""
 
 
 @router.get("/facts")
-def facts(visit: CurrentVisit, chosen: Annotated[_Facts, Query()]) -> Response:
+def facts(visit: CurrentVisit, chosen: Annotated[_FactsQuery, Query()]) -> Response:
     archive, offset = visit.archive, (chosen.page - 1) * _FACTS_A_PAGE
     found = (
         views.recall(archive, query=chosen.q, project=chosen.project, limit=_FACTS_A_PAGE)

@@ -4,20 +4,20 @@ from fastapi import APIRouter, Response
 
 from backbrief.admin import views
 from backbrief.core.evals.markdown import case_table, closing_lines
-from backbrief.evals import views as evals
+from backbrief.evals.views import report, runs
 from backbrief.web.pages.visit import CurrentVisit, render
 
 router = APIRouter()
 
 
 @router.get("/evals")
-def runs(visit: CurrentVisit) -> Response:
-    return render(visit, "evals.html", runs=evals.runs(visit.archive))
+def evals_page(visit: CurrentVisit) -> Response:
+    return render(visit, "evals.html", runs=runs(visit.archive))
 
 
 @router.get("/evals/{run}")
-def report(visit: CurrentVisit, run: str) -> Response:
-    found = evals.report(visit.archive, run=run)
+def eval_page(visit: CurrentVisit, run: str) -> Response:
+    found = report(visit.archive, run=run)
     headings, rows = case_table(found)
     return render(visit, "eval.html", report=found, headings=headings, rows=rows, closing=list(closing_lines(found)))
 

@@ -14,12 +14,12 @@ from backbrief.schemas.browsing import OutcomeName
 from backbrief.schemas.errors import BackbriefError
 from backbrief.schemas.usage import ChartedUsage, Period, Share, Split, When
 from backbrief.sessions import browsing
-from backbrief.usage import compare as comparing
 from backbrief.usage import outcomes
-from backbrief.usage import report as usage
+from backbrief.usage.compare import choices, compare
+from backbrief.usage.report import chart_period, charted, usage
 from backbrief.web.pages import charts
 from backbrief.web.pages.templating import dollars, short_count
-from backbrief.web.pages.visit import Chosen, CurrentVisit, Visit, render
+from backbrief.web.pages.visit import CurrentVisit, PageQuery, Visit, render
 
 _SESSIONS_A_PAGE = 25
 _ALL_TIME = "all"
@@ -28,7 +28,7 @@ _OUTCOME_COLOURS = {name: name for name in get_args(OutcomeName)}
 router = APIRouter()
 
 
-class _Usage(Chosen):
+class _UsageQuery(PageQuery):
     view: Literal["usage", "summaries", "csv"] = "usage"
     by: Period = "day"
     split: Split = "model"
@@ -44,7 +44,7 @@ class _Usage(Chosen):
 
     @property
     def span(self) -> str:
-        """Whoever looks for a session may want any, and a chart is of lately."""
+        """The span to show: by default all time for a list of sessions, and the recent past for a chart."""
         if self.since or self.until:
             return self.since or _ALL_TIME
         return "48" if self.by == "hour" else _ALL_TIME if self.view == "summaries" else "30d"
@@ -59,10 +59,10 @@ class _Usage(Chosen):
 
     def window(self, visit: Visit) -> Window:
         asked = Window.of(self.by, visit.tz, self.start, self.until)
-        return Window.of(usage.chart_period(visit.archive, asked, charts.MOST_BARS), visit.tz, self.start, self.until)
+        return Window.of(chart_period(visit.archive, asked, charts.MOST_BARS), visit.tz, self.start, self.until)
 
 
-class _Sides(Chosen):
+class _CompareQuery(PageQuery):
     a: str | None = None
     b: str | None = None
     picking: bool = False
@@ -71,15 +71,15 @@ class _Sides(Chosen):
 
 
 @router.get("/usage")
-def usage_or_summaries(visit: CurrentVisit, chosen: Annotated[_Usage, Query()]) -> Response:
+def usage_or_summaries(visit: CurrentVisit, chosen: Annotated[_UsageQuery, Query()]) -> Response:
     if chosen.view == "summaries":
         return _summaries(visit, chosen)
     if chosen.view == "csv":
-        report = usage.usage(visit.archive, by=chosen.by, **chosen.arguments(visit, "split"))
+        report = usage(visit.archive, by=chosen.by, **chosen.arguments(visit, "split"))
         saved = {"Content-Disposition": 'attachment; filename="usage.csv"'}
         return Response(csv_text(report), media_type="text/csv", headers=saved)
     filters = Filters(project=chosen.project, harness=chosen.harness, host=chosen.host)
-    drawn = usage.charted(visit.archive, chosen.window(visit), chosen.split, filters, charts.MOST_BARS)
+    drawn = charted(visit.archive, chosen.window(visit), chosen.split, filters, charts.MOST_BARS)
     report = drawn.report
     colours = _OUTCOME_COLOURS if chosen.split == "outcome" else charts.colours_for(report.shares)
     return render(
@@ -104,7 +104,7 @@ def _chart(
     return charts.stacked(columns, drawn.report.by, colours, spell, drawn.periods_a_bar)
 
 
-def _summaries(visit: Visit, chosen: _Usage) -> Response:
+def _summaries(visit: Visit, chosen: _UsageQuery) -> Response:
     archive, arguments = visit.archive, chosen.arguments(visit, "outcome", "provider", "unverified")
     by = arguments["by"] = chosen.window(visit).by
     query, offset = chosen.q.strip(), (chosen.page - 1) * _SESSIONS_A_PAGE
@@ -126,11 +126,11 @@ def _summaries(visit: Visit, chosen: _Usage) -> Response:
 
 
 @router.get("/compare")
-def compare(visit: CurrentVisit, chosen: Annotated[_Sides, Query()]) -> Response:
+def compare_page(visit: CurrentVisit, chosen: Annotated[_CompareQuery, Query()]) -> Response:
     comparison, problem = None, ""
     if chosen.a and (chosen.b or not chosen.picking):
         try:
-            comparison = comparing.compare(visit.archive, a=chosen.a, b=chosen.b, project=chosen.project, tz=visit.tz)
+            comparison = compare(visit.archive, a=chosen.a, b=chosen.b, project=chosen.project, tz=visit.tz)
         except BackbriefError as error:  # shown beside the form, where it can be mended
             problem = str(error)
     return render(
@@ -139,7 +139,7 @@ def compare(visit: CurrentVisit, chosen: Annotated[_Sides, Query()]) -> Response
         400 if problem else 200,
         chosen=chosen,
         facets=browsing.facets(visit.archive),
-        choices=None if comparison else comparing.choices(visit.archive),
+        choices=None if comparison else choices(visit.archive),
         comparison=comparison,
         problem=problem,
         wording=wording,

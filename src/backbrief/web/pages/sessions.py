@@ -12,14 +12,14 @@ from backbrief.core.summary.markdown import coverage_text
 from backbrief.schemas.summary import LISTS, Coverage
 from backbrief.sessions import browsing, views
 from backbrief.web.pages.templating import EVENTS_A_PAGE
-from backbrief.web.pages.visit import Chosen, CurrentVisit, render
+from backbrief.web.pages.visit import CurrentVisit, PageQuery, render
 
 _CHARS_A_PAGE = 200_000
 
 router = APIRouter()
 
 
-class _Origin(Chosen):
+class _ArtifactQuery(PageQuery):
     """The event to lead back to: many can share one artifact."""
 
     session: UUID | None = None
@@ -27,7 +27,7 @@ class _Origin(Chosen):
 
 
 @router.get("/sessions/{session:path}")
-def session_page(visit: CurrentVisit, session: str, chosen: Annotated[Chosen, Query()]) -> Response:
+def session_page(visit: CurrentVisit, session: str, chosen: Annotated[PageQuery, Query()]) -> Response:
     archive = visit.archive
     outline = browsing.outline(archive, session=session)
     name, first = str(outline.id), (chosen.page - 1) * EVENTS_A_PAGE + 1
@@ -50,7 +50,7 @@ def session_page(visit: CurrentVisit, session: str, chosen: Annotated[Chosen, Qu
 
 
 @router.get("/artifacts/{sha}")
-def artifact_page(visit: CurrentVisit, sha: str, chosen: Annotated[_Origin, Query()]) -> Response:
+def artifact_page(visit: CurrentVisit, sha: str, chosen: Annotated[_ArtifactQuery, Query()]) -> Response:
     artifact, end = views.artifact(visit.archive, sha=sha), chosen.page * _CHARS_A_PAGE
     text, more = artifact.content[end - _CHARS_A_PAGE : end], len(artifact.content) > end
     return render(visit, "artifact.html", artifact=artifact, text=text, chosen=chosen, has_more=more)

@@ -9,7 +9,7 @@ from starlette.types import ASGIApp, Receive, Scope, Send
 from backbrief.auth import logins
 from backbrief.context import Archive
 from backbrief.schemas import api
-from backbrief.web.access import CHALLENGE, Gate, bearer_scope, needs
+from backbrief.web.access import CHALLENGE, AccessMiddleware, bearer_scope, needs
 from backbrief.web.errors import EXPECTED, response_to
 from backbrief.web.pages import actions, assets, cookies, facts, login, operations, reports, sessions, standup
 from backbrief.web.pages.visit import Visit, render
@@ -49,7 +49,7 @@ def _is_page(connection: Scope) -> bool:
 
 def _create_pages() -> FastAPI:
     app = FastAPI(openapi_url=None, redirect_slashes=False)
-    app.add_middleware(Gate, identify=_visitor, refuse=_error_page, max_bytes=_MAX_FORM_BYTES)
+    app.add_middleware(AccessMiddleware, identify=_visitor, refuse=_error_page, max_bytes=_MAX_FORM_BYTES)
     for kind in (*EXPECTED, Exception):
         app.add_exception_handler(kind, _error_page)
     for router in _PUBLIC:
@@ -72,7 +72,7 @@ def _visitor(archive: Archive, request: Request) -> str | None:
 
 
 def _error_page(request: Request, error: Exception) -> Response:
-    """With the status and the words that the API has for it."""
+    """Renders an error with the status and the words that the API has for it."""
     answer = response_to(error)
     message = json.loads(bytes(answer.body))["error"]["message"]
     if answer.status_code == 401:

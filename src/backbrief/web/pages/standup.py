@@ -12,25 +12,25 @@ from backbrief.live import processes
 from backbrief.schemas.standup import FINISHED, UNJUDGED
 from backbrief.schemas.views import Span
 from backbrief.sessions import browsing
-from backbrief.web.pages.visit import Chosen, CurrentVisit, render
+from backbrief.web.pages.visit import CurrentVisit, PageQuery, render
 
 _ITEMS_A_PAGE = 50
 
 router = APIRouter()
 
 
-class _Morning(Chosen):
+class _StandupQuery(PageQuery):
     hours: Span = 24
     project: str | None = None
 
 
-class _Backlog(Chosen):
+class _OpenItemsQuery(PageQuery):
     project: str | None = None
     host: str | None = None
 
 
 @router.get("/")
-def stand_up(visit: CurrentVisit, chosen: Annotated[_Morning, Query()]) -> Response:
+def stand_up(visit: CurrentVisit, chosen: Annotated[_StandupQuery, Query()]) -> Response:
     filters = Filters(project=chosen.project, since_hours=chosen.hours)
     digest = standup.digest_without_texts(visit.archive, filters, visit.tz)
     return render(
@@ -48,7 +48,7 @@ def stand_up(visit: CurrentVisit, chosen: Annotated[_Morning, Query()]) -> Respo
 
 
 @router.get("/open")
-def open_(visit: CurrentVisit, chosen: Annotated[_Backlog, Query()]) -> Response:
+def open_(visit: CurrentVisit, chosen: Annotated[_OpenItemsQuery, Query()]) -> Response:
     offset = (chosen.page - 1) * _ITEMS_A_PAGE
     found = open_items.open_items(
         visit.archive, project=chosen.project, host=chosen.host, limit=_ITEMS_A_PAGE, offset=offset

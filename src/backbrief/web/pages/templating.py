@@ -23,7 +23,7 @@ _CODE = Markup("<code>%s</code>")
 
 
 def _as_text(value: object) -> object:
-    """Every value passes here before it is escaped."""
+    """Prepares each value of a template, before it is escaped."""
     return printable(value) if isinstance(value, str) and not isinstance(value, Markup) else value
 
 
@@ -32,7 +32,7 @@ def _text(value: str) -> Markup:
 
 
 def _ref_link(ref: str, session: UUID | str) -> Markup:
-    """Events are paged by their numbers, so a reference alone tells its page."""
+    """Links a reference to its event. Events are paged by their numbers, so a reference alone tells its page."""
     if not _REF.fullmatch(ref):
         return _text(ref)
     page = (int(ref[1:]) - 1) // EVENTS_A_PAGE + 1

@@ -25,7 +25,7 @@ _ZONE_COOKIE = "backbrief_tz"
 _OWN_PATH = re.compile(r"/(?!/)[!-\[\]-~]{0,4000}")
 
 
-class Chosen(BaseModel):
+class PageQuery(BaseModel):
     """The choices that a page keeps in its address."""
 
     page: Annotated[int, Field(ge=1, le=10**6)] = 1
@@ -33,7 +33,7 @@ class Chosen(BaseModel):
     @model_validator(mode="before")
     @classmethod
     def _without_blanks(cls, given: dict[str, Any]) -> dict[str, Any]:
-        """A form sends its empty fields too."""
+        """Drops the empty fields that a form sends."""
         return {name: value for name, value in given.items() if value != ""}
 
 
@@ -59,7 +59,7 @@ class Visit:
 
     @cached_property
     def zone(self) -> tzinfo:
-        """The address's, else the browser's if the archive knows it, else the archive's own."""
+        """The time zone: the address's, else the browser's if the archive knows it, else the archive's own."""
         if named := self.request.query_params.get("tz"):
             return zone_named(named)
         try:
@@ -107,6 +107,6 @@ def render(visit: Visit, template: str, status_code: int = 200, /, **shown: Any)
 
 
 def go_to(address: str, did: str | None = None) -> Response:
-    """Only ever to this server. `did` names the notice that the next page shows."""
+    """Redirects, and only ever to this server. `did` names the notice that the next page shows."""
     address = address if _OWN_PATH.fullmatch(address) else "/"
     return RedirectResponse(f"{address}{'&' if '?' in address else '?'}did={did}" if did else address, 303)

@@ -3,7 +3,7 @@
 from fastapi import APIRouter
 
 from backbrief.schemas.api import Scope
-from backbrief.web.routes import conversations, description, facts, hooks, jobs, live, metrics, push, reads, reports
+from backbrief.web.routes import conversations, description, endpoints, facts, hooks, jobs, live, metrics, push, reports
 
 ROUTERS: list[tuple[APIRouter, Scope]] = [
     (conversations.router, Scope.APP),
@@ -16,5 +16,5 @@ ROUTERS: list[tuple[APIRouter, Scope]] = [
     (push.router, Scope.PUSH),
     (reports.router, Scope.ADMIN),
     # Last, since its routes end in names that would swallow the routes above.
-    (reads.router, Scope.READ),
+    (endpoints.router, Scope.READ),
 ]

@@ -1,4 +1,4 @@
-"""The writes that go with the stand-up and with comparisons. Their reads are among `READS`."""
+"""The writes that go with the stand-up and with comparisons. What only reads is among `ENDPOINTS`."""
 
 from fastapi import APIRouter
 from pydantic import BaseModel

@@ -1,4 +1,4 @@
-"""One provider's turn at one question: its calls, their retries and their cost."""
+"""Runs one provider's attempt at one question: its calls, their retries and their cost."""
 
 import json
 import time
@@ -8,7 +8,7 @@ from typing import Generic
 from tenacity import RetryCallState, Retrying, retry_if_exception, wait_exponential, wait_random
 
 from backbrief.llm.answers import read_answer
-from backbrief.llm.gate import Gate, NotNowError, Slip
+from backbrief.llm.gate import CallRecord, Gate, NotNowError
 from backbrief.llm.prices import price
 from backbrief.llm.provider import Call, CallError, Provider, Usage
 from backbrief.llm.reasons import safe_reason
@@ -25,7 +25,7 @@ _FRAMING_TOKENS = 1000
 
 
 @dataclass
-class Turn(Generic[T]):
+class AttemptRunner(Generic[T]):
     provider: Provider
     call: Call
     answer_type: type[T]
@@ -37,33 +37,33 @@ class Turn(Generic[T]):
     down_seconds: float | None = None
     held_back: bool = False
     """The gate kept the call from being made."""
-    _slips: list[Slip] = field(default_factory=list)
+    _records: list[CallRecord] = field(default_factory=list)
     _fault: CallError | None = None
     _seconds_in_calls: float = 0
-    _again: bool = False
+    _will_retry: bool = False
 
-    def take(self) -> Attempt:
+    def run(self) -> Attempt:
         started = time.monotonic()
         result, reason = self._outcome()
-        usages = [slip.usage for slip in self._slips if slip.usage]
-        costs = [slip.cost_usd for slip in self._slips if slip.usage and slip.cost_usd is not None]
+        usages = [record.usage for record in self._records if record.usage]
+        costs = [record.cost_usd for record in self._records if record.usage and record.cost_usd is not None]
         return Attempt(
             provider=self.provider.name,
             model=self.provider.model,
             result=result,
             reason=reason,
             duration_ms=round((time.monotonic() - started) * 1000),
-            tries=len(self._slips),
+            tries=len(self._records),
             input_tokens=_known_sum([usage.all_input for usage in usages]),
             output_tokens=_known_sum([usage.output for usage in usages]),
             cost_usd=sum(costs) if costs else None,
-            correction=len(self.call.turns) > 1,
+            correction=len(self.call.messages) > 1,
         )
 
     def _outcome(self) -> tuple[Result, str | None]:
         if self._seconds_left() < _LEAST_SECONDS_LEFT:
             return Result.SKIPPED, "the chain ran out of time"
-        retry = retry_if_exception(lambda error: isinstance(error, CallError) and self._again)
+        retry = retry_if_exception(lambda error: isinstance(error, CallError) and self._will_retry)
         try:
             self.answer = Retrying(retry=retry, wait=self._pause, reraise=True)(self._try_once)
         except NotNowError as refusal:
@@ -72,15 +72,15 @@ class Turn(Generic[T]):
             self.down_seconds = refusal.seconds if refusal.result is Result.DOWN else None
             return refusal.result, refusal.reason
         except CallError as fault:
-            self.down_seconds = self._slips[-1].down_seconds
+            self.down_seconds = self._records[-1].down_seconds
             if fault.result is Result.BUSY:
                 self.wait_seconds = max(fault.retry_after or 0, BUSY_WAIT_SECONDS)
             return fault.result, safe_reason(fault, self.provider, self.call)
         return Result.OK, None
 
     def _try_once(self) -> T:
-        with self.gate(self.provider, self._worst_cost()) as slip:
-            self._slips.append(slip)
+        with self.gate(self.provider, self._worst_cost()) as record:
+            self._records.append(record)
             started = time.monotonic()
             seconds = min(self.provider.timeout_seconds, max(self._seconds_left(), _LEAST_SECONDS_LEFT))
             try:
@@ -88,47 +88,50 @@ class Turn(Generic[T]):
                 answer = read_answer(reply, self.answer_type)
             except CallError as fault:
                 self._seconds_in_calls += time.monotonic() - started
-                self._note_fault(slip, fault)
+                self._record_fault(record, fault)
                 if fault.result is Result.TIMEOUT and seconds < min(self.provider.timeout_seconds, _FAIR_SECONDS):
-                    slip.outage = None  # it was the chain that ran out of time
+                    record.outage = None  # it was the chain that ran out of time
                 raise
-            self._note(slip, Result.OK, reply.usage)
-            slip.responsive = True
+            self._record_result(record, Result.OK, reply.usage)
+            record.responsive = True
             return answer
 
-    def _note_fault(self, slip: Slip, fault: CallError) -> None:
-        """Whether to retry is settled while the slot is held, so that an outage is noted before another takes it."""
+    def _record_fault(self, record: CallRecord, fault: CallError) -> None:
+        """Records a failed call, and decides whether to retry.
+
+        That is settled while the slot is held, so that an outage is recorded before another call takes it.
+        """
         self._fault = fault
-        self._note(slip, fault.result, fault.usage)
+        self._record_result(record, fault.result, fault.usage)
         pause = fault.retry_after or 0
-        self._again = (
-            fault.brief
-            and not (slip.is_probe and fault.outage)
-            and len(self._slips) < _MOST_TRIES
+        self._will_retry = (
+            fault.transient
+            and not (record.is_probe and fault.outage)
+            and len(self._records) < _MOST_TRIES
             and self._seconds_in_calls < self.provider.timeout_seconds
             and pause <= min(_MOST_PAUSE_SECONDS, self._seconds_left() - _LEAST_SECONDS_LEFT)
         )
-        slip.responsive = not fault.outage
-        if fault.outage and not self._again:
-            slip.outage = (safe_reason(fault, self.provider, self.call), fault.retry_after)
+        record.responsive = not fault.outage
+        if fault.outage and not self._will_retry:
+            record.outage = (safe_reason(fault, self.provider, self.call), fault.retry_after)
 
-    def _note(self, slip: Slip, result: Result, usage: Usage | None) -> None:
-        slip.result, slip.usage = result, usage
+    def _record_result(self, record: CallRecord, result: Result, usage: Usage | None) -> None:
+        record.result, record.usage = result, usage
         if self.provider.local or not self.provider.metered:
             return
         if usage is None:
-            slip.cost_usd = 0.0
+            record.cost_usd = 0.0
         elif usage.charged_usd is not None:
-            slip.cost_usd = usage.charged_usd
+            record.cost_usd = usage.charged_usd
         elif usage.input is not None and usage.output is not None:
             listed = self._price(usage)
-            slip.cost_usd = slip.cost_usd if listed is None else listed
+            record.cost_usd = record.cost_usd if listed is None else listed
 
     def _pause(self, state: RetryCallState) -> float:
         return max(_BACKOFF(state), (self._fault and self._fault.retry_after) or 0)
 
     def _worst_cost(self) -> float | None:
-        """No token is shorter than a byte."""
+        """Prices the call at its most: a token for each byte, and the whole output cap."""
         if self.provider.local or not self.provider.metered:
             return None
         size = len((self.call.text + json.dumps(self.call.schema)).encode(errors="replace"))

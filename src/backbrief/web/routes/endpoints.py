@@ -1,4 +1,4 @@
-"""Serves each of `READS` as a GET route."""
+"""Serves each of `ENDPOINTS` as a GET route."""
 
 import inspect
 from collections.abc import Callable
@@ -6,10 +6,10 @@ from typing import Annotated, Any
 
 from fastapi import APIRouter, Path, Query
 
-from backbrief.endpoints import READS, Read
+from backbrief.endpoints import ENDPOINTS, Endpoint
 from backbrief.web.access import CurrentArchive
 
-# A name means the same in every read, so it is explained once.
+# A name means the same in every endpoint, so it is explained once.
 _MEANINGS = {
     "project": "Only this project, by name, remote or id.",
     "harness": "Only this harness, such as `claude-code` or `codex`.",
@@ -26,27 +26,27 @@ _MEANINGS = {
 }
 
 
-def _endpoint(read: Read) -> Callable[..., Any]:
-    """The read's own function, with a signature that tells FastAPI where each argument comes from."""
-    function = read.function
+def _handler(endpoint: Endpoint) -> Callable[..., Any]:
+    """Wraps an endpoint's function in a signature that tells FastAPI where each argument comes from."""
+    function = endpoint.function
     signature = inspect.signature(function, eval_str=True)
     archive, *arguments = signature.parameters.values()
 
-    def endpoint(**given: Any) -> Any:
+    def handler(**given: Any) -> Any:
         return function(**given)
 
     def placed(argument: inspect.Parameter) -> inspect.Parameter:
-        in_path = f"{{{argument.name}}}" in read.path.replace(":path", "")
+        in_path = f"{{{argument.name}}}" in endpoint.path.replace(":path", "")
         place = Path() if in_path else Query(description=_MEANINGS.get(argument.name))
         return argument.replace(annotation=Annotated[argument.annotation, place])
 
     parameters = [archive.replace(annotation=CurrentArchive), *map(placed, arguments)]
-    endpoint.__signature__ = signature.replace(parameters=parameters)  # type: ignore[attr-defined]
-    return endpoint
+    handler.__signature__ = signature.replace(parameters=parameters)  # type: ignore[attr-defined]
+    return handler
 
 
 router = APIRouter(tags=["read"])
 
 # The first route that fits is taken, so `/api/summaries/digest` must come before `/api/summaries/{summary}`.
-for _name, _read in sorted(READS.items(), key=lambda item: ("{" in item[1].path, -item[1].path.count("/"))):
-    router.get(_read.path, name=_name, description=inspect.getdoc(_read.function))(_endpoint(_read))
+for _name, _endpoint in sorted(ENDPOINTS.items(), key=lambda item: ("{" in item[1].path, -item[1].path.count("/"))):
+    router.get(_endpoint.path, name=_name, description=inspect.getdoc(_endpoint.function))(_handler(_endpoint))
