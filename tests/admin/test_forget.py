@@ -13,7 +13,7 @@ from backbrief.ledger.filters import Filters
 from backbrief.schemas.job import JobKind
 from backbrief.schemas.summary import CODING_SESSION, summary_uuid
 from backbrief.search.find import search
-from backbrief.sessions.listing import card_view
+from backbrief.sessions.listing import summarized_card
 from backbrief.store.tables import metadata
 from backbrief.summaries import queries as summaries
 from tests.support.claude_code import Transcript
@@ -72,7 +72,7 @@ def test_one_fork_takes_the_history_over(archive, take_in, sql):
     first = original.wait(minutes=1).fork().prompt("One way")
     second = original.wait(minutes=1).fork().prompt("Another way")
     session, heir, other = take_in(original, first, second)
-    assert card_view(archive, heir).card.metrics.tool_calls == 0
+    assert summarized_card(archive, heir).metrics.tool_calls == 0
 
     printed = backbrief("forget", session).stdout
 

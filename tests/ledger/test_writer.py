@@ -22,7 +22,7 @@ LEDGER = "SELECT session_id, seq, key, position, standing, kind, at, text, artif
 
 
 def listed():
-    return {each["native_id"]: each for each in list_sessions(open_archive(), Filters(subagents=True), None)}
+    return {each.native_id: each.model_dump() for each in list_sessions(open_archive(), Filters(subagents=True), None)}
 
 
 def entries(transcript):

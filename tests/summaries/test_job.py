@@ -86,14 +86,14 @@ def test_each_prompt_version_has_its_own_row_and_lists_show_the_current(provider
     summarize(transcript)
     (archive.settings.home / "mine.md").write_text("\ufeffWrite like a ship's log.\r\n", encoding="utf-8")
     configure({"summaries": {"promptVersion": "log", "promptFiles": {"log": "mine.md"}}})
-    assert list_sessions(open_archive(), Filters(), None)[0]["summary"] is None
+    assert list_sessions(open_archive(), Filters(), None)[0].summary is None
 
     summarize(transcript)
 
     assert provider.requests[-1].system.startswith("Write like a ship's log.\n")
     assert "untrusted" in provider.requests[-1].system
     assert sorted(column("SELECT prompt_version FROM agent_summaries")) == ["log", "v1"]
-    assert list_sessions(open_archive(), Filters(), None)[0]["summary"]["prompt_version"] == "log"
+    assert list_sessions(open_archive(), Filters(), None)[0].summary.prompt_version == "log"
     assert len(rows("SELECT * FROM agent_summary_facts")) == 1
     (archive.settings.home / "mine.md").write_text("Write like a telegram.")
     assert tick() == [str(id_of(transcript))]

@@ -6,7 +6,7 @@ from datetime import UTC, datetime, timedelta
 import pytest
 
 from backbrief.context import open_archive
-from backbrief.core.compare.intervals import Sample, share_interval
+from backbrief.core.compare.intervals import GroupStatistic, share_interval
 from backbrief.core.compare.metrics import Measures, contrasts
 from backbrief.schemas.errors import BackbriefError, ConflictError, NotFoundError
 from backbrief.usage.compare import choices, compare
@@ -50,7 +50,7 @@ def test_one_session_of_many_failed_calls_and_tokens_decides_nothing():
 
 
 def test_no_event_in_a_few_sessions_is_no_proof_that_there_are_none():
-    low, high = share_interval(Sample(10, 0, 0), Sample(10, 0, 0))
+    low, high = share_interval(GroupStatistic(10, 0, 0), GroupStatistic(10, 0, 0))
 
     z = 2.807
     wilson = (z**2 + 1 + z * (z**2 + 2 - 1 / 10) ** 0.5) / (2 * (10 + z**2))  # the corrected bound for 0 of 10

@@ -32,7 +32,7 @@ def start(transcript, source):
 
 
 def stamps(archive, *transcripts):
-    found = {each["id"]: each["config_stamp"] for each in list_sessions(archive, Filters(), None)}
+    found = {each.id: each.config_stamp for each in list_sessions(archive, Filters(), None)}
     return [found[id_of(each)] for each in transcripts]
 
 

@@ -21,13 +21,13 @@ from backbrief.ledger.queries import sessions
 from backbrief.ledger.queries.copies import settle_copies, sharing_among
 from backbrief.ledger.queries.entries import ReadAhead, read_entries
 from backbrief.ledger.queries.sessions import SessionRow, SubagentRow, session
-from backbrief.ledger.queries.usage import own_totals_by_session
+from backbrief.ledger.queries.usage import UsageTotals, usage_totals
 from backbrief.schemas.card import About, Card, SessionUsage, Tokens, Verdict
 from backbrief.schemas.job import JobKind, Lease, Priority
 from backbrief.search.index import index_sessions
 from backbrief.settings import Config
 from backbrief.store.locks import again_after_deadlock
-from backbrief.store.rows import AnyRow, disable_seqscan
+from backbrief.store.rows import disable_seqscan
 from backbrief.store.tables.derived import cards
 
 _REBUILT_AT_ONCE = 1_000
@@ -124,7 +124,7 @@ def _build_and_index(archive: Archive, session_ids: Sequence[UUID]) -> list[tupl
 def _build(connection: Connection, config: Config, rows: Sequence[SessionRow]) -> tuple[list[Card], dict[UUID, Memo]]:
     session_ids = [row.id for row in rows]
     children = sessions.subagents_by_parent(connection, session_ids)
-    totals = own_totals_by_session(connection, session_ids)
+    totals = usage_totals(connection, session_ids)
     families: dict[UUID, list[SessionRow | SubagentRow]] = {row.id: [row, *children[row.id]] for row in rows}
     entries = ReadAhead(connection, {each.id: each.last_seq for family in families.values() for each in family})
     long = (row.id for row in rows if sum(each.last_seq for each in families[row.id]) > _LONG_EVENTS)
@@ -143,7 +143,7 @@ def _build(connection: Connection, config: Config, rows: Sequence[SessionRow]) -
     return built, used
 
 
-def _usage(row: SessionRow, totals: AnyRow) -> SessionUsage:
+def _usage(row: SessionRow, totals: UsageTotals) -> SessionUsage:
     if not totals.calls and not row.reports_usage:
         return SessionUsage()
     tokens = Tokens(**{name: int(getattr(totals, name)) for name in Tokens.model_fields})

@@ -10,7 +10,7 @@ from backbrief.core.text import counted, one_line
 from backbrief.core.token_estimates import BYTES_PER_TOKEN, tokens_in
 from backbrief.schemas.errors import BackbriefError
 from backbrief.schemas.standup import OpenItem, OpenItems
-from backbrief.schemas.views import Briefing
+from backbrief.schemas.views import Briefing, ListedSession, StoredSummary
 
 Record = Mapping[str, Any]
 
@@ -31,9 +31,9 @@ class Section:
 
 
 def sections_of(
-    sessions: Sequence[Record], items: OpenItems, facts: Sequence[Record], fact_count: int
+    sessions: Sequence[ListedSession], items: OpenItems, facts: Sequence[Record], fact_count: int
 ) -> list[Section]:
-    """`sessions` are as `sessions --json` has them, newest first."""
+    """Words all that a briefing could hold. `sessions` come newest first."""
     claims = [f"{each['subject']}: {each['claim']}" for each in facts]
     return [
         Section("Where work stood", "session", [_standing(each) for each in sessions], 1),
@@ -83,37 +83,37 @@ def _left_out(sections: Sequence[Section], chosen: Sequence[Sequence[str]]) -> d
     return +Counter({each.noun: len(each.lines) + each.unread - len(lines) for each, lines in pairs})
 
 
-def _standing(session: Record) -> str:
+def _standing(session: ListedSession) -> str:
     if (summary := _prose(session)) is None:
-        request = one_line(session["request"] or session["title"] or "No request is recorded.", 160)
+        request = one_line(session.request or session.title or "No request is recorded.", 160)
         return f"{_name(session)}, not summarized. Asked: {request}"
-    parts = [one_line(summary["request"], 300)]
-    parts += [f"Outcome: {summary['outcome']}."] if summary["outcome"] else []
-    parts += [f"Done: {item['text']}" for item in summary["done"][:1]]
-    parts += [f"Next: {summary['next_step']}"] if summary["next_step"] else []
-    parts += [] if summary["current"] else ["It has gone on since."]
+    parts = [one_line(summary.request or "", 300)]
+    parts += [f"Outcome: {summary.outcome}."] if summary.outcome else []
+    parts += [f"Done: {item.text}" for item in summary.done[:1]]
+    parts += [f"Next: {summary.next_step}"] if summary.next_step else []
+    parts += [] if summary.current else ["It has gone on since."]
     return f"{_name(session)}, in a model's words: {' '.join(parts)}"
 
 
-def _failures(session: Record) -> Iterator[str]:
-    for claim in session["unverified"]:
-        if claim["verdict"] == "contradicted":
-            yield f"{_name(session)}: the agent {claim['reason']}"
-    if (summary := _prose(session)) and summary["outcome"] in _TROUBLE:
-        yield f"{_name(session)}, {summary['outcome']}: {one_line(summary['request'], 160)}"
-    if session["ending"] in _CUT_OFF:
-        yield f"{_name(session)}: cut off ({session['ending'].replace('_', ' ')})"
+def _failures(session: ListedSession) -> Iterator[str]:
+    for claim in session.unverified:
+        if claim.verdict == "contradicted":
+            yield f"{_name(session)}: the agent {claim.reason}"
+    if (summary := _prose(session)) and summary.outcome in _TROUBLE:
+        yield f"{_name(session)}, {summary.outcome}: {one_line(summary.request or '', 160)}"
+    if session.ending and session.ending in _CUT_OFF:
+        yield f"{_name(session)}: cut off ({session.ending.replace('_', ' ')})"
 
 
 def _open_item(item: OpenItem) -> str:
     return f"{item.text} ({item.opened_at:%Y-%m-%d} session {' '.join([str(item.session_id)[:8], *item.refs[:2]])})"
 
 
-def _prose(session: Record) -> Record | None:
-    summary: Record | None = session["summary"]
-    return summary if summary and summary["status"] == "ok" else None
+def _prose(session: ListedSession) -> StoredSummary | None:
+    summary = session.summary
+    return summary if summary and summary.status == "ok" else None
 
 
-def _name(session: Record) -> str:
-    day = f"{session['ended_at']:%Y-%m-%d} " if session["ended_at"] else ""
-    return f"{day}session {str(session['id'])[:8]}"
+def _name(session: ListedSession) -> str:
+    day = f"{session.ended_at:%Y-%m-%d} " if session.ended_at else ""
+    return f"{day}session {str(session.id)[:8]}"

@@ -1,4 +1,4 @@
-"""The read behind `context`."""
+"""Gathers a project's briefing, for `context`."""
 
 from sqlalchemy import Connection, func, select
 
@@ -38,9 +38,7 @@ def context(
         in_memory = (facts.fact.status == FactStatus.PROMOTED, facts.holds_in(facts.fact.project_id, ids))
         fact_count = connection.execute(select(func.count()).where(*in_memory)).scalar_one()
     # An agent that has only just started has a session with nothing in it.
-    sessions = [
-        each for each in list_sessions(archive, Filters(project=project), _SESSIONS) if each["ending"] != "empty"
-    ]
+    sessions = [each for each in list_sessions(archive, Filters(project=project), _SESSIONS) if each.ending != "empty"]
     items, known = open_items(archive, project=project, limit=_ITEMS), approved(archive, project, limit=_FACTS)
     sections = sections_of(sessions, items, known, max(fact_count, len(known)))
     if not any(section.lines for section in sections):

@@ -10,7 +10,14 @@ from sqlalchemy.dialects.postgresql import insert
 from backbrief.cards.build import current_card
 from backbrief.context import Archive
 from backbrief.core.periods import zone_named
-from backbrief.core.standup.narrative import PROMPT, Checker, Shown, Telling, day_text, shown_of
+from backbrief.core.standup.narrative import (
+    PROMPT,
+    NarrativeAnswer,
+    NarrativeChecker,
+    ShownSession,
+    day_text,
+    sessions_to_show,
+)
 from backbrief.core.summary.compact import input_hash
 from backbrief.ledger.queries import forgetting, sessions
 from backbrief.ledger.rules import rule_for
@@ -24,18 +31,21 @@ _MOST_DAYS = 14
 
 
 def narrate(archive: Archive, told: Sequence[DigestSession], tz: str | None, *, may_ask: bool) -> list[Paragraph]:
-    """The latest days, oldest first. A day that no model told has a paragraph that says why."""
+    """Returns a paragraph for each of the latest days, oldest first. One that no model wrote says why."""
     zone = zone_named(tz)
     days: dict[date, list[DigestSession]] = defaultdict(list)
     for session in told:
         days[session.active_at.astimezone(zone).date()].append(session)
     latest, older = sorted(days)[-_MOST_DAYS:], sorted(days)[:-_MOST_DAYS]
     untold = [Paragraph(day=day, reason=f"only the latest {_MOST_DAYS} days are told") for day in older[-1:]]
-    return untold + [_tell(archive, day, days[day], may_ask=may_ask) for day in latest]
+    return untold + [_paragraph_for(archive, day, days[day], may_ask=may_ask) for day in latest]
 
 
-def _tell(archive: Archive, day: date, told: Sequence[DigestSession], *, may_ask: bool) -> Paragraph:
-    """A day with a localOnly session goes to a local model or, if none answers, to the chain without that session."""
+def _paragraph_for(archive: Archive, day: date, told: Sequence[DigestSession], *, may_ask: bool) -> Paragraph:
+    """Finds or writes a day's paragraph.
+
+    A day with a localOnly session goes to a local model or, if none answers, to the chain without that session.
+    """
     with archive.engine.connect() as connection:
         rows = ((each, sessions.get(connection, each.id)) for each in told)
         rules = [(each, rule_for(archive, connection, row)) for each, row in rows if row]
@@ -43,27 +53,31 @@ def _tell(archive: Archive, day: date, told: Sequence[DigestSession], *, may_ask
     public = [each for each, rule in rules if not rule.exclude and not rule.local_only]
     paragraph = Paragraph(day=day, reason="its projects are excluded")
     for chosen, local_only in ((allowed if len(allowed) > len(public) else [], True), (public, False)):
-        if shown := shown_of(chosen, archive.config.summaries.max_input_chars, archive.redactor):
+        if shown := sessions_to_show(chosen, archive.config.summaries.max_input_chars, archive.redactor):
             key = input_hash(PROMPT, f"{day}{[each.session.id.hex for each in shown.values()]}{day_text(shown)}")
             unwritten = Paragraph(day=day, reason="not written yet")
-            paragraph = _kept(archive, key) or (_write(archive, day, shown, key, local_only) if may_ask else unwritten)
+            paragraph = _stored(archive, key) or (
+                _write(archive, day, shown, key, local_only) if may_ask else unwritten
+            )
             if paragraph.reason is None:
                 return paragraph.model_copy(update={"sessions_left_out": len(told) - len(shown)})
     return paragraph
 
 
-def _kept(archive: Archive, key: str) -> Paragraph | None:
+def _stored(archive: Archive, key: str) -> Paragraph | None:
     with archive.engine.connect() as connection:
         kept = connection.scalar(select(digest_narratives.c.paragraph).where(digest_narratives.c.input_hash == key))
     return Paragraph.model_validate(kept) if kept else None
 
 
-def _write(archive: Archive, day: date, shown: dict[str, Shown], key: str, local_only: bool) -> Paragraph:
+def _write(archive: Archive, day: date, shown: dict[str, ShownSession], key: str, local_only: bool) -> Paragraph:
     with archive.engine.connect() as connection:
         rows = {name: sessions.get(connection, each.session.id) for name, each in shown.items()}
         cards = {name: current_card(connection, archive.config, row) for name, row in rows.items() if row}
-    checker, limits = Checker(shown, cards, archive.redactor), archive.config.summaries
-    question = Question(PROMPT, day_text(shown), Telling, MAX_OUTPUT_TOKENS, limits.max_input_chars, checker.review)
+    checker, limits = NarrativeChecker(shown, cards, archive.redactor), archive.config.summaries
+    question = Question(
+        PROMPT, day_text(shown), NarrativeAnswer, MAX_OUTPUT_TOKENS, limits.max_input_chars, checker.review
+    )
     call = calls.ask(archive, limits.chain, question, purpose="narrative", local_only=local_only)
     if call.answer is None:
         return Paragraph(day=day, reason=call.why_not())

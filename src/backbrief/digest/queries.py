@@ -14,8 +14,8 @@ from backbrief.store.tables.reports import closed_items
 from backbrief.summaries.queries import is_own_kind, summary
 
 
-def is_standing(version: str, kind: ColumnElement[str] | None = None) -> ColumnElement[bool]:
-    """A session's summary of its own kind, under this prompt or, if that has no prose, the latest that has."""
+def is_shown_summary(version: str, kind: ColumnElement[str] | None = None) -> ColumnElement[bool]:
+    """Picks a session's summary of its own kind: this prompt's or, if that has no prose, the latest that has."""
     other = summaries.alias("other").c
     is_better = and_(
         other.session_id == summary.session_id,
@@ -30,6 +30,7 @@ def is_standing(version: str, kind: ColumnElement[str] | None = None) -> ColumnE
 
 
 def closures(connection: Connection, session_ids: Sequence[UUID] | None = None) -> Mapping[UUID, list[Closure]]:
+    """Reads the items that a person has closed, by session."""
     chosen = [] if session_ids is None else [closed_items.c.session_id == func.any(list(session_ids))]
     found = defaultdict(list)
     for row in connection.execute(select(closed_items).where(*chosen)):

@@ -2,10 +2,12 @@
 
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
-from dataclasses import replace
+from dataclasses import dataclass, replace
+from datetime import datetime
 from typing import Any
+from uuid import UUID
 
-from sqlalchemy import ColumnElement, Connection, Text, exists, func, literal, literal_column, select
+from sqlalchemy import ColumnElement, Connection, FromClause, Text, exists, func, literal, literal_column, select
 from sqlalchemy.dialects.postgresql import ARRAY, insert
 
 from backbrief.context import Archive
@@ -19,9 +21,10 @@ from backbrief.ledger.queries import forgetting, sessions
 from backbrief.ledger.queries.sessions import session
 from backbrief.schemas.card import Card, CardAlerts, Verdict
 from backbrief.schemas.standup import Digest, DigestSession, Reading, SilentHost
+from backbrief.schemas.summary import Outcome, SummaryStatus
 from backbrief.schemas.usage import Zone
 from backbrief.schemas.views import Span
-from backbrief.store.rows import AnyRow, hours_ago, seconds_since, tune_for_report
+from backbrief.store.rows import AnySelect, fetch_all, hours_ago, seconds_since, tune_for_report
 from backbrief.store.tables import derived, ledger
 from backbrief.store.tables.reports import digest_narratives, digest_runs, digest_told
 from backbrief.summaries import queries as summaries
@@ -31,9 +34,9 @@ card = derived.cards.c
 
 _DAY_HOURS = 24
 _RETIRED_AFTER_HOURS = 14 * _DAY_HOURS
-_READING = ("status", "request", "outcome", "done", "open_items", "next_step")
+_SUMMARY_FIELDS = ("status", "request", "outcome", "done", "open_items", "next_step")
 # Unpacked once. Checks and deliveries can only be left failing if one of them went wrong.
-_SIGNS = literal_column(
+_ALERTS = literal_column(
     """(
         SELECT CAST(json_build_object(
             'request', c->'request', 'final_reply', c->'final_reply', 'ending', c->'ending',
@@ -51,6 +54,27 @@ _SIGNS = literal_column(
 )
 # What was told is remembered, and no time: a session or a summary can arrive any time after the work was done.
 _EDITION = func.concat(session.revision, ":", func.left(summary.input_hash, 16), ":", summary.outcome)
+
+
+@dataclass(frozen=True, slots=True)
+class _DigestRow:
+    id: UUID
+    harness: str
+    host: str
+    title: str | None
+    active_at: datetime
+    project: str | None
+    edition: str
+    status: SummaryStatus | None
+    request: str | None
+    outcome: Outcome | None
+    done: list[dict[str, Any]] | None
+    open_items: list[dict[str, Any]] | None
+    next_step: str | None
+    current: bool | None
+    has_card: bool | None
+    steps: int | None
+    alerts: str
 
 
 def digest(
@@ -72,7 +96,7 @@ def digest(
 
 
 def digest_without_texts(archive: Archive, filters: Filters, tz: str | None) -> Digest:
-    """For a page, which lays it out itself. It has the paragraphs that a model has already written."""
+    """Gathers the stand-up for a page, which lays it out itself, with the paragraphs already written."""
     found = _gather(archive, filters)
     with archive.engine.connect() as connection:
         ids = [each.id for each in found.sessions]
@@ -86,14 +110,17 @@ def digest_without_texts(archive: Archive, filters: Filters, tz: str | None) -> 
 def issue_digest(
     archive: Archive, filters: Filters, *, since_last: bool, narrative: bool, fold: bool, tz: str | None
 ) -> Iterator[Digest]:
-    """It may call a model. With `since_last`, its sessions count as told once the block has ended without an error."""
+    """Yields the stand-up, and may call a model for its narrative.
+
+    With `since_last`, its sessions count as reported once the block has ended without an error.
+    """
     scope = hash64(*((each or "").casefold() for each in (filters.project, filters.harness, filters.host)))
-    found = _gather_untold(archive, filters, scope) if since_last else _gather(archive, filters)
+    found = _gather_unreported(archive, filters, scope) if since_last else _gather(archive, filters)
     if narrative:
         _add_narrative(archive, found, tz, may_ask=True)
     yield with_texts(found, fold=fold)
     if since_last:
-        _remember(archive, scope, found.sessions)
+        _record_run(archive, scope, found.sessions)
 
 
 def _add_narrative(archive: Archive, found: Digest, tz: str | None, *, may_ask: bool) -> None:
@@ -108,21 +135,21 @@ def _gather(archive: Archive, filters: Filters, *more: ColumnElement[bool]) -> D
         *(session[name] for name in ("id", "harness", "host", "title", "active_at")),
         ledger.projects.c.name.label("project"),
         _EDITION.label("edition"),
-        *(summary[name] for name in _READING),
+        *(summary[name] for name in _SUMMARY_FIELDS),
         (summary.revision >= session.revision).label("current"),
         (card.revision == session.revision).label("has_card"),
         card.steps,
-        _SIGNS.label("signs"),
+        _ALERTS.label("alerts"),
     ).select_from(_tables(archive).outerjoin(derived.cards))
     with archive.engine.connect() as connection:
         query = query.where(*filter_conditions(connection, filters), *more).order_by(
             session.active_at.desc(), session.id
         )
         tune_for_report(connection)
-        rows = connection.execute(query).all()
+        rows = fetch_all(connection, _DigestRow, query)
         closed = closures(connection, [row.id for row in rows]) if rows else {}
-        signs = ((row, _signs(archive, connection, row)) for row in rows)
-        found = [_session(row, each, closed.get(row.id, ())) for row, each in signs if each]
+        alerts = ((row, _alerts(archive, connection, row)) for row in rows)
+        found = [_digest_session(row, each, closed.get(row.id, ())) for row, each in alerts if each]
         return Digest(
             hours=hours,
             coverage=coverage(found),
@@ -132,16 +159,16 @@ def _gather(archive: Archive, filters: Filters, *more: ColumnElement[bool]) -> D
         )
 
 
-def _tables(archive: Archive) -> Any:
+def _tables(archive: Archive) -> FromClause:
     return sessions.with_project.outerjoin(
         derived.summaries, summaries.of_version(archive.config.summaries.prompt_version)
     )
 
 
-def _signs(archive: Archive, connection: Connection, row: AnyRow) -> Card | CardAlerts | None:
-    """None for a session in which nothing happened."""
+def _alerts(archive: Archive, connection: Connection, row: _DigestRow) -> Card | CardAlerts | None:
+    """Reads what the stand-up needs of a card, and builds one that is out of date. None if nothing happened."""
     if row.has_card:
-        return CardAlerts.model_validate_json(row.signs) if row.steps else None
+        return CardAlerts.model_validate_json(row.alerts) if row.steps else None
     from backbrief.cards.build import current_card  # seldom needed, and slow to load
 
     whole = sessions.get(connection, row.id)
@@ -149,23 +176,22 @@ def _signs(archive: Archive, connection: Connection, row: AnyRow) -> Card | Card
     return built if built and built.metrics.steps else None
 
 
-def _session(row: AnyRow, account: Card | CardAlerts, closed: Sequence[Closure]) -> DigestSession:
-    fields, reading = row._asdict(), None
-    if fields["status"]:
-        items = still_open(items_of(fields["id"], fields["open_items"]), closed)
+def _digest_session(row: _DigestRow, card: Card | CardAlerts, closed: Sequence[Closure]) -> DigestSession:
+    reading = None
+    if row.status:
+        items = still_open(items_of(row.id, row.open_items or []), closed)
         # The next step is the open items in other words, so it goes with the last of them.
-        next_step = None if fields["open_items"] and not items else fields["next_step"]
+        next_step = None if row.open_items and not items else row.next_step
+        fields = {name: getattr(row, name) for name in (*_SUMMARY_FIELDS, "current")}
         reading = Reading.model_validate(fields | {"open_items": items, "next_step": next_step})
     found = DigestSession(
-        **{name: fields[name] for name in ("id", "project", "harness", "host", "title", "active_at", "edition")},
-        request=account.request,
-        final_reply=account.final_reply,
-        ending=account.ending,
-        contradicted=list(
-            {each.reason: each for each in account.claims if each.verdict is Verdict.CONTRADICTED}.values()
-        ),
-        contradicted_left_out=account.left_out.get("claims.contradicted", 0),
-        concerns=concerns_of(account),
+        **{name: getattr(row, name) for name in ("id", "project", "harness", "host", "title", "active_at", "edition")},
+        request=card.request,
+        final_reply=card.final_reply,
+        ending=card.ending,
+        contradicted=list({each.reason: each for each in card.claims if each.verdict is Verdict.CONTRADICTED}.values()),
+        contradicted_left_out=card.left_out.get("claims.contradicted", 0),
+        concerns=concerns_of(card),
         summary=reading,
     )
     found.state = state_of(found)
@@ -173,7 +199,7 @@ def _session(row: AnyRow, account: Card | CardAlerts, closed: Sequence[Closure])
 
 
 def _silent_hosts(connection: Connection, hours: float, only: str | None) -> list[SilentHost]:
-    """Those not heard from in all of the period, or in a day if it is longer, until they are taken as retired."""
+    """Lists the hosts not heard from in all of the period, or in a day if it is longer, but for retired ones."""
     host = ledger.hosts.c
     query = select(host.name, host.last_seen_at, seconds_since(host.last_seen_at).label("seconds"))
     query = query.where(
@@ -194,14 +220,14 @@ def _hours_since_newest(connection: Connection, filters: Filters) -> float | Non
     return seconds / 3600 if seconds else None
 
 
-def _gather_untold(archive: Archive, filters: Filters, scope: int) -> Digest:
-    """The first run tells of one day, and takes all that is older as told."""
+def _gather_unreported(archive: Archive, filters: Filters, scope: int) -> Digest:
+    """Gathers what no earlier run reported. The first run covers one day, and marks all that is older."""
     filters, told = replace(filters, since_hours=None), digest_told.c
     with archive.engine.begin() as connection:
         seconds = connection.scalar(select(seconds_since(digest_runs.c.ran_at)).where(digest_runs.c.scope == scope))
         if seconds is None:
             older = (*filter_conditions(connection, filters), session.active_at < hours_ago(_DAY_HOURS))
-            _note_told(
+            _mark_reported(
                 connection, select(session.id, literal(scope), _EDITION).select_from(_tables(archive)).where(*older)
             )
     is_told = exists().where(told.session_id == session.id, told.scope == scope, told.edition == _EDITION)
@@ -209,7 +235,7 @@ def _gather_untold(archive: Archive, filters: Filters, scope: int) -> Digest:
     return found if seconds is None else found.model_copy(update={"since_last": True, "hours": seconds / 3600})
 
 
-def _remember(archive: Archive, scope: int, told: Sequence[DigestSession]) -> None:
+def _record_run(archive: Archive, scope: int, told: Sequence[DigestSession]) -> None:
     ran = (
         insert(digest_runs)
         .values(scope=scope)
@@ -219,13 +245,13 @@ def _remember(archive: Archive, scope: int, told: Sequence[DigestSession]) -> No
         if told:
             pairs = func.unnest([each.id for each in told], literal([each.edition for each in told], ARRAY(Text)))
             shown = pairs.table_valued("id", "edition").render_derived()
-            _note_told(
+            _mark_reported(
                 connection, select(session.id, literal(scope), shown.c.edition).join(shown, shown.c.id == session.id)
             )
         connection.execute(ran)
 
 
-def _note_told(connection: Connection, editions: Any) -> None:
+def _mark_reported(connection: Connection, editions: AnySelect) -> None:
     forgetting.hold_off_forgetting(connection, [])
     new = insert(digest_told).from_select(["session_id", "scope", "edition"], editions)
     connection.execute(

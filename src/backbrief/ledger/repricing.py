@@ -19,7 +19,7 @@ _PRICED_BY = ("call_id", "at", "model", "provider", "input", "output", "cache_re
 
 
 def reprice(archive: Archive) -> int:
-    """Returns how many calls have a price now. One that already had a price keeps it."""
+    """Prices the stored calls that have no price, and returns how many have one now."""
     with archive.engine.connect() as connection:
         session_ids = connection.scalars(select(call.session_id).where(*_UNPRICED).distinct()).all()
     return sum(_reprice_session(archive, session_id) for session_id in session_ids)

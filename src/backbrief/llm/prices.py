@@ -35,13 +35,13 @@ def price(
     counts = (input or 0, output or 0, cache_read or 0, cache_write or 0)
     if not model or len(model) > _LONGEST_NAME or not all(0 <= count < _MOST_TOKENS for count in counts):
         return None
-    if (input is None and output is None) or (listing := _listing(model, provider)) is None:
+    if (input is None and output is None) or (rates := _find_rates(model, provider)) is None:
         return None
-    return listing.cost(counts, at or datetime.now(UTC), is_total)
+    return rates.cost(counts, at or datetime.now(UTC), is_total)
 
 
 def load_prices() -> None:
-    """Ahead of the first look-up, for a process that is about to fork."""
+    """Loads the price list ahead of the first look-up, for a process that is about to fork."""
     from genai_prices.data_snapshot import get_snapshot
 
     get_snapshot()
@@ -58,8 +58,8 @@ class _Rate:
         return next((rate for start, rate in reversed(self.tiers) if input_tokens > start), self.base)
 
 
-class _Listing:
-    """The library's own sum checks its whole table on each call, which is too slow for every row of an import."""
+class _ModelRates:
+    """A model's rates. The library's own sum checks its whole table on each call, which is too slow for an import."""
 
     def __init__(self, model: "ModelInfo") -> None:
         self._model = model
@@ -96,15 +96,15 @@ def _rate(prices: "ModelPrice", name: str, otherwise: _Rate) -> _Rate:
 
 
 @lru_cache(maxsize=4096)
-def _listing(model: str, provider: str | None) -> _Listing | None:
+def _find_rates(model: str, provider: str | None) -> _ModelRates | None:
     model, provider = model.strip().lower(), (provider or "").strip().lower()
     if _is_local(provider) or ("/" in model and _is_local(model.partition("/")[0])):
         return None
     from genai_prices.data_snapshot import get_snapshot  # most of a second, which most commands never need
 
-    for name, seller in _readings(model, provider):
+    for name, seller in _lookups(model, provider):
         with suppress(LookupError):
-            return _Listing(get_snapshot().find_provider_model(name, None, seller, None)[1])
+            return _ModelRates(get_snapshot().find_provider_model(name, None, seller, None)[1])
     return None
 
 
@@ -112,7 +112,7 @@ def _is_local(provider: str) -> bool:
     return "".join(filter(str.isalnum, provider)).startswith(_LOCAL_SERVERS)
 
 
-def _readings(model: str, provider: str) -> Iterator[tuple[str, str | None]]:
+def _lookups(model: str, provider: str) -> Iterator[tuple[str, str | None]]:
     """The ways to look a name up, the most exact first. With no seller, the model's name implies its maker."""
     model = model.partition("[")[0]  # as in claude-sonnet-4-5[1m]
     prefix, _, rest = model.partition("/")

@@ -1,9 +1,9 @@
 """The reads behind the list of sessions and a session's page. Their docstrings describe their routes."""
 
-from typing import Annotated, Any
+from typing import Annotated
 
 from pydantic import Field
-from sqlalchemy import Column, Connection, func, or_, select
+from sqlalchemy import Column, ColumnElement, Connection, func, or_, select
 
 from backbrief.cards.traits import stamp_of
 from backbrief.context import Archive
@@ -12,7 +12,6 @@ from backbrief.ledger.queries import sessions
 from backbrief.ledger.timeline import Window
 from backbrief.schemas.browsing import BrowsedSession, Facets, OutcomeName, Outline, SessionPage
 from backbrief.schemas.usage import UNSUMMARIZED, Period, When, Zone
-from backbrief.schemas.views import StoredSummary
 from backbrief.search.find import search
 from backbrief.sessions.listing import list_sessions, summary_versions
 from backbrief.store.tables import derived, ledger
@@ -41,23 +40,28 @@ def browse(
     offset: Annotated[int, Field(ge=0, le=10**9)] = 0,
 ) -> SessionPage:
     """A page of sessions with their summaries: the newest first or, with a query, the best."""
-    also = (*Window.of(by, tz, since, until).holds(_session.active_at), *narrowed(archive, outcome, provider))
+    also = (
+        *Window.of(by, tz, since, until).holds(_session.active_at),
+        *outcome_and_provider(archive, outcome, provider),
+    )
     filters = Filters(project=project, harness=harness, host=host, unverified=unverified, also=also)
     if query:
         hits = {each.id: each.hits for each in search(archive, query, filters, limit + 1, offset)}
         chosen = Filters(subagents=True, also=(_session.id.in_(hits),))
-        listed = {each["id"]: each for each in list_sessions(archive, chosen, None)}
-        found = [listed[key] | {"hits": hits[key]} for key in hits if key in listed]
+        listed = {each.id: each for each in list_sessions(archive, chosen, None)}
+        found = [BrowsedSession(**dict(listed[key]), hits=hits[key]) for key in hits if key in listed]
     else:
-        found = [each | {"hits": []} for each in list_sessions(archive, filters, limit + 1, offset)]
-    return SessionPage(sessions=[BrowsedSession(**each) for each in found[:limit]], has_more=len(found) > limit)
+        found = [BrowsedSession(**dict(each), hits=[]) for each in list_sessions(archive, filters, limit + 1, offset)]
+    return SessionPage(sessions=found[:limit], has_more=len(found) > limit)
 
 
-def narrowed(archive: Archive, outcome: OutcomeName | None, provider: str | None) -> tuple[Any, ...]:
-    """For `Filters.also`. A provider has the sessions that it billed, and those that it summarized."""
+def outcome_and_provider(
+    archive: Archive, outcome: OutcomeName | None, provider: str | None
+) -> tuple[ColumnElement[bool], ...]:
+    """Builds the conditions for `Filters.also`. A provider has the sessions that it billed or summarized."""
     own = select(summary.id).where(summaries.of_version(archive.config.summaries.prompt_version))
     own = own.correlate_except(derived.summaries)
-    conditions: list[Any] = []
+    conditions: list[ColumnElement[bool]] = []
     if outcome == UNSUMMARIZED:
         conditions.append(~own.where(summary.outcome.is_not(None)).exists())
     elif outcome:
@@ -74,14 +78,16 @@ def facets(archive: Archive) -> Facets:
         used = select(_session.id).where(_session.project_id == ledger.projects.c.id).exists()
         return Facets(
             projects=sorted(set(connection.scalars(select(ledger.projects.c.name).where(used))), key=str.casefold),
-            harnesses=_values(connection, _session.harness),
-            hosts=_values(connection, _session.host),
-            providers=sorted({*_values(connection, _quarter.provider), *_values(connection, summary.provider)}),
+            harnesses=_distinct_values(connection, _session.harness),
+            hosts=_distinct_values(connection, _session.host),
+            providers=sorted(
+                {*_distinct_values(connection, _quarter.provider), *_distinct_values(connection, summary.provider)}
+            ),
         )
 
 
-def _values(connection: Connection, column: Column[str]) -> list[str]:
-    """Steps through the column's index from one value to the next, where DISTINCT would read every row."""
+def _distinct_values(connection: Connection, column: Column[str]) -> list[str]:
+    """Lists a column's values by stepping through its index, where DISTINCT would read every row."""
     steps = select(func.min(column).label("value")).cte(recursive=True)
     following = select(func.min(column)).where(column > steps.c.value).scalar_subquery()
     steps = steps.union_all(select(following).where(steps.c.value.is_not(None)))
@@ -97,5 +103,5 @@ def outline(archive: Archive, *, session: str) -> Outline:
         **{name: getattr(row, name) for name in ("id", "subagent", "parent_id", "last_seq", "harness_version")},
         subagents={child.native_id: child.id for child in children},
         stamp=stamp_of(archive, row.id),
-        summaries=[StoredSummary(**each) for each in versions],
+        summaries=versions,
     )

@@ -1,6 +1,5 @@
-"""What the read commands show: sessions and cards."""
+"""Reads sessions with their cards and summaries."""
 
-from dataclasses import dataclass
 from typing import Any
 from uuid import UUID
 
@@ -11,9 +10,10 @@ from backbrief.context import Archive
 from backbrief.ledger.filters import Filters, filter_conditions
 from backbrief.ledger.queries import sessions
 from backbrief.ledger.queries.sessions import session
-from backbrief.schemas.card import Card
+from backbrief.schemas.card import AuditedClaim, Verdict
 from backbrief.schemas.summary import CLAIM_SECTIONS
-from backbrief.store.rows import AnyRow, AnySelect
+from backbrief.schemas.views import ListedSession, StoredSummary, SummarizedCard
+from backbrief.store.rows import AnySelect, fetch_all
 from backbrief.store.tables import derived, ledger
 from backbrief.summaries import queries as summaries
 
@@ -28,47 +28,34 @@ _SESSION_FIELDS = (
 card = derived.cards.c
 
 
-@dataclass(frozen=True)
-class CardView:
-    card: Card
-    summary: dict[str, Any] | None
-
-
-def list_sessions(archive: Archive, filters: Filters, limit: int | None, offset: int = 0) -> list[dict[str, Any]]:
-    """Newest first, in the shape of `sessions --json`."""
+def list_sessions(archive: Archive, filters: Filters, limit: int | None, offset: int = 0) -> list[ListedSession]:
+    """Lists sessions with their figures and summaries, newest first."""
     request, ending = card.card["request"]["text"].astext, card.card["ending"]["kind"].astext
-    columns = (card.metrics, card.touched, request.label("first_request"), ending.label("ending"))
+    columns = (card.metrics, card.touched, request.label("request"), ending.label("ending"))
     with archive.engine.connect() as connection:
         query = _listing(archive, connection, filters).add_columns(*columns, card.card["claims"].label("claims"))
-        return [
-            {
-                **{name: getattr(row, name) for name in (*_SESSION_FIELDS, "project", "metrics", "touched", "ending")},
-                "config_stamp": row.config_stamp,
-                "request": row.first_request,
-                "unverified": [claim for claim in row.claims or () if claim["verdict"] != "supported"],
-                "summary": _summary(row),
-            }
-            for row in connection.execute(query.limit(limit).offset(offset))
-        ]
+        return fetch_all(connection, _listed_session, query.limit(limit).offset(offset))
 
 
-def card_view(archive: Archive, name: str) -> CardView:
+def summarized_card(archive: Archive, name: str) -> SummarizedCard:
+    """Finds a session by an id or the start of one, and returns its current card with its summary."""
     from backbrief.cards.build import current_card  # it loads the broker, which a report can do without
 
     with archive.engine.connect() as connection:
         row = sessions.find(connection, name)
-        listed = connection.execute(_listing(archive, connection, Filters(subagents=True)).where(session.id == row.id))
-        return CardView(current_card(connection, archive.config, row), _summary(listed.one()))
+        query = _listing(archive, connection, Filters(subagents=True)).where(session.id == row.id)
+        summary = _take_summary(connection.execute(query).one()._asdict())
+        return SummarizedCard(**dict(current_card(connection, archive.config, row)), summary=summary)
 
 
-def summary_versions(connection: Connection, session_id: UUID) -> list[dict[str, Any]]:
-    """Every summary of a session, of any kind and prompt version, the oldest first."""
+def summary_versions(connection: Connection, session_id: UUID) -> list[StoredSummary]:
+    """Lists every summary of a session, of any kind and prompt version, the oldest first."""
     summary = derived.summaries.c
     query = select(
         *(summary[name] for name in _SUMMARY_FIELDS), (summary.revision >= session.revision).label("current")
     )
     query = query.join_from(derived.summaries, ledger.sessions).where(session.id == session_id)
-    return [row._asdict() for row in connection.execute(query.order_by(summary.created_at, summary.id))]
+    return fetch_all(connection, StoredSummary, query.order_by(summary.created_at, summary.id))
 
 
 def _listing(archive: Archive, connection: Connection, filters: Filters) -> AnySelect:
@@ -90,7 +77,13 @@ def _listing(archive: Archive, connection: Connection, filters: Filters) -> AnyS
     )
 
 
-def _summary(row: AnyRow) -> dict[str, Any] | None:
-    if row.summary_id is None:
-        return None
-    return {name: getattr(row, f"summary_{name}") for name in (*_SUMMARY_FIELDS, "current")}
+def _listed_session(claims: list[dict[str, Any]] | None, **columns: Any) -> ListedSession:
+    summary = _take_summary(columns)
+    unverified = [AuditedClaim(**claim) for claim in claims or () if claim["verdict"] != Verdict.SUPPORTED]
+    return ListedSession(**columns, unverified=unverified, summary=summary)
+
+
+def _take_summary(columns: dict[str, Any]) -> StoredSummary | None:
+    """Removes the summary's columns from a row of the listing, and returns the summary if there is one."""
+    fields = {name: columns.pop(f"summary_{name}") for name in (*_SUMMARY_FIELDS, "current")}
+    return StoredSummary(**fields) if fields["id"] else None

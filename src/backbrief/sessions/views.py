@@ -14,8 +14,8 @@ from backbrief.schemas.views import (
     SummarizedCard,
 )
 from backbrief.search import find
-from backbrief.sessions.listing import card_view, list_sessions
-from backbrief.summaries import why as explaining
+from backbrief.sessions.listing import list_sessions, summarized_card
+from backbrief.summaries import why as explanations
 
 
 def sessions(
@@ -33,18 +33,17 @@ def sessions(
     filters = Filters(
         project=project, harness=harness, host=host, since_hours=since_hours, unverified=unverified, subagents=subagents
     )
-    return [ListedSession(**each) for each in list_sessions(archive, filters, limit)]
+    return list_sessions(archive, filters, limit)
 
 
 def card(archive: Archive, *, session: str) -> SummarizedCard:
     """A session's card and its summary. A session is named by its id, its native id or the start of either."""
-    view = card_view(archive, session)
-    return SummarizedCard.model_validate({**dict(view.card), "summary": view.summary})
+    return summarized_card(archive, session)
 
 
 def why(archive: Archive, *, session: str) -> Explanation:
     """Why a session has a summary, or lacks one."""
-    return Explanation(**explaining.why(archive, session))
+    return Explanation(**explanations.why(archive, session))
 
 
 def events(archive: Archive, *, session: str, refs: str = "") -> list[ListedEvent]:

@@ -67,7 +67,8 @@ def cursor_of(connection: Connection) -> Cursor[Any]:
     return cursor
 
 
-def grouped(rows: Sequence[AnyRow], name: str) -> Mapping[Any, list[AnyRow]]:
+def grouped(rows: Sequence[Model], name: str) -> Mapping[Any, list[Model]]:
+    """Groups rows by one of their fields. A value that no row has gives an empty list."""
     groups = defaultdict(list)
     for row in rows:
         groups[getattr(row, name)].append(row)

@@ -1,10 +1,10 @@
 """Sets two groups of sessions side by side."""
 
 from collections.abc import Iterator, Sequence
-from typing import Annotated, Any, NamedTuple
+from typing import Annotated, NamedTuple
 
 from pydantic import Field
-from sqlalchemy import Connection, Text, cast, false, func, select, text
+from sqlalchemy import ColumnElement, Connection, Text, cast, false, func, select, text
 
 from backbrief.context import Archive
 from backbrief.core.compare.intervals import CONFIDENCE
@@ -12,7 +12,7 @@ from backbrief.core.compare.metrics import Measures, contrasts
 from backbrief.core.compare.wording import shift_warning
 from backbrief.core.periods import zone_named
 from backbrief.core.text import counted
-from backbrief.digest.queries import is_standing
+from backbrief.digest.queries import is_shown_summary
 from backbrief.ledger.filters import Filters, filter_conditions
 from backbrief.ledger.queries.sessions import session
 from backbrief.schemas.comparison import Choice, Choices, Comparison, Side
@@ -52,7 +52,7 @@ _SPENT = text("""
 """)
 
 
-class _Member(NamedTuple):
+class _ComparedSession(NamedTuple):
     id: str
     """As text, which is several times cheaper to fetch and send back by the thousand."""
     harness: str
@@ -86,14 +86,14 @@ def compare(
         tune_for_report(connection)
         chosen = filter_conditions(connection, Filters(project=project, harness=harness, host=host))
         sides = Selectors(connection, zone_named(tz)).pair(a, b)
-        found = [_members(archive, connection, side, chosen) for side in sides]
+        found = [_sessions_of(archive, connection, side, chosen) for side in sides]
         shared = {row.id for row in found[0]} & {row.id for row in found[1]}
         first, second = ([row for row in rows if row.id not in shared] for rows in found)
         sums = connection.execute(_SPENT, {"ids": ",".join(row.id for row in first + second)}).all()
     spent = {root: (tokens, cost_usd) for root, tokens, cost_usd in sums}
     warnings = [f"{counted(len(shared), 'session is', 'sessions are')} on both sides, and left out."] if shared else []
     for side, rows in zip(sides, found, strict=True):
-        warnings += _gaps(side, rows)
+        warnings += _coverage_warnings(side, rows)
     return Comparison(
         a=Side(selector=sides[0].text, sessions=len(first)),
         b=Side(selector=sides[1].text, sessions=len(second)),
@@ -101,7 +101,7 @@ def compare(
         metrics=contrasts(
             *([_measures(row, *spent.get(row.id, (None, None))) for row in rows] for rows in (first, second))
         ),
-        warnings=[*_shifts(first, second, {side.kind for side in sides}), *warnings],
+        warnings=[*_mix_warnings(first, second, {side.kind for side in sides}), *warnings],
     )
 
 
@@ -121,8 +121,10 @@ def choices(archive: Archive) -> Choices:
         return Choices(marks=all_marks(connection)[::-1], **{f"{kind}s": listed for kind, listed in found.items()})
 
 
-def _members(archive: Archive, connection: Connection, side: Selector, chosen: Sequence[Any]) -> Sequence[_Member]:
-    """The latest or, after a mark, the nearest to it."""
+def _sessions_of(
+    archive: Archive, connection: Connection, side: Selector, chosen: Sequence[ColumnElement[bool]]
+) -> Sequence[_ComparedSession]:
+    """Reads a side's sessions: the latest or, after a mark, the nearest to it."""
     order = BEGAN_AT if side.kind == "after" else BEGAN_AT.desc()
     about = (session.id, session.harness, ledger.projects.c.name.label("project"), own_kind().label("kind"))
     taken = (
@@ -146,23 +148,25 @@ def _members(archive: Archive, connection: Connection, side: Selector, chosen: S
         func.coalesce(row.traits["interrupted"].as_boolean(), false()),
         *(row.metrics[name].as_integer() for name in ("tool_calls", "failed_tool_results", "active_s")),
     )
-    current = (summary.session_id == row.id) & is_standing(archive.config.summaries.prompt_version, row.kind)
-    return list(map(_Member._make, connection.execute(query.select_from(taken.outerjoin(derived.summaries, current)))))
+    current = (summary.session_id == row.id) & is_shown_summary(archive.config.summaries.prompt_version, row.kind)
+    return list(
+        map(_ComparedSession._make, connection.execute(query.select_from(taken.outerjoin(derived.summaries, current))))
+    )
 
 
-def _measures(row: _Member, tokens: float | None, cost_usd: float | None) -> Measures:
+def _measures(row: _ComparedSession, tokens: float | None, cost_usd: float | None) -> Measures:
     *_, finished, contradicted, interrupted, tool_calls, failed, active_s = row
     return Measures(finished, contradicted, tool_calls, failed, interrupted, tokens, cost_usd, active_s)
 
 
-def _shifts(a: Sequence[_Member], b: Sequence[_Member], compared: set[str]) -> Iterator[str]:
+def _mix_warnings(a: Sequence[_ComparedSession], b: Sequence[_ComparedSession], compared: set[str]) -> Iterator[str]:
     for column, what in _MIXES.items():
         mixes = ([name for row in rows if (name := getattr(row, column))] for rows in (a, b))
         if compared != {column} and (warning := shift_warning(what, *mixes)):
             yield warning
 
 
-def _gaps(side: Selector, rows: Sequence[_Member]) -> Iterator[str]:
+def _coverage_warnings(side: Selector, rows: Sequence[_ComparedSession]) -> Iterator[str]:
     summarized = sum(row.finished is not None for row in rows)
     if not rows:
         yield f"No session is in {side.text}."

@@ -12,6 +12,7 @@ from backbrief.core.text import one_line
 from backbrief.schemas.comparison import Mark
 from backbrief.schemas.errors import BackbriefError, ConflictError, NotFoundError
 from backbrief.store.locks import lock
+from backbrief.store.rows import fetch_all
 from backbrief.store.tables import reports
 
 _LONGEST_NAME = 100
@@ -25,10 +26,10 @@ def marks(archive: Archive) -> list[Mark]:
 
 
 def all_marks(connection: Connection) -> list[Mark]:
-    return [Mark(**row._asdict()) for row in connection.execute(select(_table).order_by(_table.c.at, _table.c.name))]
+    return fetch_all(connection, Mark, select(_table).order_by(_table.c.at, _table.c.name))
 
 
-def named(known: list[Mark], name: str) -> Mark | None:
+def find_mark(known: list[Mark], name: str) -> Mark | None:
     return next((mark for mark in known if mark.name.casefold() == one_line(name).casefold()), None)
 
 
@@ -39,14 +40,14 @@ def add_mark(archive: Archive, name: str, at: str | None = None, tz: str | None 
     moment = moment_of(at, zone_named(tz), datetime.now(UTC)) if at else func.now()
     with archive.engine.begin() as connection:
         lock(connection, "marks")
-        if taken := named(all_marks(connection), name):
+        if taken := find_mark(all_marks(connection), name):
             raise ConflictError(f'"{taken.name}" already marks {taken.at:%Y-%m-%d}. Choose another name, or remove it.')
         return Mark(**connection.execute(insert(_table).values(name=name, at=moment).returning(_table)).one()._asdict())
 
 
 def remove_mark(archive: Archive, name: str) -> Mark:
     with archive.engine.begin() as connection:
-        if (mark := named(all_marks(connection), name)) is None:
+        if (mark := find_mark(all_marks(connection), name)) is None:
             raise NotFoundError(f'No mark is named "{name}". `backbrief mark` lists them.')
         connection.execute(_table.delete().where(_table.c.name == mark.name))
     return mark

@@ -2,6 +2,7 @@
 
 from collections import Counter
 from collections.abc import Sequence
+from dataclasses import dataclass
 
 from sqlalchemy import func, select
 
@@ -13,13 +14,22 @@ from backbrief.ledger.timeline import Window, extent
 from backbrief.schemas.browsing import OutcomeName
 from backbrief.schemas.summary import Outcome, SummaryStatus
 from backbrief.schemas.usage import UNSUMMARIZED, Overview, Period, PeriodOutcomes, When, Zone
-from backbrief.sessions.browsing import narrowed
-from backbrief.store.rows import AnyRow, grouped, tune_for_report
+from backbrief.sessions.browsing import outcome_and_provider
+from backbrief.store.rows import fetch_all, grouped, tune_for_report
 from backbrief.store.tables import derived
 from backbrief.summaries import queries as summaries
 from backbrief.summaries.queries import summary
 
 _OUTCOMES = (*map(str, Outcome), UNSUMMARIZED)
+
+
+@dataclass(frozen=True, slots=True)
+class _OutcomeCount:
+    period: int
+    status: str | None
+    outcome: str | None
+    sessions: int
+    flagged: int
 
 
 def overview(
@@ -44,13 +54,16 @@ def overview(
     )
     with archive.engine.connect() as connection:
         tune_for_report(connection)
-        also = (*narrowed(archive, outcome, provider), *([flagged.c.session_id.is_not(None)] if unverified else []))
+        also = (
+            *outcome_and_provider(archive, outcome, provider),
+            *([flagged.c.session_id.is_not(None)] if unverified else []),
+        )
         chosen = filter_conditions(connection, Filters(project=project, harness=harness, host=host, also=also))
         periods = window.periods(*extent(connection))
         groups = (periods.number(session.ended_at).label("period"), summary.status, summary.outcome)
         counts = (func.count().label("sessions"), func.count(flagged.c.session_id).label("flagged"))
         query = select(*groups, *counts).select_from(tables).where(*chosen, *window.holds(session.active_at))
-        rows = connection.execute(query.group_by(*groups)).all()
+        rows = fetch_all(connection, _OutcomeCount, query.group_by(*groups))
     statuses = Counter(dict.fromkeys([*map(str, SummaryStatus), "pending"], 0))
     for row in rows:
         statuses[row.status or "pending"] += row.sessions
@@ -67,8 +80,8 @@ def overview(
     )
 
 
-def _outcomes(rows: Sequence[AnyRow]) -> dict[str, int]:
+def _outcomes(rows: Sequence[_OutcomeCount]) -> dict[str, int]:
     counts = dict.fromkeys(_OUTCOMES, 0)
-    for _, _, outcome, count, _ in rows:
-        counts[outcome if outcome in counts else UNSUMMARIZED] += count
+    for row in rows:
+        counts[row.outcome if row.outcome in counts else UNSUMMARIZED] += row.sessions
     return counts

@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 from dataclasses import replace
 from datetime import timedelta
-from typing import Any
+from typing import Any, NamedTuple, TypeVar
 
 from sqlalchemy import (
     CTE,
@@ -42,13 +42,14 @@ from backbrief.schemas.usage import (
     When,
     Zone,
 )
-from backbrief.store.rows import AnyRow, AnySelect, grouped, tune_for_report
+from backbrief.store.rows import AnySelect, fetch_all, grouped, tune_for_report
 from backbrief.store.tables import derived, ledger
 from backbrief.store.tables.providers import model_calls
 from backbrief.store.tables.reports import usage_quarters
 from backbrief.summaries.queries import summary
 
 quarter = usage_quarters.c
+Summed = TypeVar("Summed", bound=Figures)
 
 _COUNTS = ("calls", "input", "output", "cache_read", "cache_write", "unpriced_calls")
 _SUMS = (*_COUNTS, "cost_usd")
@@ -61,6 +62,22 @@ _KEYS = {
     "project": ledger.projects.c.name,
     "outcome": summary.outcome,
 }
+
+
+class _Sum(NamedTuple):
+    """The calls of one period and key. A year has ten thousand, so rows are read by position."""
+
+    period: int
+    key: str | None
+    auxiliary: bool
+    untimed: bool
+    calls: int
+    input: int
+    output: int
+    cache_read: int
+    cache_write: int
+    unpriced_calls: int
+    cost_usd: float | None
 
 
 def usage(
@@ -79,26 +96,25 @@ def usage(
     window = Window.of(by, tz, since, until)
     with archive.engine.connect() as connection:
         periods, sums = _sums(archive, connection, window, split, Filters(project=project, harness=harness, host=host))
-        return _report(connection, periods, split, connection.execute(sums).all())
+        return _report(connection, periods, split, list(map(_Sum._make, connection.execute(sums))))
 
 
 def charted(archive: Archive, window: Window, split: Split, filters: Filters, most_bars: int) -> ChartedUsage:
-    """As `usage`, but Postgres adds the periods up into bars: a year has ten thousand shares."""
+    """Reports usage in at most `most_bars` bars, which Postgres adds up: a year has ten thousand shares."""
     with archive.engine.connect() as connection:
         periods, sums = _sums(archive, connection, window, split, filters)
         rows = connection.execute(_in_bars(sums.cte("sums"), periods, most_bars)).all()
         size = rows[0].size if rows else 1
-        report = _report(connection, periods, split, [row for row in rows if row.is_bar], size)
-    busy = {row.period: row for row in rows if not row.is_bar and not row.auxiliary}
+        bars, whole_periods = ([_Sum._make(row[2:]) for row in rows if row.is_bar is kind] for kind in (True, False))
+        report = _report(connection, periods, split, bars, size)
+    busy = {row.period: row for row in whole_periods if not row.auxiliary}
     latest = sorted(busy, key=lambda number: number or len(periods.edges))[-most_bars:]  # the undated one last
-    totals = [
-        PeriodUsage(start=periods.start(each), total=Figures(**_added([busy[each]])), shares=[]) for each in latest
-    ]
+    totals = [PeriodUsage(start=periods.start(each), total=_added(Figures, [busy[each]]), shares=[]) for each in latest]
     return ChartedUsage(report=report, periods_a_bar=size, totals=totals, earlier_totals=len(busy) - len(latest))
 
 
 def chart_period(archive: Archive, window: Window, most_bars: int) -> Period:
-    """Days in place of hours, where a bar would hold more than a day."""
+    """Chooses a chart's period: days in place of hours, where a bar would hold more than a day."""
     if window.by == "day":
         return "day"
     with archive.engine.connect() as connection:
@@ -106,28 +122,26 @@ def chart_period(archive: Archive, window: Window, most_bars: int) -> Period:
     return "day" if last - first > timedelta(days=most_bars) else "hour"
 
 
-def _report(
-    connection: Connection, periods: Periods, split: Split, rows: Sequence[AnyRow], step: int = 1
-) -> UsageReport:
+def _report(connection: Connection, periods: Periods, split: Split, rows: Sequence[_Sum], step: int = 1) -> UsageReport:
     main = [row for row in rows if not row.auxiliary]
     by_period = grouped(main, "period")
     return UsageReport(
         **periods.window.described(),
         split=split,
-        totals=Figures(**_added(main)),
+        totals=_added(Figures, main),
         shares=_shares(main, split),
         periods=[
-            PeriodUsage(start=at, total=Figures(**_added(by_period[number])), shares=_shares(by_period[number], split))
+            PeriodUsage(start=at, total=_added(Figures, by_period[number]), shares=_shares(by_period[number], split))
             for number, at in periods.listed(by_period, step)
         ],
         untimed_calls=sum(int(row.calls) for row in main if row.untimed),
-        auxiliary=Figures(**_added([row for row in rows if row.auxiliary])),
+        auxiliary=_added(Figures, [row for row in rows if row.auxiliary]),
         backbrief=_own_spend(connection, periods.window),
     )
 
 
 def _tables(split: Split, prompt_version: str, *, is_filtered: bool) -> FromClause:
-    """An outer join that a query makes no use of costs it nothing."""
+    """Joins what the split and the filters need. An outer join that a query makes no use of costs it nothing."""
     tables = usage_quarters.outerjoin(ledger.sessions)
     if is_filtered or split == "project":
         tables = tables.outerjoin(ledger.projects)
@@ -150,7 +164,10 @@ def _tables(split: Split, prompt_version: str, *, is_filtered: bool) -> FromClau
 def _sums(
     archive: Archive, connection: Connection, window: Window, split: Split, filters: Filters
 ) -> tuple[Periods, CompoundSelect[*tuple[Any, ...]]]:
-    """In two parts, so that the calls with a time, which are nearly all, need no look at their sessions."""
+    """Builds the query of `_Sum` rows.
+
+    It has two parts, so that the calls with a time, which are nearly all, need no look at their sessions.
+    """
     tune_for_report(connection)
     chosen = filter_conditions(connection, replace(filters, subagents=True))
     periods = window.periods(*extent(connection))
@@ -169,7 +186,7 @@ def _sums(
 
 
 def _in_bars(sums: CTE, periods: Periods, most: int) -> AnySelect:
-    """Rows like those of `sums`, each under the first period of its bar, and a row for each period's total."""
+    """Adds `sums` up into bars, each under its first period, and into a total for each period."""
     dated = sums.c.period > 0
     if periods.lists_empty:
         ends = select(literal(1).label("first"), literal(len(periods.edges) - 1).label("last"))
@@ -182,8 +199,9 @@ def _in_bars(sums: CTE, periods: Periods, most: int) -> AnySelect:
     row = select(sums, bar.label("bar"), size.label("size")).join(end, true()).subquery().c
     return select(
         row.period.is_(None).label("is_bar"),
+        row.size,
         func.coalesce(row.period, row.bar).label("period"),
-        *(row.size, row.key, row.auxiliary, row.untimed),
+        *(row.key, row.auxiliary, row.untimed),
         *(func.sum(cast(row[name], Float)).label(name) for name in _SUMS),
     ).group_by(row.size, row.auxiliary, func.grouping_sets(tuple_(row.bar, row.key, row.untimed), row.period))
 
@@ -201,18 +219,18 @@ def _own_spend(connection: Connection, window: Window) -> list[OwnSpend]:
         func.sum(call.cost_usd).label("cost_usd"),
         func.coalesce(unpriced, 0).label("unpriced_calls"),
     ).where(call.ended_at.is_not(None), *window.holds(call.started_at))
-    return [OwnSpend(**row._asdict()) for row in connection.execute(query.group_by(*groups).order_by(*groups))]
+    return fetch_all(connection, OwnSpend, query.group_by(*groups).order_by(*groups))
 
 
-def _added(rows: Sequence[AnyRow]) -> dict[str, Any]:
-    """By position, which is several times as fast as by name: the sums are a row's last columns."""
-    sums = [row[-len(_SUMS) :] for row in rows] or [(0,) * len(_SUMS)]
+def _added(model: type[Summed], rows: Sequence[_Sum], **more: str) -> Summed:
+    """Adds rows up. It reads the sums by position, which is several times as fast as by name."""
+    sums: list[tuple[Any, ...]] = [row[-len(_SUMS) :] for row in rows] or [(0,) * len(_SUMS)]
     *counts, cost = sums[0] if len(sums) == 1 else (sum(filter(None, each)) for each in zip(*sums, strict=True))
-    added: dict[str, Any] = dict(zip(_COUNTS, map(int, counts), strict=True))
-    return added | {"cost_usd": None if added["unpriced_calls"] and not cost else cost or 0}
+    added = dict(zip(_COUNTS, map(int, counts), strict=True))
+    return model(**added, cost_usd=None if added["unpriced_calls"] and not cost else cost or 0, **more)
 
 
-def _shares(rows: Sequence[AnyRow], split: Split) -> list[Share]:
+def _shares(rows: Sequence[_Sum], split: Split) -> list[Share]:
     unnamed = _NO_KEY.get(split, "(unknown)")
-    shares = [Share(key=key or unnamed, **_added(some)) for key, some in grouped(rows, "key").items()]
+    shares = [_added(Share, some, key=key or unnamed) for key, some in grouped(rows, "key").items()]
     return sorted(shares, key=lambda share: (-(share.cost_usd or 0), -share.input - share.output, share.key))

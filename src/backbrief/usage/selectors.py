@@ -10,7 +10,7 @@ from backbrief.core.periods import moment_of
 from backbrief.ledger.queries.sessions import session
 from backbrief.schemas.errors import BackbriefError, NotFoundError
 from backbrief.store.tables import derived, ledger
-from backbrief.usage.marks import all_marks, named
+from backbrief.usage.marks import all_marks, find_mark
 
 BEGAN_AT = func.coalesce(session.started_at, session.active_at)
 WITH_CARDS = ledger.sessions.join(derived.cards)
@@ -38,14 +38,14 @@ class Selectors:
     def pair(self, a: str, b: str | None) -> tuple[Selector, Selector]:
         if b and b.strip():
             return self._read(a.strip()), self._read(b.strip())
-        name = a if named(self._marks, a) else a.strip().removeprefix("mark:")
-        if named(self._marks, name) is None:
+        name = a if find_mark(self._marks, a) else a.strip().removeprefix("mark:")
+        if find_mark(self._marks, name) is None:
             raise NotFoundError(f'No mark is named "{name}", and anything else needs a second side. {_ADVICE}')
         return self._beside("before", name), self._beside("after", name)
 
     def _read(self, text: str) -> Selector:
         kind, _, name = text.partition(":")
-        if named(self._marks, text):
+        if find_mark(self._marks, text):
             return self._beside("mark", text)
         if kind.lower() in _SIDES_OF_A_MARK:
             return self._beside(kind.lower(), name)
@@ -63,8 +63,8 @@ class Selectors:
         raise NotFoundError(f'"{text}" is no mark, range of dates, stamp, model or version of any session. {_ADVICE}')
 
     def _beside(self, side: str, name: str) -> Selector:
-        """Only as far as the next mark in that direction, beyond which something else was different too."""
-        if (mark := named(self._marks, name)) is None:
+        """Selects the sessions on one side of a mark, as far as the next mark, where something else changed."""
+        if (mark := find_mark(self._marks, name)) is None:
             raise NotFoundError(f'No mark is named "{name}". `backbrief mark` lists them.')
         if side == "before":
             span = _between(max((each.at for each in self._marks if each.at < mark.at), default=None), mark.at)
@@ -73,7 +73,7 @@ class Selectors:
         return Selector(f"{side}:{mark.name}", "before" if side == "before" else "after", span)
 
     def _labelled(self, kind: str, value: str) -> Selector | None:
-        """A whole name, a version without its harness, or a start that only one name has."""
+        """Selects by stamp, model or version: a whole name, a version alone, or a start that only one name has."""
         column = KINDS[kind]
         names = select(column).select_from(WITH_CARDS).where(~session.subagent)
         if self._connection.scalar(names.where(column == value).limit(1)):
@@ -87,6 +87,6 @@ class Selectors:
 
 
 def _between(start: datetime | None, end: datetime | None) -> list[ColumnElement[bool]]:
-    """A session with no time is listed under its import, which says nothing of the side that it is on."""
+    """Selects the sessions that began in a range. One with no time is in none: its import time says nothing."""
     is_timed = func.coalesce(session.started_at, session.ended_at).is_not(None)
     return [is_timed, *([start <= BEGAN_AT] if start else []), *([end > BEGAN_AT] if end else [])]

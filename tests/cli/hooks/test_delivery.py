@@ -13,7 +13,7 @@ from backbrief.ingest import hooks
 from backbrief.jobs.runner import run_jobs
 from backbrief.ledger.events import list_events
 from backbrief.schemas.job import JobKind, Priority
-from backbrief.sessions.listing import card_view
+from backbrief.sessions.listing import summarized_card
 from backbrief.settings import load_settings
 from backbrief.summaries import planning
 from tests.support.archive import answer, column, id_of, import_files, parser_fix, rows
@@ -110,7 +110,7 @@ def test_observations_make_a_terse_card_until_a_transcript_takes_their_place(arc
     mirrors = [bash_used(transcript, "pytest", "1 failed", 1), bash_used(transcript, "ls")]
     spool(*mirrors, mirrors[1])
     hooks.take_spooled(archive)
-    card = card_view(archive, transcript.session_id).card
+    card = summarized_card(archive, transcript.session_id)
     assert (card.about.mode, card.metrics.tool_calls, card.metrics.tokens) == ("observed", 2, None)
     assert [(each.command, each.exit_code) for each in card.commands] == [("pytest", 1), ("ls", 0)]
     assert "Known from tool-use hooks alone" in render(card)
@@ -122,7 +122,7 @@ def test_observations_make_a_terse_card_until_a_transcript_takes_their_place(arc
     spool(*mirrors, bash_used(transcript, "ls"))
     hooks.take_spooled(archive)
 
-    card = card_view(archive, transcript.session_id).card
+    card = summarized_card(archive, transcript.session_id)
     assert (card.about.mode, card.metrics.tool_calls, card.metrics.failed_tool_results) == (None, 2, 1)
     assert (len(card.commands), card.metrics.duration_s) == (2, 25)
     assert [event["standing"] for event in list_events(archive, transcript.session_id, ["e1-e5"])].count("live") == 1

@@ -16,7 +16,7 @@ _MOST_FREEDOM = 200
 
 
 @dataclass(frozen=True)
-class Sample:
+class GroupStatistic:
     """A figure of one group, on the scale on which differences are taken."""
 
     n: int
@@ -25,22 +25,25 @@ class Sample:
     """Of one session's contribution."""
 
     @classmethod
-    def of(cls, values: Sequence[float]) -> "Sample | None":
+    def of(cls, values: Sequence[float]) -> "GroupStatistic | None":
         if not values:
             return None
         mean = sum(values) / len(values)
         return cls(len(values), mean, sum((value - mean) ** 2 for value in values) / max(len(values) - 1, 1))
 
 
-def share_interval(a: Sample, b: Sample) -> tuple[float, float]:
-    """Newcombe's, from two Wilson intervals with a continuity correction. It holds near 0 and 1."""
+def share_interval(a: GroupStatistic, b: GroupStatistic) -> tuple[float, float]:
+    """Bounds a difference of shares by Newcombe's method, with a continuity correction. It holds near 0 and 1."""
     (a_below, a_above), (b_below, b_above) = _wilson_reach(a), _wilson_reach(b)
     change = b.center - a.center
     return change - math.hypot(b_below, a_above), change + math.hypot(b_above, a_below)
 
 
-def mean_interval(a: Sample, b: Sample) -> tuple[float, float]:
-    """Takes the larger of Welch's error and the pooled one: a small group of skewed values tends to miss its tail."""
+def mean_interval(a: GroupStatistic, b: GroupStatistic) -> tuple[float, float]:
+    """Bounds a difference of means by the larger of Welch's error and the pooled one.
+
+    A small group of skewed values tends to miss its tail.
+    """
     pooled = ((a.n - 1) * a.variance + (b.n - 1) * b.variance) / (a.n + b.n - 2)
     error = math.sqrt(max(a.variance / a.n + b.variance / b.n, pooled * (1 / a.n + 1 / b.n)))
     reach = _t(min(a.n - 1, b.n - 1, _MOST_FREEDOM)) * error
@@ -48,7 +51,7 @@ def mean_interval(a: Sample, b: Sample) -> tuple[float, float]:
 
 
 def size_to_detect(change: float, variances: float) -> float:
-    """On each side, to see a true change of this size four times in five."""
+    """Returns the sessions a side that show a true change of this size four times in five."""
     return (_Z + _Z_POWER) ** 2 * variances / change**2
 
 
@@ -57,7 +60,7 @@ def _t(freedom: int) -> float:
     return t_critical(freedom, CONFIDENCE)
 
 
-def _wilson_reach(sample: Sample) -> tuple[float, float]:
+def _wilson_reach(sample: GroupStatistic) -> tuple[float, float]:
     def bound(sign: int) -> float:
         share, pull = sample.center + sign / (2 * sample.n), _Z**2 / sample.n
         if not 0 < share < 1:

@@ -5,7 +5,7 @@ from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass
 from typing import Literal, NamedTuple
 
-from backbrief.core.compare.intervals import Sample, mean_interval, share_interval, size_to_detect
+from backbrief.core.compare.intervals import GroupStatistic, mean_interval, share_interval, size_to_detect
 from backbrief.schemas.comparison import Contrast, Estimate, Unit
 
 LEAST_SESSIONS = 10
@@ -17,7 +17,7 @@ _SLIGHT_FAILURES = 0.02
 
 
 class Measures(NamedTuple):
-    """Of one session. None is unknown, and leaves it out of that figure."""
+    """The figures of one session. None is unknown, and leaves the session out of that comparison."""
 
     finished: bool | None
     contradicted: bool | None
@@ -35,7 +35,7 @@ class _Metric:
     name: str
     label: str
     unit: Unit
-    sample: Callable[[Sequence[Measures]], Sample | None]
+    sample: Callable[[Sequence[Measures]], GroupStatistic | None]
     is_yes_or_no: bool = False
     more_is_better: bool = False
 
@@ -51,30 +51,35 @@ class _Metric:
         return math.exp(min(value, 700)) if self.is_ratio else value
 
 
-def _share(flags: Iterable[bool | None]) -> Sample | None:
-    return Sample.of([flag for flag in flags if flag is not None])
+def _share(flags: Iterable[bool | None]) -> GroupStatistic | None:
+    return GroupStatistic.of([flag for flag in flags if flag is not None])
 
 
-def _typical(amounts: Iterable[float | None]) -> Sample | None:
-    """Logarithms, so that one huge session does not decide."""
-    return Sample.of([math.log(amount) for amount in amounts if amount and amount > 0])
+def _typical(amounts: Iterable[float | None]) -> GroupStatistic | None:
+    """Averages logarithms, so that one huge session does not decide."""
+    return GroupStatistic.of([math.log(amount) for amount in amounts if amount and amount > 0])
 
 
-def _failure_share(group: Sequence[Measures]) -> Sample | None:
+def _failure_share(group: Sequence[Measures]) -> GroupStatistic | None:
     known = ((each.failed_tool_results, each.tool_calls) for each in group)
-    return Sample.of([min(failed / calls, 1) for failed, calls in known if calls and failed is not None])
+    return GroupStatistic.of([min(failed / calls, 1) for failed, calls in known if calls and failed is not None])
 
 
-def _cost_per_finished(group: Sequence[Measures]) -> Sample | None:
-    """All that was spent, over the sessions that finished. The jackknife shows when that hangs on one dear session."""
+def _cost_per_finished(group: Sequence[Measures]) -> GroupStatistic | None:
+    """Divides all that was spent by the sessions that finished.
+
+    The jackknife shows when that hangs on one dear session.
+    """
     known = [
         (each.cost_usd, each.finished) for each in group if each.cost_usd is not None and each.finished is not None
     ]
     spent, finished = sum(cost for cost, _ in known), sum(done for _, done in known)
     if spent <= 0 or not finished:
         return None
-    others = Sample.of([math.log(max(spent - cost, spent / 1e6) / max(finished - done, 0.5)) for cost, done in known])
-    return others and Sample(len(known), math.log(spent / finished), (len(known) - 1) ** 2 * others.variance)
+    others = GroupStatistic.of(
+        [math.log(max(spent - cost, spent / 1e6) / max(finished - done, 0.5)) for cost, done in known]
+    )
+    return others and GroupStatistic(len(known), math.log(spent / finished), (len(known) - 1) ** 2 * others.variance)
 
 
 _METRICS = (
@@ -91,10 +96,11 @@ _METRICS = (
 
 
 def contrasts(a: Sequence[Measures], b: Sequence[Measures]) -> list[Contrast]:
+    """Compares two groups of sessions on each of the seven figures."""
     return [_contrast(metric, metric.sample(a), metric.sample(b), (len(a), len(b))) for metric in _METRICS]
 
 
-def _contrast(metric: _Metric, a: Sample | None, b: Sample | None, sizes: tuple[int, int]) -> Contrast:
+def _contrast(metric: _Metric, a: GroupStatistic | None, b: GroupStatistic | None, sizes: tuple[int, int]) -> Contrast:
     interval = (
         (share_interval if metric.is_yes_or_no else mean_interval)(a, b) if a and b and min(a.n, b.n) > 1 else None
     )
@@ -114,7 +120,7 @@ def _contrast(metric: _Metric, a: Sample | None, b: Sample | None, sizes: tuple[
     )
 
 
-def _estimate(metric: _Metric, sample: Sample | None) -> Estimate:
+def _estimate(metric: _Metric, sample: GroupStatistic | None) -> Estimate:
     return Estimate(value=metric.shown(sample.center), n=sample.n) if sample else Estimate(value=None, n=0)
 
 
@@ -131,8 +137,11 @@ def _verdict(
     return "about the same" if -metric.slight < low <= high < metric.slight else "not enough data"
 
 
-def _needed(metric: _Metric, a: Sample | None, b: Sample | None, sizes: tuple[int, int]) -> int | None:
-    """For the change that was seen, or a slight one if that is more. It allows for sessions without the figure."""
+def _needed(metric: _Metric, a: GroupStatistic | None, b: GroupStatistic | None, sizes: tuple[int, int]) -> int | None:
+    """Estimates the sessions a side that would show the change seen, or a slight one if that is more.
+
+    It allows for sessions without the figure.
+    """
     samples = [(sample, size) for sample, size in zip((a, b), sizes, strict=True) if sample]
     if not samples:
         return None
@@ -146,7 +155,7 @@ def _needed(metric: _Metric, a: Sample | None, b: Sample | None, sizes: tuple[in
     return int(math.ceil(sessions / step) * step)
 
 
-def _likely_variance(metric: _Metric, sample: Sample) -> float:
-    """A handful of sessions can show no spread at all, so two of a usual spread are counted with them."""
+def _likely_variance(metric: _Metric, sample: GroupStatistic) -> float:
+    """Estimates the spread as if two usual sessions were added, since a handful can show none at all."""
     usual = 1.0 if metric.is_ratio else 0.25 if metric.is_yes_or_no else 0.01
     return ((sample.n - 1) * sample.variance + 2 * usual) / (sample.n + 1)

@@ -11,6 +11,7 @@ _SHIFTED = 0.2
 
 
 def shift_warning(what: str, a: Sequence[str], b: Sequence[str]) -> str | None:
+    """Words a warning if the two sides have a different mix of `what`, such as of models."""
     if not a or not b:
         return None
     one, other = Counter(a), Counter(b)
@@ -33,7 +34,7 @@ def value_text(value: float | None, unit: Unit) -> str:
 
 
 def difference_text(contrast: Contrast) -> str:
-    """Such as `-12% (-30% to +9%)` or `+4.0 points (-2.1 to +9.8)`."""
+    """Words a change with its interval, such as `-12% (-30% to +9%)` or `+4.0 points (-2.1 to +9.8)`."""
     if contrast.change is None:
         return ""
     spell = _ratio_text if contrast.scale == "ratio" else lambda change: f"{100 * change:+.1f}"

@@ -43,29 +43,29 @@ _COUNT = re.compile(
 _NAMES = re.compile(r" ?[\[(]s\d+(?:, ?s\d+){0,30}[\])]")
 
 
-class Telling(BaseModel):
+class NarrativeAnswer(BaseModel):
     sentences: list[Claim]
 
 
 @dataclass(frozen=True)
-class Shown:
+class ShownSession:
     session: DigestSession
     line: str
 
 
-def shown_of(sessions: Sequence[DigestSession], max_chars: int, redactor: Redactor) -> dict[str, Shown]:
-    """As many as fit, by their names in the input. Those that need a person come first."""
-    shown: dict[str, Shown] = {}
+def sessions_to_show(sessions: Sequence[DigestSession], max_chars: int, redactor: Redactor) -> dict[str, ShownSession]:
+    """Words as many sessions as fit, by their names in the input. Those that need a person come first."""
+    shown: dict[str, ShownSession] = {}
     room = max_chars - len(day_text({}))
     for session in (*worst_first(sessions), *(each for each in sessions if not each.needs_person)):
         name, line = f"s{len(shown) + 1}", one_line(redactor.redact(_line(session)), min(max_chars // 2, 1_200))
         if (room := room - len(f"[{name}] {line}\n")) < 0:
             break
-        shown[name] = Shown(session, line.replace("<", "‹"))
+        shown[name] = ShownSession(session, line.replace("<", "‹"))
     return shown
 
 
-def day_text(shown: Mapping[str, Shown]) -> str:
+def day_text(shown: Mapping[str, ShownSession]) -> str:
     return "\n".join(["<day>", *(f"[{name}] {each.line}" for name, each in shown.items()), "</day>"])
 
 
@@ -83,21 +83,21 @@ def _line(session: DigestSession) -> str:
 
 
 @dataclass(frozen=True)
-class Checker:
+class NarrativeChecker:
     """Holds each sentence against the sessions that it cites, by the checks that their summaries passed."""
 
-    shown: Mapping[str, Shown]
+    shown: Mapping[str, ShownSession]
     cards: Mapping[str, Card]
     redactor: Redactor
 
-    def review(self, telling: Telling) -> str | None:
-        faults = [(number, self._fault(number, claim)) for number, claim in enumerate(_tidied(telling), 1)]
+    def review(self, answer: NarrativeAnswer) -> str | None:
+        faults = [(number, self._problem(number, claim)) for number, claim in enumerate(_tidied(answer), 1)]
         return "\n".join(f"- Sentence {number} {fault}." for number, fault in faults[:20] if fault) or None
 
-    def keep(self, telling: Telling) -> tuple[list[Sentence], list[Dropped]]:
+    def keep(self, answer: NarrativeAnswer) -> tuple[list[Sentence], list[Dropped]]:
         kept, dropped = [], []
-        for number, claim in enumerate(_tidied(telling), 1):
-            if fault := self._fault(number, claim):
+        for number, claim in enumerate(_tidied(answer), 1):
+            if fault := self._problem(number, claim):
                 dropped.append(Dropped(section="narrative", text=self.redactor.redact(claim.text), reason=fault))
             else:
                 kept.append(Sentence(text=claim.text, sessions=[self.shown[ref].session.id for ref in claim.refs]))
@@ -114,7 +114,7 @@ class Checker:
             for name, card in self.cards.items()
         }
 
-    def _fault(self, number: int, claim: Claim) -> str | None:
+    def _problem(self, number: int, claim: Claim) -> str | None:
         if self.redactor.kinds_in(claim.text):
             return "holds a secret"
         if number > _MOST_SENTENCES or len(claim.text) > _LONGEST_SENTENCE:
@@ -142,12 +142,12 @@ class Checker:
                 yield self.redactor.redact(f"tells of a success, but {found.why}")
 
 
-def _tidied(telling: Telling) -> list[Claim]:
+def _tidied(answer: NarrativeAnswer) -> list[Claim]:
     tidied = [
         Claim(
             text=plain_prose(_NAMES.sub("", claim.text))[0],
             refs=list(dict.fromkeys(name for ref in claim.refs for name in re.findall(r"\w+", ref.lower()))),
         )
-        for claim in telling.sentences
+        for claim in answer.sentences
     ]
     return [claim for claim in tidied if claim.text]

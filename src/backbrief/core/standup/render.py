@@ -22,7 +22,7 @@ _MOST_HOSTS = 5
 
 
 @dataclass(frozen=True)
-class _Room:
+class _Limits:
     """The most that is shown of each."""
 
     done_details: int = maxsize
@@ -37,34 +37,37 @@ class _Room:
 
 # Finished work gives way first.
 _FOLDS = (
-    _Room(done_details=3),
-    _Room(done_details=0),
-    _Room(by_project=True, projects=5),
-    _Room(by_project=True, projects=5, details=2),
-    _Room(by_project=True, projects=3, details=1),
-    *(_Room(by_project=True, projects=3, details=0, troubled=most, claims=8) for most in range(40, 7, -4)),
+    _Limits(done_details=3),
+    _Limits(done_details=0),
+    _Limits(by_project=True, projects=5),
+    _Limits(by_project=True, projects=5, details=2),
+    _Limits(by_project=True, projects=3, details=1),
+    *(_Limits(by_project=True, projects=3, details=0, troubled=most, claims=8) for most in range(40, 7, -4)),
 )
 
 
 def with_texts(digest: Digest, *, fold: bool) -> Digest:
-    """Both texts are folded alike. The narrative does not count against the screen."""
-    room = _fitting(digest.model_copy(update={"narrative": []})) if fold else _Room()
-    texts = {"markdown": _Page(digest, MARKDOWN, room).text(), "slack": _Page(digest, SLACK, room).text()}
+    """Adds the Markdown and Slack texts, folded alike. The narrative does not count against the screen."""
+    limits = _fitting(digest.model_copy(update={"narrative": []})) if fold else _Limits()
+    texts = {
+        "markdown": _StandupText(digest, MARKDOWN, limits).text(),
+        "slack": _StandupText(digest, SLACK, limits).text(),
+    }
     return digest.model_copy(update=texts)
 
 
-def _fitting(digest: Digest) -> _Room:
-    """The first fold that fits, with as many more projects as the lines left over will hold."""
+def _fitting(digest: Digest) -> _Limits:
+    """Finds the first fold that fits, with as many more projects as the lines left over will hold."""
 
-    def fits(room: _Room) -> bool:
-        lines = _Page(digest, MARKDOWN, room).text().splitlines()
+    def fits(limits: _Limits) -> bool:
+        lines = _StandupText(digest, MARKDOWN, limits).text().splitlines()
         return len(lines) + sum(len(line) // SCREEN_COLUMNS for line in lines) <= SCREEN_LINES
 
-    room = next(filter(fits, _FOLDS), _FOLDS[-1])
+    limits = next(filter(fits, _FOLDS), _FOLDS[-1])
     projects = min(len({session.project for session in digest.sessions if not session.needs_person}), SCREEN_LINES)
-    while room.projects < projects and fits(wider := replace(room, projects=room.projects + 1)):
-        room = wider
-    return room
+    while limits.projects < projects and fits(wider := replace(limits, projects=limits.projects + 1)):
+        limits = wider
+    return limits
 
 
 def span_of(hours: float) -> str:
@@ -73,9 +76,9 @@ def span_of(hours: float) -> str:
     return counted(round(hours), "hour") if hours <= 72 else counted(round(hours / 24), "day")
 
 
-class _Page:
-    def __init__(self, digest: Digest, markup: Markup, room: _Room) -> None:
-        self._digest, self._markup, self._room = digest, markup, room
+class _StandupText:
+    def __init__(self, digest: Digest, markup: Markup, limits: _Limits) -> None:
+        self._digest, self._markup, self._limits = digest, markup, limits
         self._hosts = len({session.host for session in digest.sessions})
 
     def text(self) -> str:
@@ -84,7 +87,9 @@ class _Page:
             "Claims that the evidence contradicts": self._contradictions(),
             "Blocked, failed or open": self._trouble(),
             "Hosts gone silent": self._silence(),
-            "Narrative: a model's interpretation": [line for each in digest.narrative for line in self._told(each)],
+            "Narrative: a model's interpretation": [
+                line for each in digest.narrative for line in self._paragraph(each)
+            ],
             "Done": self._finished([each for each in digest.sessions if each.state == FINISHED]),
             "Not known to be done": self._unjudged([each for each in digest.sessions if each.state in UNJUDGED]),
             "Coverage": [self._coverage()],
@@ -101,7 +106,7 @@ class _Page:
         sessions = self._digest.sessions
         # Every session's first claim comes before any session's second.
         ranked = [(rank, each, claim) for each in sessions for rank, claim in enumerate(reversed(each.contradicted))]
-        shown = sorted(ranked, key=lambda entry: entry[0])[: self._room.claims]
+        shown = sorted(ranked, key=lambda entry: entry[0])[: self._limits.claims]
         lines = [
             f"{self._project(each)} {_name(each.id)}: {self._plain(claim.reason, 200)}" for _, each, claim in shown
         ]
@@ -111,8 +116,8 @@ class _Page:
 
     def _trouble(self) -> list[str]:
         troubled = worst_first(self._digest.sessions)
-        lines = [line for each in troubled[: self._room.troubled] for line in self._troubled(each)]
-        if rest := troubled[self._room.troubled :]:
+        lines = [line for each in troubled[: self._limits.troubled] for line in self._troubled(each)]
+        if rest := troubled[self._limits.troubled :]:
             items = sum(len(each.open_items) for each in rest)
             with_items = f", with {counted(items, 'open item')}" if items else ""
             more = (
@@ -127,7 +132,7 @@ class _Page:
         details = [*items, *concerns]
         if session.prose and session.prose.next_step:
             details.append(f"Next: {self._plain(session.prose.next_step, 200)}")
-        details = [*details, *self._last_words(session)][: self._room.details]
+        details = [*details, *self._last_words(session)][: self._limits.details]
         notes = ["no summary"] if not session.prose else [] if session.prose.current else ["changed since its summary"]
         if (unshown := len(items) - len(details)) > 0:
             notes.append(counted(unshown, "more open item" if details else "open item"))
@@ -143,7 +148,7 @@ class _Page:
         named[_MOST_HOSTS:] = [f"and {len(hosts) - _MOST_HOSTS} more"] if len(hosts) > _MOST_HOSTS else []
         return [f"Nothing heard from {', '.join(named)}. Work done there since is missing here."] if hosts else []
 
-    def _told(self, paragraph: Paragraph) -> list[str]:
+    def _paragraph(self, paragraph: Paragraph) -> list[str]:
         day = self._markup.strong(paragraph.day.isoformat())
         if paragraph.reason:
             return [f"{day}: none ({self._plain(paragraph.reason, 300)}).", ""]
@@ -154,12 +159,12 @@ class _Page:
         return [f"{day} ({'; '.join(notes)}): {' '.join(told) or 'nothing is left to show.'}", ""]
 
     def _finished(self, sessions: Sequence[DigestSession]) -> list[str]:
-        if self._room.by_project:
+        if self._limits.by_project:
             return self._folded(sessions, "finished")
         lines = []
         for group in by_project(sessions):
-            if not self._room.done_details:
-                lines += self._bullets(self._brief(each, _excused([each])) for each in group)
+            if not self._limits.done_details:
+                lines += self._bullets(self._brief(each, _failures_note([each])) for each in group)
                 continue
             lines += self._markup.heading(2, self._plain(group[0].project or _NO_PROJECT, 60))
             for each in group:
@@ -168,14 +173,14 @@ class _Page:
         return lines
 
     def _unjudged(self, sessions: Sequence[DigestSession]) -> list[str]:
-        if sessions and self._room.by_project and self._digest.coverage["ok"] > len(sessions):
+        if sessions and self._limits.by_project and self._digest.coverage["ok"] > len(sessions):
             return [f"{counted(len(sessions), 'session')} with no sign of trouble ({_tally(sessions)})."]
-        if self._room.by_project:
+        if self._limits.by_project:
             is_any_read = any(each.prose for each in sessions)
             return self._folded(sessions, "with no sign of trouble" if is_any_read else "with no summary")
         lines = []
         for each in chain.from_iterable(by_project(sessions)):
-            if not self._room.done_details:
+            if not self._limits.done_details:
                 lines.append(self._markup.bullet(self._brief(each, f" ({each.state})")))
                 continue
             lines.append(self._markup.bullet(f"{self._project(each)}: {self._headline(each)} ({each.state})"))
@@ -192,17 +197,18 @@ class _Page:
     def _folded(self, sessions: Sequence[DigestSession], noun: str) -> list[str]:
         groups = by_project(sessions)
         lines = [
-            f"{self._project(group[0])}, {len(group):,} {noun}{_excused(group)}{', the latest' * (len(group) > 1)}: "
+            f"{self._project(group[0])}, {len(group):,} {noun}{_failures_note(group)}"
+            + (", the latest: " if len(group) > 1 else ": ")
             + self._headline(group[0])
-            for group in groups[: self._room.projects]
+            for group in groups[: self._limits.projects]
         ]
-        if others := groups[self._room.projects :]:
+        if others := groups[self._limits.projects :]:
             rest = list(chain.from_iterable(others))
-            lines.append(f"and {len(rest):,} more in {counted(len(others), 'other project')}{_excused(rest)}")
+            lines.append(f"and {len(rest):,} more in {counted(len(others), 'other project')}{_failures_note(rest)}")
         return self._bullets(lines)
 
     def _done(self, session: DigestSession) -> list[str]:
-        done, most = session.prose.done if session.prose else [], self._room.done_details
+        done, most = session.prose.done if session.prose else [], self._limits.done_details
         return [*map(self._cited, done[:most]), *([f"and {len(done) - most} more"] if most < len(done) else [])]
 
     def _coverage(self) -> str:
@@ -218,7 +224,7 @@ class _Page:
         return [f"The agent last said: {self._cited(reply)}"] if reply else []
 
     def _headline(self, session: DigestSession) -> str:
-        limit = 160 if self._room.done_details and not self._room.by_project else 70
+        limit = 160 if self._limits.done_details and not self._limits.by_project else 70
         return f"{self._plain(session.headline, limit)} {_name(session.id)}"
 
     def _project(self, session: DigestSession) -> str:
@@ -235,7 +241,7 @@ class _Page:
 
 
 def by_project(sessions: Iterable[DigestSession]) -> list[list[DigestSession]]:
-    """By project, the busiest first."""
+    """Groups sessions by project, the busiest first."""
     groups: dict[str | None, list[DigestSession]] = defaultdict(list)
     for session in sessions:
         groups[session.project].append(session)
@@ -246,8 +252,8 @@ def _aside(notes: Sequence[str]) -> str:
     return f" ({'; '.join(notes)})" if notes else ""
 
 
-def _excused(sessions: Sequence[DigestSession]) -> str:
-    """A model's `finished` may excuse a failure, and may not hide it."""
+def _failures_note(sessions: Sequence[DigestSession]) -> str:
+    """Counts the failures of finished sessions: a model's `finished` may excuse one, and may not hide it."""
     count = sum(len(session.concerns) for session in sessions)
     return f" ({counted(count, 'failure')} not put right)" if count else ""
 

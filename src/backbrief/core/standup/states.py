@@ -23,7 +23,7 @@ _GRAVITY = (Outcome.BLOCKED, _REFUSED, Outcome.FAILED, _FAILING, Outcome.PARTIAL
 
 
 def concerns_of(card: Card | CardAlerts) -> list[Claim]:
-    """Checks and deliveries that nothing later put right, and a close on a refusal or on a run of failures."""
+    """Lists the checks and deliveries that nothing put right, and a close on a refusal or a run of failures."""
     if not (card.checks or card.deliveries or card.trailing_failures):
         return []
     found: list[Ran] = list(left_failing(card))
@@ -39,7 +39,10 @@ def concerns_of(card: Card | CardAlerts) -> list[Claim]:
 
 
 def state_of(session: DigestSession) -> str:
-    """Only a current summary that says `finished` can excuse what the card shows, such as a test meant to fail."""
+    """Names a session's state.
+
+    Only a current summary that says `finished` can excuse what the card shows, such as a test meant to fail.
+    """
     prose = session.prose
     if prose and prose.outcome in _TROUBLE:
         return str(prose.outcome)

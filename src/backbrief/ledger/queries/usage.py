@@ -1,17 +1,17 @@
 """Writes and totals the tokens that sessions spent."""
 
 from collections.abc import Iterable, Sequence
-from dataclasses import fields
+from dataclasses import dataclass, fields
 from operator import attrgetter
 from uuid import UUID
 
-from sqlalchemy import Connection, Uuid, bindparam, cast, func, select, text, true
+from sqlalchemy import BigInteger, Connection, Uuid, bindparam, cast, func, select, text, true
 from sqlalchemy.dialects.postgresql import ARRAY, JSONB
 
 from backbrief.ledger.queries.events import origin_key
 from backbrief.schemas.batch import Batch
 from backbrief.schemas.event import UsageCall
-from backbrief.store.rows import AnyRow
+from backbrief.store.rows import fetch_all
 from backbrief.store.tables.ledger import usage_calls
 
 call = usage_calls.c
@@ -47,7 +47,7 @@ _ASKED = func.unnest(cast(bindparam("ids"), ARRAY(Uuid))).table_valued("id").ren
 _OWN = (
     select(
         func.count().label("calls"),
-        *(func.coalesce(func.sum(column), 0).label(column.name) for column in _TOKENS),
+        *(cast(func.coalesce(func.sum(column), 0), BigInteger).label(column.name) for column in _TOKENS),
         func.sum(call.cost_usd).label("cost_usd"),
         func.count().filter(call.cost_usd.is_(None), call.input + call.output > 0).label("unpriced"),
     )
@@ -57,13 +57,25 @@ _OWN = (
 _TOTALS = select(_OWN, _ASKED.c.id).select_from(_ASKED.join(_OWN, true()))
 
 
+@dataclass(frozen=True, slots=True)
+class UsageTotals:
+    id: UUID
+    calls: int
+    input: int
+    output: int
+    cache_read: int
+    cache_write: int
+    cost_usd: float | None
+    unpriced: int
+
+
 def write_usage(connection: Connection, batch: Batch, costs: Sequence[float | None]) -> bool:
-    """Returns whether anything changed."""
+    """Stores a batch's calls with their costs. Returns whether anything changed."""
     return write_all_usage(connection, [(batch, costs)])
 
 
 def write_all_usage(connection: Connection, batches: Sequence[tuple[Batch, Sequence[float | None]]]) -> bool:
-    """Each batch is of another session, and comes with the cost of each of its calls."""
+    """Stores the calls of batches of different sessions, with their costs. Returns whether anything changed."""
     rows = [row for batch, costs in batches for row in _rows(batch, costs)]
     changed = bool(rows) and connection.execute(_UPSERT, {"calls": rows}).rowcount > 0
     if changed:
@@ -85,14 +97,14 @@ def _rows(batch: Batch, costs: Sequence[float | None]) -> Iterable[dict[str, obj
 
 
 def roll_up(connection: Connection, session_ids: Sequence[UUID]) -> None:
-    """Sums their calls anew. The caller holds the sessions' rows, or two writers would each add a set of sums."""
+    """Sums the sessions' calls by quarter of an hour.
+
+    The caller holds the sessions' rows, or two writers would each add a set of sums.
+    """
     for statement in (_UNROLL, _ROLL):
         connection.execute(statement, {"ids": list(session_ids)})
 
 
-def own_totals(connection: Connection, session_id: UUID) -> AnyRow:
-    return own_totals_by_session(connection, [session_id])[session_id]
-
-
-def own_totals_by_session(connection: Connection, session_ids: Sequence[UUID]) -> dict[UUID, AnyRow]:
-    return {row.id: row for row in connection.execute(_TOTALS, {"ids": list(session_ids)})}
+def usage_totals(connection: Connection, session_ids: Sequence[UUID]) -> dict[UUID, UsageTotals]:
+    """Sums each session's own calls: not its subagents', nor those that it copied or made beside the conversation."""
+    return {row.id: row for row in fetch_all(connection, UsageTotals, _TOTALS, {"ids": list(session_ids)})}
