@@ -14,7 +14,7 @@ from backbrief.tasks.results import describe
 @shared_task(name=ROUTES[JobKind.SCAN].task)
 def scan(subject: str | None = None) -> str:
     archive = open_archive()
-    hooks.take_spooled(archive)
+    hooks.drain_spool(archive)
     return describe(periodic.run_periodic(archive, JobKind.SCAN, ingest.scan_job, is_new=not subject), "scan")
 
 
@@ -28,7 +28,7 @@ def find_finished(subject: str | None = None) -> str:
 
 @shared_task(name="backbrief.take_hooks")
 def take_hooks() -> str:
-    hooks.take_spooled(open_archive())
+    hooks.drain_spool(open_archive())
     return "the spool was read"
 
 

@@ -13,7 +13,7 @@ from backbrief.core.redaction.known_secrets import secret_values
 from backbrief.local.addresses import broker_url, database_url
 from backbrief.settings import Config, Settings, load_settings
 from backbrief.store.engine import make_engine
-from backbrief.store.revisions import refusing_newer
+from backbrief.store.revisions import refuse_newer_schema
 
 
 @dataclass(frozen=True)
@@ -60,4 +60,4 @@ def _redactor(known_values: frozenset[str]) -> Redactor:
 @cache
 def _engine(url: str, _pid: int) -> Engine:
     """One for each process: a connection does not survive a fork."""
-    return refusing_newer(make_engine(url))
+    return refuse_newer_schema(make_engine(url))

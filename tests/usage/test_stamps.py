@@ -9,7 +9,7 @@ from backbrief.client.hooks import send_spooled
 from backbrief.client.spool import Spool
 from backbrief.core.stamps import transcript_stamp
 from backbrief.harnesses.claude_code.configuration import config_stamp
-from backbrief.ingest.hooks import take_spooled
+from backbrief.ingest.hooks import drain_spool
 from backbrief.ledger.filters import Filters
 from backbrief.ledger.queries.forgetting import erase
 from backbrief.sessions.listing import list_sessions
@@ -78,7 +78,7 @@ def test_a_session_keeps_the_stamp_of_its_start_and_an_older_one_gets_none(store
     write(folder, {"CLAUDE.md": "Be long."})
     for transcript, source in ((new, "resume"), (new, "startup"), (older, "resume"), (older, "compact")):
         start(transcript, source)
-    take_spooled(archive)
+    drain_spool(archive)
     store(new, older)
 
     assert stamps(archive, new, older) == [first, "unknown"]

@@ -19,19 +19,21 @@ from backbrief.schemas.errors import BackbriefError, ConflictError, NotFoundErro
 from backbrief.store.backup import loading, prepare_restore
 from backbrief.store.backup.contents import fix_settings
 from backbrief.store.backup.dumping import dump
-from backbrief.store.backup.file import FORMAT, BadBackupError, Manifest, Reader
-from backbrief.store.migrate import hold_schema, revision_of, upgrade
+from backbrief.store.backup.file import FORMAT, BackupReader, BadBackupError, Manifest
+from backbrief.store.migrate import lock_schema, revision_of, upgrade
 from backbrief.store.revisions import known_revisions
 from backbrief.store.tables.ledger import sessions
 from backbrief.store.tables.tokens import api_tokens
 
-Report = dict[str, Any]
+BackupReport = dict[str, Any]
 Progress = Callable[[str], None]
-"""Is told each table's name, as its turn comes."""
+"""Is told each table's name as it is begun."""
 
 
-def back_up(archive: Archive, path: Path, *, force: bool = False, progress: Progress = lambda _table: None) -> Report:
-    """The file appears whole or not at all, and only its owner can read it."""
+def back_up(
+    archive: Archive, path: Path, *, force: bool = False, progress: Progress = lambda _table: None
+) -> BackupReport:
+    """Writes a backup. The file appears whole or not at all, and only its owner can read it."""
     target = Path(os.path.realpath(path))
     if target.exists() and not target.is_file():
         raise BackbriefError(f"{path} is no ordinary file. Name the file to write, such as archive.backup.")
@@ -46,28 +48,30 @@ def back_up(archive: Archive, path: Path, *, force: bool = False, progress: Prog
     return _report(target, manifest)
 
 
-def check(path: Path) -> Report:
-    """Whether the file is whole and of a version that this program can restore. It needs no archive."""
+def check(path: Path) -> BackupReport:
+    """Checks that the file is whole and of a version that this program can restore. It needs no archive."""
     with _reading(path) as reader:
         return _report(path, reader.manifest)
 
 
-def restore(archive: Archive, path: Path, *, rescan: bool = False, progress: Progress = lambda _table: None) -> Report:
-    """One transaction. With `rescan`, sessions that this machine's files would give again do not stand in the way."""
+def restore(
+    archive: Archive, path: Path, *, rescan: bool = False, progress: Progress = lambda _table: None
+) -> BackupReport:
+    """Fills an empty archive in one transaction. `rescan` first drops what this machine's files would give again."""
     with _reading(path) as reader, archive.engine.begin() as connection:
         fix_settings(connection)
-        hold_schema(connection)
+        lock_schema(connection)
         if revision_of(connection) is None:
             loading.into_new_database(connection, reader, lambda part: progress(part.table))
-            loading.settle(connection)
+            loading.reset_jobs(connection)
             prepare_restore.advance_sequences(connection)
         else:
             upgrade(connection)
-            prepare_restore.take_tables(connection)
+            prepare_restore.lock_tables(connection)
             _require_empty(archive, connection, rescan)
             with prepare_restore.emptied(connection):
                 loading.into_empty_tables(connection, reader, lambda part: progress(part.table))
-                loading.settle(connection)
+                loading.reset_jobs(connection)
         in_force = select(api_tokens.c.name).where(api_tokens.c.revoked_at.is_(None)).order_by(api_tokens.c.name)
         tokens = list(connection.scalars(in_force))
     broker.publish(archive)
@@ -97,19 +101,19 @@ def _require_empty(archive: Archive, connection: Connection, rescan: bool) -> No
 
 
 def _gives_all_again(source: Path) -> bool:
-    """A harness deletes sessions from its database and leaves the file, which the archive does not notice."""
+    """Whether a file still holds all that it gave. A harness deletes sessions from a database and leaves the file."""
     return os.access(source, os.R_OK) and source.is_file() and not Sample(source).is_sqlite
 
 
 @contextmanager
-def _reading(path: Path) -> Iterator[Reader]:
+def _reading(path: Path) -> Iterator[BackupReader]:
     if not path.exists():
         raise NotFoundError(f"Backup not found: {path}")
     if not path.is_file():
         raise BackbriefError(f"{path} is no ordinary file. Name the file that `backbrief backup` wrote.")
     try:
         with path.open("rb") as file:
-            reader = Reader(file)
+            reader = BackupReader(file)
             if (made := reader.manifest).revision not in known_revisions():
                 newer = f"version {made.program}, schema {made.revision}"
                 raise BadBackupError(f"was written by a newer Backbrief ({newer}). Upgrade this one")
@@ -118,7 +122,7 @@ def _reading(path: Path) -> Iterator[Reader]:
         raise BackbriefError(f"{path} {error}. Nothing was changed.") from error
 
 
-def _report(path: Path, manifest: Manifest) -> Report:
+def _report(path: Path, manifest: Manifest) -> BackupReport:
     return {
         "file": str(path.absolute()),
         "bytes": path.stat().st_size,

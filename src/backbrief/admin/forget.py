@@ -16,7 +16,7 @@ from backbrief.store.rows import AnyRow
 
 
 def describe(archive: Archive, name: str) -> dict[str, Any]:
-    """What a person needs to see before agreeing."""
+    """Describes a session to the person who must agree to forget it."""
     with archive.engine.connect() as connection:
         row = sessions.find(connection, name)
         subagents = len(forgetting.family_of(connection, row.id)) - 1
@@ -25,7 +25,7 @@ def describe(archive: Archive, name: str) -> dict[str, Any]:
 
 
 def forget(archive: Archive, name: str) -> dict[str, Any]:
-    """Returns once the cards that took in any of it have been rebuilt, or are in a worker's hands."""
+    """Forgets a session. Returns once the cards that took in any of it are rebuilt, or claimed by a worker."""
     row, erased, promoted_facts, erased_facts = _erase(archive, name)
     recarded = [str(each) for each in dict.fromkeys(erased.recarded)]
     run_batch(archive, JobKind.CARD, recarded, build.build_jobs)

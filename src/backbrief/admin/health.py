@@ -28,7 +28,7 @@ _SHOWN = 10
 
 
 def status(archive: Archive) -> Status:
-    """In the shape of `status --json`. It reports what it can even when the database or the broker is down."""
+    """Builds the report of `status --json`, with what it can learn even when the database or the broker is down."""
     processes = running_processes(archive.settings)
     report: Status = {
         "healthy": False,

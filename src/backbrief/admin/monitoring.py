@@ -11,13 +11,21 @@ from typing import TypeVar
 from prometheus_client.metrics_core import CounterMetricFamily, GaugeMetricFamily, Metric
 
 from backbrief.admin import health
-from backbrief.admin import queries as totals
+from backbrief.admin.queries import (
+    NANODOLLARS,
+    CallTotal,
+    JobTotal,
+    SummaryTotal,
+    call_totals,
+    job_totals,
+    summary_totals,
+)
 from backbrief.context import Archive
 from backbrief.core.text import one_line, printable
 from backbrief.schemas.errors import UnavailableError
 from backbrief.schemas.job import JobKind
 from backbrief.schemas.llm import Result
-from backbrief.store.rows import AnyRow, tune_for_report
+from backbrief.store.rows import tune_for_report
 
 _MAX_MODELS = 50
 _MAX_LABEL_CHARS = 100
@@ -27,11 +35,11 @@ _Labels = TypeVar("_Labels", bound=tuple[str, ...])
 
 
 def fleet_metrics(archive: Archive) -> list[Metric]:
-    """Raises when the database does not answer: zeros would pass for a reading."""
+    """Reads every metric. It raises when the database does not answer: zeros would pass for a reading."""
     with archive.engine.connect() as connection:
         tune_for_report(connection)
-        jobs, summaries = totals.job_totals(connection), totals.summary_totals(connection)
-        calls = totals.call_totals(connection)
+        jobs, summaries = job_totals(connection), summary_totals(connection)
+        calls = call_totals(connection)
     status = health.status(archive)
     if "providers_down" not in status:  # it went away just now
         raise UnavailableError("The archive's database does not answer.")
@@ -64,7 +72,7 @@ def _caps(status: health.Status) -> Iterator[Metric]:
     yield _single("capped", "1 while a daily cap holds calls back.", day["capped"])
 
 
-def _jobs(rows: Sequence[AnyRow]) -> Iterator[Metric]:
+def _jobs(rows: Sequence[JobTotal]) -> Iterator[Metric]:
     results = {(row.kind, row.result): row.jobs for row in rows if row.result}
     yield _gauge("jobs", "Jobs by how their latest run ended.", "kind result", results)
     failing = defaultdict[tuple[str, ...], int](int, {(kind.value,): 0 for kind in JobKind})
@@ -77,12 +85,12 @@ def _jobs(rows: Sequence[AnyRow]) -> Iterator[Metric]:
     yield _gauge("job_last_finished_timestamp_seconds", "When a job of this kind last finished.", "kind", finished)
 
 
-def _summaries(rows: Sequence[AnyRow]) -> Metric:
+def _summaries(rows: Sequence[SummaryTotal]) -> Metric:
     counts = {(row.kind, row.status, row.outcome or ""): row.summaries for row in rows}
     return _gauge("summaries", "Stored summaries.", "kind status outcome", counts)
 
 
-def _calls(rows: Sequence[AnyRow]) -> Iterator[Metric]:
+def _calls(rows: Sequence[CallTotal]) -> Iterator[Metric]:
     calls, failures, tokens, cost = (defaultdict[tuple[str, ...], int](int) for _ in range(4))
     unsettled: dict[tuple[str, ...], int] = {("in_flight",): 0, ("lost",): 0}
     for entry, row in _by_entry(rows):
@@ -96,7 +104,7 @@ def _calls(rows: Sequence[AnyRow]) -> Iterator[Metric]:
         tokens[*entry, "input"] += row.input
         tokens[*entry, "output"] += row.output
         cost[entry] += int(row.nanodollars)
-    dollars = {entry: nanodollars / totals.NANODOLLARS for entry, nanodollars in cost.items()}
+    dollars = {entry: nanodollars / NANODOLLARS for entry, nanodollars in cost.items()}
     yield _counter("provider_calls", "Calls to a model that have ended.", "provider model purpose result", calls)
     yield _counter("provider_failures", "Those that ended in anything but ok.", "provider model", failures)
     yield _counter("provider_tokens", "Tokens that providers reported.", "provider model direction", tokens)
@@ -104,8 +112,8 @@ def _calls(rows: Sequence[AnyRow]) -> Iterator[Metric]:
     yield _gauge("provider_open_calls", "Calls in flight, and those whose worker was lost.", "state", unsettled)
 
 
-def _by_entry(rows: Sequence[AnyRow]) -> Iterator[tuple[tuple[str, ...], AnyRow]]:
-    """The models that were called first keep their names, so that no call ever moves from one series to another."""
+def _by_entry(rows: Sequence[CallTotal]) -> Iterator[tuple[tuple[str, ...], CallTotal]]:
+    """Labels each row. The models called first keep their names, so that no call moves from one series to another."""
     named: set[tuple[str, ...]] = set()
     for row in rows:
         entry = (_label(row.provider), _label(row.model))

@@ -7,7 +7,7 @@ from backbrief.providers import calls
 
 
 def retry_now(archive: Archive) -> int:
-    """Returns how many jobs were put back."""
+    """Requeues failed and parked jobs, and returns how many."""
     calls.clear_outages(archive)
     with archive.engine.begin() as connection:
         count = jobs.retry_all(connection)

@@ -7,5 +7,5 @@ from backbrief.store.migrate import migrate
 
 
 def migrate_archive(settings: Settings) -> tuple[str | None, str | None]:
-    """Returns the schema's revision before and after."""
+    """Migrates the archive, and returns the schema's revision before and after."""
     return migrate(make_engine(database_url(settings)))

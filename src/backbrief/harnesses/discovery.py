@@ -23,7 +23,7 @@ def find_files(places: Iterable[Path]) -> list[Path]:
 
 
 def candidates(places: Iterable[Path]) -> dict[Path, bool]:
-    """Every file with a transcript's ending, side files too. The value says whether it is itself one of `places`."""
+    """Finds every file with a transcript's ending, side files too, and says whether it is itself one of `places`."""
     found: dict[Path, bool] = {}
     for place in places:
         real = Path(os.path.realpath(place))

@@ -38,7 +38,7 @@ _CARDS_AT_ONCE = 100
 
 @contextmanager
 def import_pool(paths: Sequence[Path]) -> Iterator[Executor]:
-    """Enter it before any thread is started, since it may fork."""
+    """Yields a pool of a size that suits the files. Enter it before any thread is started, since it may fork."""
     groups = in_groups(paths)
     size = sum(sum(group.values()) for group in groups)
     processes = min(os.cpu_count() or 1, _MAX_PROCESSES, size // _BYTES_PER_PROCESS, len(groups))
@@ -61,8 +61,8 @@ def read_files(archive: Archive, pool: Executor, paths: Sequence[Path]) -> Itera
         yield from future.result()
 
 
-def see_cards_built(archive: Archive, pool: Executor, show_left: Callable[[int], None]) -> set[str]:
-    """Works beside the metrics queue, so it ends with or without a fleet. Returns the sessions left with no card."""
+def build_owed_cards(archive: Archive, pool: Executor, show_left: Callable[[int], None]) -> set[str]:
+    """Builds the cards that are owed, with or without a fleet's help. Returns the sessions left with no card."""
     job = jobs.job
     began = select(job.subject, jobs.is_ready, jobs.is_leased).where(job.kind == JobKind.CARD, jobs.is_owed)
     while True:
@@ -93,7 +93,7 @@ def _prepare_reader() -> None:
 
 
 def _end_with(parent: BaseProcess) -> None:
-    """A pool's process would wait for ever for the next task of a command that has been killed."""
+    """Ends this process with its parent, or it would wait for ever for the next task of a killed command."""
     signal.pthread_sigmask(signal.SIG_BLOCK, _STOPS)  # or this thread would take what a batch of cards holds off
     parent.join()
     os.kill(os.getpid(), signal.SIGTERM)
@@ -108,7 +108,7 @@ def _read_group(settings: Settings, paths: Sequence[Path]) -> list[FileReport]:
 
 
 def _build_group(settings: Settings, session_ids: Sequence[str]) -> int:
-    """Ctrl-C waits for it, or its jobs would stay held until their leases end, and count as crashed."""
+    """Builds cards. Ctrl-C waits, or their jobs would stay claimed until the leases end, and count as crashed."""
     blocked = signal.pthread_sigmask(signal.SIG_BLOCK, _STOPS)
     try:
         run_batch(open_archive(settings), JobKind.CARD, session_ids, build.build_jobs, publish=False)

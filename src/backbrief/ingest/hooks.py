@@ -1,4 +1,4 @@
-"""Takes in what hooks have noted, on this machine or another."""
+"""Receives what hooks have noted, on this machine or another."""
 
 from datetime import UTC, datetime
 from functools import partial
@@ -26,34 +26,34 @@ from backbrief.schemas.hook import OBSERVATIONS_SOURCE, Ended, EndUpload, Note, 
 from backbrief.schemas.job import JobKind, Lease, Priority
 
 
-def take_spooled(archive: Archive) -> None:
+def drain_spool(archive: Archive) -> None:
     if (spool := Spool(archive.settings.home)).has_notes():
         with spool.delivery_lock() as is_ours:
             if is_ours:
-                take_notes(archive, spool)
+                store_notes(archive, spool)
 
 
-def take_notes(archive: Archive, spool: Spool) -> None:
-    """The caller has the spool's turn. Cards are built here, so that they wait for no worker."""
+def store_notes(archive: Archive, spool: Spool) -> None:
+    """Stores the spool's notes and builds their cards, which so wait for no worker. The caller has locked the spool."""
     touched: set[str] = set()
-    spool.drain(partial(_take, archive, touched), outages=(OperationalError, InterfaceError, ProgrammingError))
+    spool.drain(partial(_store_note, archive, touched), outages=(OperationalError, InterfaceError, ProgrammingError))
     run_batch(archive, JobKind.CARD, sorted(touched), build.build_jobs)
     broker.publish(archive)
 
 
-def take_start(archive: Archive, note: Started) -> Taken:
+def receive_start(archive: Archive, note: Started) -> Taken:
     with archive.engine.begin() as connection:
         keep_stamp(connection, note.session_id, note.stamp, datetime.fromtimestamp(note.at, UTC))
     return Taken(taken=True)
 
 
-def take_end(archive: Archive, upload: EndUpload) -> Taken:
+def receive_end(archive: Archive, upload: EndUpload) -> Taken:
     _announce_end(archive, upload.session_id)
     broker.publish(archive)
     return Taken(taken=True)
 
 
-def take_observation(archive: Archive, upload: ObservationUpload) -> Taken:
+def receive_observation(archive: Archive, upload: ObservationUpload) -> Taken:
     batch, host = upload.batch, archive.redactor.redact(storable(upload.host))
     clean_batch(batch, archive.redactor.redact)
     batch.info.mode, batch.all_keys = OBSERVED, None
@@ -63,24 +63,24 @@ def take_observation(archive: Archive, upload: ObservationUpload) -> Taken:
 
 
 def ended_job(archive: Archive, lease: Lease) -> JobResult:
-    """It is a job because only the fleet knows whether it runs with SUMMARIES=on."""
+    """Enqueues an ended session's summary. It is a job because only the fleet knows whether SUMMARIES is on."""
     if not archive.settings.summaries_on:
         return JobResult(result="left", note="SUMMARIES is not on")
     with archive.engine.connect() as connection:
         row = sessions.get(connection, UUID(lease.subject))
     if row is None or row.subagent or row.mode == OBSERVED:
         return JobResult(result="left", note="no transcript of its own")
-    return JobResult(result="enqueued", write=partial(_want_summary, row.id))
+    return JobResult(result="enqueued", write=partial(_enqueue_summary, row.id))
 
 
-def _take(archive: Archive, touched: set[str], note: Note) -> None:
+def _store_note(archive: Archive, touched: set[str], note: Note) -> None:
     if isinstance(note, Ended):
         ingester = Ingester(archive)
         for path in settled_files(note):
             ingester.ingest(path)
         touched.update(map(str, _announce_end(archive, note.session_id)))
     elif isinstance(note, Started):
-        take_start(archive, note)
+        receive_start(archive, note)
     else:
         host = archive.settings.host
         stored = LedgerWriter(archive, host).store(note.batch, source_uuid(host, OBSERVATIONS_SOURCE))
@@ -88,7 +88,7 @@ def _take(archive: Archive, touched: set[str], note: Note) -> None:
 
 
 def _announce_end(archive: Archive, session_id: UUID) -> list[UUID]:
-    """Returns the session and its subagents, or nothing if it is excluded, forgotten or unknown."""
+    """Enqueues the work on an ended session. Returns it and its subagents, or nothing if it is not stored."""
     with archive.engine.begin() as connection:
         forgetting.hold_off_forgetting(connection, [session_id])
         if sessions.get(connection, session_id) is None:
@@ -99,5 +99,5 @@ def _announce_end(archive: Archive, session_id: UUID) -> list[UUID]:
     return family
 
 
-def _want_summary(session_id: UUID, connection: Connection) -> None:
+def _enqueue_summary(session_id: UUID, connection: Connection) -> None:
     jobs.enqueue_now(connection, JobKind.SUMMARIZE, [session_id], Priority.URGENT)

@@ -25,10 +25,10 @@ _RETRY_UNREADABLE = timedelta(minutes=5)
 
 
 def survey(archive: Archive, places: Sequence[Path], *, retry_now: bool) -> tuple[list[Path], list[FileReport]]:
-    """The files that need reading, and what is known of the others. No transcript is opened."""
+    """Lists the files that need reading, and what is known of the others. No transcript is opened."""
     with archive.engine.begin() as connection:
-        sources.see_host(connection, archive.settings.host)
-        known = sources.stamps(connection, archive.settings.host)
+        sources.mark_host_seen(connection, archive.settings.host)
+        known = sources.by_path(connection, archive.settings.host)
         troubled = (row for row in known.values() if row.error or row.passed_over)
         sources.drop(connection, [row.id for row in troubled if not os.path.lexists(real_path(row.path))])
     stamper, now = Stamper(archive.config), datetime.now(UTC)
@@ -38,7 +38,7 @@ def survey(archive: Archive, places: Sequence[Path], *, retry_now: bool) -> tupl
         if (
             row is not None
             and row.stamp == stamper.stamp(path, row.harness)
-            and not (row.error and (retry_now or now - row.read_at > _RETRY_UNREADABLE))
+            and not (row.error and (retry_now or row.read_at is None or now - row.read_at > _RETRY_UNREADABLE))
         ):
             unchanged.append(FileReport(path, row.passed_over, row.error))
         elif is_named or may_be_transcript(path):
@@ -47,13 +47,13 @@ def survey(archive: Archive, places: Sequence[Path], *, retry_now: bool) -> tupl
 
 
 def scan_job(archive: Archive, _lease: Lease) -> JobResult:
-    """Asks for each watched file that has changed to be read, and for stale cards to be rebuilt."""
+    """Enqueues the reading of each watched file that has changed, and the rebuilding of stale cards."""
     changed, _ = survey(archive, watched_places(archive.settings), retry_now=False)
     note = f"{counted(len(changed), 'changed file')}, {counted(enqueue_stale_cards(archive), 'stale card')}"
-    return JobResult(result="scanned", note=note, write=lambda connection: _want_files(archive, connection, changed))
+    return JobResult(result="scanned", note=note, write=lambda connection: _enqueue_files(archive, connection, changed))
 
 
-def _want_files(archive: Archive, connection: Connection, paths: Sequence[Path]) -> None:
+def _enqueue_files(archive: Archive, connection: Connection, paths: Sequence[Path]) -> None:
     host = archive.settings.host
     ids = {source_uuid(host, stored_path(path)): path for path in paths}
     owed = set(connection.scalars(select(jobs.job.subject).where(jobs.job.kind == JobKind.INGEST, jobs.is_owed)))

@@ -2,7 +2,10 @@
 
 import re
 from collections.abc import Sequence
+from dataclasses import dataclass, fields
+from datetime import datetime
 from typing import Any
+from uuid import UUID
 
 from pydantic_core import to_jsonable_python
 from sqlalchemy import ColumnElement, Connection, or_, select
@@ -13,7 +16,7 @@ from backbrief.ledger.queries import sessions
 from backbrief.ledger.queries.events import message
 from backbrief.ledger.queries.sessions import SessionRow
 from backbrief.schemas.errors import BackbriefError, NoContentError, NotFoundError
-from backbrief.store.rows import AnyRow
+from backbrief.store.rows import fetch_all
 from backbrief.store.tables.ledger import artifacts
 
 _REFS = re.compile(r"e?([0-9]{1,18})(?:(?:-|\.\.)e?([0-9]{1,18}))?")
@@ -21,22 +24,37 @@ _SHA_PREFIX = re.compile(r"[0-9a-f]{1,64}")
 _DETAILS = ("notice", "tool", "action", "call_id", "status", "exit_code", "skill", "subagent")
 
 
+@dataclass(frozen=True, slots=True)
+class _EventRow:
+    seq: int
+    position: int | None
+    standing: str
+    kind: str
+    at: datetime | None
+    text: str
+    artifact: str | None
+    inherited: bool
+    copy_of: UUID | None
+    detail: dict[str, Any]
+
+
 def list_events(archive: Archive, session: str, refs: Sequence[str] = ()) -> list[dict[str, Any]]:
-    """In the order in which they happened. Each of `refs` is one event (`e17`) or a range (`e10-e20`)."""
+    """Lists a session's events in order. Each of `refs` is one event (`e17`) or a range (`e10-e20`)."""
     spans = [_span(ref) for written in refs for ref in written.replace(",", " ").split()]
     with archive.engine.connect() as connection:
         row = sessions.find(connection, session)
-        query = select(*message).where(message.session_id == row.id).order_by(message.ordinal)
+        columns = (message[each.name] for each in fields(_EventRow))
+        query = select(*columns).where(message.session_id == row.id).order_by(message.ordinal)
         if spans:
             query = query.where(_chosen(row, spans))
-        found = [_event(event) for event in connection.execute(query)]
+        found = [_event(event) for event in fetch_all(connection, _EventRow, query)]
     if not found:
         raise NoContentError(f"Session {row.id} has no events.")
     return found
 
 
 def read_artifact(archive: Archive, prefix: str) -> dict[str, Any]:
-    """By its SHA-256 or a start of it that no other has."""
+    """Finds an artifact by its SHA-256 or a start of it that no other has."""
     prefix = prefix.strip().lower().removeprefix("sha256:")
     if not _SHA_PREFIX.fullmatch(prefix):
         raise BackbriefError("An artifact is named by its SHA-256 in hex, or the start of it, as `events` shows it.")
@@ -65,7 +83,7 @@ def _span(ref: str) -> tuple[int, int]:
 
 
 def _chosen(row: SessionRow, spans: Sequence[tuple[int, int]]) -> ColumnElement[bool]:
-    """A range may run past the session's end, but must hold at least one event."""
+    """Matches the events of the spans. A range may run past the session's end, but must hold at least one event."""
     for first, last in spans:
         if first > row.last_seq or last < 1:
             name = f"e{first}" if first == last else f"from e{first} to e{last}"
@@ -74,7 +92,7 @@ def _chosen(row: SessionRow, spans: Sequence[tuple[int, int]]) -> ColumnElement[
     return or_(*(message.seq.between(first, min(last, row.last_seq)) for first, last in spans))
 
 
-def _event(row: AnyRow) -> dict[str, Any]:
+def _event(row: _EventRow) -> dict[str, Any]:
     event = {
         "ref": f"e{row.seq}",
         **{name: getattr(row, name) for name in ("seq", "position", "standing", "kind", "at", "text", "artifact")},

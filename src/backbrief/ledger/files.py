@@ -3,10 +3,9 @@
 import os
 from collections.abc import Iterable, Mapping, Sequence
 from contextlib import suppress
-from dataclasses import dataclass, field, fields
+from dataclasses import dataclass, field
 from functools import partial
 from pathlib import Path
-from typing import Any
 from urllib.parse import quote_from_bytes, unquote_to_bytes
 from uuid import UUID
 
@@ -15,14 +14,15 @@ from sqlalchemy.exc import DBAPIError
 
 from backbrief.context import Archive
 from backbrief.core.batching import BATCH_CHARS, BATCH_ITEMS
-from backbrief.core.storable import storable, storable_json
+from backbrief.core.storable import storable
 from backbrief.harnesses.discovery import Stamper
 from backbrief.harnesses.sources import SourceReader, SourceState
 from backbrief.ledger.queries import sources
+from backbrief.ledger.queries.events import SourcedBatch
+from backbrief.ledger.queries.sources import SourceRow
 from backbrief.ledger.writer import LedgerWriter, Stored, refusal_in, source_uuid
 from backbrief.schemas.batch import Batch
 from backbrief.schemas.event import Cursor
-from backbrief.store.rows import AnyRow
 
 _GROUP_FILES = 100
 _GROUP_BYTES = 8_000_000
@@ -37,6 +37,8 @@ class FileReport:
 
 
 class Ingester:
+    """Reads files into the ledger. It remembers projects, so keep it for one import and no longer."""
+
     def __init__(self, archive: Archive, host: str | None = None) -> None:
         """`host` is the machine that found the files, if they lie on a disk that it shares with this one."""
         self._archive, self._host = archive, host or archive.settings.host
@@ -47,32 +49,32 @@ class Ingester:
         return self.ingest_all([path])[0]
 
     def ingest_all(self, paths: Sequence[Path]) -> list[FileReport]:
-        """Storing is idempotent and the cursors are saved last, so this can be cut short."""
+        """Reads what is new in each file. It can be cut short, as storing is idempotent and cursors are saved last."""
         reports = {path: FileReport(path, {}, None) for path in paths}
         for group in in_groups(reports):
-            self._take({source_uuid(self._host, stored_path(path)): reports[path] for path in group})
+            self._ingest_group({source_uuid(self._host, stored_path(path)): reports[path] for path in group})
         return [reports[path] for path in paths]
 
-    def _take(self, reports: Mapping[UUID, FileReport]) -> None:
+    def _ingest_group(self, reports: Mapping[UUID, FileReport]) -> None:
         with self._archive.engine.begin() as connection:
-            states = self._read(reports, sources.hold_all(connection, list(reports)))
-            rows = [(each, stored_path(reports[each].path), _reading(state)) for each, state in states.items()]
-            sources.save_all(connection, self._host, rows)
+            states = self._read(reports, sources.lock(connection, list(reports)))
+            rows = [(each, stored_path(reports[each].path), state) for each, state in states.items()]
+            sources.save(connection, self._host, rows)
         for source_id, report in reports.items():
             if state := states.get(source_id):
                 report.passed_over, report.error = state.passed_over, state.error
             else:
-                self._take({source_id: report})
+                self._ingest_group({source_id: report})
 
-    def _read(self, reports: Mapping[UUID, FileReport], last: Mapping[UUID, AnyRow]) -> dict[UUID, SourceState]:
-        """Nothing, if the database refuses a value and it could be any of several files'."""
-        waiting = _Waiting(self._writer, reports)
+    def _read(self, reports: Mapping[UUID, FileReport], last: Mapping[UUID, SourceRow]) -> dict[UUID, SourceState]:
+        """Stores the files and returns their states: none, if the database refuses a value of one of several."""
+        buffer = _BatchBuffer(self._writer, reports)
         try:
             states = {
-                source_id: self._reader.read(report.path, _state(last.get(source_id)), partial(waiting.add, source_id))
+                source_id: self._reader.read(report.path, _state(last.get(source_id)), partial(buffer.add, source_id))
                 for source_id, report in reports.items()
             }
-            waiting.store()
+            buffer.store()
         except (DBAPIError, psycopg.Error) as error:
             if (cause := refusal_in(error)) is None:
                 raise
@@ -84,16 +86,16 @@ class Ingester:
         return states
 
 
-class _Waiting:
+class _BatchBuffer:
     """Holds small batches back until they make up a full one, since most sessions cost less than their transaction."""
 
     def __init__(self, writer: LedgerWriter, reports: Mapping[UUID, FileReport]) -> None:
         self._writer, self._reports = writer, reports
-        self._batches: list[tuple[Batch, UUID]] = []
+        self._batches: list[SourcedBatch] = []
         self._chars = self._items = 0
 
     def add(self, source_id: UUID, batch: Batch) -> bool:
-        self._batches.append((batch, source_id))
+        self._batches.append(SourcedBatch(batch, source_id))
         self._chars += sum([len(keyed.event.text) for keyed in batch.events])
         self._items += 1 + len(batch.events) + len(batch.usage)
         if self._chars >= BATCH_CHARS or self._items >= BATCH_ITEMS:
@@ -107,7 +109,7 @@ class _Waiting:
 
 
 def in_groups(paths: Iterable[Path]) -> list[dict[Path, int]]:
-    """Files to be read together, with their sizes. They go by name, which puts subagents beside their parents."""
+    """Groups files to be read together, with their sizes. They go by name, which puts subagents beside parents."""
     groups: list[dict[Path, int]] = []
     room = 0
     for path in sorted(paths, key=str):
@@ -121,17 +123,12 @@ def in_groups(paths: Iterable[Path]) -> list[dict[Path, int]]:
     return groups
 
 
-def _reading(state: SourceState) -> dict[str, Any]:
-    cursor = state.cursor and {each.name: getattr(state.cursor, each.name) for each in fields(Cursor)}
-    return vars(state) | {"cursor": storable_json(cursor)}
-
-
-def _state(row: AnyRow | None) -> SourceState | None:
-    return SourceState(row.harness, row.stamp, row.cursor and Cursor(**row.cursor)) if row else None
+def _state(row: SourceRow | None) -> SourceState | None:
+    return SourceState(row.harness, row.stamp, Cursor(**row.cursor) if row.cursor else None) if row else None
 
 
 def stored_path(path: Path) -> str:
-    """A name that is not UTF-8 cannot be stored as text, so it is stored as a file URL."""
+    """Spells a path as Postgres can store it: a name that is not UTF-8 becomes a file URL."""
     name = str(path)
     return name if storable(name) == name else f"file:{quote_from_bytes(os.fsencode(name))}"
 

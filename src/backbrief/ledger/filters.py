@@ -25,7 +25,7 @@ class Filters:
 
 
 def filter_conditions(connection: Connection, filters: Filters) -> list[Any]:
-    """For a query over sessions that joins their projects and, for `unverified`, their cards."""
+    """Builds the filters' conditions. The query joins sessions to projects and, for `unverified`, to cards."""
     conditions: list[Any] = [] if filters.subagents else [~session.subagent]
     if filters.project:
         if not connection.scalar(select(func.count()).where(sessions.in_project(filters.project))):

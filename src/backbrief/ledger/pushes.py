@@ -1,4 +1,4 @@
-"""Takes in what other machines push. None of it is trusted to be redacted, or fit for Postgres."""
+"""Receives what other machines push. None of it is trusted to be redacted, or fit for Postgres."""
 
 from collections import Counter
 from collections.abc import Mapping
@@ -9,6 +9,7 @@ from sqlalchemy.dialects.postgresql import insert
 from backbrief.context import Archive
 from backbrief.core.redaction import Redact
 from backbrief.core.storable import MAX_LABEL_CHARS, clean_event, clean_record, storable
+from backbrief.harnesses.sources import SourceState
 from backbrief.jobs import broker
 from backbrief.ledger.queries import sources
 from backbrief.ledger.writer import LedgerWriter, source_uuid
@@ -21,7 +22,7 @@ from backbrief.store.tables.tokens import push_senders
 _sender = push_senders.c
 
 
-def take_greeting(archive: Archive, greeting: Greeting) -> Receipt:
+def receive_greeting(archive: Archive, greeting: Greeting) -> Receipt:
     host = _admit(archive, greeting)
     with archive.engine.begin() as connection:
         sources.drop(connection, [source_uuid(host, path) for path in greeting.gone])
@@ -29,12 +30,12 @@ def take_greeting(archive: Archive, greeting: Greeting) -> Receipt:
             connection.execute(
                 update(sessions).where(sessions.c.id == func.any(greeting.local_only)).values(local_only=True)
             )
-        sources.see_host(connection, host)
+        sources.mark_host_seen(connection, host)
         wrote = greeting.gone or greeting.local_only
         return Receipt(receipt=_next_receipt(archive, connection, greeting) if wrote else greeting.receipt)
 
 
-def take_batch(archive: Archive, upload: BatchUpload) -> BatchReceipt:
+def receive_batch(archive: Archive, upload: BatchUpload) -> BatchReceipt:
     host = _admit(archive, upload)
     clean_batch(upload.batch, archive.redactor.redact)
     stored = LedgerWriter(archive, host).store(upload.batch, source_uuid(host, upload.path))
@@ -43,26 +44,24 @@ def take_batch(archive: Archive, upload: BatchUpload) -> BatchReceipt:
     return BatchReceipt.model_validate({"receipt": receipt, "result": stored.result, "events": stored.events})
 
 
-def take_file(archive: Archive, upload: FileUpload) -> Receipt:
-    """Cards are asked for only now, so that a long file's is built once."""
+def receive_file(archive: Archive, upload: FileUpload) -> Receipt:
+    """Records that a file has been sent. Card jobs are published only now, so that a long file's is built once."""
     host, redact = _admit(archive, upload), archive.redactor.redact
-    reading = {
-        "harness": upload.harness and _label(upload.harness, redact),
-        "stamp": None,
-        "cursor": None,
-        "passed_over": _reasons(upload.passed_over, redact),
-        "error": upload.error and _label(upload.error, redact),
-    }
+    state = SourceState(
+        harness=upload.harness and _label(upload.harness, redact),
+        passed_over=_reasons(upload.passed_over, redact),
+        error=upload.error and _label(upload.error, redact),
+    )
     with archive.engine.begin() as connection:
-        sources.save(connection, source_uuid(host, upload.path), host, _label(upload.path, redact), reading)
-        sources.see_host(connection, host)
+        sources.save(connection, host, [(source_uuid(host, upload.path), _label(upload.path, redact), state)])
+        sources.mark_host_seen(connection, host)
         receipt = _next_receipt(archive, connection, upload)
     broker.publish(archive)
     return Receipt(receipt=receipt)
 
 
 def _admit(archive: Archive, upload: Upload) -> str:
-    """Returns the host's name as it is stored."""
+    """Refuses a sender whose earlier pushes the archive may lack. Returns the host's name as it is stored."""
     with archive.engine.connect() as connection:
         known = connection.execute(select(push_senders).where(_sender.id == upload.sender)).first()
     receipt, excluded = (known.receipt, known.excluded) if known else (0, [])

@@ -10,7 +10,7 @@ from backbrief.schemas.errors import ConfigError
 
 
 def make_engine(database_url: str) -> Engine:
-    """Takes a URL as libpq and hosting services write it. Make one after a fork, never before."""
+    """Makes an engine from a URL as libpq and hosting services write it. Call it after a fork, never before."""
     try:
         url = make_url(database_url)
     except (ArgumentError, ValueError) as error:

@@ -28,7 +28,7 @@ _LOCK_ALL = text("""
 
 @contextmanager
 def brief_transaction(engine: Engine, idle_seconds: float) -> Iterator[Connection]:
-    """Postgres ends it if this process falls silent, so that a frozen worker holds no lock against the others."""
+    """Opens a transaction that Postgres ends if this process falls silent, so that a frozen worker blocks nobody."""
     try:
         with engine.begin() as connection:
             limit = f"{idle_seconds * 1000:.0f}"
@@ -41,10 +41,10 @@ def brief_transaction(engine: Engine, idle_seconds: float) -> Iterator[Connectio
 
 
 def lock(connection: Connection, name: str, *, shared: bool = False) -> None:
-    """Held until the transaction ends."""
+    """Takes a named lock until the transaction ends."""
     connection.execute(_TAKE_SHARED if shared else _TAKE, {"name": f"backbrief:{name}"})
 
 
 def lock_all(connection: Connection, names: Iterable[str]) -> None:
-    """In one order for every taker, so that two cannot deadlock."""
+    """Takes named locks in one order for every taker, so that two cannot deadlock."""
     connection.execute(_LOCK_ALL, {"names": sorted(names)})

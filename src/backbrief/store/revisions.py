@@ -18,7 +18,7 @@ _RECHECK_SECONDS = 5
 
 @cache
 def known_revisions() -> tuple[str, ...]:
-    """Oldest first. A migration's file is named for its revision."""
+    """Lists the revisions, oldest first. A migration's file is named for its revision."""
     return tuple(sorted(path.name.partition("_")[0] for path in (MIGRATIONS / "versions").glob("[0-9]*.py")))
 
 
@@ -30,8 +30,8 @@ def require_known(revision: str | None) -> None:
         )
 
 
-def refusing_newer(engine: Engine) -> Engine:
-    """Also in a process that is running while another machine migrates the archive."""
+def refuse_newer_schema(engine: Engine) -> Engine:
+    """Makes the engine refuse a newer schema, also one that another machine migrates to while this process runs."""
     event.listen(engine, "checkout", _check)
     return engine
 

@@ -70,7 +70,7 @@ def test_the_last_lines_may_follow_the_event(archive, tmp_path):
     spool(session_end(transcript, transcript.write(tmp_path)), seconds_ago=0)
     late = threading.Timer(0.3, transcript.reply("Done.").write, [tmp_path])
     late.start()
-    hooks.take_spooled(archive)
+    hooks.drain_spool(archive)
     late.join()
     assert column("SELECT text FROM archive_messages ORDER BY seq") == ["Go", "Done."]
 
@@ -86,7 +86,7 @@ def test_import_delivers_and_the_worker_decides_on_a_summary(archive, tmp_path):
     assert column(summary_jobs) == []
 
     spool(session_end(transcript, transcript.write(tmp_path)))
-    hooks.take_spooled(archive)
+    hooks.drain_spool(archive)
     run_jobs(
         replace(archive, settings=replace(archive.settings, summaries_on=True)), "ended", subjects, hooks.ended_job
     )
@@ -109,7 +109,7 @@ def test_observations_make_a_terse_card_until_a_transcript_takes_their_place(arc
     transcript = Transcript().prompt("Test it").shell("pytest", "1 failed", 1).shell("ls").reply("It fails.")
     mirrors = [bash_used(transcript, "pytest", "1 failed", 1), bash_used(transcript, "ls")]
     spool(*mirrors, mirrors[1])
-    hooks.take_spooled(archive)
+    hooks.drain_spool(archive)
     card = summarized_card(archive, transcript.session_id)
     assert (card.about.mode, card.metrics.tool_calls, card.metrics.tokens) == ("observed", 2, None)
     assert [(each.command, each.exit_code) for each in card.commands] == [("pytest", 1), ("ls", 0)]
@@ -120,7 +120,7 @@ def test_observations_make_a_terse_card_until_a_transcript_takes_their_place(arc
         del record["entrypoint"]
     import_files(transcript.write(tmp_path))
     spool(*mirrors, bash_used(transcript, "ls"))
-    hooks.take_spooled(archive)
+    hooks.drain_spool(archive)
 
     card = summarized_card(archive, transcript.session_id)
     assert (card.about.mode, card.metrics.tool_calls, card.metrics.failed_tool_results) == (None, 2, 1)
@@ -132,11 +132,11 @@ def test_a_subagents_calls_are_its_own_and_go_with_its_parent(archive):
     parent = Transcript()
     child = parent.subagent("Look")
     spool(bash_used(parent, "ls"), bash_used(child, "pwd"))
-    hooks.take_spooled(archive)
+    hooks.drain_spool(archive)
     assert rows("SELECT parent_id, last_seq FROM archive_sessions ORDER BY subagent") == [(None, 2), (id_of(parent), 2)]
     forget(archive, parent.session_id)
     spool(bash_used(parent, "ls"), bash_used(child, "pwd"))
-    hooks.take_spooled(archive)
+    hooks.drain_spool(archive)
     assert (spooled(), rows("SELECT id FROM archive_sessions")) == ([], [])
 
 
@@ -146,7 +146,7 @@ def test_an_excluded_project_is_neither_spooled_nor_stored(archive, configure, t
     spool(bash_used(transcript, "ls"))
     assert spooled() == []
     spool(session_end(transcript, transcript.write(tmp_path)))
-    hooks.take_spooled(replace(archive, settings=load_settings()))
+    hooks.drain_spool(replace(archive, settings=load_settings()))
     assert (spooled(), rows("SELECT id FROM archive_sessions"), rows("SELECT kind FROM jobs")) == ([], [], [])
 
 

@@ -10,7 +10,7 @@ import zstandard
 
 from backbrief.admin.backups import back_up, check, restore
 from backbrief.schemas.errors import BackbriefError
-from backbrief.store.backup.file import BadBackupError, Reader, writing
+from backbrief.store.backup.file import BackupReader, BadBackupError, writing
 from tests.support.archive import column, rows
 from tests.support.filling import contents
 
@@ -20,7 +20,7 @@ def test_a_cut_at_any_length_and_a_change_to_any_byte_are_refused(released):
     for at in (*range(64), *range(64, len(whole), 37), *range(len(whole) - 64, len(whole))):
         for damaged in (whole[:at], whole[:at] + bytes([whole[at] ^ 1]) + whole[at + 1 :]):
             with pytest.raises(BadBackupError):
-                Reader(io.BytesIO(damaged))
+                BackupReader(io.BytesIO(damaged))
 
 
 @pytest.mark.parametrize(
@@ -53,7 +53,7 @@ def test_a_file_can_be_checked_with_no_archive_and_read_with_plain_zstandard(rel
 def forged(released, path, change):
     """With a true checksum. `change` gets the manifest, and each table's rows."""
     with released.open("rb") as source, path.open("wb") as target:
-        reader = Reader(source)
+        reader = BackupReader(source)
         tables = {part.table: b"".join(reader.rows(part.rows)) for part in reader.manifest.parts}
         change(reader.manifest, tables)
         with writing(target, reader.manifest) as write:

@@ -86,5 +86,5 @@ def _working_on(archive: Archive, verb: str) -> Iterator[backups.Progress]:
         signal.signal(signal.SIGTERM, earlier)
 
 
-def _contents(report: backups.Report) -> str:
+def _contents(report: backups.BackupReport) -> str:
     return ", ".join(counted(report["rows"].get(table, 0), *nouns) for table, nouns in _SHOWN.items())

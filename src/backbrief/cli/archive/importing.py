@@ -19,8 +19,8 @@ from backbrief.cli.progress import progress_bars
 from backbrief.core.text import counted
 from backbrief.harnesses.discovery import watched_places
 from backbrief.harnesses.registry import all_harnesses
-from backbrief.ingest.bulk import import_pool, read_files, see_cards_built
-from backbrief.ingest.hooks import take_spooled
+from backbrief.ingest.bulk import build_owed_cards, import_pool, read_files
+from backbrief.ingest.hooks import drain_spool
 from backbrief.ingest.scan import survey
 from backbrief.ledger.files import FileReport
 from backbrief.schemas.errors import BackbriefError
@@ -45,11 +45,11 @@ def import_(paths: Sequence[Path], as_json: bool) -> None:
         for report in read_files(archive, pool, changed):
             reports.append(report)
             bars.advance(reading)
-        take_spooled(archive)
+        drain_spool(archive)
         revised = {str(each.session_id) for report in reports for each in report.stored if each.is_change}
         total = len(revised)
         building = bars.add_task("Building cards", total=total, visible=bool(total))
-        cardless = see_cards_built(archive, pool, lambda left: bars.update(building, completed=max(total - left, 0)))
+        cardless = build_owed_cards(archive, pool, lambda left: bars.update(building, completed=max(total - left, 0)))
     files = [*(_tallied(each, was_read=True) for each in reports), *map(_tallied, unchanged)]
     tally = tally_of(files, paths, f"{NO_KNOWN_HARNESS} ({', '.join(sorted(all_harnesses()))})")
     if as_json:

@@ -67,6 +67,6 @@ def _deliver(spool: Spool) -> None:
         send_notes(settings, spool)
     else:
         from backbrief.context import open_archive
-        from backbrief.ingest.hooks import take_notes
+        from backbrief.ingest.hooks import store_notes
 
-        take_notes(open_archive(settings), spool)
+        store_notes(open_archive(settings), spool)

@@ -79,10 +79,13 @@ _REVISE_PARENTS = text("""
 
 
 def settle_copies(connection: Connection, session_id: UUID) -> list[UUID]:
-    """Returns the sessions whose own work has changed. Run it after the import's commit, to see imports beside it."""
+    """Gives the history that a session shares to its owner. Returns the sessions whose own work has changed.
+
+    Run it after the import's commit, to see the imports beside it.
+    """
     if not sharers_of(connection, session_id):
         return []
-    hold_still(connection)
+    lock_copies(connection)
     sharers = sharers_of(connection, session_id)
     family = list(connection.scalars(_RANKED, {"family": [session_id, *sharers]}))
     names = {"family": family, "session_id": session_id}
@@ -103,12 +106,12 @@ def sharers_of(connection: Connection, session_id: UUID) -> Sequence[UUID]:
 
 
 def sharing_among(connection: Connection, session_ids: Sequence[UUID]) -> Sequence[UUID]:
-    """Those that have history in common with any other session."""
+    """Picks the sessions that have history in common with any other session."""
     return connection.scalars(_SHARING, {"ids": list(session_ids)}).all()
 
 
-def hold_still(connection: Connection) -> None:
-    """No shared history changes hands, but by this transaction, until it ends."""
+def lock_copies(connection: Connection) -> None:
+    """Keeps other transactions from reassigning shared history until this one ends."""
     lock(connection, "copies")
 
 

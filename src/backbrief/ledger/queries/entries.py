@@ -3,12 +3,12 @@
 import json
 from collections.abc import Iterator, Mapping, Sequence
 from itertools import accumulate, islice, takewhile
+from typing import Any
 from uuid import UUID
 
 from sqlalchemy import Connection, text
 
 from backbrief.schemas.event import Action, Entry, FileEdit, Kind, Notice, Operation, Standing, Status
-from backbrief.store.rows import AnyRow
 
 _PAGE = 2_000
 _ENTRY = "seq, standing, native_id, inherited OR copy_of IS NOT NULL, kind, at, text, artifact, CAST(detail AS text)"
@@ -31,7 +31,7 @@ _ENUM_DETAILS = [
 
 
 def read_entries(connection: Connection, session_id: UUID, seqs: Sequence[int] | None = None) -> Iterator[Entry]:
-    """In the order in which they happened, a page at a time. A copy that another session owns reads as inherited."""
+    """Yields a session's events in order, a page at a time. A copy that another session owns reads as inherited."""
     if seqs is None:
         seqs = connection.scalars(_IN_ORDER, {"session_id": session_id}).all()
     for start in range(0, len(seqs), _PAGE):
@@ -40,7 +40,7 @@ def read_entries(connection: Connection, session_id: UUID, seqs: Sequence[int] |
 
 
 class ReadAhead:
-    """`read_entries` for many sessions. With one that is asked for come those after it, as far as a page goes."""
+    """Reads many sessions' entries in few queries: each query also takes the next sessions, as far as a page goes."""
 
     def __init__(self, connection: Connection, sizes: Mapping[UUID, int]) -> None:
         """`sizes` has each session's number of events, in the order in which they are likely to be asked for."""
@@ -65,7 +65,8 @@ class ReadAhead:
         self._held = dict(zip(session_ids, found, strict=True))
 
 
-def _entries(rows: Sequence[AnyRow]) -> Iterator[Entry]:
+def _entries(rows: Sequence[Sequence[Any]]) -> Iterator[Entry]:
+    """Builds entries from rows that begin with the columns of `_ENTRY`."""
     # As one document: starting the decoder costs more than decoding one event's details.
     details = json.loads(f"[{','.join([row[8] for row in rows])}]")
     for (seq, standing, native_id, inherited, kind, at, inline, artifact, *_), detail in zip(

@@ -2,10 +2,10 @@
 
 import json
 from collections.abc import Iterable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, fields
 from itertools import compress
 from operator import attrgetter
-from typing import Any
+from typing import Any, NamedTuple
 from uuid import UUID
 
 from sqlalchemy import Connection, func, select, text, update
@@ -15,7 +15,7 @@ from backbrief.core.hashing import hash64
 from backbrief.core.reconcile import Placed, reconcile
 from backbrief.schemas.batch import Batch, KeyedEvent
 from backbrief.schemas.event import Event, Standing
-from backbrief.store.rows import AnyRow, cursor_of
+from backbrief.store.rows import cursor_of, fetch_all
 from backbrief.store.tables.ledger import messages
 from backbrief.store.tables.search import search_passages
 
@@ -45,8 +45,23 @@ _ADD_ARTIFACTS = (
 )
 
 
+class SourcedBatch(NamedTuple):
+    batch: Batch
+    source_id: UUID
+
+
+@dataclass(frozen=True, slots=True)
+class _KnownEvent:
+    key: int
+    seq: int
+    standing: str
+    source_id: UUID
+    inherited: bool
+    detail: dict[str, Any]
+
+
 @dataclass(frozen=True)
-class Written:
+class WrittenEvents:
     added: list[Event]
     changed: bool
 
@@ -55,50 +70,55 @@ def origin_key(harness: str, origin: str | None) -> int | None:
     return hash64(harness, origin) if origin else None
 
 
-def write_events(connection: Connection, batch: Batch, source_id: UUID, last_seq: int, new_reader: bool) -> Written:
-    """The caller holds the session's row lock."""
+def distinct_events(batch: Batch) -> list[KeyedEvent]:
+    """Lists a batch's events, each key once. A pushed batch may repeat one."""
+    return list({keyed.key: keyed for keyed in batch.events}.values())
+
+
+def write_events(
+    connection: Connection, batch: Batch, source_id: UUID, last_seq: int, new_reader: bool
+) -> WrittenEvents:
+    """Adds a batch's new events to a known session, and updates the rest. The caller has locked the session."""
     session_id = batch.session_id
     known = _known(connection, session_id, batch.events) if last_seq and batch.events else {}
-    unique = {keyed.key: keyed for keyed in batch.events}.values()
+    unique = distinct_events(batch)
     new = [keyed for keyed in unique if keyed.key not in known]
     _append(connection, [(batch, new, source_id, last_seq)] if new else [])
-    mended = [
-        _mend(connection, batch, known[keyed.key], keyed.event)
+    refreshed = [
+        _refresh(connection, batch, known[keyed.key], keyed.event)
         for keyed in unique
         if keyed.key in known and known[keyed.key].source_id == source_id
     ]
-    if any(mended):
+    if any(refreshed):
         unindex_events(connection, [session_id])
     may_have_moved = (batch.all_keys is not None and last_seq > 0) or any(keyed.event.rewinds for keyed in new)
-    moved = (may_have_moved or any(mended)) and _place(connection, batch, source_id, new_reader)
-    return Written([keyed.event for keyed in new], bool(new) or any(mended) or moved)
+    moved = (may_have_moved or any(refreshed)) and _reorder(connection, batch, source_id, new_reader)
+    return WrittenEvents([keyed.event for keyed in new], bool(new) or any(refreshed) or moved)
 
 
-def write_first_events(connection: Connection, batches: Sequence[tuple[Batch, UUID]]) -> None:
-    """Of sessions that this transaction has made, each with its source. No batch may hold a key twice."""
-    _append(connection, [(batch, batch.events, source_id, 0) for batch, source_id in batches])
+def write_first_events(connection: Connection, batches: Sequence[SourcedBatch]) -> None:
+    """Stores the events of sessions that this transaction has made."""
+    _append(connection, [(batch, distinct_events(batch), source_id, 0) for batch, source_id in batches])
     for batch, source_id in batches:
         if any(keyed.event.rewinds for keyed in batch.events):
-            _place(connection, batch, source_id, new_reader=False)
+            _reorder(connection, batch, source_id, new_reader=False)
 
 
 def replace_all(connection: Connection, session_id: UUID) -> None:
-    """Their references still open, but they no longer count. The caller holds the session's row lock."""
+    """Marks every event as replaced: it still opens, but no longer counts. The caller has locked the session."""
     connection.execute(update(messages).where(message.session_id == session_id).values(standing=Standing.REPLACED))
     unindex_events(connection, [session_id])
 
 
-def _known(connection: Connection, session_id: UUID, events: Sequence[KeyedEvent]) -> dict[int, AnyRow]:
-    rows = connection.execute(
-        select(message.key, message.seq, message.standing, message.source_id, message.inherited, message.detail).where(
-            message.session_id == session_id, message.key == func.any([keyed.key for keyed in events])
-        )
+def _known(connection: Connection, session_id: UUID, events: Sequence[KeyedEvent]) -> dict[int, _KnownEvent]:
+    query = select(*(message[each.name] for each in fields(_KnownEvent))).where(
+        message.session_id == session_id, message.key == func.any([keyed.key for keyed in events])
     )
-    return {row.key: row for row in rows}
+    return {row.key: row for row in fetch_all(connection, _KnownEvent, query)}
 
 
 def _append(connection: Connection, runs: Sequence[tuple[Batch, Sequence[KeyedEvent], UUID, int]]) -> None:
-    """Each run is a batch, its new events, its source and the session's last seq."""
+    """Inserts events. Each run is a batch, its new events, its source and the session's last seq."""
     if not runs:
         return
     artifacts = {}
@@ -120,7 +140,7 @@ def _append(connection: Connection, runs: Sequence[tuple[Batch, Sequence[KeyedEv
             cursor.execute(_ADD_ARTIFACTS, (list(artifacts), list(artifacts.values())))
 
 
-def _mend(connection: Connection, batch: Batch, row: AnyRow, event: Event) -> bool:
+def _refresh(connection: Connection, batch: Batch, row: _KnownEvent, event: Event) -> bool:
     """Brings a known event up to date: it may have come back to the transcript, or been undone since."""
     detail = _detail(event)
     if row.standing in (Standing.LIVE, Standing.REWOUND) and (row.detail, row.inherited) == (detail, event.inherited):
@@ -133,8 +153,9 @@ def _mend(connection: Connection, batch: Batch, row: AnyRow, event: Event) -> bo
     return True
 
 
-def _place(connection: Connection, batch: Batch, source_id: UUID, new_reader: bool) -> bool:
-    rows: Iterable[AnyRow] = connection.execute(
+def _reorder(connection: Connection, batch: Batch, source_id: UUID, new_reader: bool) -> bool:
+    """Sets the order and standing of the session's events. Returns whether any changed."""
+    rows: Iterable[Sequence[Any]] = connection.execute(
         select(
             *(message.seq, message.key, message.standing, message.source_id == source_id, message.native_id),
             *(message.kind, message.at, message.detail.has_key("rewound"), message.detail["rewinds"].astext),
@@ -178,6 +199,9 @@ def _detail(event: Event) -> dict[str, Any]:
 
 
 def unindex_events(connection: Connection, session_ids: Sequence[UUID]) -> None:
-    """For when old events have begun or ceased to count. The caller holds the sessions' rows, and wants their cards."""
+    """Drops the sessions' events from the search index, for when old events have begun or ceased to count.
+
+    The caller has locked the sessions, and enqueues their cards, which indexes them again.
+    """
     passage = search_passages.c
     connection.execute(search_passages.delete().where(passage.session_id.in_(session_ids), passage.last_seq > 0))

@@ -40,13 +40,13 @@ class Erased:
 
 
 def hold_off_forgetting(connection: Connection, session_ids: Sequence[UUID]) -> set[UUID]:
-    """Returns those that are forgotten. Until the transaction ends no other will be, and no artifact is removed."""
+    """Makes `forget` wait until this transaction ends. Returns those of the sessions that are forgotten already."""
     lock(connection, _LOCK, shared=True)
     return set(connection.scalars(_FORGOTTEN, {"ids": list(session_ids)}))
 
 
 def family_of(connection: Connection, session_id: UUID) -> list[UUID]:
-    """The session, then its subagents and theirs."""
+    """Lists the session, then its subagents and theirs."""
     return list(connection.scalars(_FAMILY, {"session_id": session_id}))
 
 
@@ -56,7 +56,7 @@ def mark_forgotten(connection: Connection, session_id: UUID) -> list[UUID]:
     The session need not have arrived yet.
     """
     lock(connection, _LOCK)
-    copies.hold_still(connection)
+    copies.lock_copies(connection)
     family = family_of(connection, session_id)
     connection.execute(insert(forgotten_sessions).on_conflict_do_nothing(), [{"id": each} for each in family])
     _drop_jobs(connection, family)
@@ -83,7 +83,7 @@ def erase(connection: Connection, family: Sequence[UUID]) -> Erased:
 
 
 def _drop_jobs(connection: Connection, family: Sequence[UUID]) -> None:
-    """Waits for a result that is being written. A worker that finishes later finds no lease, and writes nothing."""
+    """Deletes the sessions' jobs, after any result being written. A worker that finishes later writes nothing."""
     connection.execute(job_table.delete().where(jobs.job.subject.in_([str(each) for each in family])))
     written = connection.scalars(select(summaries.c.id).where(summaries.c.session_id.in_(family)))
     connection.execute(job_table.delete().where(jobs.job.subject.in_([str(each) for each in written])))

@@ -1,13 +1,12 @@
-"""Finds sessions."""
+"""Finds, adds and revises sessions."""
 
 from collections.abc import Mapping, Sequence
 from contextlib import suppress
 from dataclasses import dataclass
 from datetime import datetime
-from typing import Any
 from uuid import UUID
 
-from sqlalchemy import ColumnElement, Connection, Text, bindparam, cast, func, or_, select, text
+from sqlalchemy import ColumnElement, Connection, Text, bindparam, cast, func, or_, select, text, update
 from sqlalchemy.dialects.postgresql import JSONB
 
 from backbrief.core.storable import storable
@@ -21,6 +20,8 @@ with_project = sessions.outerjoin(projects)
 _SESSION = select(sessions, projects.c.name.label("project"), projects.c.remote).select_from(with_project)
 _BY_ID = _SESSION.where(session.id == bindparam("session_id"))
 _BY_IDS = _SESSION.where(session.id == func.any(bindparam("ids")))
+_LOCK = _BY_ID.with_for_update(key_share=True, of=sessions)
+_REVISE = update(sessions).where(session.id == func.any(bindparam("ids"))).values(revision=session.revision + 1)
 _NAMED_SUBAGENTS = (
     select(session.id, session.native_id, session.title, session.parent_id, session.last_seq)
     .where(session.subagent, session.id != session.parent_id)
@@ -80,8 +81,20 @@ def get_all(connection: Connection, session_ids: Sequence[UUID]) -> list[Session
     return fetch_all(connection, SessionRow, _BY_IDS, {"ids": list(session_ids)})
 
 
-def add_new(connection: Connection, rows: Sequence[Mapping[str, Any]]) -> set[UUID]:
-    """All rows have the same keys. Returns the ids of those that were not there yet."""
+def lock(connection: Connection, session_id: UUID) -> SessionRow:
+    """Returns a session that is known to exist, and keeps other writers from it until the transaction ends."""
+    [row] = fetch_all(connection, SessionRow, _LOCK, {"session_id": session_id})
+    return row
+
+
+def revise(connection: Connection, session_ids: Sequence[UUID], values: Mapping[str, object] | None = None) -> None:
+    """Raises the sessions' revisions, which makes their cards and summaries stale, and sets any columns given."""
+    if session_ids:
+        connection.execute(_REVISE, {"ids": list(session_ids), **(values or {})})
+
+
+def add_new(connection: Connection, rows: Sequence[Mapping[str, object]]) -> set[UUID]:
+    """Inserts sessions, and returns the ids of those that were not there yet. All rows have the same keys."""
     if not rows:
         return set()
     columns = ", ".join(session[name].name for name in rows[0])
@@ -125,7 +138,7 @@ def find(connection: Connection, name: str) -> SessionRow:
 
 
 def in_project(name: str) -> ColumnElement[bool]:
-    """For a query that joins `projects`: by name, remote or id, in any letter case."""
+    """Matches a project by name, remote or id, in any letter case. The query must join `projects`."""
     name = storable(name).lower()
     return or_(func.lower(projects.c.name) == name, projects.c.remote == name, cast(projects.c.id, Text) == name)
 

@@ -1,14 +1,19 @@
-"""Which files each host has had read, and how far."""
+"""Records which files each host has had read, and how far."""
 
 from collections.abc import Iterable, Sequence
+from dataclasses import dataclass, fields
+from datetime import datetime
 from typing import Any
 from uuid import UUID
 
 from sqlalchemy import Connection, func, select, text
 from sqlalchemy.dialects.postgresql import insert
 
+from backbrief.core.storable import storable_json
+from backbrief.harnesses.sources import SourceState
+from backbrief.schemas.event import Cursor
 from backbrief.store.locks import lock_all
-from backbrief.store.rows import AnyRow, disable_seqscan
+from backbrief.store.rows import disable_seqscan, fetch_all
 from backbrief.store.tables.ledger import hosts, sources
 
 source = sources.c
@@ -18,30 +23,36 @@ _new = insert(sources).values(read_at=func.now())
 _SAVE = _new.on_conflict_do_update(index_elements=[source.id], set_={name: _new.excluded[name] for name in _READING})
 
 
-def stamps(connection: Connection, host: str) -> dict[str, AnyRow]:
-    """By path, and without the cursors, which are large and needed only for a file that has changed."""
-    columns = (source.id, source.path, source.harness, source.stamp, source.passed_over, source.error, source.read_at)
-    return {row.path: row for row in connection.execute(select(*columns).where(source.host == host))}
+@dataclass(frozen=True, slots=True)
+class SourceRow:
+    id: UUID
+    host: str
+    path: str
+    harness: str | None
+    stamp: str | None
+    passed_over: dict[str, int]
+    error: str | None
+    read_at: datetime | None
+    cursor: dict[str, Any] | None = None
 
 
-def get(connection: Connection, source_id: UUID) -> AnyRow | None:
-    return connection.execute(select(sources).where(source.id == source_id)).first()
+def by_path(connection: Connection, host: str) -> dict[str, SourceRow]:
+    """Returns a host's sources without their cursors, which are large and needed only for a file that has changed."""
+    query = select(*(column for column in source if column is not source.cursor)).where(source.host == host)
+    return {row.path: row for row in fetch_all(connection, SourceRow, query)}
 
 
-def hold(connection: Connection, source_id: UUID) -> AnyRow | None:
-    return hold_all(connection, [source_id]).get(source_id)
-
-
-def hold_all(connection: Connection, source_ids: Sequence[UUID]) -> dict[UUID, AnyRow]:
-    """Keeps out other readers until the transaction ends: an older reading would retire what a newer one has added."""
+def lock(connection: Connection, source_ids: Sequence[UUID]) -> dict[UUID, SourceRow]:
+    """Returns the sources, and keeps other readers from them: an older reading would retire what a newer one added."""
     connection.execute(text("SET LOCAL idle_in_transaction_session_timeout = 0"))  # a large file takes minutes
     lock_all(connection, (f"source:{source_id}" for source_id in source_ids))
     return get_all(connection, source_ids)
 
 
-def get_all(connection: Connection, source_ids: Sequence[UUID]) -> dict[UUID, AnyRow]:
+def get_all(connection: Connection, source_ids: Sequence[UUID]) -> dict[UUID, SourceRow]:
     disable_seqscan(connection)
-    return {row.id: row for row in connection.execute(select(sources).where(source.id == func.any(list(source_ids))))}
+    query = select(sources).where(source.id == func.any(list(source_ids)))
+    return {row.id: row for row in fetch_all(connection, SourceRow, query)}
 
 
 def register(connection: Connection, host: str, paths: Iterable[tuple[UUID, str]]) -> None:
@@ -50,14 +61,18 @@ def register(connection: Connection, host: str, paths: Iterable[tuple[UUID, str]
         connection.execute(insert(sources).on_conflict_do_nothing(), rows)
 
 
-def save(connection: Connection, source_id: UUID, host: str, path: str, reading: dict[str, Any]) -> None:
-    save_all(connection, host, [(source_id, path, reading)])
-
-
-def save_all(connection: Connection, host: str, readings: Sequence[tuple[UUID, str, dict[str, Any]]]) -> None:
-    rows = [{"id": source_id, "host": host, "path": path, **reading} for source_id, path, reading in readings]
+def save(connection: Connection, host: str, readings: Sequence[tuple[UUID, str, SourceState]]) -> None:
+    """Records how each file's reading ended, given its id and path."""
+    rows = [
+        vars(state) | {"id": source_id, "host": host, "path": path, "cursor": _cursor_json(state.cursor)}
+        for source_id, path, state in readings
+    ]
     if rows:
         connection.execute(_SAVE, rows)
+
+
+def _cursor_json(cursor: Cursor | None) -> object:
+    return cursor and storable_json({each.name: getattr(cursor, each.name) for each in fields(Cursor)})
 
 
 def drop(connection: Connection, source_ids: Sequence[UUID]) -> None:
@@ -65,6 +80,6 @@ def drop(connection: Connection, source_ids: Sequence[UUID]) -> None:
         connection.execute(sources.delete().where(source.id == func.any(list(source_ids))))
 
 
-def see_host(connection: Connection, host: str) -> None:
+def mark_host_seen(connection: Connection, host: str) -> None:
     seen = insert(hosts).values(name=host)
     connection.execute(seen.on_conflict_do_update(index_elements=[hosts.c.name], set_={"last_seen_at": func.now()}))

@@ -37,12 +37,12 @@ _SET = text("""
 
 
 def fix_settings(connection: Connection) -> None:
-    """For this transaction. One that the server is too old to have is passed over."""
+    """Applies `_SETTINGS` to this transaction, but for any that the server is too old to have."""
     connection.execute(_SET, {"names": list(_SETTINGS), "values": list(_SETTINGS.values())})
 
 
 def stored_columns(connection: Connection) -> dict[str, list[str]]:
-    """By table, as the database has them at whatever revision. A table follows those that it refers to."""
+    """Lists each table's columns as the database has them. A table follows those that it refers to."""
     catalog, ours = inspect(connection), (metadata.tables.keys() | FORMER_TABLES) - LEFT_OUT.keys()
     columns = {name: found for (_, name), found in catalog.get_multi_columns(filter_names=sorted(ours)).items()}
     return {

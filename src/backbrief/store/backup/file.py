@@ -35,10 +35,10 @@ _Name = Annotated[str, Field(pattern=r"^[\w.+!-]{1,63}$")]
 
 
 class BadBackupError(BackbriefError):
-    """The message goes on from the file's name."""
+    """A file that cannot be restored. The message goes on from the file's name."""
 
 
-class Part(BaseModel):
+class BackupTable(BaseModel):
     table: _Name
     columns: list[_Name]
     rows: int = Field(ge=0)
@@ -48,7 +48,7 @@ class Manifest(BaseModel):
     revision: _Name
     program: _Name
     created_at: AwareDatetime
-    parts: list[Part]
+    parts: list[BackupTable]
 
 
 class _Hashing:
@@ -72,7 +72,7 @@ def writing(file: IO[bytes], manifest: Manifest) -> Iterator[Callable[[bytes], i
     file.write(_SEAL_START + hashing.digest.digest())
 
 
-class Reader:
+class BackupReader:
     """Checks the whole file when it is made. Anybody can compute a seal, so the content is still not trusted."""
 
     def __init__(self, file: IO[bytes]) -> None:
@@ -87,7 +87,7 @@ class Reader:
             raise BadBackupError("is damaged: its list of contents cannot be read") from error
 
     def rows(self, count: int) -> Iterator[bytes]:
-        """The next rows, in chunks that may end within one."""
+        """Yields the next rows, in chunks that may end within one."""
         chunk = bytearray()
         while count:
             if not (piece := self._piece()):

@@ -14,30 +14,30 @@ from sqlalchemy.schema import CreateSchema, DropSchema
 from backbrief.schemas.errors import UnavailableError
 from backbrief.schemas.job import JobKind
 from backbrief.store.backup.contents import listed, stored_columns
-from backbrief.store.backup.file import BadBackupError, Part, Reader
+from backbrief.store.backup.file import BackupReader, BackupTable, BadBackupError
 from backbrief.store.migrate import upgrade
 from backbrief.store.revisions import known_revisions
 from backbrief.store.rows import cursor_of
 from backbrief.store.tables.jobs import jobs
 
-OnPart = Callable[[Part], None]
+OnTable = Callable[[BackupTable], None]
 
-# These name no file, process or turn of the machine that was backed up. A scan asks again for files that need reading.
+# These name no file, process or tick of the machine that was backed up. A scan asks again for files that need reading.
 _LASTING = frozenset(JobKind) - {JobKind.SCAN, JobKind.PLAN, JobKind.INGEST, JobKind.LIVE, JobKind.EMBED}
 _HELD_BACK = "It came with a backup, and names its own providers. `backbrief summarize-eval --resume RUN` goes on."
 
 
-def into_new_database(connection: Connection, reader: Reader, on_part: OnPart) -> None:
-    """The rows go in at their own revision, and are then migrated as their archive would have been."""
+def into_new_database(connection: Connection, reader: BackupReader, on_table: OnTable) -> None:
+    """Loads the rows at their own revision, then migrates them as their archive would have been."""
     upgrade(connection, reader.manifest.revision)
-    _copy_in(connection, reader, on_part)
+    _copy_in(connection, reader, on_table)
     upgrade(connection)
 
 
-def into_empty_tables(connection: Connection, reader: Reader, on_part: OnPart) -> None:
-    """An older backup is migrated in a schema beside them, so that they keep their grants and the views on them."""
+def into_empty_tables(connection: Connection, reader: BackupReader, on_table: OnTable) -> None:
+    """Fills existing tables. An older backup is migrated in a schema beside them, so they keep grants and views."""
     if reader.manifest.revision == known_revisions()[-1]:
-        _copy_in(connection, reader, on_part)
+        _copy_in(connection, reader, on_table)
         return
     staging, path = f"restoring_{uuid4().hex}", connection.scalar(select(func.current_setting("search_path")))
     if not connection.scalar(select(func.has_database_privilege(func.current_database(), "CREATE"))):
@@ -47,7 +47,7 @@ def into_empty_tables(connection: Connection, reader: Reader, on_part: OnPart) -
         )
     connection.execute(CreateSchema(staging))
     connection.execute(select(func.set_config("search_path", staging, True)))
-    into_new_database(connection, reader, on_part)
+    into_new_database(connection, reader, on_table)
     tables = stored_columns(connection)
     connection.execute(select(func.set_config("search_path", path, True)))
     move = sql.SQL("INSERT INTO {0} ({1}) SELECT {1} FROM {2}")
@@ -57,8 +57,8 @@ def into_empty_tables(connection: Connection, reader: Reader, on_part: OnPart) -
     connection.execute(DropSchema(staging, cascade=True))
 
 
-def settle(connection: Connection) -> None:
-    """No worker holds a restored job, and no message for it is under way."""
+def reset_jobs(connection: Connection) -> None:
+    """Clears the restored jobs' leases and messages, which belonged to another fleet."""
     job = jobs.c
     is_owed = job.wanted > job.done
     connection.execute(delete(jobs).where(job.kind.not_in(sorted(_LASTING))))
@@ -72,14 +72,14 @@ def settle(connection: Connection) -> None:
     connection.execute(text(f"ANALYZE {', '.join(names)}"))
 
 
-def _copy_in(connection: Connection, reader: Reader, on_part: OnPart) -> None:
+def _copy_in(connection: Connection, reader: BackupReader, on_table: OnTable) -> None:
     tables, parts = stored_columns(connection), reader.manifest.parts
     expected = sorted((name, sorted(columns)) for name, columns in tables.items())
     if sorted((part.table, sorted(part.columns)) for part in parts) != expected:
         raise BadBackupError(f"is damaged: its tables are not those of schema {reader.manifest.revision}")
     with cursor_of(connection) as cursor:
         for part in parts:
-            on_part(part)
+            on_table(part)
             statement = sql.SQL("COPY {} ({}) FROM STDIN").format(sql.Identifier(part.table), listed(part.columns))
             try:
                 with cursor.copy(statement) as copy:

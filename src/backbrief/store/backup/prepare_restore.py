@@ -27,11 +27,11 @@ _SCANNED = {
     *("projects", "project_roots", "archive_sessions", "archive_messages", "artifacts", "usage_calls"),
     *("usage_quarters", "session_cards", "search_passages", "digest_told"),
 }
-_PATIENCE_SECONDS = 60
+_LOCK_TIMEOUT_SECONDS = 60
 
 
-def take_tables(connection: Connection) -> None:
-    """Workers and readers wait from here until the transaction ends."""
+def lock_tables(connection: Connection) -> None:
+    """Locks every table, so that workers and readers wait until the transaction ends."""
     try:
         _lock_all(connection)
     except RetryError as error:
@@ -43,7 +43,7 @@ def _is_contention(error: BaseException) -> bool:
 
 
 # An import holds one connection while it writes on another, so Postgres would not see that deadlock. This gives way.
-@retry(retry=retry_if_exception(_is_contention), stop=stop_after_delay(_PATIENCE_SECONDS), wait=wait_random(0, 0.3))
+@retry(retry=retry_if_exception(_is_contention), stop=stop_after_delay(_LOCK_TIMEOUT_SECONDS), wait=wait_random(0, 0.3))
 def _lock_all(connection: Connection) -> None:
     names = map(connection.dialect.identifier_preparer.format_table, (sources, *metadata.sorted_tables))
     with connection.begin_nested():
@@ -53,14 +53,14 @@ def _lock_all(connection: Connection) -> None:
 
 
 def occupied(connection: Connection) -> dict[str, int]:
-    """Rows by table. An archive with none is empty."""
+    """Counts rows by table, without bookkeeping. An archive with none is empty."""
     tables = (each for each in metadata.sorted_tables if each.name not in _BOOKKEEPING)
     counts = {each.name: connection.execute(select(func.count()).select_from(each)).scalar_one() for each in tables}
     return {name: count for name, count in counts.items() if count}
 
 
 def scanned_paths(connection: Connection, host: str) -> list[str] | None:
-    """The files that all of the archive came from. None if it holds anything that they would not give again."""
+    """Lists the files that the whole archive came from. None if it holds anything that they would not give again."""
     event, source = messages.c, sources.c
     is_from_here = exists().where(source.id == event.source_id, source.host == host)
     only_here = select(event.seq).where(~is_from_here | event.position.is_(None)).exists()
@@ -71,29 +71,32 @@ def scanned_paths(connection: Connection, host: str) -> list[str] | None:
 
 @contextmanager
 def emptied(connection: Connection) -> Iterator[None]:
-    """The block fills the tables. Not TRUNCATE, which would have to cascade into tables that are not ours."""
+    """Empties the tables for the block to fill. Not by TRUNCATE, which would cascade into tables that are not ours."""
     kept = {each: [row._asdict() for row in connection.execute(select(each))] for each in _KEPT}
     for each in reversed(metadata.sorted_tables):
         connection.execute(delete(each))
     yield
     advance_sequences(connection)
     for row in kept[api_tokens]:
-        _part_namesakes(connection, row)
+        _resolve_namesake(connection, row)
     kept[model_calls] = _not_restored(connection, kept[model_calls])
     for each, rows in kept.items():
-        _put_back(connection, each, rows)
+        _reinsert(connection, each, rows)
 
 
 def advance_sequences(connection: Connection) -> None:
-    """Never backwards, as a rollback would not undo it."""
+    """Moves each sequence past its table's rows. Never backwards, as a rollback would not undo it."""
     for each in metadata.sorted_tables:
         if (column := each.autoincrement_column) is not None:
             sequence = func.pg_get_serial_sequence(each.name, column.name)
             connection.execute(select(func.setval(sequence, func.greatest(func.max(column), func.nextval(sequence)))))
 
 
-def _part_namesakes(connection: Connection, made_here: dict[str, Any]) -> None:
-    """The backup's token keeps its name, by which it owns its conversations. A secret that was rotated stays dead."""
+def _resolve_namesake(connection: Connection, made_here: dict[str, Any]) -> None:
+    """Renames a token made here if the backup has another of its name, which owns its conversations by that name.
+
+    If the backup's is the same token before a rotation, it is revoked instead.
+    """
     token = api_tokens.c
     namesake = (token.name == made_here["name"], token.revoked_at.is_(None), token.sha256 != made_here["sha256"])
     rotated = update(api_tokens).where(*namesake, token.created_at == made_here["created_at"])
@@ -103,14 +106,14 @@ def _part_namesakes(connection: Connection, made_here: dict[str, Any]) -> None:
 
 
 def _not_restored(connection: Connection, calls: list[dict[str, Any]]) -> list[dict[str, Any]]:
-    """A backup of this very archive has them too, and their cost would count twice."""
+    """Leaves out the calls that the backup has too, whose cost would count twice."""
     call = model_calls.c
     same_time = call.started_at == func.any([row["started_at"] for row in calls])
     restored = set(map(tuple, connection.execute(select(call.key, call.started_at).where(same_time))))
     return [row for row in calls if (row["key"], row["started_at"]) not in restored]
 
 
-def _put_back(connection: Connection, table: Table, rows: list[dict[str, Any]]) -> None:
+def _reinsert(connection: Connection, table: Table, rows: list[dict[str, Any]]) -> None:
     if rows:
         serial, new = table.autoincrement_column, insert(table)
         names = [column.name for column in table.c if column is not serial]
