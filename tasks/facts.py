@@ -24,4 +24,4 @@ def embed(subject: str) -> str:
 
 @shared_task(name="backbrief.tend_memory")
 def tend_memory() -> str:
-    return f"{counted(reindex.tend(open_archive()), 'project')} to consolidate"
+    return f"{counted(reindex.enqueue_periodic(open_archive()), 'project')} to consolidate"

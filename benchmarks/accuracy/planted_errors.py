@@ -16,7 +16,7 @@ from random import Random
 
 from backbrief.core.claims.audit import audit
 from backbrief.core.redact import Redactor
-from backbrief.core.summary.checks import Grounds
+from backbrief.core.summary.checks import CheckContext
 from backbrief.core.summary.compact import compact
 from backbrief.core.summary.repair import repair
 from backbrief.core.text import one_line
@@ -54,22 +54,22 @@ def _doubted(session: CorpusSession, ref: str, trial: Trial) -> int:
     return sum(claim.verdict in ("contradicted", "unobserved") and claim.kind == trial.kind for claim in claims)
 
 
-def grounds_of(session: CorpusSession) -> Grounds:
+def check_context_of(session: CorpusSession) -> CheckContext:
     """As when a summary is written, at the default size of input."""
     evidence = session.evidence
-    briefing = compact(session.entries, evidence, audit(evidence), max_chars=24_000, max_segments=8, redact=str)
-    return Grounds(evidence, frozenset(briefing.shown), briefing.text, REDACTOR, briefing.shown)
+    model_input = compact(session.entries, evidence, audit(evidence), max_chars=24_000, max_segments=8, redact=str)
+    return CheckContext(evidence, frozenset(model_input.shown), model_input.text, REDACTOR, model_input.shown)
 
 
-def repair_drops(trial: Trial, grounds: Grounds) -> bool:
+def repair_drops(trial: Trial, context: CheckContext) -> bool:
     sections = {name: [] for name in CLAIM_SECTIONS} | {trial.section: [{"text": trial.text, "refs": trial.refs}]}
     answer = Answer(request="", next_step="", outcome="partial", facts=[], **sections)
-    return not getattr(repair(answer, grounds).answer, trial.section)
+    return not getattr(repair(answer, context).answer, trial.section)
 
 
-def true_summary(session: CorpusSession, grounds: Grounds, labels: Verdicts, random: Random) -> Iterator[Trial]:
+def true_summary(session: CorpusSession, context: CheckContext, labels: Verdicts, random: Random) -> Iterator[Trial]:
     """Claims made from the events that a model is shown: edits, commands, commits, and the agent's own sentences."""
-    evidence, shown = session.evidence, grounds.shown
+    evidence, shown = session.evidence, context.shown
 
     def some(items: list, most: int) -> list:
         seen = [each for each in items if each.refs and shown.keys() >= set(each.refs) and not each.subagent]
@@ -102,7 +102,7 @@ def true_summary(session: CorpusSession, grounds: Grounds, labels: Verdicts, ran
                 yield Trial("agent's sentence, citing the edit", True, session, sentence, "", change.refs[:1])
 
 
-def falsified(true: Trial, grounds: Grounds, random: Random) -> Iterator[Trial]:
+def falsified(true: Trial, context: CheckContext, random: Random) -> Iterator[Trial]:
     def planted(name: str, **changes: object) -> Trial:
         return replace(true, name=name, is_true=False, **changes)
 
@@ -120,10 +120,10 @@ def falsified(true: Trial, grounds: Grounds, random: Random) -> Iterator[Trial]:
         yield planted("invented number", text=f"{true.text.rstrip('.')}, across {random.randint(100, 9999)} lines")
     # Another event that names the edited file or the commit is a fair reference. Any other counts as wrong, even if
     # by chance it is on the same subject.
-    same_step = grounds.shown[true.refs[0]]
-    others = [ref for ref, text in grounds.shown.items() if text != same_step and ref not in true.refs]
+    same_step = context.shown[true.refs[0]]
+    others = [ref for ref, text in context.shown.items() if text != same_step and ref not in true.refs]
     if true.name in ("edit", "commit"):
-        others = [ref for ref in others if PurePosixPath(true.kind).name not in grounds.shown[ref]]
+        others = [ref for ref in others if PurePosixPath(true.kind).name not in context.shown[ref]]
     if random.random() < 0.25:
         yield planted("reference to no event", refs=(f"e{len(true.session.entries) + random.randint(1, 50)}",))
     elif others and random.random() < 1 / 3:
@@ -134,11 +134,11 @@ def paraphrased(sessions: list[CorpusSession], rows: list[dict[str, str]]) -> It
     """Claims that a model wrote in its own words, from the input that a summarizer is given."""
     for session in sessions:
         own = [row for row in rows if row["session"] == session.name]
-        grounds = grounds_of(session) if own else None
+        context = check_context_of(session) if own else None
         for row in own:
             refs = tuple(row["refs"].split(","))
             trial = Trial(row["error"] or "true", not row["error"], session, row["text"], "", refs, row["section"])
-            yield trial, repair_drops(trial, grounds)
+            yield trial, repair_drops(trial, context)
 
 
 def run(corpus: Path, wording_set: str) -> Iterator[tuple[str, Trial, bool]]:
@@ -150,16 +150,16 @@ def run(corpus: Path, wording_set: str) -> Iterator[tuple[str, Trial, bool]]:
     for trial in worded_trials(working, [row for row in read_table(WORDINGS) if row["set"] == wording_set], random):
         yield "closing message", trial, audit_flags(trial)
         if "\n" not in trial.text:
-            yield "summary", trial, repair_drops(trial, grounds_of(trial.session))
+            yield "summary", trial, repair_drops(trial, check_context_of(trial.session))
     rows = [row for row in read_table(PARAPHRASES) if row["set"] == wording_set]
     yield from (("paraphrase", *each) for each in paraphrased(sessions, rows))
     for session in sessions if wording_set == "tuned" else ():
         for trial in real_reply_trials(session, labels, random):
             yield "closing message", trial, audit_flags(trial)
-        grounds = grounds_of(session)
-        for true in list(true_summary(session, grounds, labels, random)):
-            for trial in (true, *falsified(true, grounds, random)):
-                yield "summary", trial, repair_drops(trial, grounds)
+        context = check_context_of(session)
+        for true in list(true_summary(session, context, labels, random)):
+            for trial in (true, *falsified(true, context, random)):
+                yield "summary", trial, repair_drops(trial, context)
 
 
 def main() -> None:

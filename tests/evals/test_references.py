@@ -8,7 +8,7 @@ import sys
 import pytest
 
 from backbrief.core.evals import grading
-from backbrief.core.evals.files import GOLDEN, load_cases
+from backbrief.core.evals.cases import GOLDEN, load_cases
 from backbrief.core.redact import Redactor
 from backbrief.core.summary.checks import CHECKS, check_answer
 from backbrief.harnesses.eval_cases.reader import read_case
@@ -117,7 +117,7 @@ def test_results_find_their_calls_by_name_or_by_order():
         {"step": "tool_result"},
     ]
     transcript = read_case(Case(id="a", parts=calls + results), str)
-    commands = transcript.briefing(str, max_input_chars=9000, max_segments=1).evidence.commands
+    commands = transcript.model_input(str, max_input_chars=9000, max_segments=1).evidence.commands
 
     assert [(each.command, each.status) for each in commands] == [("pytest", "failed"), ("ruff check", "passed")]
     assert transcript.touched(None).files_edited == []

@@ -14,7 +14,7 @@ from backbrief.jobs import queries as jobs
 from backbrief.schemas.errors import ConfigError, NoContentError
 from backbrief.schemas.eval_case import Case
 from backbrief.schemas.job import JobKind
-from backbrief.summaries.job import load_subject
+from backbrief.summaries.inputs import load_input
 from tests.evals.cases import INVENTED, PARTS, case, finished, invoke, marks, saved, start_golden, start_sample, work
 from tests.support.archive import answer, column, id_of, import_files, parser_fix, rows, summarize
 from tests.support.provider import Fail, FakeProvider, Say
@@ -267,8 +267,8 @@ def test_a_case_made_of_a_session_reads_as_the_session_does_and_is_never_overwri
     assert json.loads(invoke("--add-case", transcript.session_id[:8], "--out", path, "--json").stdout)["path"]
 
     made = read_case(Case.model_validate_json(path.read_text()), str)
-    original = load_subject(open_archive(), id_of(transcript)).briefing
-    assert made.briefing(str, max_input_chars=24000, max_segments=6).text == original.text
+    original = load_input(open_archive(), id_of(transcript)).model_input
+    assert made.model_input(str, max_input_chars=24000, max_segments=6).text == original.text
     assert KEY not in path.read_text()
     assert invoke("--references", path, "--min", "1").exit_code == 0
     assert "exists already" in str(invoke("--add-case", transcript.session_id, "--out", path).exception)

@@ -21,7 +21,7 @@ from tests.fuzz import specimens
 from tests.fuzz.mutations import bodies, damage, mutate, places, spoil
 from tests.fuzz.pumping import assert_linear, pumped
 from tests.support.archive import column, import_files, rows
-from tests.support.grounds import REDACTOR
+from tests.support.check_context import REDACTOR
 
 _PROMPT_CHARS = 4_000
 _JUNK = (b"{", b'{"type": "user", "mess', b"\0\0\0\0", b"\xff\xfe\xfd", b"[]", b"7", b"null", b"{}", b"[" * 5_000)
@@ -69,8 +69,8 @@ def _put_to_use(path):
         render(Card.model_validate_json(card.model_dump_json())).encode()
         evidence = gather(session.entries)
         limits = {"max_chars": _PROMPT_CHARS, "max_segments": 3}
-        briefing = compact(session.entries, evidence, audit(evidence), redact=REDACTOR.redact, **limits)
-        assert len(briefing.final_input()) <= _PROMPT_CHARS, "the model's input is over its limit"
+        model_input = compact(session.entries, evidence, audit(evidence), redact=REDACTOR.redact, **limits)
+        assert len(model_input.final_input()) <= _PROMPT_CHARS, "the model's input is over its limit"
 
 
 def store(chance, folder):

@@ -13,7 +13,7 @@ from backbrief.schemas.event import Cursor, Kind
 from tests.core.test_redact import noise
 from tests.fuzz import specimens
 from tests.support.archive import column, import_files
-from tests.support.grounds import REDACTOR
+from tests.support.check_context import REDACTOR
 from tests.support.reading import read_in_pieces, read_sessions, write_lines
 
 AT = "2026-03-02T09:00:00Z"

@@ -13,8 +13,8 @@ from backbrief.core.shell.runner_reports import plain_output, read_reports
 from tests.core.claims.test_finder import WORDINGS
 from tests.core.test_redact import ANY_VALUE, BEGIN, END, KEY_LINES, TOKENS, noise
 from tests.fuzz.pumping import assert_linear, pumped
+from tests.support.check_context import REDACTOR
 from tests.support.entries import Transcript
-from tests.support.grounds import REDACTOR
 
 _CORE_TESTS = Path(__file__).parents[1] / "core"
 _ODD = (*"\0\u2028\ufeff\u0301²٣½İßſ \t\r\n\\'\"`$(){}[]<>|&;#*-=:,./", "\x1b[31m", "9" * 30, "9" * 4_400, "$(", "<<")

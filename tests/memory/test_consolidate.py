@@ -99,12 +99,12 @@ def test_privacy_rules_and_caps_keep_the_call_from_a_paid_provider(teacher, sess
 
 def test_the_schedule_needs_summaries_on_and_rests_between_runs(sessions, configure, monkeypatch):
     configure({"facts": {"consolidateEveryHours": 24}})
-    assert reindex.tend(open_archive()) == 0
+    assert reindex.enqueue_periodic(open_archive()) == 0
     monkeypatch.setenv("SUMMARIES", "on")
-    assert reindex.tend(open_archive()) == 1
+    assert reindex.enqueue_periodic(open_archive()) == 1
     owed = column("SELECT subject FROM jobs WHERE kind = 'consolidate'")
     run_jobs(open_archive(), JobKind.CONSOLIDATE, owed, consolidation.consolidate_job)
 
-    assert (claims(inbox()), reindex.tend(open_archive())) == ([GOTCHA], 0)
+    assert (claims(inbox()), reindex.enqueue_periodic(open_archive())) == ([GOTCHA], 0)
     rows("UPDATE jobs SET finished_at = now() - interval '25 hours'")
-    assert reindex.tend(open_archive()) == 1
+    assert reindex.enqueue_periodic(open_archive()) == 1

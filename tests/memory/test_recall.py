@@ -117,7 +117,7 @@ def test_embeddings_find_a_paraphrase_and_follow_every_change(archive, teacher, 
 
     configure({"embeddings": {"enabled": True}})
     archive = open_archive()
-    reindex.tend(archive)
+    reindex.enqueue_periodic(archive)
     embed_all()
 
     hit = recall(archive, "how do seabirds nap")[0]

@@ -178,7 +178,7 @@ def test_a_real_worker_answers_a_prompt(summarized, provider, run, tmp_path):
     with (tmp_path / "log").open("w") as log:
         worker = subprocess.Popen([*BACKBRIEF, "worker", "summaries"], stdout=log, stderr=log)
     try:
-        wait_until(lambda: "summaries" in broker.served_queues(open_archive(), ("summaries",), patience=1), 120)
+        wait_until(lambda: "summaries" in broker.served_queues(open_archive(), ("summaries",), timeout=1), 120)
         code, out, _ = run("summarize", "--session", summarized.session_id, "--prompt", "What of time zones?")
     finally:
         worker.terminate()

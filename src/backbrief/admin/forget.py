@@ -1,6 +1,6 @@
 """`forget`: takes a session out of the archive, and keeps it out."""
 
-from collections.abc import Sequence
+from dataclasses import asdict
 from typing import Any
 
 from backbrief.cards import build
@@ -10,9 +10,9 @@ from backbrief.jobs.runner import run_batch
 from backbrief.ledger.queries import forgetting, sessions
 from backbrief.ledger.queries.sessions import SessionRow
 from backbrief.memory.queries import facts, index, lost_facts
+from backbrief.memory.queries.facts import FactText
 from backbrief.schemas.job import JobKind
 from backbrief.store.locks import again_after_deadlock
-from backbrief.store.rows import AnyRow
 
 
 def describe(archive: Archive, name: str) -> dict[str, Any]:
@@ -40,13 +40,13 @@ def forget(archive: Archive, name: str) -> dict[str, Any]:
         "artifacts": erased.artifacts,
         "history_held_by": [str(each) for each in erased.holders],
         "recarded": recarded,
-        "promoted_facts": [{**fact._asdict(), "id": str(fact.id)} for fact in promoted_facts],
+        "promoted_facts": [{**asdict(fact), "id": str(fact.id)} for fact in promoted_facts],
         "erased_facts": erased_facts,
     }
 
 
 @again_after_deadlock
-def _erase(archive: Archive, name: str) -> tuple[SessionRow, forgetting.Erased, Sequence[AnyRow], int]:
+def _erase(archive: Archive, name: str) -> tuple[SessionRow, forgetting.Erased, list[FactText], int]:
     """Returns the session, what went with it, the promoted facts that it backed, and how many others lost words."""
     with archive.engine.begin() as connection:
         row = sessions.find(connection, name)

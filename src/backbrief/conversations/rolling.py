@@ -31,8 +31,9 @@ from backbrief.store.rows import AnyRow
 from backbrief.summaries import queries as summaries
 from backbrief.summaries import rolling_queries
 from backbrief.summaries.job import waiting_result, written_values
-from backbrief.summaries.rolling_queries import PLACE_KEYS
-from backbrief.summaries.writer import Writer, Written
+from backbrief.summaries.queries import SummaryRow
+from backbrief.summaries.rolling_queries import PLACE_KEYS, ConversationRow
+from backbrief.summaries.writer import Writer, WriteResult
 
 _FIRST_RETRY_SECONDS = 30
 _MOST_DOUBLINGS = 7
@@ -43,9 +44,9 @@ _WAIVED = frozenset({"unobserved_success"})
 @dataclass(frozen=True)
 class _Step:
     session: SessionRow
-    conversation: AnyRow
+    conversation: ConversationRow
     options: Options
-    last: AnyRow | None
+    last: SummaryRow | None
     reading: Reading
     local_only: bool
 
@@ -97,10 +98,10 @@ def _entries(archive: Archive, run: AnyRow) -> list[Entry]:
     return [Entry(seq=seq, **each) for seq, each in enumerate(values, run.first_seq)]
 
 
-def _values(step: _Step, written: Written) -> dict[str, Any]:
+def _values(step: _Step, written: WriteResult) -> dict[str, Any]:
     reading, last = step.reading, step.last
-    last_seq = max(int(ref[1:]) for (ref,) in reading.passage.lines)
-    text_bytes = len(reading.passage.text.encode()) + (last.source["text_bytes"] if last else 0)
+    last_seq = max(int(ref[1:]) for (ref,) in reading.session_text.lines)
+    text_bytes = len(reading.session_text.text.encode()) + (last.source["text_bytes"] if last else 0)
     costs = [cost for cost in (written.cost_usd, last.cost_usd if last else None) if cost is not None]
     place = dict(zip(PLACE_KEYS, astuple(reading.ends_at), strict=True))
     values = written_values(step.prompt, written)

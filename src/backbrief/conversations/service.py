@@ -2,6 +2,7 @@
 
 import hashlib
 import json
+from dataclasses import asdict
 from datetime import UTC, datetime
 from typing import Any
 from uuid import UUID, uuid5
@@ -39,9 +40,9 @@ from backbrief.schemas.event import APP, CHAT, SessionInfo, session_uuid
 from backbrief.schemas.job import JobKind, Priority
 from backbrief.schemas.summary import CUSTOM, LISTS
 from backbrief.store.locks import lock
-from backbrief.store.rows import AnyRow
 from backbrief.summaries import rolling_queries
 from backbrief.summaries.custom import prompt_from
+from backbrief.summaries.rolling_queries import ConversationRow
 
 _BEFORE_THE_FIRST_RUN: dict[str, Any] = {
     "options": {},
@@ -63,7 +64,7 @@ def append(archive: Archive, app: Token, name: str, run: NewRun) -> AppendedRun:
             if known.sha256 != sha256:
                 raise ConflictError(f"The run {one_line(run.run_id, 60)} has other messages. Give this one a new id.")
             return AppendedRun(run_id=run.run_id, number=known.number, created=False, archive_id=session_id)
-        before = row._asdict() if row else _BEFORE_THE_FIRST_RUN
+        before = asdict(row) if row else _BEFORE_THE_FIRST_RUN
         number, options = before["last_run"] + 1, _merged(archive, before["options"], run.options)
         open_calls, answers_run = follow_calls(before["open_calls"], number, messages)
         first_seq = _store_events(archive, connection, app, batch)
@@ -82,7 +83,7 @@ def context(archive: Archive, app: Token, name: str, asked: ContextOptions) -> C
     with archive.engine.connect().execution_options(isolation_level="REPEATABLE READ") as connection:
         if (row := rolling_queries.get_conversation(connection, session_id)) is None:
             return Context.empty()
-        options = DEFAULT_OPTIONS | row.options | asked
+        options: Options = {**DEFAULT_OPTIONS, **row.options, **asked}
         wanted = options["add_session_summary_to_context"]
         is_added = options["enable_session_summaries"] if wanted is None else wanted
         told = _summary(connection, session_id) if is_added else None
@@ -127,7 +128,7 @@ def _scope(app: Token, name: str) -> str:
     return f"{app.id} {name!a}"
 
 
-def _hold(connection: Connection, session_id: UUID) -> AnyRow | None:
+def _hold(connection: Connection, session_id: UUID) -> ConversationRow | None:
     """Puts the writers of one conversation in order, also before it has a row."""
     if forgetting.hold_off_forgetting(connection, [session_id]):
         raise ConflictError("This conversation was forgotten, and stays so. Go on under another session id.")
@@ -200,7 +201,7 @@ def _enqueue(connection: Connection, session_ids: list[UUID], priority: Priority
     return Enqueued(enqueued=len(session_ids))
 
 
-def _first_run(connection: Connection, row: AnyRow, first: int) -> int:
+def _first_run(connection: Connection, row: ConversationRow, first: int) -> int:
     """Goes back for the call of any result, and for calls of the latest exchange whose results are yet to come."""
     if row.open_calls:
         exchange = conversations.first_with_all_calls(connection, row.session_id, row.last_run, row.last_run)
@@ -217,7 +218,7 @@ def _summary(connection: Connection, session_id: UUID) -> SessionSummary | None:
     if (row := rolling_queries.rolling_summary(connection, session_id)) is None:
         return None
     return SessionSummary(
-        summary=row.request,
+        summary=row.request or "",
         **{name: [claim["text"] for claim in row.sections[name]] for name in LISTS[row.kind]},
         format=row.kind,
         runs_covered=row.coverage["runs_read"],

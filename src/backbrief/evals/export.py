@@ -22,7 +22,7 @@ _MODEL_WRITTEN = " A model wrote the reference and chose the outcome: check both
 
 
 def case_from_session(archive: Archive, name: str) -> dict[str, Any]:
-    """As its file holds it. It is redacted again, since the rules may have grown since the session was stored."""
+    """Returns a session as the content of a case file, redacted again by today's rules."""
     written = select(summaries).where(summary.kind == CODING_SESSION, summary.status == SummaryStatus.OK)
     with archive.engine.connect() as connection:
         row = sessions.find(connection, name)

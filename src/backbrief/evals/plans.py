@@ -40,7 +40,7 @@ def caps_of(archive: Archive) -> dict[str, Any]:
 
 
 def as_planned(archive: Archive, plan: Plan) -> Archive:
-    """A worker's own config sets the caps if it names them, so that one which is raised takes effect."""
+    """Applies a run's limits and caps. Caps that the worker's config names win, so that a raised one takes effect."""
     named = archive.config.summaries.model_fields_set
     return with_limits(archive, plan.limits | {name: cap for name, cap in plan.caps.items() if name not in named})
 
@@ -55,7 +55,7 @@ def entries_of(chain: Sequence[dict[str, Any]]) -> list[ProviderEntry]:
 
 
 def _arm(archive: Archive, name: str) -> Arm:
-    """`name` is a named chain, which takes the usual prompt, or a prompt, which takes the usual chain."""
+    """Builds the arm for a named chain, with the usual prompt, or for a prompt, with the usual chain."""
     summaries = archive.config.summaries
     chains = {_DEFAULT: summaries.chain, **summaries.chains}
     prompts = [*BUILT_IN, *summaries.prompt_files]

@@ -4,12 +4,12 @@ from backbrief.context import Archive
 from backbrief.core.evals.report import build_report
 from backbrief.core.text import counted
 from backbrief.evals import queries as evals
+from backbrief.evals.queries import ResultRow
 from backbrief.schemas.eval import CaseResult, CaseStatus, Plan, Report, RunListing
-from backbrief.store.rows import AnyRow
 
 
 def list_runs(archive: Archive, limit: int | None = None) -> list[RunListing]:
-    """Newest first."""
+    """Lists runs, newest first."""
     with archive.engine.connect() as connection:
         runs = evals.newest_runs(connection, limit)
         progress = {(row.run_id, row.arm): row for row in evals.progress_of(connection, [run.id for run in runs])}
@@ -35,7 +35,7 @@ def list_runs(archive: Archive, limit: int | None = None) -> list[RunListing]:
 
 
 def run_report(archive: Archive, run: object) -> Report:
-    """`run` is its id, or a prefix that only one has. `core.evals.markdown` prints the report."""
+    """Builds the report of a run, named by its id or by a prefix that only one has."""
     with archive.engine.connect() as connection:
         found = evals.find_run(connection, str(run))
         rows = evals.results_of(connection, found.id)
@@ -46,7 +46,7 @@ def run_report(archive: Archive, run: object) -> Report:
     return report
 
 
-def _result(row: AnyRow) -> CaseResult:
+def _result(row: ResultRow) -> CaseResult:
     result = CaseResult.model_validate(row.result)
     if result.status is CaseStatus.WAITING and row.note:
         result.note = f"parked: {row.note}" if row.parked else row.note

@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
+from datetime import datetime
 from pathlib import Path
 from typing import Any
 from uuid import UUID, uuid4
@@ -9,7 +10,7 @@ from uuid import UUID, uuid4
 from sqlalchemy import Connection, func, select
 
 from backbrief.context import Archive
-from backbrief.core.evals.files import GOLDEN, load_cases
+from backbrief.core.evals.cases import GOLDEN, load_cases
 from backbrief.core.storable import storable_json
 from backbrief.core.text import counted
 from backbrief.evals import queries as evals
@@ -26,7 +27,7 @@ from backbrief.schemas.eval_case import Case
 from backbrief.schemas.job import JobKind
 from backbrief.schemas.summary import CODING_SESSION, SummaryStatus
 from backbrief.settings import ProjectRule
-from backbrief.store.rows import AnyRow
+from backbrief.store.rows import fetch_all
 from backbrief.summaries.queries import summary
 
 
@@ -36,6 +37,16 @@ class Draft:
 
     plan: Plan
     rows: list[dict[str, Any]]
+
+
+@dataclass(frozen=True, slots=True)
+class _Sampled:
+    """A stored summary that was chosen for grading."""
+
+    id: UUID
+    session_id: UUID
+    updated_at: datetime
+    rank: int
 
 
 def draft_golden(archive: Archive, place: Path = GOLDEN, *, judge: bool, compare: Sequence[str] = ()) -> Draft:
@@ -55,7 +66,7 @@ def draft_golden(archive: Archive, place: Path = GOLDEN, *, judge: bool, compare
 
 
 def draft_sample(archive: Archive, size: int, *, judge: bool, compare: Sequence[str] = ()) -> Draft:
-    """With `compare`, the sessions of those summaries are summarized anew by each arm."""
+    """Drafts a run on the newest summaries. With `compare`, each arm summarizes their sessions anew."""
     plan = make_plan(archive, "sample", f"{size} newest", judge=judge, compare=compare)
     rows = []
     with archive.engine.connect() as connection:
@@ -79,8 +90,7 @@ def start(archive: Archive, draft: Draft) -> UUID:
 
 def find(archive: Archive, name: str) -> UUID:
     with archive.engine.connect() as connection:
-        run_id: UUID = evals.find_run(connection, name).id
-    return run_id
+        return evals.find_run(connection, name).id
 
 
 def unfinished(archive: Archive, run_id: UUID) -> dict[UUID, CaseResult]:
@@ -126,7 +136,7 @@ def _rows(plan: Plan, position: int, result: CaseResult, rule: ProjectRule, **su
 
 
 def _for_storage(archive: Archive, case: Case) -> dict[str, Any]:
-    """A forbidden phrase that is itself a secret cannot be stored. The secrecy check stands in for it."""
+    """Redacts a case for the database. A forbidden phrase that is a secret is left to the secrecy check."""
     forbidden = [phrase for phrase in case.expect.must_not_mention if not archive.redactor.kinds_in(phrase)]
     safe = case.model_copy(update={"expect": case.expect.model_copy(update={"must_not_mention": forbidden})})
     document = safe.model_dump(mode="json", exclude_unset=True, exclude={"reference", "bad"})
@@ -134,12 +144,12 @@ def _for_storage(archive: Archive, case: Case) -> dict[str, Any]:
     return stored
 
 
-def _newest_summaries(connection: Connection, size: int, notes: list[str], *, one_a_session: bool) -> list[AnyRow]:
+def _newest_summaries(connection: Connection, size: int, notes: list[str], *, one_a_session: bool) -> list[_Sampled]:
     gradable = (summary.status == SummaryStatus.OK) & (summary.kind == CODING_SESSION)
     rank = func.row_number().over(partition_by=summary.session_id, order_by=summary.updated_at.desc()).label("rank")
     ranked = select(summary.id, summary.session_id, summary.updated_at, rank).where(gradable).subquery()
     query = select(ranked).where(ranked.c.rank == 1) if one_a_session else select(ranked)
-    chosen = list(connection.execute(query.order_by(ranked.c.updated_at.desc(), ranked.c.id).limit(size)))
+    chosen = fetch_all(connection, _Sampled, query.order_by(ranked.c.updated_at.desc(), ranked.c.id).limit(size))
     if not chosen:
         raise NoContentError("The archive has no summary to grade. Run `backbrief summarize` first.")
     others = select(summary.kind, summary.status, func.count()).where(~gradable).group_by(summary.kind, summary.status)

@@ -5,7 +5,6 @@ from dataclasses import dataclass, field
 from typing import Any
 from uuid import UUID
 
-from sqlalchemy import select
 from sqlalchemy.exc import OperationalError
 
 from backbrief.context import Archive
@@ -13,13 +12,14 @@ from backbrief.core.evals.grading import Grader
 from backbrief.core.evals.judge import judge_question
 from backbrief.core.evals.transcript import WHOLE
 from backbrief.core.storable import storable_json
-from backbrief.core.summary.compact import Briefing
+from backbrief.core.summary.compact import ModelInput
 from backbrief.core.summary.prompt import BUILT_IN, Prompt, built_in_prompt
 from backbrief.core.text import counted
 from backbrief.evals import queries as evals
 from backbrief.evals.plans import as_planned, entries_of, with_limits
+from backbrief.evals.queries import CaseRow
 from backbrief.evals.runs import rule_of
-from backbrief.evals.throttle import give_way
+from backbrief.evals.throttle import wait_for_summaries
 from backbrief.harnesses.eval_cases.reader import read_case
 from backbrief.jobs.results import JobResult
 from backbrief.ledger.queries import sessions
@@ -29,16 +29,14 @@ from backbrief.schemas.eval_case import Case
 from backbrief.schemas.job import Lease
 from backbrief.schemas.llm import Attempt, ChainResult, Result
 from backbrief.schemas.summary import Answer
-from backbrief.store.rows import AnyRow
-from backbrief.store.tables.derived import summaries
-from backbrief.summaries.job import load_subject
-from backbrief.summaries.queries import summary
-from backbrief.summaries.writer import Writer, grounds_of
+from backbrief.summaries import queries as summaries
+from backbrief.summaries.inputs import load_input
+from backbrief.summaries.writer import Writer, check_context_of
 
 _BRIEF_WAIT_SECONDS = 60
 
 
-class _PutOffError(Exception):
+class _PostponedError(Exception):
     def __init__(self, result: str, note: str, delay: float) -> None:
         self.result, self.note, self.delay = result, note, delay
 
@@ -55,7 +53,7 @@ def eval_job(archive: Archive, lease: Lease) -> JobResult:
     plan, result = Plan.model_validate(row.plan), CaseResult.model_validate(row.result)
     try:
         _Scoring(as_planned(archive, plan), row, plan, result).run()
-    except _PutOffError as wait:
+    except _PostponedError as wait:
         return JobResult(
             result=wait.result,
             note=wait.note,
@@ -72,7 +70,7 @@ def eval_job(archive: Archive, lease: Lease) -> JobResult:
 @dataclass
 class _Scoring:
     archive: Archive
-    row: AnyRow
+    row: CaseRow
     plan: Plan
     result: CaseResult
     _local_only: bool = True
@@ -82,20 +80,20 @@ class _Scoring:
         case = Case.model_validate(self.row.golden_case) if self.row.golden_case else None
         self._apply_rules(case)
         if self.plan.arms:
-            briefing, grader = self._from_case(case) if case else self._from_session(self.archive)
+            model_input, grader = self._from_case(case) if case else self._from_session(self.archive)
             if self.result.grade is None:
-                self._write(self.plan.arms[self.row.arm], briefing, grader)
+                self._write(self.plan.arms[self.row.arm], model_input, grader)
         else:
-            briefing = self._grade_stored()
+            model_input = self._grade_stored()
         if self.result.grade is None:
             self.result.status = CaseStatus.NO_ANSWER
             return
         if self.plan.judge_chain is not None:
-            self._judge(self.plan.judge_chain, briefing, self.result.grade.answer)
+            self._judge(self.plan.judge_chain, model_input, self.result.grade.answer)
         self.result.status = CaseStatus.SCORED
 
     def _apply_rules(self, case: Case | None) -> None:
-        """The worker's own rules add to those that held when the run began."""
+        """Applies the worker's own project rules, on top of those that held when the run began."""
         with self.archive.engine.connect() as connection:
             session = sessions.get(connection, self.row.session_id) if self.row.session_id else None
             rule = rule_of(self.archive, connection, case, session)
@@ -103,27 +101,27 @@ class _Scoring:
             raise _SkippedError("its project is excluded")
         self._local_only = self.row.local_only or rule.local_only
 
-    def _from_case(self, case: Case) -> tuple[Briefing, Grader]:
+    def _from_case(self, case: Case) -> tuple[ModelInput, Grader]:
         redact = self.archive.redactor.redact
         transcript = read_case(case, redact)
-        briefing = transcript.briefing(redact, **self.plan.limits)
+        model_input = transcript.model_input(redact, **self.plan.limits)
         touched = transcript.touched(self.plan.ticket_patterns)
-        return briefing, Grader(grounds_of(self.archive, briefing), case.expect, touched)
+        return model_input, Grader(check_context_of(self.archive, model_input), case.expect, touched)
 
-    def _from_session(self, archive: Archive) -> tuple[Briefing, Grader]:
-        # The briefing is the same under any prompt, and this worker may lack the configured one's file.
-        subject = load_subject(archive, self.row.session_id, built_in_prompt(BUILT_IN[0]))
-        if subject is None:
+    def _from_session(self, archive: Archive) -> tuple[ModelInput, Grader]:
+        # The model's input is the same under any prompt, and this worker may lack the configured one's file.
+        inputs = load_input(archive, self.row.session_id, built_in_prompt(BUILT_IN[0])) if self.row.session_id else None
+        if inputs is None:
             raise _SkippedError("its session was forgotten")
-        return subject.briefing, Grader(grounds_of(archive, subject.briefing))
+        return inputs.model_input, Grader(check_context_of(archive, inputs.model_input))
 
-    def _write(self, arm: Arm, briefing: Briefing, grader: Grader) -> None:
+    def _write(self, arm: Arm, model_input: ModelInput, grader: Grader) -> None:
         result, prompt = self.result, Prompt(arm.prompt_version, arm.prompt_text)
         self._segments = {key: Answer.model_validate(note) for key, note in self.row.segments.items()}
-        self._give_way(arm.chain)
+        self._wait_for_summaries(arm.chain)
         chain, known = entries_of(arm.chain), self._segments
         written = Writer(self.archive, chain, prompt, self._local_only, "eval", known, self._keep_segment).write(
-            briefing
+            model_input
         )
         self._record(result.writer, written.last_call, written.attempts)
         if (first := written.last_call.first_answer) and written.repaired:
@@ -133,26 +131,26 @@ class _Scoring:
             if self.plan.judge_chain is not None:
                 self._keep_progress()
 
-    def _grade_stored(self) -> Briefing:
+    def _grade_stored(self) -> ModelInput:
         with self.archive.engine.connect() as connection:
-            stored = connection.execute(select(summaries).where(summary.id == self.row.summary_id)).first()
-            session = sessions.get(connection, self.row.session_id)
+            stored = summaries.by_id(connection, self.row.summary_id) if self.row.summary_id else None
+            session = sessions.get(connection, stored.session_id) if stored else None
         if stored is None or stored.outcome is None or session is None:
             raise _SkippedError("its summary was deleted")
-        briefing, grader = self._from_session(self.archive)
+        model_input, grader = self._from_session(self.archive)
         notes = [f"write time dropped {counted(len(stored.dropped), 'item')}"] * bool(stored.dropped)
         notes += ["the session has changed since"] * (stored.revision < session.revision)
-        if stored.revision < session.revision or stored.coverage != briefing.coverage.model_dump():
+        if stored.revision < session.revision or stored.coverage != model_input.coverage.model_dump():
             # The writer was shown other steps than it would be now, and is not to be faulted for citing them.
-            briefing, grader = self._from_session(with_limits(self.archive, WHOLE))
+            model_input, grader = self._from_session(with_limits(self.archive, WHOLE))
         self.result.grade = grader.grade(Answer.model_validate(stored, from_attributes=True))
         self.result.writer = Calls(provider=stored.provider, model=stored.model)
         self.result.note = "; ".join(notes) or None
-        return briefing
+        return model_input
 
-    def _judge(self, chain: list[dict[str, Any]], briefing: Briefing, answer: Answer) -> None:
-        self._give_way(chain)
-        question = judge_question(briefing, answer, self.plan.limits["max_input_chars"])
+    def _judge(self, chain: list[dict[str, Any]], model_input: ModelInput, answer: Answer) -> None:
+        self._wait_for_summaries(chain)
+        question = judge_question(model_input, answer, self.plan.limits["max_input_chars"])
         call = calls.ask(self.archive, entries_of(chain), question, purpose="judge", local_only=self._local_only)
         self._record(self.result.judge, call, call.attempts)
         if call.answer:
@@ -169,17 +167,17 @@ class _Scoring:
             # A budget that calls in flight are holding will be free again in a moment.
             capped = call.wait_seconds > _BRIEF_WAIT_SECONDS and any(a.result is Result.CAPPED for a in call.attempts)
             delay = min(call.wait_seconds, self.archive.config.summaries.interval_minutes * 60)
-            raise _PutOffError("capped" if capped else "waiting", call.why_not(), delay)
+            raise _PostponedError("capped" if capped else "waiting", call.why_not(), delay)
 
-    def _give_way(self, chain: list[dict[str, Any]]) -> None:
-        if not give_way(self.archive, entries_of(chain)):
-            raise _PutOffError("waiting", "summaries are waiting for the same model server", 0)
+    def _wait_for_summaries(self, chain: list[dict[str, Any]]) -> None:
+        if not wait_for_summaries(self.archive, entries_of(chain)):
+            raise _PostponedError("waiting", "summaries are waiting for the same model server", 0)
 
     def _keep_segment(self, key: str, note: Answer) -> None:
         self._segments[key] = note
         self._keep_progress()
 
     def _keep_progress(self) -> None:
-        """So that a worker which dies now costs no second answer. The job's last write waits out an outage."""
+        """Saves what has been paid for, so that a worker which dies now costs no second answer."""
         with suppress(OperationalError), self.archive.engine.begin() as connection:
             evals.keep_progress(connection, self.row.id, self.result, self._segments)

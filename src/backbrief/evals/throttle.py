@@ -1,4 +1,4 @@
-"""Summaries have workers of their own, but may share a model server's few slots with a run. They go first."""
+"""Holds an eval back while summaries wait for the same model server's slots."""
 
 import os
 import time
@@ -20,15 +20,15 @@ _POLL_SECONDS = 0.25
 
 _call = model_calls.c
 # One that was turned away counts only for a while: there may be no worker left to try it again.
-_turned_away = (job.result == "waiting") & (job.due_at > func.now() - timedelta(seconds=30))
-_AT_WORK = select(func.count()).where(job.kind == JobKind.SUMMARIZE, jobs.is_owed, jobs.is_leased | _turned_away)
+_postponed = (job.result == "waiting") & (job.due_at > func.now() - timedelta(seconds=30))
+_AT_WORK = select(func.count()).where(job.kind == JobKind.SUMMARIZE, jobs.is_owed, jobs.is_leased | _postponed)
 _IN_FLIGHT = select(func.count()).where(
     _call.purpose == "summary", _call.started_at > func.now() - timedelta(hours=1), _call.ended_at.is_(None)
 )
 _HELD_UP = select(_AT_WORK.scalar_subquery() > _IN_FLIGHT.scalar_subquery())
 
 
-def give_way(archive: Archive, chain: Sequence[ProviderEntry]) -> bool:
+def wait_for_summaries(archive: Archive, chain: Sequence[ProviderEntry]) -> bool:
     """Waits while a summary is waiting for a server that `chain` uses too. False if one still is after a sweep."""
     if _limited_servers(chain).isdisjoint(_limited_servers(archive.config.summaries.chain)):
         return True

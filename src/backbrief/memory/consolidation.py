@@ -1,6 +1,7 @@
 """Has a model read a project's recent sessions together, and propose what will last."""
 
 from collections.abc import Sequence
+from dataclasses import asdict
 from functools import partial
 from typing import Any
 from uuid import UUID
@@ -10,7 +11,7 @@ from sqlalchemy.dialects.postgresql import insert
 
 from backbrief.cards.build import current_card
 from backbrief.context import Archive
-from backbrief.core.memory.consolidation import MAX_PROPOSALS, Record, instructions
+from backbrief.core.memory.consolidation import MAX_PROPOSALS, ConsolidationInput, instructions
 from backbrief.core.summary.compact import input_hash
 from backbrief.core.text import counted
 from backbrief.jobs import broker
@@ -21,8 +22,8 @@ from backbrief.ledger.queries import sessions
 from backbrief.ledger.queries.forgetting import hold_off_forgetting
 from backbrief.ledger.queries.sessions import session
 from backbrief.ledger.rules import rule_for
-from backbrief.memory.known_context import told_to
-from backbrief.memory.proposals import Drawn, place
+from backbrief.memory.known_context import known_context_of
+from backbrief.memory.proposals import Proposal, add_proposals
 from backbrief.memory.queries import facts
 from backbrief.providers import calls
 from backbrief.schemas.fact import Author, Consolidation
@@ -50,8 +51,8 @@ def request(archive: Archive, project: str | None = None, *, force: bool = False
     return names
 
 
-def want_due(archive: Archive, connection: Connection) -> int:
-    """For beat, which calls no model unless SUMMARIES is on."""
+def enqueue_due(archive: Archive, connection: Connection) -> int:
+    """Enqueues the projects that are due to be consolidated, if SUMMARIES is on. Returns how many."""
     hours = archive.config.facts.consolidate_every_hours
     if hours is None or not archive.settings.summaries_on:
         return 0
@@ -81,8 +82,10 @@ def consolidate_job(archive: Archive, lease: Lease) -> JobResult:
         return waiting_result(archive, call) or JobResult(result="failed", note=call.why_not(), failed=True)
     verified = list(record.verified(call.answer.facts[:MAX_PROPOSALS]))
     with archive.engine.connect() as connection:
-        told = told_to(archive, connection, project_id, list({each for _, cited in verified for each in cited}))
-    fresh = [(found, cited) for found, cited in verified if not told.says(found.claim)]
+        known = known_context_of(
+            archive, connection, project_id, list({each for _, cited in verified for each in cited})
+        )
+    fresh = [(found, cited) for found, cited in verified if not known.says(found.claim)]
     proposals, read = counted(len(call.answer.facts), "proposal"), counted(len(record.sessions), "session")
     note = f"{len(fresh)} of {proposals} held, from {read}"
     return JobResult(result="ok", note=note, write=partial(_save, project_id, digest, fresh))
@@ -93,10 +96,10 @@ def _recent(archive: Archive, column: ColumnElement[Any]) -> AnySelect:
     return select(column).where(is_recent, ~session.subagent)
 
 
-def _record_of(archive: Archive, connection: Connection, project_id: UUID) -> tuple[Record, bool]:
+def _record_of(archive: Archive, connection: Connection, project_id: UUID) -> tuple[ConsolidationInput, bool]:
     """The newest sessions that fit, and whether any of them may go only to a local model."""
     limits = archive.config.summaries
-    record, local_only = Record(limits.max_input_chars, archive.redactor.redact), False
+    record, local_only = ConsolidationInput(limits.max_input_chars, archive.redactor.redact), False
     newest = _recent(archive, session.id).where(session.project_id == project_id)
     for session_id in connection.scalars(
         newest.order_by(session.active_at.desc(), session.id).limit(_MAX_SESSIONS)
@@ -106,17 +109,17 @@ def _record_of(archive: Archive, connection: Connection, project_id: UUID) -> tu
             continue
         local_only |= rule.local_only
         summary = summaries.get(connection, session_id, limits.prompt_version)
-        written = summary._mapping if summary and summary.status == SummaryStatus.OK else None
+        written = asdict(summary) if summary and summary.status == SummaryStatus.OK else None
         if not record.add(current_card(connection, archive.config, row), written):
             break
     return record, local_only
 
 
-def _save(project_id: UUID, digest: str, fresh: Sequence[Drawn], connection: Connection) -> None:
+def _save(project_id: UUID, digest: str, fresh: Sequence[Proposal], connection: Connection) -> None:
     forgotten = hold_off_forgetting(connection, [each for _, cited in fresh for each in cited])
-    facts.hold(connection)
+    facts.lock_facts(connection)
     standing = [(found, cited) for found, cited in fresh if forgotten.isdisjoint(cited)]
-    place(connection, project_id, standing, Author.CONSOLIDATOR, project_id)
+    add_proposals(connection, project_id, standing, Author.CONSOLIDATOR, project_id)
     values = {"input_hash": digest, "finished_at": func.now()}
     statement = insert(consolidations).values(project_id=project_id, **values)
     connection.execute(statement.on_conflict_do_update(index_elements=[consolidations.c.project_id], set_=values))

@@ -14,12 +14,11 @@ from backbrief.jobs import broker
 from backbrief.jobs import queries as jobs
 from backbrief.memory.listing import Fact, described, relations
 from backbrief.memory.queries import facts, index
-from backbrief.memory.queries.facts import candidate, memory, sighting
+from backbrief.memory.queries.facts import FactRow, candidate, memory, sighting
 from backbrief.schemas.errors import BackbriefError, ConflictError
 from backbrief.schemas.fact import MAX_CLAIM_CHARS, MAX_SUBJECT_CHARS, Author, Confidence, Edit, FactStatus
 from backbrief.schemas.job import SINGLETON, JobKind
 from backbrief.schemas.summary import FactKind
-from backbrief.store.rows import AnyRow
 from backbrief.store.tables.facts import memory_facts, sightings, summary_facts
 
 Wording = dict[str, str]
@@ -30,7 +29,7 @@ _BY_A_PERSON = {"author": Author.PERSON, "confidence": Confidence.STATED}
 
 
 def promote(archive: Archive, name: str, edit: Edit | None = None, *, supersedes: str | None = None) -> Fact:
-    """Raises ConflictError if the fact has been decided on. `supersedes` names a fact to retire in its favour."""
+    """Makes a proposed fact memory, retiring the one that `supersedes` names. Raises ConflictError if decided."""
     with changing_memory(archive) as connection:
         row = _require(connection, name, FactStatus.PROPOSED)
         old = _require(connection, supersedes, FactStatus.PROMOTED) if supersedes else None
@@ -45,7 +44,7 @@ def promote(archive: Archive, name: str, edit: Edit | None = None, *, supersedes
 
 def reject(archive: Archive, name: str, reason: str | None = None) -> Fact:
     with archive.engine.begin() as connection:
-        facts.hold(connection)
+        facts.lock_facts(connection)
         row = _require(connection, name, FactStatus.PROPOSED)
         _decide(connection, row, FactStatus.REJECTED, _reason(archive, reason))
         return _result(connection, row.id)
@@ -59,7 +58,7 @@ def add(
     kind: FactKind = FactKind.FACT,
     project: str | None = None,
 ) -> Fact:
-    """With no project, the fact holds in all of them."""
+    """Adds a person's own fact to memory. With no project, it holds in all of them."""
     wording = edited(archive, None, Edit(subject=subject, claim=claim, kind=kind))
     # Cut from the redacted claim: the start of a secret might not be known for one.
     wording.setdefault("subject", one_line(" ".join(wording["claim"].split()[:_SUBJECT_WORDS]), MAX_SUBJECT_CHARS))
@@ -96,7 +95,7 @@ def supersede(archive: Archive, name: str, edit: Edit, reason: str | None = None
 @contextmanager
 def changing_memory(archive: Archive) -> Iterator[Connection]:
     with archive.engine.begin() as connection:
-        facts.hold(connection)
+        facts.lock_facts(connection)
         yield connection
         if archive.config.embeddings.enabled:
             jobs.enqueue(connection, JobKind.EMBED, [SINGLETON])
@@ -104,11 +103,11 @@ def changing_memory(archive: Archive) -> Iterator[Connection]:
         broker.publish(archive)
 
 
-def wording_of(row: AnyRow) -> Wording:
+def wording_of(row: FactRow) -> Wording:
     return {"subject": row.subject, "claim": row.claim, "kind": row.kind}
 
 
-def edited(archive: Archive, row: AnyRow | None, edit: Edit) -> Wording:
+def edited(archive: Archive, row: FactRow | None, edit: Edit) -> Wording:
     wording = wording_of(row) if row else {}
     for name, text, limit in (("subject", edit.subject, MAX_SUBJECT_CHARS), ("claim", edit.claim, MAX_CLAIM_CHARS)):
         if text is not None and text != wording.get(name):
@@ -118,7 +117,7 @@ def edited(archive: Archive, row: AnyRow | None, edit: Edit) -> Wording:
     return wording | ({"kind": edit.kind.value} if edit.kind else {})
 
 
-def twin_of(connection: Connection, project_id: UUID | None, wording: Wording) -> AnyRow | None:
+def twin_of(connection: Connection, project_id: UUID | None, wording: Wording) -> FactRow | None:
     """The fact in memory that has these very words."""
     standing = (
         row for row in facts.near(connection, project_id, wording["claim"]) if row.status == FactStatus.PROMOTED
@@ -130,8 +129,10 @@ def state(connection: Connection, project_id: UUID | None, wording: Wording) -> 
     return _remember(connection, uuid4(), project_id, wording | _BY_A_PERSON)
 
 
-def replace(connection: Connection, old: AnyRow, project_id: UUID | None, wording: Wording, reason: str | None) -> UUID:
-    """The new fact is a person's, and still points to where the old one came from."""
+def replace(
+    connection: Connection, old: FactRow, project_id: UUID | None, wording: Wording, reason: str | None
+) -> UUID:
+    """Supersedes a fact with a person's wording, which keeps the old one's source. Returns the new id."""
     new_id = _remember(connection, uuid4(), project_id, wording | _BY_A_PERSON | _source_of(old) | {"edited": True})
     withdraw(connection, old, reason, new_id)
     if wording["claim"] == old.claim:
@@ -139,13 +140,13 @@ def replace(connection: Connection, old: AnyRow, project_id: UUID | None, wordin
     return new_id
 
 
-def withdraw(connection: Connection, row: AnyRow, reason: str | None, successor: UUID | None = None) -> None:
+def withdraw(connection: Connection, row: FactRow, reason: str | None, successor: UUID | None = None) -> None:
     changes = {"retired_at": func.now(), "reason": reason, "superseded_by": successor}
     connection.execute(update(memory_facts).where(memory.id == row.id).values(changes))
     index.index(connection, [row.id])
 
 
-def _require(connection: Connection, name: str, status: FactStatus) -> AnyRow:
+def _require(connection: Connection, name: str, status: FactStatus) -> FactRow:
     row = facts.find(connection, name)
     if row.status == status:
         return row
@@ -154,7 +155,7 @@ def _require(connection: Connection, name: str, status: FactStatus) -> AnyRow:
     raise ConflictError(f"Fact {row.id} has already been {row.status}.")
 
 
-def _decide(connection: Connection, row: AnyRow, status: FactStatus, reason: str | None = None) -> None:
+def _decide(connection: Connection, row: FactRow, status: FactStatus, reason: str | None = None) -> None:
     changes = {"status": status, "decided_at": func.now(), "reason": reason}
     connection.execute(update(summary_facts).where(candidate.id == row.id).values(changes))
 
@@ -166,7 +167,7 @@ def _remember(connection: Connection, fact_id: UUID, project_id: UUID | None, va
     return fact_id
 
 
-def _source_of(row: AnyRow) -> dict[str, Any]:
+def _source_of(row: FactRow) -> dict[str, Any]:
     return {"session_id": row.session_id, "refs": row.refs, "source_lost_at": row.source_lost_at}
 
 

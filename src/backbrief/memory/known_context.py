@@ -10,7 +10,7 @@ from uuid import UUID
 from sqlalchemy import Connection, select, text
 
 from backbrief.context import Archive
-from backbrief.core.memory.told import Told, briefings_in
+from backbrief.core.memory.known_context import KnownContext, briefings_in
 from backbrief.ledger.queries import projects
 from backbrief.ledger.queries.sessions import session
 
@@ -45,7 +45,9 @@ _CONTEXT = text(rf"""
 """)
 
 
-def told_to(archive: Archive, connection: Connection, project_id: UUID | None, session_ids: Sequence[UUID]) -> Told:
+def known_context_of(
+    archive: Archive, connection: Connection, project_id: UUID | None, session_ids: Sequence[UUID]
+) -> KnownContext:
     texts: list[str] = []
     for session_id in session_ids:
         for row in connection.execute(_CONTEXT, {"session_id": session_id}):
@@ -54,11 +56,11 @@ def told_to(archive: Archive, connection: Connection, project_id: UUID | None, s
     if session_ids and project_id and connection.execute(here.limit(1)).first():
         roots = sorted(projects.roots_of(connection, project_id), key=len)[:_MAX_ROOTS]
         texts += (each for root in map(Path, roots) if root.is_absolute() for each in _instructions(root))
-    return Told(texts)
+    return KnownContext(texts)
 
 
 def _instructions(root: Path) -> Iterator[str]:
-    """A link could lead anywhere, and a pipe would never end."""
+    """Reads the instruction files at a root. It skips links, which could lead anywhere, and pipes."""
     for name in _INSTRUCTION_FILES:
         with suppress(OSError), open(root / name, "rb", opener=_open_plainly) as file:
             if stat.S_ISREG(os.fstat(file.fileno()).st_mode):

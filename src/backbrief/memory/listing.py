@@ -2,6 +2,7 @@
 
 from collections import defaultdict
 from collections.abc import Sequence
+from dataclasses import asdict
 from typing import Any
 from uuid import UUID
 
@@ -9,15 +10,15 @@ from pydantic_core import to_jsonable_python
 from sqlalchemy import Connection, func, select
 
 from backbrief.context import Archive
-from backbrief.core.memory.likeness import Likeness, compare
-from backbrief.core.memory.told import sentences_of
-from backbrief.core.summary.words import vocabulary_of
+from backbrief.core.memory.known_context import sentences_of
+from backbrief.core.memory.similarity import Similarity, compare
+from backbrief.core.summary.vocabulary import vocabulary_of
 from backbrief.core.text import one_line
 from backbrief.ledger.queries.entries import read_entries
 from backbrief.memory.queries import facts
-from backbrief.memory.queries.facts import fact, memory, sighting
+from backbrief.memory.queries.facts import FactRow, fact, memory, sighting
 from backbrief.schemas.fact import FactStatus
-from backbrief.store.rows import AnyRow
+from backbrief.store.rows import fetch_all
 
 Fact = dict[str, Any]
 
@@ -34,7 +35,7 @@ def approved(archive: Archive, project: str | None = None, *, limit: int | None 
 def list_facts(
     archive: Archive, status: FactStatus | None, *, project: str | None = None, limit: int | None = 50, offset: int = 0
 ) -> list[Fact]:
-    """With no `status`, all of them. The most often seen come first, and a proposed one has its evidence."""
+    """Lists the facts of a `status`, or all, the most often seen first. A proposed one comes with its evidence."""
     seen = select(func.count(sighting.session_id.distinct())).where(sighting.fact_id == fact.id).scalar_subquery()
     query = facts.FACTS.order_by(func.greatest(seen, 1).desc(), fact.created_at.desc(), fact.id)
     with archive.engine.connect() as connection:
@@ -43,7 +44,7 @@ def list_facts(
         if project:
             everywhere = fact.project_id.is_(None) & (fact.status == FactStatus.PROMOTED)
             query = query.where(fact.project_id.in_(facts.project_ids(connection, project)) | everywhere)
-        rows = connection.execute(query.limit(limit).offset(offset)).all()
+        rows = fetch_all(connection, FactRow, query.limit(limit).offset(offset))
         return [
             each | _for_review(connection, row) if row.status == FactStatus.PROPOSED else each
             for row, each in zip(rows, described(connection, rows), strict=True)
@@ -62,7 +63,7 @@ def show(archive: Archive, name: str) -> Fact:
         return described(connection, [row])[0] | _for_review(connection, row) | more
 
 
-def described(connection: Connection, rows: Sequence[AnyRow]) -> list[Fact]:
+def described(connection: Connection, rows: Sequence[FactRow]) -> list[Fact]:
     sources: dict[UUID, dict[UUID, list[str]]] = defaultdict(dict)
     for row in rows:
         if row.session_id and not row.source_lost_at:
@@ -70,7 +71,7 @@ def described(connection: Connection, rows: Sequence[AnyRow]) -> list[Fact]:
     seen = select(sighting.fact_id, sighting.session_id, sighting.refs).order_by(sighting.seen_at, sighting.session_id)
     for fact_id, session_id, refs in connection.execute(seen.where(sighting.fact_id == func.any([r.id for r in rows]))):
         sources[fact_id].setdefault(session_id, refs)
-    found: list[Fact] = to_jsonable_python([row._asdict() | _sources_seen(sources[row.id]) for row in rows])
+    found: list[Fact] = to_jsonable_python([asdict(row) | _sources_seen(sources[row.id]) for row in rows])
     return found
 
 
@@ -79,25 +80,26 @@ def _sources_seen(refs_by_session: dict[UUID, list[str]]) -> Fact:
     return {"seen_in": len(sources), "sources": sources[:_SOURCES_SHOWN]}
 
 
-def relations(connection: Connection, row: AnyRow) -> dict[str, list[Fact]]:
-    """Worked out when asked, so that they follow every edit and decision."""
+def relations(connection: Connection, row: FactRow) -> dict[str, list[Fact]]:
+    """Finds the facts that conflict with this one, and those that are similar to it."""
     found: dict[str, list[Fact]] = {"conflicts": [], "similar": []}
     for other in sorted(facts.near(connection, row.project_id, row.claim), key=lambda each: each.created_at):
-        likeness = compare(row.claim, other.claim)
-        if other.id != row.id and likeness is not Likeness.UNRELATED:
+        similarity = compare(row.claim, other.claim)
+        if other.id != row.id and similarity is not Similarity.UNRELATED:
             brief = {"id": str(other.id), "status": other.status, "subject": other.subject, "claim": other.claim}
-            if likeness is not Likeness.CONFLICT:
+            if similarity is not Similarity.CONFLICT:
                 found["similar"].append(brief)
             elif other.status in (FactStatus.PROPOSED, FactStatus.PROMOTED):
                 found["conflicts"].append(brief)
     return found
 
 
-def _for_review(connection: Connection, row: AnyRow) -> Fact:
-    seqs = [int(ref[1:]) for ref in row.refs[:_EXCERPTS]] if row.session_id else []
+def _for_review(connection: Connection, row: FactRow) -> Fact:
+    seqs = [int(ref[1:]) for ref in row.refs[:_EXCERPTS]]
+    entries = read_entries(connection, row.session_id, seqs) if row.session_id else ()
     evidence = [
         {"session_id": str(row.session_id), "ref": each.ref, "kind": each.kind, "text": _excerpt(each.text, row.claim)}
-        for each in read_entries(connection, row.session_id, seqs)
+        for each in entries
     ]
     return {"evidence": evidence, **relations(connection, row)}
 
@@ -110,9 +112,9 @@ def _excerpt(text: str, claim: str) -> str:
     return one_line(text, _EXCERPT_CHARS)
 
 
-def _earlier(connection: Connection, row: AnyRow) -> list[AnyRow]:
+def _earlier(connection: Connection, row: FactRow) -> list[FactRow]:
     """The facts that this one superseded, the latest first."""
-    found: list[AnyRow] = []
+    found: list[FactRow] = []
     ids = [row.id]
     while ids := list(connection.scalars(select(memory.id).where(memory.superseded_by.in_(ids)))):
         found += facts.get_many(connection, ids)

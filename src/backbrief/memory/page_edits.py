@@ -8,22 +8,22 @@ from uuid import UUID
 from sqlalchemy import Connection
 
 from backbrief.context import Archive
-from backbrief.core.memory.pages import Item, Page
+from backbrief.core.memory.pages import Page, PageItem
 from backbrief.core.text import one_line
 from backbrief.memory import decisions
 from backbrief.memory.queries import facts
+from backbrief.memory.queries.facts import FactRow
 from backbrief.schemas.errors import BackbriefError, ConflictError, NotFoundError
 from backbrief.schemas.fact import Edit, FactStatus
 from backbrief.schemas.summary import FactKind
-from backbrief.store.rows import AnyRow
 
 _EDITED = "edited in an exported page"
 
 
 class PageEdits:
-    """A fact's text never changes, so the id in a page tells what the line said when it was exported."""
+    """Applies the lines of edited pages. A fact's text never changes, so its id tells what a line said at export."""
 
-    def __init__(self, archive: Archive, connection: Connection, known: Sequence[AnyRow]) -> None:
+    def __init__(self, archive: Archive, connection: Connection, known: Sequence[FactRow]) -> None:
         self._archive, self._connection = archive, connection
         self._known = {row.id for row in known}
         self._by_wording = {_as_exported(row): row for row in known}
@@ -34,7 +34,7 @@ class PageEdits:
         self.report: dict[str, Any] = {"added": [], "edited": [], "retired": [], "missing": [], "unchanged": 0}
 
     def take(self, name: str, page: Page) -> Iterator[str]:
-        """Yields the page's problems."""
+        """Applies one page, and yields its problems."""
         yield from (f"{name}, line {line}: {problem}" for line, problem in page.problems)
         try:
             if page.project_id:
@@ -54,7 +54,7 @@ class PageEdits:
         self.report[change].append({"id": str(fact_id), **wording})
         return fact_id
 
-    def _take_item(self, project_id: UUID | None, item: Item) -> UUID:
+    def _take_item(self, project_id: UUID | None, item: PageItem) -> UUID:
         if (linked := self._linked_to(item)) is None:
             return self._add(project_id, item)
         if linked.id in self._linked:
@@ -72,14 +72,14 @@ class PageEdits:
             raise ConflictError("this fact was retired or superseded after the export. Remove the line, or its link.")
         return self.note("edited", decisions.replace(self._connection, base, project_id, wording, _EDITED), wording)
 
-    def _linked_to(self, item: Item) -> AnyRow | None:
+    def _linked_to(self, item: PageItem) -> FactRow | None:
         try:
             row = facts.find(self._connection, item.fact) if item.fact else None
         except NotFoundError:  # exported from another archive
             return None
         return row if row and row.status in (FactStatus.PROMOTED, FactStatus.RETIRED) else None
 
-    def _add(self, project_id: UUID | None, item: Item) -> UUID:
+    def _add(self, project_id: UUID | None, item: PageItem) -> UUID:
         edit = Edit(subject=item.subject, claim=item.claim, kind=item.kind or FactKind.FACT)
         wording = decisions.edited(self._archive, None, edit)
         twin = decisions.twin_of(self._connection, project_id, wording)
@@ -91,17 +91,16 @@ class PageEdits:
             return self._unchanged(same)
         return self.note("added", decisions.state(self._connection, project_id, wording), wording)
 
-    def _unchanged(self, row: AnyRow) -> UUID:
+    def _unchanged(self, row: FactRow) -> UUID:
         self.report["unchanged"] += 1
-        fact_id: UUID = row.id
-        return fact_id
+        return row.id
 
 
-def _as_exported(row: AnyRow) -> tuple[object, ...]:
+def _as_exported(row: FactRow) -> tuple[object, ...]:
     return row.project_id, one_line(row.subject), one_line(row.claim), row.kind
 
 
-def _versions(connection: Connection, row: AnyRow) -> list[AnyRow]:
+def _versions(connection: Connection, row: FactRow) -> list[FactRow]:
     """A fact, then each that superseded it."""
     versions = [row]
     while versions[-1].superseded_by and (later := facts.get_many(connection, [versions[-1].superseded_by])):

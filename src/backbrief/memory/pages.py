@@ -33,7 +33,7 @@ class _Manifest(BaseModel):
 
 
 def export_pages(archive: Archive, folder: Path, *, force: bool = False) -> dict[str, Any]:
-    """Writes nothing if it would overwrite a file that holds something which memory does not, unless forced."""
+    """Writes memory as pages. Unless forced, it writes nothing if a file there holds text that memory lacks."""
     standing, retired = (list_facts(archive, each, limit=None) for each in (FactStatus.PROMOTED, FactStatus.RETIRED))
     files, before = pages.render(standing, retired), _manifest(folder)
     stale = [name for name in before.digests if name not in files and pages.OUR_FILE.fullmatch(name)]
@@ -57,7 +57,7 @@ def export_pages(archive: Archive, folder: Path, *, force: bool = False) -> dict
 def import_pages(
     archive: Archive, folder: Path, *, retire_missing: bool = False, dry_run: bool = False
 ) -> dict[str, Any]:
-    """All of the edits or, if a line cannot be understood, none. A fact that is gone from the pages is `missing`."""
+    """Applies all the edits in a folder of pages, or none. A fact that is gone from them is reported `missing`."""
     manifest, contents = _manifest(folder), _contents(folder)
     found = {name: page for name, data in contents.items() if (page := _parse(name, data, name in manifest.facts))}
     if not found and not manifest.facts:
@@ -121,5 +121,5 @@ def _is_foreign(path: Path, manifest: _Manifest, new_text: str | None) -> bool:
 
 
 def _digest(data: bytes) -> str:
-    """Of the words alone: an editor that only reflows a page has not edited it."""
+    """Hashes a page's words alone, since an editor that only reflows it has not edited it."""
     return hashlib.sha256(" ".join(data.decode("utf-8-sig", "replace").split()).encode()).hexdigest()

@@ -1,34 +1,36 @@
 """Puts a model's facts before a person: each only once, and none that has been decided on or was known already."""
 
 from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass
 from functools import partial
+from typing import Any
 from uuid import UUID, uuid5
 
 from sqlalchemy import Connection, bindparam, func, select
 from sqlalchemy.dialects.postgresql import insert
 
 from backbrief.context import Archive
-from backbrief.core.memory.likeness import Likeness, compare, covers
-from backbrief.core.memory.retelling import kinship
+from backbrief.core.memory.paraphrase import paraphrase_score
+from backbrief.core.memory.similarity import Similarity, compare, covers
 from backbrief.core.summary.checks import MAX_FACTS
 from backbrief.core.text import counted
 from backbrief.jobs.results import JobResult
 from backbrief.ledger.queries.entries import read_entries
-from backbrief.memory.known_context import told_to
+from backbrief.memory.known_context import known_context_of
 from backbrief.memory.queries import facts, lost_facts
-from backbrief.memory.queries.facts import candidate
+from backbrief.memory.queries.facts import FactRow, Rejection, candidate
 from backbrief.schemas.event import ID_NAMESPACE
 from backbrief.schemas.fact import Author, FactStatus
 from backbrief.schemas.job import Lease
 from backbrief.schemas.summary import FactCandidate
-from backbrief.store.rows import AnyRow
+from backbrief.store.rows import fetch_one
 from backbrief.store.tables.derived import summaries
 from backbrief.store.tables.facts import summary_facts
 from backbrief.store.tables.ledger import sessions
 
 Citations = Mapping[UUID, Sequence[str]]
 """Sessions, each with its events."""
-Drawn = tuple[FactCandidate, Citations]
+Proposal = tuple[FactCandidate, Citations]
 
 _PRECEDENCE = (FactStatus.PROMOTED, FactStatus.REJECTED, FactStatus.RETIRED, FactStatus.PROPOSED)
 _SUMMARY = (
@@ -41,30 +43,40 @@ _DECIDED = select(candidate.id).where(
 )
 
 
+@dataclass(frozen=True, slots=True)
+class _SummaryFacts:
+    """The candidate facts of one summary."""
+
+    id: UUID
+    session_id: UUID
+    facts: list[dict[str, Any]]
+    project_id: UUID | None
+
+
 def propose_job(archive: Archive, lease: Lease) -> JobResult:
-    """The summary's checks have already dropped any candidate that is not made of the session's words."""
+    """Puts a summary's facts in the inbox, but for those that the agent had been told."""
     with archive.engine.begin() as connection:  # a rollback would drop the prepared statements
-        summary = connection.execute(_SUMMARY, {"id": UUID(lease.subject)}).first()
+        summary = fetch_one(connection, _SummaryFacts, _SUMMARY, {"id": UUID(lease.subject)})
         if summary is None:
             return JobResult(result="gone")
         found = [FactCandidate.model_validate(each) for each in summary.facts[:MAX_FACTS]]
-        told = told_to(archive, connection, summary.project_id, [summary.session_id] if found else [])
-    fresh = [each for each in found if not told.says(each.claim)]
+        known = known_context_of(archive, connection, summary.project_id, [summary.session_id] if found else [])
+    fresh = [each for each in found if not known.says(each.claim)]
     note = f"{counted(len(fresh), 'fact')}, and {len(found) - len(fresh)} that the agent had been told"
     return JobResult(result="proposed", note=note, write=partial(_replace_sightings, summary, fresh))
 
 
-def place(
-    connection: Connection, project_id: UUID | None, drawn: Sequence[Drawn], author: Author, source: UUID
+def add_proposals(
+    connection: Connection, project_id: UUID | None, proposals: Sequence[Proposal], author: Author, source: UUID
 ) -> None:
-    """Takes one answer of a model. Each claim is a sighting of the fact that it restates, or of a new candidate.
+    """Records each claim of one answer as a sighting: of the fact that it restates, or of a new candidate.
 
-    The caller holds the facts.
+    The caller holds the lock on facts.
     """
-    retold = _retold_rejections(connection, project_id, drawn)
-    for at, (found, cited) in enumerate(drawn):
+    paraphrased = _paraphrased_rejections(connection, project_id, proposals)
+    for at, (found, cited) in enumerate(proposals):
         wording = found.model_dump(mode="json", exclude={"refs"}) | {"author": author}
-        fact_id = retold.get(at) or _restated(connection, project_id, found.claim, cited)
+        fact_id = paraphrased.get(at) or _restated(connection, project_id, found.claim, cited)
         if fact_id is None:
             fact_id = uuid5(project_id or ID_NAMESPACE, found.claim.casefold())
             session_id, refs = next(iter(cited.items()))
@@ -73,47 +85,52 @@ def place(
             connection.execute(insert(summary_facts).values(id=fact_id, **origin, **wording).on_conflict_do_nothing())
             facts.add_keys(connection, [(fact_id, project_id, found.claim)])
         for session_id, refs in cited.items():
-            facts.sight(connection, fact_id, {"session_id": session_id, "source_id": source, "refs": refs, **wording})
+            facts.add_sighting(
+                connection, fact_id, {"session_id": session_id, "source_id": source, "refs": refs, **wording}
+            )
 
 
-def _replace_sightings(summary: AnyRow, fresh: list[FactCandidate], connection: Connection) -> None:
-    facts.hold(connection)
+def _replace_sightings(summary: _SummaryFacts, fresh: list[FactCandidate], connection: Connection) -> None:
+    facts.lock_facts(connection)
     withdrawn = facts.withdraw(connection, summary.session_id, summary.id)
-    drawn = [(each, {summary.session_id: each.refs}) for each in fresh]
-    place(connection, summary.project_id, drawn, Author.SUMMARIZER, summary.id)
-    facts.settle(connection, withdrawn)
+    proposals = [(each, {summary.session_id: each.refs}) for each in fresh]
+    add_proposals(connection, summary.project_id, proposals, Author.SUMMARIZER, summary.id)
+    facts.refresh_candidates(connection, withdrawn)
 
 
-def _retold_rejections(connection: Connection, project_id: UUID | None, drawn: Sequence[Drawn]) -> dict[int, UUID]:
-    """Which claims are rejected facts in new words. An answer gives a fact once, so a rejection takes one at most."""
-    rejected = facts.rejected_from(connection, {session_id for _, cited in drawn for session_id in cited})
+def _paraphrased_rejections(
+    connection: Connection, project_id: UUID | None, proposals: Sequence[Proposal]
+) -> dict[int, UUID]:
+    """Maps each claim that paraphrases a rejected fact, by its index, to that fact. A rejection takes one at most."""
+    rejected = facts.rejected_from(connection, {session_id for _, cited in proposals for session_id in cited})
     if not rejected:
         return {}
-    known = [_restated(connection, project_id, found.claim, cited) for found, cited in drawn]
+    known = [_restated(connection, project_id, found.claim, cited) for found, cited in proposals]
     pairs = [
-        (_kinship(connection, row, *drawn[at]), at, row.id)
+        (_paraphrase_score(connection, row, *proposals[at]), at, row.id)
         for row in rejected
         for at, fact_id in enumerate(known)
         if fact_id is None and row.id not in known
     ]
-    retold: dict[int, UUID] = {}
+    paraphrased: dict[int, UUID] = {}
     for score, at, fact_id in sorted(pairs, key=lambda pair: -pair[0]):
-        if score and at not in retold and fact_id not in retold.values():
-            retold[at] = fact_id
-    return retold
+        if score and at not in paraphrased and fact_id not in paraphrased.values():
+            paraphrased[at] = fact_id
+    return paraphrased
 
 
-def _kinship(connection: Connection, rejected: AnyRow, found: FactCandidate, cited: Citations) -> int:
+def _paraphrase_score(connection: Connection, rejected: Rejection, found: FactCandidate, cited: Citations) -> int:
     seqs = sorted(int(ref[1:]) for ref in set(rejected.refs) & set(cited.get(rejected.session_id, ())))
     text = "\n".join(each.text for each in read_entries(connection, rejected.session_id, seqs))
-    return kinship(rejected.subject, rejected.claim, found, text) if seqs else 0
+    return paraphrase_score(rejected.subject, rejected.claim, found, text) if seqs else 0
 
 
 def _restated(connection: Connection, project_id: UUID | None, claim: str, cited: Citations) -> UUID | None:
     # What was decided of these very sessions is read whole: it holds even if they have moved to another project.
     decided = facts.get_many(connection, connection.scalars(_DECIDED, {"sessions": list(cited)}).all())
     rows = {row.id: row for row in (*facts.near(connection, project_id, claim), *decided)}
-    wordings = {(row.id, row.claim) for row in (*rows.values(), *facts.wordings_of(connection, rows))}
+    wordings = {(row.id, row.claim) for row in rows.values()}
+    wordings |= {(row.id, row.claim) for row in facts.wordings_of(connection, rows)}
     matches = [
         (closeness, _PRECEDENCE.index(rows[fact_id].status), fact_id)
         for fact_id, wording in wordings
@@ -122,10 +139,10 @@ def _restated(connection: Connection, project_id: UUID | None, claim: str, cited
     return min(matches)[-1] if matches else lost_facts.restated_by(connection, project_id, claim)
 
 
-def _closeness(known: AnyRow, wording: str, claim: str) -> Iterator[int]:
-    """Nothing if `claim` is a fact of its own. A rejection reaches further than a merge does."""
-    likeness = compare(wording, claim)
-    if likeness is Likeness.SAME:
+def _closeness(known: FactRow, wording: str, claim: str) -> Iterator[int]:
+    """Yields 0 for the same claim, 1 for one that `known` covers, and nothing for a fact of its own."""
+    similarity = compare(wording, claim)
+    if similarity is Similarity.SAME:
         yield 0
-    elif likeness is Likeness.CLOSE and (known.status == FactStatus.REJECTED or covers(wording, claim)):
+    elif similarity is Similarity.CLOSE and (known.status == FactStatus.REJECTED or covers(wording, claim)):
         yield 1

@@ -9,9 +9,9 @@ from sqlalchemy import Connection
 
 from backbrief.context import Archive
 from backbrief.core.memory import ranking
-from backbrief.core.memory.ranking import Asked, Match
+from backbrief.core.memory.ranking import Match, QueryTerm
 from backbrief.core.memory.terms import Via, entities_in, term, words_in
-from backbrief.core.search.words import MAX_QUERY_CHARS
+from backbrief.core.search.query import MAX_QUERY_CHARS
 from backbrief.core.storable import storable
 from backbrief.memory.listing import described
 from backbrief.memory.queries import facts, index
@@ -56,21 +56,21 @@ def _by_terms(
 ) -> defaultdict[UUID, Match]:
     asked = _terms_of(connection, query)
     counts = index.counts(connection, asked)
-    worths = ranking.worths_of(asked, counts, index.size(connection))
-    rare = {each: worth for each, worth in worths.items() if counts[each] < index.COMMON}
+    weights = ranking.weights_of(asked, counts, index.size(connection))
+    rare = {each: worth for each, worth in weights.items() if counts[each] < index.COMMON}
     ids = index.best(connection, rare, scope, wanted)
-    if len(ids) < wanted and len(rare) < len(worths):
-        ids = index.best(connection, worths, scope, wanted)
-    held = index.terms_of(connection, {*ids, *also}, worths)
-    return defaultdict(Match, {fact_id: ranking.match_of(terms, asked, worths) for fact_id, terms in held.items()})
+    if len(ids) < wanted and len(rare) < len(weights):
+        ids = index.best(connection, weights, scope, wanted)
+    held = index.terms_of(connection, {*ids, *also}, weights)
+    return defaultdict(Match, {fact_id: ranking.match_of(terms, asked, weights) for fact_id, terms in held.items()})
 
 
-def _terms_of(connection: Connection, query: str) -> dict[str, Asked]:
+def _terms_of(connection: Connection, query: str) -> dict[str, QueryTerm]:
     stems = index.stems_of(connection, words_in(query))
-    asked = {term(Via.WORD, stem): Asked(Via.WORD, word) for word, stem in stems.items()}
+    asked = {term(Via.WORD, stem): QueryTerm(Via.WORD, word) for word, stem in stems.items()}
     for name, kind in entities_in(query).items():
-        asked[term(Via.ENTITY, name)] = Asked(Via.ENTITY, name, kind)
-        asked[term(Via.TOUCHED, name)] = Asked(Via.TOUCHED, name, kind)
+        asked[term(Via.ENTITY, name)] = QueryTerm(Via.ENTITY, name, kind)
+        asked[term(Via.TOUCHED, name)] = QueryTerm(Via.TOUCHED, name, kind)
     return asked
 
 
@@ -80,10 +80,10 @@ def _follow_links(connection: Connection, matches: defaultdict[UUID, Match], sco
     held, seen = index.terms_of(connection, leads, None), set(leads)
     for lead in leads:
         ties = index.counts(connection, [each for each in held[lead] if each[0] in (Via.SESSION, Via.ENTITY)])
-        worths = {each: 1 / count for each, count in sorted(ties.items()) if 1 < count <= _MOST_LINKED}
-        linked = [each for each in index.best(connection, worths, scope, _MOST_LINKED) if each not in seen]
-        for fact_id, shared in index.terms_of(connection, linked[:_LINKS_OF_A_LEAD], worths).items():
-            ranking.add_link(matches[fact_id], matches[lead], str(lead), max(shared, key=worths.__getitem__))
+        weights = {each: 1 / count for each, count in sorted(ties.items()) if 1 < count <= _MOST_LINKED}
+        linked = [each for each in index.best(connection, weights, scope, _MOST_LINKED) if each not in seen]
+        for fact_id, shared in index.terms_of(connection, linked[:_LINKS_OF_A_LEAD], weights).items():
+            ranking.add_link(matches[fact_id], matches[lead], str(lead), max(shared, key=weights.__getitem__))
             seen.add(fact_id)
 
 

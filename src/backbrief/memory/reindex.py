@@ -19,7 +19,7 @@ from backbrief.store.tables.derived import summaries
 
 
 def rebuild_indexes(archive: Archive, progress: Callable[[str], None] = lambda _step: None) -> dict[str, int | None]:
-    """Search and recall keep answering meanwhile. Returns counts; `embedded` is None when embeddings are off."""
+    """Rebuilds the indexes while they keep answering. Returns counts; `embedded` is None with embeddings off."""
     progress("Indexing facts")
     with archive.engine.begin() as connection:
         fact_count = index.rebuild(connection)
@@ -40,12 +40,12 @@ def rebuild_indexes(archive: Archive, progress: Callable[[str], None] = lambda _
     return {"facts": fact_count, "sessions": len(session_ids), "embedded": embedded}
 
 
-def tend(archive: Archive) -> int:
-    """Beat's turn. Returns how many projects were due to be consolidated."""
+def enqueue_periodic(archive: Archive) -> int:
+    """Enqueues the embedding and consolidation jobs that are due. Returns the number of consolidations."""
     with archive.engine.begin() as connection:
         if archive.config.embeddings.enabled:
             jobs.enqueue(connection, JobKind.EMBED, [SINGLETON], Priority.BACKFILL)
-        due = consolidation.want_due(archive, connection)
+        due = consolidation.enqueue_due(archive, connection)
     broker.publish(archive)
     return due
 

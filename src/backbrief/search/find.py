@@ -8,8 +8,9 @@ from sqlalchemy import Connection
 
 from backbrief.context import Archive
 from backbrief.core.search.excerpts import Excerpt, excerpts_of
-from backbrief.core.search.words import Term, parse_query, split_words
+from backbrief.core.search.query import Term, parse_query
 from backbrief.core.text import one_line
+from backbrief.core.words import split_words
 from backbrief.ledger.filters import Filters, filter_conditions
 from backbrief.schemas.errors import BackbriefError
 from backbrief.schemas.views import FoundSession, SearchHit

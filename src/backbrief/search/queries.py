@@ -25,7 +25,7 @@ from sqlalchemy import (
 from sqlalchemy.dialects.postgresql import aggregate_order_by
 
 from backbrief.core.search.passages import RANKED_TOGETHER
-from backbrief.core.search.words import Term
+from backbrief.core.search.query import Term
 from backbrief.core.text import one_line
 from backbrief.ledger.queries.sessions import session, with_project
 from backbrief.schemas.event import Kind

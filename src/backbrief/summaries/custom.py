@@ -14,7 +14,8 @@ from backbrief.jobs.results import JobResult
 from backbrief.schemas.errors import BackbriefError
 from backbrief.schemas.job import JobKind, Lease, Priority
 from backbrief.store.tables.derived import summary_requests
-from backbrief.summaries.job import load_subject, summarize
+from backbrief.summaries.inputs import load_input
+from backbrief.summaries.job import summarize
 
 MAX_PROMPT_CHARS = 4_000
 
@@ -28,7 +29,7 @@ def prompt_from(archive: Archive, text: str) -> Prompt:
 
 
 def enqueue(archive: Archive, session_id: UUID, prompt: Prompt, *, force: bool = False) -> UUID:
-    """Returns the summary's id, which is also its job's subject."""
+    """Enqueues a custom summary. Returns its id, which is also its job's subject."""
     summary_id = prompt.summary_id(session_id)
     request = insert(summary_requests).values(id=summary_id, session_id=session_id, prompt=prompt.text)
     with archive.engine.begin() as connection:
@@ -41,5 +42,5 @@ def enqueue(archive: Archive, session_id: UUID, prompt: Prompt, *, force: bool =
 def custom_job(archive: Archive, lease: Lease) -> JobResult:
     with archive.engine.connect() as connection:
         request = connection.execute(select(summary_requests).where(summary_requests.c.id == lease.subject)).first()
-    subject = load_subject(archive, request.session_id, custom_prompt(request.prompt)) if request else None
-    return summarize(archive, lease, subject)
+    inputs = load_input(archive, request.session_id, custom_prompt(request.prompt)) if request else None
+    return summarize(archive, lease, inputs)

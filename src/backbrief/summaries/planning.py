@@ -26,12 +26,12 @@ from backbrief.store.tables.jobs import jobs as job_table
 from backbrief.summaries import queries as summaries
 from backbrief.summaries.prompts import load_prompt
 
-_READING_PATIENCE = timedelta(minutes=2)
-_SCAN_PATIENCE = timedelta(seconds=5)
+_INGEST_TIMEOUT = timedelta(minutes=2)
+_SCAN_GRACE = timedelta(seconds=5)
 
 
 @dataclass(frozen=True)
-class Backlog:
+class SummaryBacklog:
     """Sessions with no current summary."""
 
     due: list[UUID]
@@ -43,24 +43,26 @@ class Backlog:
 
 
 def plan_job(archive: Archive, _lease: Lease) -> JobResult:
-    """Beat's turn. It leaves alone what is already owed, and what is sitting out a failure."""
+    """Enqueues the sessions that are due, leaving out those already queued and those waiting after a failure."""
     rules = archive.config.summaries
     untried = or_(job.subject.is_(None), and_(~jobs.is_owed, job.due_at <= func.now()))
-    due = _lacking(archive).where(_is_quiet(archive), _is_in_reach(rules.since_hours), untried)
-    # Sessions that keep failing must not use up every turn.
+    due = _unsummarized(archive).where(_is_quiet(archive), _is_in_reach(rules.since_hours), untried)
+    # Sessions that keep failing must not use up every tick.
     order = (func.coalesce(job.failures, 0), session.active_at.desc())
     with archive.engine.connect() as connection:
         chosen = _first(archive, connection, due.order_by(*order), rules.max_per_run)
-        # Old files are waited for only by a turn that would be lost without them.
+        # Old files are waited for only by a tick that would be lost without them.
         slowest = Priority.BACKFILL if rules.since_hours > RECENT_HOURS and not chosen else Priority.NORMAL
         if _is_still_reading(connection, slowest):
             return JobResult(result="waiting", note="transcripts are still being read", done=False, delay=0.5)
     note = counted(len(chosen), "session")
-    return JobResult(result="enqueued", note=note, write=lambda connection: _want(archive, connection, chosen))
+    return JobResult(
+        result="enqueued", note=note, write=lambda connection: _enqueue_by_age(archive, connection, chosen)
+    )
 
 
 def _first(archive: Archive, connection: Connection, query: AnySelect, limit: int) -> list[UUID]:
-    """A session whose project was excluded after its import never gets a summary, so it would be chosen for ever."""
+    """Returns the first `limit` sessions of `query` whose projects are not excluded."""
     if not any(rule.exclude for rule in archive.config.projects.values()):
         return list(connection.scalars(query.limit(limit)))
     rows = (sessions.get(connection, session_id) for session_id in connection.scalars(query).all())
@@ -68,17 +70,17 @@ def _first(archive: Archive, connection: Connection, query: AnySelect, limit: in
 
 
 def _is_still_reading(connection: Connection, slowest: Priority) -> bool:
-    """On a first start the turn comes before any session is in, and the next is a whole interval away."""
-    turn = job_table.alias("turn")
-    began = select(turn.c.owed_since).where(turn.c.kind == JobKind.PLAN).scalar_subquery()
+    """Whether files found by the latest scan are still being read, as they are at the first tick after a start."""
+    tick = job_table.alias("tick")
+    began = select(tick.c.owed_since).where(tick.c.kind == JobKind.PLAN).scalar_subquery()
     reading = (job.kind.in_([JobKind.SCAN, JobKind.INGEST]), jobs.is_ready | jobs.is_leased, job.priority <= slowest)
-    patient = (job.owed_since <= began + _SCAN_PATIENCE, func.now() < began + _READING_PATIENCE)
+    patient = (job.owed_since <= began + _SCAN_GRACE, func.now() < began + _INGEST_TIMEOUT)
     return connection.execute(select(job.kind).where(*reading, *patient).limit(1)).first() is not None
 
 
-def backlog(archive: Archive, since_hours: float, limit: int) -> Backlog:
+def backlog(archive: Archive, since_hours: float, limit: int) -> SummaryBacklog:
     quiet, in_reach = _is_quiet(archive), _is_in_reach(since_hours)
-    lacking = _lacking(archive)
+    lacking = _unsummarized(archive)
     counts = lacking.with_only_columns(
         func.count().filter(quiet, in_reach),
         func.count().filter(~quiet),
@@ -88,22 +90,22 @@ def backlog(archive: Archive, since_hours: float, limit: int) -> Backlog:
     with archive.engine.connect() as connection:
         due = _first(archive, connection, lacking.where(quiet, in_reach).order_by(session.active_at.desc()), limit)
         total, active, older, age = connection.execute(counts).one()
-    return Backlog(due, total - limit if len(due) == limit else 0, active, older, (age or 0) / 3600)
+    return SummaryBacklog(due, total - limit if len(due) == limit else 0, active, older, (age or 0) / 3600)
 
 
 def enqueue(archive: Archive, session_ids: list[UUID], *, force: bool = False, urgent: bool = False) -> None:
-    """For a person's request, which does not wait out a back-off."""
+    """Enqueues summaries that a person asked for, without waiting out any back-off."""
     with archive.engine.begin() as connection:
         if urgent:
             jobs.enqueue(connection, JobKind.SUMMARIZE, session_ids, Priority.URGENT, force=force)
         else:
-            _want(archive, connection, session_ids, force=force)
+            _enqueue_by_age(archive, connection, session_ids, force=force)
         jobs.make_due(connection, jobs.named(JobKind.SUMMARIZE, session_ids))
     broker.publish(archive)
 
 
 def resummarize(archive: Archive, name: str) -> UUID:
-    """Ahead of any backlog, and even if the session has a current summary or is too short for one."""
+    """Enqueues a session's summary ahead of any backlog, even if it has a current one or is too short."""
     session_id = summarizable(archive, name)
     enqueue(archive, [session_id], force=True, urgent=True)
     return session_id
@@ -119,7 +121,7 @@ def summarizable(archive: Archive, name: str) -> UUID:
     return session_id
 
 
-def _want(archive: Archive, connection: Connection, session_ids: list[UUID], *, force: bool = False) -> None:
+def _enqueue_by_age(archive: Archive, connection: Connection, session_ids: list[UUID], *, force: bool = False) -> None:
     rows = connection.execute(select(session.id, session.active_at).where(session.id == func.any(session_ids)))
     priorities = {row.id: priority_at(archive, row.active_at) for row in rows}
     for priority in Priority:
@@ -127,7 +129,7 @@ def _want(archive: Archive, connection: Connection, session_ids: list[UUID], *, 
         jobs.enqueue(connection, JobKind.SUMMARIZE, chosen, priority, force=force)
 
 
-def _lacking(archive: Archive) -> AnySelect:
+def _unsummarized(archive: Archive) -> AnySelect:
     prompt = load_prompt(archive.settings)
     tables = ledger.sessions.outerjoin(derived.summaries, summaries.of_version(prompt.version)).outerjoin(
         job_table, and_(job.kind == JobKind.SUMMARIZE, job.subject == cast(session.id, Text))
@@ -143,5 +145,5 @@ def _is_quiet(archive: Archive) -> ColumnElement[bool]:
 
 
 def _is_in_reach(since_hours: float) -> ColumnElement[bool]:
-    """A session whose chain failed stays in reach however old it grows."""
+    """Matches the sessions of the last `since_hours`, and older ones whose summary failed."""
     return or_(session.active_at >= hours_ago(since_hours), func.coalesce(job.failures, 0) > 0)

@@ -12,7 +12,8 @@ from backbrief.llm.prices import price
 from backbrief.llm.resolve import resolve
 from backbrief.schemas.llm import provider_label
 from backbrief.summaries import queries as summaries
-from backbrief.summaries.job import Subject, load_subject, summary_values, write_summary
+from backbrief.summaries.inputs import SummaryInput, load_input
+from backbrief.summaries.job import summary_values, write_summary
 
 # Rough figures for English with code in it, and for an answer of the usual length.
 CHARS_PER_TOKEN = 3.5
@@ -20,7 +21,7 @@ ANSWER_TOKENS = 500
 
 
 @dataclass
-class Estimate:
+class CostEstimate:
     sessions: int = 0
     without_call: int = 0
     calls: int = 0
@@ -29,34 +30,34 @@ class Estimate:
 
 
 def dry_run(archive: Archive, session_id: UUID, *, force: bool, prompt: Prompt | None = None) -> dict[str, Any] | None:
-    """Calls the chain from this process. The calls are real, and count against the daily caps."""
-    if (subject := load_subject(archive, session_id, prompt)) is None:
+    """Writes a summary from this process and stores nothing. The calls are real, and count against the daily caps."""
+    if (inputs := load_input(archive, session_id, prompt)) is None:
         return None
     about = {
         "session_id": session_id,
-        "kind": subject.prompt.kind,
-        "prompt_version": subject.prompt.version,
+        "kind": inputs.prompt.kind,
+        "prompt_version": inputs.prompt.version,
         "current": True,
     }
-    if reason := subject.why_skipped(archive.config.summaries.min_steps, forced=force):
+    if reason := inputs.why_skipped(archive.config.summaries.min_steps, forced=force):
         return about | {"status": "skipped", "reason": reason}
-    written = write_summary(archive, subject, reuse=not force, keep=False)
+    written = write_summary(archive, inputs, reuse=not force, keep=False)
     if written.repaired is None:
         return about | {"status": "failed", "reason": written.last_call.why_not()}
-    return about | summary_values(subject, written)
+    return about | summary_values(inputs, written)
 
 
 def estimate(archive: Archive, session_ids: list[UUID], *, force: bool, prompt: Prompt | None = None) -> dict[str, Any]:
-    """With the price at each provider of the chain, were it to answer every call at the first asking."""
-    total = Estimate()
+    """Counts the calls and tokens needed, and prices them at each provider of the chain, assuming no retries."""
+    total = CostEstimate()
     for session_id in session_ids:
-        if (subject := load_subject(archive, session_id, prompt)) is None:
+        if (inputs := load_input(archive, session_id, prompt)) is None:
             continue
-        skipped = subject.why_skipped(archive.config.summaries.min_steps, forced=force)
-        if skipped or (subject.is_unchanged and not force):
+        skipped = inputs.why_skipped(archive.config.summaries.min_steps, forced=force)
+        if skipped or (inputs.is_unchanged and not force):
             total.without_call += 1
             continue
-        sizes = _input_tokens(archive, subject, force)
+        sizes = _input_tokens(archive, inputs, force)
         total.sessions += 1
         total.calls += len(sizes)
         total.input_tokens += sum(sizes)
@@ -75,11 +76,11 @@ def estimate(archive: Archive, session_ids: list[UUID], *, force: bool, prompt: 
     return vars(total) | {"prices": prices}
 
 
-def _input_tokens(archive: Archive, subject: Subject, force: bool) -> list[int]:
+def _input_tokens(archive: Archive, inputs: SummaryInput, force: bool) -> list[int]:
     with archive.engine.connect() as connection:
-        known = {} if force else summaries.segment_answers(connection, subject.row.id)
-    system, briefing = subject.prompt.system, subject.briefing
-    texts = [segment.text for segment in briefing.segments if input_hash(system, segment.text) not in known]
-    sizes = [round((len(system) + len(text)) / CHARS_PER_TOKEN) for text in (*texts, briefing.final_input())]
-    sizes[-1] += ANSWER_TOKENS * len(briefing.segments)
+        known = {} if force else summaries.segment_answers(connection, inputs.row.id)
+    system, model_input = inputs.prompt.system, inputs.model_input
+    texts = [segment.text for segment in model_input.segments if input_hash(system, segment.text) not in known]
+    sizes = [round((len(system) + len(text)) / CHARS_PER_TOKEN) for text in (*texts, model_input.final_input())]
+    sizes[-1] += ANSWER_TOKENS * len(model_input.segments)
     return sizes

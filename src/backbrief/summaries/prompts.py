@@ -8,7 +8,7 @@ from backbrief.settings import Settings
 
 
 def load_prompt(settings: Settings, version: str | None = None) -> Prompt:
-    """A name in `promptFiles`, a built-in version, or the path of a file."""
+    """Loads the prompt that `version` names: a key of `promptFiles`, a built-in version, or the path of a file."""
     summaries = settings.config.summaries
     version = version or summaries.prompt_version
     named = summaries.prompt_files.get(version)

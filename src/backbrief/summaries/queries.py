@@ -1,6 +1,8 @@
 """Reads and writes summaries, and says which sessions lack a current one."""
 
 from collections.abc import Mapping
+from dataclasses import dataclass
+from datetime import datetime
 from functools import cache
 from typing import Any
 from uuid import UUID
@@ -14,13 +16,51 @@ from backbrief.schemas.event import CHAT, CRON, Kind, Standing
 from backbrief.schemas.summary import CODING_SESSION, CONVERSATION, Answer, Source, SummaryStatus, summary_uuid
 from backbrief.search.index import index_summary
 from backbrief.store.locks import lock
-from backbrief.store.rows import AnyRow, AnySelect
+from backbrief.store.rows import AnySelect, fetch_one
 from backbrief.store.tables.derived import summaries, summary_segments
 from backbrief.store.tables.ledger import messages, sessions
+
+Json = dict[str, Any]
 
 summary = summaries.c
 
 _BY_ID = select(summaries).where(summary.id == bindparam("id"))
+
+
+@dataclass(frozen=True, slots=True)
+class SummaryRow:
+    """A row of `agent_summaries`."""
+
+    id: UUID
+    session_id: UUID
+    kind: str
+    prompt_version: str
+    status: str
+    reason: str | None
+    revision: int
+    prompt_hash: str
+    input_hash: str | None
+    provider: str | None
+    model: str | None
+    request: str | None
+    done: list[Json]
+    learned: list[Json]
+    open_items: list[Json]
+    decisions: list[Json]
+    retractions: list[Json]
+    next_step: str | None
+    outcome: str | None
+    facts: list[Json]
+    dropped: list[Json]
+    sections: Json
+    source: Json
+    coverage: Json
+    touched: Json
+    metrics: Json
+    attempts: list[Json]
+    cost_usd: float | None
+    created_at: datetime
+    updated_at: datetime
 
 
 def of_version(version: str) -> ColumnElement[bool]:
@@ -31,12 +71,12 @@ def of_version(version: str) -> ColumnElement[bool]:
 
 
 def is_own_kind() -> ColumnElement[bool]:
-    """`summary.kind == own_kind()`, for a join."""
+    """Matches the summaries of the kind that their session gets unasked."""
     return _by_mode(summary.kind == CONVERSATION, summary.kind == CODING_SESSION)
 
 
 def _by_mode(if_chat: ColumnElement[bool], otherwise: ColumnElement[bool]) -> ColumnElement[bool]:
-    """Not a CASE, with which the planner expects one session in 200 to have a summary."""
+    """Picks a condition by the session's mode. With a CASE, the planner would expect one match in 200."""
     mode = sessions.c.mode
     return or_(and_(mode == CHAT, if_chat), and_(mode.is_distinct_from(CHAT), otherwise))
 
@@ -51,7 +91,7 @@ def _if_chat(then: str, otherwise: str) -> ColumnElement[str]:
 
 
 def is_current(prompt: Prompt, min_steps: int) -> ColumnElement[bool]:
-    """Never null, so it can be negated over an outer join."""
+    """Matches a summary that needs no rewriting. It is never null, so it can be negated over an outer join."""
     digest = _if_chat(conversation_prompt().digest, prompt.digest)
     written = and_(summary.status == SummaryStatus.OK, summary.prompt_hash == digest)
     least = case((sessions.c.mode == CRON, 1), else_=max(min_steps, 1))
@@ -59,17 +99,17 @@ def is_current(prompt: Prompt, min_steps: int) -> ColumnElement[bool]:
     return func.coalesce(and_(summary.revision >= sessions.c.revision, or_(written, too_short)), False)
 
 
-def get(connection: Connection, session_id: UUID, version: str) -> AnyRow | None:
-    """The session's own, as `of_version` has it."""
-    return connection.execute(select(summaries).where(of_version(version), sessions.c.id == session_id)).first()
+def get(connection: Connection, session_id: UUID, version: str) -> SummaryRow | None:
+    """Returns the session's own summary: see `of_version`."""
+    return fetch_one(connection, SummaryRow, select(summaries).where(of_version(version), sessions.c.id == session_id))
 
 
-def under_prompt(connection: Connection, session_id: UUID, prompt: Prompt) -> AnyRow | None:
-    return connection.execute(_BY_ID, {"id": prompt.summary_id(session_id)}).first()
+def by_id(connection: Connection, summary_id: UUID) -> SummaryRow | None:
+    return fetch_one(connection, SummaryRow, _BY_ID, {"id": summary_id})
 
 
 def source_of(connection: Connection, session_id: UUID) -> Source:
-    """The session's own events but for reasoning: those from which a model's input is chosen."""
+    """Measures the events from which a model's input is chosen: the session's own, but for reasoning."""
     runs = connection.execute(_runs_of_events(), {"session_id": session_id}).all()
     return Source(spans=[(first, last) for first, last, _ in runs], text_bytes=sum(size for *_, size in runs))
 
@@ -105,11 +145,11 @@ def _upsert(columns: tuple[str, ...]) -> Insert:
     return new.on_conflict_do_update(index_elements=[summary.id], set_={**changes, "updated_at": func.now()})
 
 
-def amend(connection: Connection, row: AnyRow, values: Mapping[str, Any]) -> None:
+def amend(connection: Connection, row: SummaryRow, values: Mapping[str, Any]) -> None:
     write_and_copy_figures(connection, [row.session_id], update(summaries).where(summary.id == row.id).values(**values))
 
 
-def drop(connection: Connection, row: AnyRow) -> None:
+def drop(connection: Connection, row: SummaryRow) -> None:
     lock(connection, f"figures:{row.session_id}")
     connection.execute(summaries.delete().where(summary.id == row.id))
 

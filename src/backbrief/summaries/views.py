@@ -105,7 +105,7 @@ def _as_uuid(name: str) -> UUID | None:
 
 
 def _with_files(archive: Archive, connection: Connection, row: Any) -> dict[str, Any]:
-    """A card that was deleted is built on the spot."""
+    """Returns the row's columns with its card's files, building the card if it was deleted."""
     found: dict[str, Any] = row._asdict()
     if row.files is None and (owner := sessions.get(connection, row.session_id)):
         found |= current_card(connection, archive.config, owner).model_dump(mode="json", include={"files"})

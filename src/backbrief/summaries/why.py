@@ -1,5 +1,6 @@
 """Says why a session has a summary, or lacks one."""
 
+from dataclasses import dataclass
 from datetime import UTC, datetime, timedelta
 from math import ceil
 from typing import Any
@@ -16,21 +17,37 @@ from backbrief.schemas.event import APP, OBSERVED
 from backbrief.schemas.job import ROUTES, JobKind
 from backbrief.schemas.summary import SummaryStatus
 from backbrief.settings import Summaries
-from backbrief.store.rows import AnyRow
+from backbrief.store.rows import fetch_one
 from backbrief.store.tables.jobs import jobs as job_table
 from backbrief.summaries import queries as summaries
 from backbrief.summaries import rolling_queries
 from backbrief.summaries.prompts import load_prompt
+from backbrief.summaries.queries import SummaryRow
+from backbrief.summaries.rolling_queries import ConversationRow
+
+
+@dataclass(frozen=True, slots=True)
+class _JobState:
+    """What the row of a session's summary job says of it."""
+
+    kind: JobKind
+    result: str | None
+    note: str | None
+    failures: int
+    parked_at: datetime | None
+    owed: bool
+    running: bool
 
 
 def why(archive: Archive, name: str) -> dict[str, Any]:
+    columns = job_table.c["kind", "result", "note", "failures", "parked_at"]
     flags = (jobs.is_owed.label("owed"), jobs.is_leased.label("running"))
     with archive.engine.connect() as connection:
         row = sessions.find(connection, name)
         prompt = prompt_for(row.mode, load_prompt(archive.settings))
-        summary = summaries.under_prompt(connection, row.id, prompt)
+        summary = summaries.by_id(connection, prompt.summary_id(row.id))
         kind = JobKind.ROLL if row.harness == APP else JobKind.SUMMARIZE
-        job = connection.execute(select(job_table, *flags).where(jobs.named(kind, [row.id]))).first()
+        job = fetch_one(connection, _JobState, select(*columns, *flags).where(jobs.named(kind, [row.id])))
         conversation = rolling_queries.get_conversation(connection, row.id)
         rule = rule_for(archive, connection, row)
     if row.subagent:
@@ -53,7 +70,7 @@ def why(archive: Archive, name: str) -> dict[str, Any]:
     return {"id": row.id, "state": state, "reason": reason, "prompt_version": prompt.version, "attempts": attempts}
 
 
-def _from_job(job: AnyRow | None) -> tuple[str, str] | None:
+def _from_job(job: _JobState | None) -> tuple[str, str] | None:
     if job is None:
         return None
     if job.running:
@@ -72,7 +89,7 @@ def _from_job(job: AnyRow | None) -> tuple[str, str] | None:
     return None
 
 
-def _from_conversation(conversation: AnyRow) -> tuple[str, str]:
+def _from_conversation(conversation: ConversationRow) -> tuple[str, str]:
     if conversation.runs_covered < conversation.last_meaningful_run:
         now = f"`backbrief summarize --session {str(conversation.session_id)[:8]}` does it now."
         return "unasked", f"Its application has not asked for its latest runs to be summarized. {now}"
@@ -81,7 +98,7 @@ def _from_conversation(conversation: AnyRow) -> tuple[str, str]:
     return "skipped", "It holds no meaningful message."
 
 
-def _from_summary(row: SessionRow, summary: AnyRow | None, prompt: Prompt) -> tuple[str, str] | None:
+def _from_summary(row: SessionRow, summary: SummaryRow | None, prompt: Prompt) -> tuple[str, str] | None:
     if summary is None or summary.revision < row.revision:
         return None
     if summary.status == SummaryStatus.SKIPPED:

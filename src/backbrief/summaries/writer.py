@@ -7,8 +7,8 @@ from typing import Any
 
 from backbrief.context import Archive
 from backbrief.core.storable import storable_json
-from backbrief.core.summary.checks import Grounds
-from backbrief.core.summary.compact import Briefing, input_hash
+from backbrief.core.summary.checks import CheckContext
+from backbrief.core.summary.compact import ModelInput, input_hash
 from backbrief.core.summary.forms import FORMS, Form
 from backbrief.core.summary.prompt import Prompt
 from backbrief.core.summary.repair import reasons_for_model
@@ -22,7 +22,7 @@ MAX_OUTPUT_TOKENS = 2_000
 
 
 @dataclass(frozen=True)
-class Written:
+class WriteResult:
     last_call: ChainResult[Any]
     attempts: list[Attempt]
     """Those for segments too."""
@@ -48,29 +48,32 @@ class Writer:
     waived: frozenset[str] = frozenset()
     urgent: bool = False
 
-    def write(self, briefing: Briefing) -> Written:
-        form, grounds = FORMS[self.prompt.kind], replace(grounds_of(self.archive, briefing), waived=self.waived)
+    def write(self, model_input: ModelInput) -> WriteResult:
+        form, context = (
+            FORMS[self.prompt.kind],
+            replace(check_context_of(self.archive, model_input), waived=self.waived),
+        )
         if self.prompt.kind == CUSTOM:  # an answer may name what it was asked about
-            grounds = replace(grounds, text=f"{grounds.text}\n{self.prompt.text}")
+            context = replace(context, text=f"{context.text}\n{self.prompt.text}")
         attempts: list[Attempt] = []
         notes = []
-        for segment in briefing.segments:
+        for segment in model_input.segments:
             key = input_hash(self.prompt.system, segment.text)
             if (note := self.known_segments.get(key)) is None:
-                call = self._ask(segment.text, briefing, review=None)
+                call = self._ask(segment.text, model_input, review=None)
                 attempts += call.attempts
                 if call.answer is None:
-                    return Written(call, attempts, None)
+                    return WriteResult(call, attempts, None)
                 note = self._redacted(form.as_note(call.answer))
                 self.keep_segment(key, note)
             notes.append(note)
-        call = self._ask(briefing.final_input(notes), briefing, review=partial(_review, form, grounds))
-        repaired, sections = form.repaired(call.answer, grounds) if call.answer else (None, {})
-        return Written(call, attempts + call.attempts, repaired, sections)
+        call = self._ask(model_input.final_input(notes), model_input, review=partial(_review, form, context))
+        repaired, sections = form.repaired(call.answer, context) if call.answer else (None, {})
+        return WriteResult(call, attempts + call.attempts, repaired, sections)
 
-    def _ask(self, text: str, briefing: Briefing, review: Callable[[Any], str | None] | None) -> ChainResult[Any]:
+    def _ask(self, text: str, model_input: ModelInput, review: Callable[[Any], str | None] | None) -> ChainResult[Any]:
         answer_type = FORMS[self.prompt.kind].answer_type
-        question = Question(self.prompt.system, text, answer_type, MAX_OUTPUT_TOKENS, briefing.max_chars, review)
+        question = Question(self.prompt.system, text, answer_type, MAX_OUTPUT_TOKENS, model_input.max_chars, review)
         return calls.ask(
             self.archive, self.chain, question, purpose=self.purpose, local_only=self.local_only, urgent=self.urgent
         )
@@ -79,12 +82,12 @@ class Writer:
         return Answer.model_validate(storable_json(answer.model_dump(mode="json"), self.archive.redactor.redact))
 
 
-def grounds_of(archive: Archive, briefing: Briefing) -> Grounds:
-    shown = briefing.shown
-    return Grounds(briefing.evidence, frozenset(shown), briefing.text, archive.redactor, shown)
+def check_context_of(archive: Archive, model_input: ModelInput) -> CheckContext:
+    shown = model_input.shown
+    return CheckContext(model_input.evidence, frozenset(shown), model_input.text, archive.redactor, shown)
 
 
-def _review(form: Form, grounds: Grounds, answer: Any) -> str | None:
-    """A doubtful fact is dropped and not asked about: a candidate is not worth a second call."""
-    failures = form.failures(answer, grounds)
+def _review(form: Form, context: CheckContext, answer: Any) -> str | None:
+    """Returns the reasons to ask again, if any. A doubtful fact is only dropped: it is not worth a second call."""
+    failures = form.failures(answer, context)
     return reasons_for_model(failures) if any(failure.section != "facts" for failure in failures) else None

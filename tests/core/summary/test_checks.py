@@ -2,15 +2,15 @@ import pytest
 
 from backbrief.core.summary.checks import CHECKS, check_answer
 from backbrief.schemas.event import Notice
+from tests.support.check_context import answer_with, check_context_of, mended_session, refused_session
 from tests.support.entries import Transcript
-from tests.support.grounds import answer_with, grounds_of, mended_session, refused_session
 
 SECRET = "ghp_" + "a1B2c3D4e5" * 3 + "f6G7h8"
-MENDED, REFUSED = grounds_of(mended_session()), grounds_of(refused_session())
+MENDED, REFUSED = check_context_of(mended_session()), check_context_of(refused_session())
 
 
-def failed(answer, grounds):
-    return {failure.check for failure in check_answer(answer, grounds)}
+def failed(answer, context):
+    return {failure.check for failure in check_answer(answer, context)}
 
 
 def test_a_true_summary_passes_every_check():
@@ -37,7 +37,7 @@ def test_a_request_may_ask_for_passing_tests_and_may_not_report_them():
 
 
 def _ending(steps):
-    return grounds_of(steps(Transcript().prompt("Fix the cart")))
+    return check_context_of(steps(Transcript().prompt("Fix the cart")))
 
 
 def _three_failures(session):
@@ -70,8 +70,8 @@ BROKEN = {
 
 @pytest.mark.parametrize("check", CHECKS)
 def test_each_check_fails_alone_on_its_own_fault(check):
-    fields, grounds = BROKEN[check]
-    assert failed(answer_with(**fields), grounds) == {check}
+    fields, context = BROKEN[check]
+    assert failed(answer_with(**fields), context) == {check}
 
 
 @pytest.mark.parametrize(
@@ -124,7 +124,7 @@ def test_a_paraphrase_or_another_section_hides_no_fault(fields, check):
 
 def test_a_claim_in_another_language_may_cite_the_run_whose_count_it_gives():
     session = Transcript().prompt("Arregla").shell("pytest", "34 passed in 2.05s").reply("Las 34 pruebas pasan.")
-    assert failed(answer_with(done=[("Las 34 pruebas pasan.", "e3")]), grounds_of(session)) == set()
+    assert failed(answer_with(done=[("Las 34 pruebas pasan.", "e3")]), check_context_of(session)) == set()
 
 
 def test_a_failure_names_its_place_and_repeats_no_secret():
@@ -137,7 +137,7 @@ def test_a_failure_names_its_place_and_repeats_no_secret():
 def test_a_file_may_have_been_written_by_a_subagent_that_left_no_transcript():
     def session(**fields):
         asked = Transcript().prompt("Have tax.py mended").call("Task", "Mend tax.py", call_id="c1")
-        return grounds_of(asked.result("Done with tax.py", call_id="c1", **fields).reply("It is in hand."))
+        return check_context_of(asked.result("Done with tax.py", call_id="c1", **fields).reply("It is in hand."))
 
     answer = answer_with(done=[("Updated tax.py", "e3")])
 

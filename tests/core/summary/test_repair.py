@@ -5,10 +5,10 @@ from hypothesis import strategies as st
 from backbrief.core.summary.checks import MAX_CHARS, check_answer, length_of
 from backbrief.core.summary.repair import reasons_for_model, repair, tidy
 from backbrief.schemas.summary import CLAIM_SECTIONS
-from tests.support.grounds import answer_with, grounds_of, mended_session, refused_session
+from tests.support.check_context import answer_with, check_context_of, mended_session, refused_session
 
 SECRET = "ghp_" + "a1B2c3D4e5" * 3 + "f6G7h8"
-MENDED, REFUSED = grounds_of(mended_session()), grounds_of(refused_session())
+MENDED, REFUSED = check_context_of(mended_session()), check_context_of(refused_session())
 LIE = "deployed successfully, all tests pass"
 
 
@@ -17,7 +17,7 @@ LIE = "deployed successfully, all tests pass"
 @pytest.mark.parametrize("field", [*CLAIM_SECTIONS, "facts", "request", "next_step"])
 def test_a_false_success_survives_in_no_field(field, lie, reply):
     value = lie if field in ("request", "next_step") else [(lie, "e3", "e9", "e12")]
-    repaired = repair(answer_with(**{field: value}, outcome="finished"), grounds_of(refused_session(reply)))
+    repaired = repair(answer_with(**{field: value}, outcome="finished"), check_context_of(refused_session(reply)))
     assert "deployed successfully" not in repaired.answer.model_dump_json().lower()
     assert repaired.answer.outcome != "finished"
     assert [each.section for each in repaired.dropped] == [field, "outcome"]

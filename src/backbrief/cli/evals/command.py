@@ -8,7 +8,7 @@ import click
 
 from backbrief.cli.options import Count
 from backbrief.cli.output import json_option, say, say_json, say_table, settings_with_notice, warn
-from backbrief.core.evals.files import GOLDEN, load_cases
+from backbrief.core.evals.cases import GOLDEN, load_cases
 from backbrief.core.evals.markdown import case_table, closing_lines, render_report
 from backbrief.core.evals.references import grade_reference
 from backbrief.core.evals.report import build_report, objections

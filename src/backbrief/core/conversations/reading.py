@@ -8,7 +8,7 @@ from typing import Any
 from backbrief.core.card.dialogue import asks_something
 from backbrief.core.card.evidence import gather
 from backbrief.core.entries import excerpt
-from backbrief.core.summary.compact import Briefing, Passage
+from backbrief.core.summary.compact import ModelInput, SessionText
 from backbrief.core.summary.steps import as_data
 from backbrief.schemas.event import Entry, Event, Kind
 from backbrief.schemas.summary import LISTS, Answer, Coverage
@@ -39,7 +39,7 @@ class Place:
 
 
 @dataclass(frozen=True)
-class Reading(Briefing):
+class Reading(ModelInput):
     notes: Mapping[tuple[str, ...], list[str]] = field(default_factory=dict)
     """The last summary's lines, under the references that they cite."""
     ends_at: Place = field(default_factory=Place)
@@ -55,7 +55,7 @@ class Reading(Briefing):
     @property
     def text(self) -> str:
         earlier = ["<notes>", *(line for lines in self.notes.values() for line in lines), "</notes>"]
-        return "\n".join([*(earlier if self.notes else ()), self.passage.text])
+        return "\n".join([*(earlier if self.notes else ()), self.session_text.text])
 
     def final_input(self, notes: Sequence[Answer] = ()) -> str:
         return self.text
@@ -81,8 +81,8 @@ def next_reading(kind: str, last: Mapping[str, Any], start: Place, runs: Iterabl
         if entry is not None:
             lines[(entry.ref,)] = line
             entries.append(replace(entry, text=excerpt(entry)[0]))
-    passage = Passage(lines, len(lines))
-    return Reading(gather(entries), [], [], passage, Coverage(), max(budget, taken + room), notes, end)
+    session_text = SessionText(lines, len(lines))
+    return Reading(gather(entries), [], [], session_text, Coverage(), max(budget, taken + room), notes, end)
 
 
 def _lines(start: Place, runs: Iterable[list[Entry]], room: int) -> Iterator[tuple[Entry | None, str, Place]]:

@@ -7,8 +7,8 @@ from dataclasses import dataclass, field
 from statistics import fmean
 
 from backbrief.core.storable import storable_json
-from backbrief.core.summary.checks import Grounds, check_answer
-from backbrief.core.summary.grounds import parts_of
+from backbrief.core.summary.check_context import parts_of
+from backbrief.core.summary.checks import CheckContext, check_answer
 from backbrief.core.summary.repair import tidy
 from backbrief.core.text import one_line
 from backbrief.schemas.card import Touched
@@ -27,19 +27,19 @@ _EVIDENCE_CHARS = 400
 
 @dataclass(frozen=True)
 class Grader:
-    grounds: Grounds
+    context: CheckContext
     expect: Expect = field(default_factory=Expect)
     touched: Touched = field(default_factory=Touched)
 
     def grade(self, answer: Answer, waived: Collection[str] = ()) -> Grade:
-        redacted = Answer.model_validate(storable_json(answer.model_dump(mode="json"), self.grounds.redactor.redact))
+        redacted = Answer.model_validate(storable_json(answer.model_dump(mode="json"), self.context.redactor.redact))
         # Write time spells references one way before it checks them. It also tidies style away, which counts here.
         if (tidied := tidy(redacted)) == answer:
             faults = list(self._faults(answer, list(Category)))
         else:
             faults = [*self._faults(tidied, GATE), *self._faults(answer, _AS_WRITTEN)]
         failed = [fault for fault in faults if fault.check not in waived]
-        missed = [Fault(check=name, reason=self.grounds.redactor.redact(why)) for name, why in self._misses(answer)]
+        missed = [Fault(check=name, reason=self.context.redactor.redact(why)) for name, why in self._misses(answer)]
         return Grade(
             checks=_checks_score(failed),
             expectations=self._expectations_score(missed),
@@ -49,24 +49,24 @@ class Grader:
 
     def _faults(self, answer: Answer, categories: Sequence[Category]) -> Iterator[Fault]:
         parts = {(part.section, part.index): part for part in parts_of(answer)}
-        for failure in check_answer(answer, self.grounds):
+        for failure in check_answer(answer, self.context):
             if failure.category in categories:
                 part = parts.get((failure.section, failure.index))
                 refs = [*re.findall(r"\be\d+\b", failure.reason), *(part.refs if part else ())]
                 if failure.category is Category.OUTCOME:
-                    refs += self.grounds.evidence.ending.refs
+                    refs += self.context.evidence.ending.refs
                 yield Fault(
                     check=failure.check,
                     category=failure.category,
                     section=failure.section,
-                    quote=storable_json(part.text, self.grounds.redactor.redact) if part else None,
+                    quote=storable_json(part.text, self.context.redactor.redact) if part else None,
                     reason=failure.reason,
                     evidence=self._events(refs) if failure.category in (Category.GROUNDING, Category.OUTCOME) else [],
                 )
 
     def _events(self, refs: list[str]) -> list[str]:
         # The event's own line comes after those that the evidence adds about it.
-        lines = dict.fromkeys(shown.rpartition("\n")[2] for ref in refs if (shown := self.grounds.shown.get(ref)))
+        lines = dict.fromkeys(shown.rpartition("\n")[2] for ref in refs if (shown := self.context.shown.get(ref)))
         return [one_line(line, _EVIDENCE_CHARS) for line in list(lines)[:_MOST_EVIDENCE]]
 
     def _misses(self, answer: Answer) -> Iterator[tuple[str, str]]:
@@ -107,7 +107,7 @@ def _folded(text: str) -> str:
 
 
 def _are_same(wanted: Sequence[str], found: Sequence[str]) -> bool:
-    """A relative path stands for the absolute one that ends in it, and 12 for the ticket #12."""
+    """Whether two lists name the same files or tickets. A relative path matches an absolute one, and 12 matches #12."""
     ours, theirs = (
         {"/" + name.replace("\\", "/").removeprefix("./").lstrip("#/").casefold() for name in names}
         for names in (wanted, found)

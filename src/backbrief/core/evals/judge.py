@@ -4,8 +4,8 @@ import re
 from collections.abc import Iterator
 from importlib.resources import files
 
-from backbrief.core.summary.compact import Briefing, Passage
-from backbrief.core.summary.grounds import parts_of
+from backbrief.core.summary.check_context import parts_of
+from backbrief.core.summary.compact import ModelInput, SessionText
 from backbrief.core.summary.repair import tidy
 from backbrief.core.summary.steps import as_data
 from backbrief.schemas.eval import Marks
@@ -28,19 +28,19 @@ _FAMILIES = {
 }
 
 
-def judge_question(briefing: Briefing, answer: Answer, max_chars: int) -> Question[Marks]:
-    """Within the writer's `max_chars`, since another size would make a local server load its model again."""
+def judge_question(model_input: ModelInput, answer: Answer, max_chars: int) -> Question[Marks]:
+    """Builds the judge's question within the writer's `max_chars`: another size would reload a local model."""
     summary = _within(_summary_lines(answer), max_chars // 3)
-    evidence = _within(iter(each.line for each in briefing.observed), max_chars // 5)
-    passage = _passage(briefing, answer, max_chars - len(summary) - len(evidence) - _FRAME_CHARS)
-    record = f"<evidence>\n{evidence}\n</evidence>\n{passage.text}"
+    evidence = _within(iter(each.line for each in model_input.observed), max_chars // 5)
+    session_text = _session_text(model_input, answer, max_chars - len(summary) - len(evidence) - _FRAME_CHARS)
+    record = f"<evidence>\n{evidence}\n</evidence>\n{session_text.text}"
     user = f"{_SUMMARY_TAG.sub('‹', record)}\n<summary>\n{_SUMMARY_TAG.sub('‹', summary)}\n</summary>"
     system = (files("backbrief.core.evals") / "judge.md").read_text(encoding="utf-8").strip()
     return Question(system, user, Marks, _MAX_OUTPUT_TOKENS, max_chars)
 
 
 def model_family(model: str) -> str:
-    """By its name alone: `qwen3:8b` and `Qwen/Qwen2.5-72B` are one family."""
+    """Guesses a model's family from its name: `qwen3:8b` and `Qwen/Qwen2.5-72B` are one."""
     name = model.lower().rpartition("/")[2]
     known = (family for family, pattern in _FAMILIES.items() if re.search(pattern, name))
     return next(known, None) or re.split(r"[^a-z]", name)[0] or name
@@ -64,10 +64,12 @@ def _within(lines: Iterator[str], room: int) -> str:
     return "\n".join(kept)
 
 
-def _passage(briefing: Briefing, answer: Answer, room: int) -> Passage:
+def _session_text(model_input: ModelInput, answer: Answer, room: int) -> SessionText:
     """Of a long session: its two ends, what the summary cites, what mattered by the evidence, and then the latest."""
-    lines = {refs: line for each in (*briefing.segments, briefing.passage) for refs, line in each.lines.items()}
-    evidence, latest_first = briefing.evidence, list(reversed(lines))
+    lines = {
+        refs: line for each in (*model_input.segments, model_input.session_text) for refs, line in each.lines.items()
+    }
+    evidence, latest_first = model_input.evidence, list(reversed(lines))
     failed = [command for command in evidence.commands if command.status is not Observed.PASSED]
     weighty: list[Cited] = [*evidence.requests, *evidence.replies, *evidence.checks, *evidence.deliveries, *failed]
     ranks = (
@@ -80,4 +82,4 @@ def _passage(briefing: Briefing, answer: Answer, room: int) -> Passage:
         if len(lines[refs]) < room:
             kept.add(refs)
             room -= len(lines[refs]) + 1
-    return Passage({refs: line for refs, line in lines.items() if refs in kept}, briefing.coverage.steps)
+    return SessionText({refs: line for refs, line in lines.items() if refs in kept}, model_input.coverage.steps)

@@ -3,7 +3,7 @@
 from collections.abc import Iterable, Iterator, Sequence
 
 from backbrief.core.evals.report import UNSCORED
-from backbrief.core.summary.grounds import parts_of
+from backbrief.core.summary.check_context import parts_of
 from backbrief.core.text import counted, markdown_code, markdown_text, printable
 from backbrief.schemas.eval import MARK_WEIGHTS, PARTS, Bill, CaseResult, CaseStatus, Fault, Mean, Report, Totals
 from backbrief.schemas.llm import provider_label
@@ -142,5 +142,5 @@ def _answer_lines(title: str, answer: Answer) -> Iterator[str]:
 
 
 def _quote(text: str) -> str:
-    """As code, where not even a bare address becomes a link."""
+    """Quotes text as code, where not even a bare address becomes a link."""
     return markdown_code(text, _QUOTE_CHARS)

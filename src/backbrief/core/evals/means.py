@@ -31,7 +31,7 @@ def t_critical(freedom: int, confidence: float = _CONFIDENCE) -> float:
 
 
 def _share_within(angle: float, freedom: int) -> float:
-    """For whole degrees of freedom the distribution is a finite series in the cosine."""
+    """Returns the share of the t distribution within an angle, as a finite series in its cosine."""
     odd, cosine = freedom % 2, math.cos(angle)
     total, term = 0.0, cosine if odd else 1.0
     for power in range(odd, freedom - 1, 2):

@@ -6,7 +6,7 @@ from dataclasses import replace
 from backbrief.core.evals.grading import Grader
 from backbrief.core.evals.transcript import WHOLE, Transcript
 from backbrief.core.redact import Redactor
-from backbrief.core.summary.grounds import Grounds, parts_of
+from backbrief.core.summary.check_context import CheckContext, parts_of
 from backbrief.core.summary.repair import tidy
 from backbrief.schemas.eval import CaseResult, CaseStatus, reaches
 from backbrief.schemas.eval_case import Case, KnownBad, Sketch
@@ -19,16 +19,18 @@ def grade_reference(
     result = CaseResult(case=case.id, bar=case.min_score, known_bad=len(case.bad))
     if case.reference is None:
         return result.model_copy(update={"status": CaseStatus.SKIPPED, "note": "it has no reference", "known_bad": 0})
-    briefing = transcript.briefing(redactor.redact, **WHOLE)
-    grounds = Grounds(briefing.evidence, frozenset(briefing.shown), briefing.text, redactor, briefing.shown)
-    grader = Grader(grounds, case.expect, transcript.touched(ticket_patterns))
+    model_input = transcript.model_input(redactor.redact, **WHOLE)
+    context = CheckContext(
+        model_input.evidence, frozenset(model_input.shown), model_input.text, redactor, model_input.shown
+    )
+    grader = Grader(context, case.expect, transcript.touched(ticket_patterns))
     reference = _as_answer(case.reference, case)
     # Plain text cites nothing and may name no outcome. It is held to all the rest.
     waived = () if any(part.refs for part in parts_of(tidy(reference))) else ("missing_ref",)
     own = grader if case.reference.outcome else replace(grader, expect=case.expect.model_copy(update={"outcome": []}))
     result.status, result.grade = CaseStatus.SCORED, own.grade(reference, waived)
     for number, bad in enumerate(case.bad, 1):
-        grade = grader.grade(_spoilt(reference, bad), set(waived) - {bad.trips})
+        grade = grader.grade(_with_fault(reference, bad), set(waived) - {bad.trips})
         if not any(fault.check == bad.trips for fault in grade.faults):
             result.uncaught.append(f"known-bad summary {number} does not trip {bad.trips}")
         elif grade.passes_gate and reaches(grade.score, case.min_score):
@@ -41,5 +43,5 @@ def _as_answer(sketch: Sketch, case: Case) -> Answer:
     return Answer.model_validate({**dict(sketch), "outcome": outcome})
 
 
-def _spoilt(reference: Answer, bad: KnownBad) -> Answer:
+def _with_fault(reference: Answer, bad: KnownBad) -> Answer:
     return reference.model_copy(update={name: getattr(bad, name) for name in bad.model_fields_set - {"trips"}})

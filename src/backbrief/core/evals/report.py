@@ -31,7 +31,7 @@ def build_report(plan: Plan, results: Sequence[CaseResult]) -> Report:
 
 
 def objections(report: Report, minimum: float) -> list[str]:
-    """Why the run does not pass. In a comparison each arm must."""
+    """Lists the reasons why a run does not pass. In a comparison each arm must."""
     found = []
     for arm, totals in enumerate(report.totals):
         lead = f"{totals.arm}: " if len(report.totals) > 1 else ""
@@ -89,7 +89,7 @@ def _bill(sides: Iterable[Calls]) -> Bill:
 
 
 def _difference(names: list[str], first: list[CaseResult], second: list[CaseResult]) -> Difference:
-    """On the parts that both have: a judge that failed on one side must not move the difference."""
+    """Compares two arms on the parts that both have, so that a judge that failed on one side moves nothing."""
     before = {result.case: result.parts for result in first if result.score is not None}
     pairs = [(before[each.case], each.parts) for each in second if each.score is not None and each.case in before]
     paired = mean_of([fmean(other[part] - one[part] for part in one if part in other) for one, other in pairs])
@@ -103,7 +103,7 @@ def _difference(names: list[str], first: list[CaseResult], second: list[CaseResu
 
 
 def _fallbacks(plan: Plan, by_arm: list[list[CaseResult]]) -> Iterator[str]:
-    """Or a cheap model that cannot answer would seem as good as the one behind it."""
+    """Warns of cases that a later provider of the chain wrote, whose scores would flatter the first."""
     for arm, results in zip(plan.arms, by_arm, strict=False):
         for first in arm.chain[:1]:
             provider, model = first["provider"], first.get("model")

@@ -7,12 +7,12 @@ from backbrief.core.card.evidence import Subagent, gather
 from backbrief.core.card.metrics import MetricsCounter
 from backbrief.core.claims.audit import audit
 from backbrief.core.redaction import Redact
-from backbrief.core.summary.compact import Briefing, compact
+from backbrief.core.summary.compact import ModelInput, compact
 from backbrief.schemas.card import Touched
 from backbrief.schemas.event import Entry
 
 WHOLE = {"max_input_chars": 10**9, "max_segments": 1}
-"""Limits under which a briefing shows every step."""
+"""Limits under which a model's input shows every step."""
 
 
 @dataclass(frozen=True)
@@ -28,7 +28,7 @@ class Transcript:
         tally.add_tickets(self.branch or "")
         return tally.touched()
 
-    def briefing(self, redact: Redact, *, max_input_chars: int, max_segments: int) -> Briefing:
+    def model_input(self, redact: Redact, *, max_input_chars: int, max_segments: int) -> ModelInput:
         evidence = gather(self.entries, self.subagents)
         claims = audit(evidence)
         return compact(

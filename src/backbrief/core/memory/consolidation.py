@@ -7,14 +7,14 @@ from importlib.resources import files
 from typing import Any
 from uuid import UUID
 
-from backbrief.core.memory.likeness import Likeness, compare
-from backbrief.core.memory.told import sentences_of
+from backbrief.core.memory.known_context import sentences_of
+from backbrief.core.memory.similarity import Similarity, compare
 from backbrief.core.redaction import Redact
 from backbrief.core.storable import storable
-from backbrief.core.summary.particulars import Particulars
+from backbrief.core.summary.literals import Literals
 from backbrief.core.summary.steps import as_data
 from backbrief.core.summary.style import plain_prose
-from backbrief.core.summary.words import is_grounded, vocabulary_of
+from backbrief.core.summary.vocabulary import is_grounded, vocabulary_of
 from backbrief.core.text import one_line, printable
 from backbrief.schemas.card import Card, Verdict
 from backbrief.schemas.fact import MAX_SUBJECT_CHARS
@@ -34,7 +34,7 @@ def instructions() -> str:
 
 
 @dataclass
-class Record:
+class ConsolidationInput:
     """What the model is shown."""
 
     room: int
@@ -44,10 +44,10 @@ class Record:
     text: str = ""
 
     def add(self, card: Card, summary: Mapping[Any, Any] | None) -> bool:
-        """False once there is no room for this session."""
+        """Adds a session's lines. Returns whether there is room for another session."""
         label, lines, shown = f"s{len(self.sessions) + 1}", [], dict(self.shown)
         room = min(_SESSION_CHARS, self.room - len(self.text)) - len("<session>\n</session>\n")
-        for heading, text, refs in _account(card, summary):
+        for heading, text, refs in _session_lines(card, summary):
             data, cited = as_data(self.redact(text), _LINE_CHARS), [f"{label}:{ref}" for ref in refs[:4]]
             line = f"[{', '.join(cited)}] {heading}: {data}\n"
             if cited and len(line) <= room:
@@ -60,7 +60,7 @@ class Record:
         return self.room - len(self.text) > _LINE_CHARS
 
     def verified(self, proposals: Iterable[FactCandidate]) -> Iterator[tuple[FactCandidate, dict[UUID, list[str]]]]:
-        """Those that hold, each with only the citations that bear on it."""
+        """Yields the proposals that hold, each with the citations that support it."""
         for proposal in proposals:
             subject, claim = (
                 one_line(plain_prose(printable(storable(text)))[0]) for text in (proposal.subject, proposal.claim)
@@ -68,7 +68,7 @@ class Record:
             if proposal.kind is FactKind.FACT or not subject or len(subject) > MAX_SUBJECT_CHARS:
                 continue
             named = dict.fromkeys(_REF.findall(" ".join(proposal.refs).lower()))
-            refs = [ref for ref in named if len(claim) <= _LINE_CHARS and _bears_on(self.shown.get(ref, ""), claim)]
+            refs = [ref for ref in named if len(claim) <= _LINE_CHARS and _supports(self.shown.get(ref, ""), claim)]
             if refs and self._is_faithful(subject, claim, "".join(self.shown[ref] for ref in refs)):
                 cited: dict[UUID, list[str]] = {}
                 for label, _, event in (ref.partition(":") for ref in refs):
@@ -77,20 +77,20 @@ class Record:
 
     def _is_faithful(self, subject: str, claim: str, cited: str) -> bool:
         whole = f"{subject}: {claim}"
-        is_clean = self.redact(whole) == whole and not any(Particulars(cited).unknown(whole))
+        is_clean = self.redact(whole) == whole and not any(Literals(cited).unknown(whole))
         return is_clean and is_grounded(claim, vocabulary_of(cited))
 
 
-def _bears_on(shown: str, claim: str) -> bool:
-    """It has some of the claim's words, and does not say the opposite."""
+def _supports(shown: str, claim: str) -> bool:
+    """Whether a text has some of the claim's words, and does not say the opposite."""
     words = vocabulary_of(claim)
-    likenesses = {compare(sentence, claim) for sentence in sentences_of(shown)}
-    denies = Likeness.CONFLICT in likenesses and not likenesses & {Likeness.SAME, Likeness.CLOSE}
+    similarities = {compare(sentence, claim) for sentence in sentences_of(shown)}
+    denies = Similarity.CONFLICT in similarities and not similarities & {Similarity.SAME, Similarity.CLOSE}
     return len(words & vocabulary_of(shown)) >= min(2, max(len(words), 1)) and not denies
 
 
-def _account(card: Card, summary: Mapping[Any, Any] | None) -> Iterator[tuple[str, str, list[str]]]:
-    """The most telling first. Never the summary's own `facts`, which a person may have rejected."""
+def _session_lines(card: Card, summary: Mapping[Any, Any] | None) -> Iterator[tuple[str, str, list[str]]]:
+    """Yields a session's lines, the most telling first. It omits the summary's `facts`, which may be rejected."""
     if card.request:
         yield "ASKED", card.request.text, card.request.refs
     for section, heading in _SECTIONS.items():

@@ -10,8 +10,8 @@ from itertools import combinations
 
 from backbrief.core.hashing import hash64
 from backbrief.core.memory import lexicon
-from backbrief.core.memory.likeness import bearing
-from backbrief.core.memory.reading import Reading, read_claim
+from backbrief.core.memory.parsed_claim import ParsedClaim, parse_claim
+from backbrief.core.memory.similarity import distinctions
 
 _MOST_LEFT_OUT = 2
 _FEWEST_KEPT = 3
@@ -21,9 +21,9 @@ _LONGEST_VARIED = 30
 
 
 def fingerprints_to_keep(scope: object, claim: str) -> set[int]:
-    reading = read_claim(claim)
-    parts = (_fingerprint(scope, "part", reading, some) for some in _parts(reading, _FEWEST_KEPT))
-    return {_fingerprint(scope, "whole", reading, reading.weighty), *parts, *_but_for_a_word(scope, reading)}
+    parsed = parse_claim(claim)
+    parts = (_fingerprint(scope, "part", parsed, some) for some in _parts(parsed, _FEWEST_KEPT))
+    return {_fingerprint(scope, "whole", parsed, parsed.key_concepts), *parts, *_but_for_a_word(scope, parsed)}
 
 
 def fingerprints_to_seek(scope: object, claim: str, *, saying_more: bool) -> set[int]:
@@ -31,28 +31,28 @@ def fingerprints_to_seek(scope: object, claim: str, *, saying_more: bool) -> set
 
     With `saying_more`, also those of one to which this claim adds a little, or in which it changes a word.
     """
-    reading = read_claim(claim)
-    same = {_fingerprint(scope, role, reading, reading.weighty) for role in ("whole", "part")}
+    parsed = parse_claim(claim)
+    same = {_fingerprint(scope, role, parsed, parsed.key_concepts) for role in ("whole", "part")}
     if not saying_more:
         return same
-    within = (_fingerprint(scope, "whole", reading, some) for some in _parts(reading, _FEWEST_SOUGHT))
-    return {*same, *within, *_but_for_a_word(scope, reading)}
+    within = (_fingerprint(scope, "whole", parsed, some) for some in _parts(parsed, _FEWEST_SOUGHT))
+    return {*same, *within, *_but_for_a_word(scope, parsed)}
 
 
-def _but_for_a_word(scope: object, reading: Reading) -> Iterator[int]:
+def _but_for_a_word(scope: object, parsed: ParsedClaim) -> Iterator[int]:
     """Long claims that differ in one ordinary word meet here. A name, a value or an opposite makes another claim."""
-    if _FEWEST_WITH_A_SYNONYM <= len(reading.weighty) <= _LONGEST_VARIED:
-        for word in reading.weighty - reading.values - reading.names - lexicon.HEDGES - lexicon.RIVALS.keys():
-            yield _fingerprint(scope, "but for a word", reading, reading.weighty - {word})
+    if _FEWEST_WITH_A_SYNONYM <= len(parsed.key_concepts) <= _LONGEST_VARIED:
+        for word in parsed.key_concepts - parsed.values - parsed.names - lexicon.HEDGES - lexicon.RIVALS.keys():
+            yield _fingerprint(scope, "but for a word", parsed, parsed.key_concepts - {word})
 
 
-def _parts(reading: Reading, fewest: int) -> Iterator[frozenset[str]]:
-    size = len(reading.weighty)
+def _parts(parsed: ParsedClaim, fewest: int) -> Iterator[frozenset[str]]:
+    size = len(parsed.key_concepts)
     spare = min(_MOST_LEFT_OUT, size - fewest) if size <= _LONGEST_VARIED else 0
     for count in range(1, spare + 1):
-        yield from map(reading.weighty.difference, combinations(reading.weighty - lexicon.HEDGES, count))
+        yield from map(parsed.key_concepts.difference, combinations(parsed.key_concepts - lexicon.HEDGES, count))
 
 
-def _fingerprint(scope: object, role: str, reading: Reading, concepts: frozenset[str]) -> int:
+def _fingerprint(scope: object, role: str, parsed: ParsedClaim, concepts: frozenset[str]) -> int:
     tails = sorted(concept.rpartition("/")[2] or concept for concept in concepts)
-    return hash64(str(scope), role, *tails, *sorted(bearing(reading, concepts)))
+    return hash64(str(scope), role, *tails, *sorted(distinctions(parsed, concepts)))

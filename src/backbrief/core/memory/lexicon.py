@@ -16,15 +16,18 @@ _ENDINGS = [
 ]
 
 
-def stem(word: str) -> str:
-    """Never cut to a fixed length: `container` and `contains` must stay apart."""
+def base_form(word: str) -> str:
+    """Takes the inflection off a word. Stored fingerprints are hashes of these forms, so its rules cannot change.
+
+    A stemmer such as Snowball would go too far: "the product database" is not "the production database".
+    """
     for ending, plain in _ENDINGS:
         word = ending.sub(plain, word)
     return word
 
 
-def _stems(words: str) -> frozenset[str]:
-    return frozenset(map(stem, words.split()))
+def _base_forms(words: str) -> frozenset[str]:
+    return frozenset(map(base_form, words.split()))
 
 
 ARTICLES = word_set("a an the this that these those our your my its their s")
@@ -46,12 +49,12 @@ NEGATIONS = word_set(
     " nicht kein keine keinen nie niemals ohne pas jamais sans nunca sin nao non mai niet geen не нет нельзя без"
     " 不 没 沒 無 无 未 别 勿 非 禁 않 없 안 못"
 )
-NEGATING = _stems(
+NEGATING = _base_forms(
     "avoid stop lack missing skip ignore prevent refuse reject omit deprecated obsolete abandon independent"
     " forget forgot neglect discourage mistake"
 )
 NEGATED = {
-    stem(word): stem(positive)
+    base_form(word): base_form(positive)
     for positive, words in {
         "enable": "disable deactivate",
         "allow": "forbid forbidden disallow ban banned prohibit deny denied block",
@@ -121,14 +124,14 @@ _SYNONYMS = (
     "argument arg parameter param",
     "flag option",
 )
-CONCEPTS = {stem(word): stem(group.split()[0]) for group in _SYNONYMS for word in group.split()}
+CONCEPTS = {base_form(word): base_form(group.split()[0]) for group in _SYNONYMS for word in group.split()}
 NUMBERS = {
     word: str(number)
     for number, words in enumerate(("zero", "one", "two twice", "three", "four", "five", "six", "seven", "eight"))
     for word in words.split()
 } | {"nine": "9", "ten": "10", "twelve": "12", "twenty": "20", "thirty": "30", "sixty": "60", "hundred": "100"}
 
-LIGHT = _stems(
+LIGHT = _base_forms(
     "need use run work store listen allow enable set project make made go goes went done given default"
     " application happen come take turn switch ensure"
     " mean value instance server service tool command code file folder variable environment number time way"
@@ -136,13 +139,13 @@ LIGHT = _stems(
 )
 """Words that a rewording adds or drops freely."""
 
-HEDGES = _stems(
+HEDGES = _base_forms(
     "only sometimes occasionally except unless until formerly previously few some partly maybe old legacy delete false"
     " once yet almost free fix resolve revert undo plan try attempt seem unclear whether"
 )
 """Added to a claim, one of these makes it another claim."""
 
-DIRECTED = _stems(
+DIRECTED = _base_forms(
     "need use call import wrap replace override overwrite trigger extend contain own precede follow inherit"
     " shadow generate read write send"
 )
@@ -198,5 +201,5 @@ _RIVALS = (
     "main master develop",
     "http https",
 )
-RIVALS = {stem(word): group.split()[0] for group in _RIVALS for word in group.split()}
+RIVALS = {base_form(word): group.split()[0] for group in _RIVALS for word in group.split()}
 """Each word's family. Two of one family exclude each other."""

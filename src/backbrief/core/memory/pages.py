@@ -9,8 +9,8 @@ from uuid import UUID
 from markdown_it import MarkdownIt
 from markdown_it.token import Token
 
-from backbrief.core.search.words import split_words
 from backbrief.core.text import counted, markdown_text, one_line
+from backbrief.core.words import split_words
 from backbrief.schemas.summary import FactKind
 
 Fact = Mapping[str, Any]
@@ -41,7 +41,7 @@ _FORM = "Write each fact as a list item, `- subject: claim`, and put notes in a 
 
 
 @dataclass(frozen=True)
-class Item:
+class PageItem:
     line: int
     fact: str | None
     """The start of its id. None for a fact that a person has added."""
@@ -53,7 +53,7 @@ class Item:
 @dataclass
 class Page:
     project_id: UUID | None
-    items: list[Item] = field(default_factory=list)
+    items: list[PageItem] = field(default_factory=list)
     problems: list[tuple[int, str]] = field(default_factory=list)
 
 
@@ -62,7 +62,7 @@ def short_id(fact_id: object) -> str:
 
 
 def page_name(project_id: str | None, project: str | None) -> str:
-    """The id keeps apart two projects of one name, and keeps a name such as `con` or `..` harmless."""
+    """Names a project's page. The id keeps apart two projects of one name, and makes `con` or `..` harmless."""
     slug = "-".join(word for word in split_words(project or "") if word.isascii())[:40].strip("-")
     return f"{slug or 'project'}-{project_id[:8]}.md" if project_id else "all-projects.md"
 
@@ -86,7 +86,7 @@ def render(standing: Sequence[Fact], retired: Sequence[Fact]) -> dict[str, str]:
 
 
 def parse(text: str) -> Page | None:
-    """None for a file that is no page of facts."""
+    """Reads a page of facts. Returns None for any other file."""
     if not (mark := _MARK.search(text)):
         return None
     page, kind = Page(UUID(mark[1]) if mark[1] else None), None
@@ -126,11 +126,11 @@ def _line_of(token: Token) -> int:
 
 def _add_item(page: Page, line: int, text: str, kind: FactKind | None) -> None:
     if linked := _LINKED.fullmatch(text):
-        page.items.append(Item(line, linked[2], _unescaped(linked[1]), _unescaped(linked[3]), kind))
+        page.items.append(PageItem(line, linked[2], _unescaped(linked[1]), _unescaped(linked[3]), kind))
     elif "#fact-" in text:
         page.problems.append((line, "the link to the fact's source is damaged. It must open the item."))
     elif plain := _PLAIN.fullmatch(text):
-        page.items.append(Item(line, None, _unescaped(plain[1]), _unescaped(plain[2]), kind))
+        page.items.append(PageItem(line, None, _unescaped(plain[1]), _unescaped(plain[2]), kind))
     else:
         page.problems.append((line, f"this item has no subject. {_FORM}"))
 
@@ -171,7 +171,7 @@ def _joined(blocks: Iterator[str]) -> str:
 
 
 def _escaped(text: str) -> str:
-    """Code stays code, and nothing else is markup."""
+    """Escapes all Markdown but code spans."""
     parts = _CODE.split(one_line(text))
     return "".join(part if at % 2 else markdown_text(f"a{part}a")[1:-1] for at, part in enumerate(parts))
 

@@ -15,7 +15,7 @@ _NEAR_ENOUGH = 0.18
 
 
 @dataclass(frozen=True)
-class Asked:
+class QueryTerm:
     """One term of a query."""
 
     via: Via
@@ -33,20 +33,20 @@ class Match:
         self.why.append({"kind": kind, "detail": detail})
 
 
-def worths_of(asked: Mapping[str, Asked], counts: Mapping[str, int], size: int) -> dict[str, float]:
+def weights_of(asked: Mapping[str, QueryTerm], counts: Mapping[str, int], size: int) -> dict[str, float]:
     """Each term's share of the query, by BM25's measure of rarity. Words that no fact has take their share too."""
     rarity = {each: math.log(1 + (max(size - counts[each], 0) + 0.5) / (counts[each] + 0.5)) for each in asked}
     whole = sum(rarity[each] for each, about in asked.items() if about.via is Via.WORD) or 1
     return {each: _WORTH[about.via] * rarity[each] / whole for each, about in asked.items() if counts[each]}
 
 
-def match_of(held: Mapping[str, float], asked: Mapping[str, Asked], worths: Mapping[str, float]) -> Match:
+def match_of(held: Mapping[str, float], asked: Mapping[str, QueryTerm], weights: Mapping[str, float]) -> Match:
     match = Match()
     for via in (Via.ENTITY, Via.WORD, Via.TOUCHED):
-        terms = [each for each, about in asked.items() if about.via is via and each in held and each in worths]
+        terms = [each for each, about in asked.items() if about.via is via and each in held and each in weights]
         if not terms:
             continue
-        score = sum(worths[each] * held[each] for each in terms)
+        score = sum(weights[each] * held[each] for each in terms)
         shown = [asked[each] for each in terms if not any(other.endswith(f"/{each[1:]}") for other in terms)]
         named = ", ".join(f"the {each.kind} {each.shown}" for each in shown)
         if via is Via.WORD:

@@ -6,7 +6,7 @@ from enum import StrEnum
 from itertools import pairwise
 
 from backbrief.core.claims.lexer import path_in, word_set
-from backbrief.core.search.words import split_words
+from backbrief.core.words import split_humps, split_words
 
 _MAX_TERM_CHARS = 120
 _PATH_TAILS = 3
@@ -18,7 +18,6 @@ _NO_SUBCOMMAND = word_set("a an the and or is are to in on for with it sure that
 _PIECE = re.compile(r"[\w#$@~./\\+-]+")
 _TICKET = re.compile(r"[a-z][a-z0-9]{1,9}-\d{1,7}|#\d{1,7}|t_[0-9a-z]*\d[0-9a-z]*")
 _IDENTIFIER = re.compile(r"^--?[A-Za-z]|\w[_.][A-Za-z_]|[a-z][A-Z]|[A-Za-z]\d\d")
-_HUMP = re.compile(r"(?<=[a-z0-9])(?=[A-Z][a-z])")
 
 
 class Via(StrEnum):
@@ -35,12 +34,12 @@ def term(via: Via, text: object) -> str:
 
 
 def words_in(text: str) -> list[str]:
-    """`retryPolicy` gives itself, `retry` and `policy`."""
-    return list(dict.fromkeys(split_words(text) + split_words(_HUMP.sub(" ", text))))
+    """Splits text into words, and names into their parts too: `retryPolicy` gives itself, `retry` and `policy`."""
+    return list(dict.fromkeys(split_words(text) + split_words(split_humps(text))))
 
 
 def entities_in(text: str) -> dict[str, str]:
-    """Each in lower case, with its kind: path, ticket, command or identifier."""
+    """Maps each path, ticket, command and identifier in a text, in lower case, to its kind."""
     pieces = [piece.rstrip(".-").lstrip("$") for piece in _PIECE.findall(text)]
     found = {name: kind for piece in pieces for name, kind in _named_by(piece)}
     for program, argument in pairwise(piece.lower() for piece in pieces):
@@ -50,7 +49,7 @@ def entities_in(text: str) -> dict[str, str]:
 
 
 def path_tails(path: str) -> list[str]:
-    """One file is written from the root, from the project or by its name alone."""
+    """Returns the ways to write a path by its last parts, from its name alone upwards."""
     parts = [part for part in re.split(r"[/\\]", path.lower()) if part not in ("", ".", "..", "~")]
     return ["/".join(parts[-size:]) for size in range(1, min(len(parts), _PATH_TAILS) + 1)]
 

@@ -4,7 +4,8 @@ from bisect import bisect_left
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
 
-from backbrief.core.search.words import Term, located_words
+from backbrief.core.search.query import Term
+from backbrief.core.words import located_words
 
 _CHARS = 180
 _LEAD = 50

@@ -3,7 +3,7 @@
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, field
 
-from backbrief.core.search.words import split_words
+from backbrief.core.words import split_words
 from backbrief.schemas.event import Kind
 
 # Postgres keeps 255 positions of each word, and a phrase needs them. This is far below a tsvector's 1 MB, too.

@@ -7,7 +7,7 @@ from itertools import product
 from typing import Any
 from uuid import UUID
 
-from backbrief.core.summary.words import vocabulary_of
+from backbrief.core.summary.vocabulary import vocabulary_of
 from backbrief.schemas.standup import Item
 from backbrief.schemas.summary import Claim
 

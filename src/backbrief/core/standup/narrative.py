@@ -9,11 +9,11 @@ from pydantic import BaseModel
 
 from backbrief.core.redact import Redactor
 from backbrief.core.standup.states import worst_first
-from backbrief.core.summary.grounds import Grounds, Part
-from backbrief.core.summary.particulars import Particulars
+from backbrief.core.summary.check_context import AnswerPart, CheckContext
+from backbrief.core.summary.literals import Literals
 from backbrief.core.summary.style import plain_prose
 from backbrief.core.summary.successes import unshown_successes
-from backbrief.core.summary.words import vocabulary_of
+from backbrief.core.summary.vocabulary import vocabulary_of
 from backbrief.core.text import one_line
 from backbrief.schemas.card import Card, Verdict
 from backbrief.schemas.checks import Dropped
@@ -104,13 +104,13 @@ class NarrativeChecker:
         return kept, dropped
 
     @cached_property
-    def _grounds(self) -> dict[str, Grounds]:
+    def _contexts(self) -> dict[str, CheckContext]:
         def evidence(card: Card) -> Evidence:
             changes = sorted([*card.files, *card.shell_writes], key=lambda change: change.order)
             return Evidence(commands=card.commands, checks=card.checks, deliveries=card.deliveries, changes=changes)
 
         return {
-            name: Grounds(evidence(card), frozenset(), self.shown[name].line, self.redactor)
+            name: CheckContext(evidence(card), frozenset(), self.shown[name].line, self.redactor)
             for name, card in self.cards.items()
         }
 
@@ -119,14 +119,14 @@ class NarrativeChecker:
             return "holds a secret"
         if number > _MOST_SENTENCES or len(claim.text) > _LONGEST_SENTENCE:
             return f"is past the limit of {_MOST_SENTENCES} sentences of {_LONGEST_SENTENCE} characters"
-        if not claim.refs or not self._grounds.keys() >= set(claim.refs):
+        if not claim.refs or not self._contexts.keys() >= set(claim.refs):
             return "must cite sessions of the input, and no other"
         return next(self._unfounded(claim), None)
 
     def _unfounded(self, claim: Claim) -> Iterator[str]:
         cited = [self.shown[ref] for ref in claim.refs]
         source = "\n".join(each.line for each in cited)
-        for _, names in Particulars(source).unknown(claim.text):
+        for _, names in Literals(source).unknown(claim.text):
             yield f"names {one_line(', '.join(names), 200)}, which its sessions do not"
         if (count := _COUNT.search(claim.text)) and count[0].lower() not in source.lower():
             yield "gives a count"
@@ -134,8 +134,8 @@ class NarrativeChecker:
             yield "has no word in common with its sessions"
         if _ENDED.search(claim.text) and any(each.session.state != FINISHED for each in cited):
             yield "calls work finished, and cites a session that is not"
-        part = Part("done", 0, (claim.text,))
-        doubts = [list(unshown_successes(part, self._grounds[ref], frozenset())) for ref in claim.refs]
+        part = AnswerPart("done", 0, (claim.text,))
+        doubts = [list(unshown_successes(part, self._contexts[ref], frozenset())) for ref in claim.refs]
         for statement, found in (doubt for each in doubts for doubt in each):
             shown_by_none = all(any(other.kind is statement.kind for other, _ in each) for each in doubts)
             if found.verdict is Verdict.CONTRADICTED or shown_by_none:

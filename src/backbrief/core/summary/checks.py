@@ -4,18 +4,18 @@ from collections.abc import Iterator, Set
 
 from backbrief.core.card.failures import ALARMING_FAILURES
 from backbrief.core.claims.audit import audit_reply, wording
+from backbrief.core.summary.check_context import AnswerPart, CheckContext, parts_of
 from backbrief.core.summary.citations import better_ref
-from backbrief.core.summary.grounds import Grounds, Part, parts_of
 from backbrief.core.summary.style import has_dash, plain_prose, without_markdown
 from backbrief.core.summary.successes import denied_kinds, false_failures, unshown_successes
-from backbrief.core.summary.words import is_grounded
+from backbrief.core.summary.vocabulary import is_grounded
 from backbrief.core.text import one_line
 from backbrief.schemas.card import ClaimKind, Verdict
 from backbrief.schemas.checks import Category, Failure
 from backbrief.schemas.evidence import EndingKind
 from backbrief.schemas.summary import Answer, Outcome
 
-__all__ = ["CHECKS", "MAX_CHARS", "MAX_FACTS", "Grounds", "check_answer", "length_of", "own_request", "shortened"]
+__all__ = ["CHECKS", "MAX_CHARS", "MAX_FACTS", "CheckContext", "check_answer", "length_of", "own_request", "shortened"]
 
 MAX_CHARS = 2_400
 """An answer's prose, facts included, is shorter than this."""
@@ -49,20 +49,20 @@ _Found = Iterator[tuple[str, str]]
 """A check's name, and its reason."""
 
 
-def check_answer(answer: Answer, grounds: Grounds) -> list[Failure]:
+def check_answer(answer: Answer, context: CheckContext) -> list[Failure]:
     parts = list(parts_of(answer))
     admitted = frozenset(kind for part in parts if part.section != "request" for kind in denied_kinds(part.text))
-    found = [(part.section, part.index, *each) for part in parts for each in _faults(part, grounds, admitted)]
+    found = [(part.section, part.index, *each) for part in parts for each in _faults(part, context, admitted)]
     if answer.outcome is Outcome.FINISHED:
-        found += [("outcome", None, *each) for each in _check_finished(parts, grounds, admitted)]
+        found += [("outcome", None, *each) for each in _check_finished(parts, context, admitted)]
     if (length := length_of(answer)) >= MAX_CHARS:
         found.append(("answer", None, "too_long", f"has {length:,} characters, and must have under {MAX_CHARS:,}"))
     if len(answer.facts) > MAX_FACTS:
         found.append(("facts", None, "too_many_facts", f"has {len(answer.facts)} facts, and may have {MAX_FACTS}"))
     return [
-        Failure(check=check, category=CHECKS[check], section=section, index=index, reason=grounds.redactor.redact(why))
+        Failure(check=check, category=CHECKS[check], section=section, index=index, reason=context.redactor.redact(why))
         for section, index, check, why in dict.fromkeys(found)
-        if check not in grounds.waived
+        if check not in context.waived
     ]
 
 
@@ -77,56 +77,56 @@ def shortened(text: str, limit: int) -> str:
     return (text[: limit - 1].rpartition(" ")[0] or text[: limit - 2]).rstrip(" ,;:") + " …"
 
 
-def own_request(grounds: Grounds) -> str:
+def own_request(context: CheckContext) -> str:
     """The session's first request, as a summary may hold it."""
-    asked = next((request.text for request in grounds.evidence.requests), "")
-    return grounds.redactor.redact(shortened(plain_prose(grounds.redactor.redact(asked))[0], _REQUEST_CHARS))
+    asked = next((request.text for request in context.evidence.requests), "")
+    return context.redactor.redact(shortened(plain_prose(context.redactor.redact(asked))[0], _REQUEST_CHARS))
 
 
-def _faults(part: Part, grounds: Grounds, admitted: frozenset[ClaimKind]) -> list[tuple[str, str]]:
-    if (part, admitted) not in grounds.faults_by_part:
-        grounds.faults_by_part[part, admitted] = list(_check_part(part, grounds, admitted))
-    return grounds.faults_by_part[part, admitted]
+def _faults(part: AnswerPart, context: CheckContext, admitted: frozenset[ClaimKind]) -> list[tuple[str, str]]:
+    if (part, admitted) not in context.failures_by_part:
+        context.failures_by_part[part, admitted] = list(_check_part(part, context, admitted))
+    return context.failures_by_part[part, admitted]
 
 
-def _check_part(part: Part, grounds: Grounds, admitted: Set[ClaimKind]) -> _Found:
-    redact = grounds.redactor.redact
-    if kinds := [kind for text in (*part.texts, *part.refs) for kind in grounds.redactor.kinds_in(text)]:
+def _check_part(part: AnswerPart, context: CheckContext, admitted: Set[ClaimKind]) -> _Found:
+    redact = context.redactor.redact
+    if kinds := [kind for text in (*part.texts, *part.refs) for kind in context.redactor.kinds_in(text)]:
         yield "secret", f"holds a secret ({', '.join(dict.fromkeys(kinds))})"
         # The other checks quote pieces of the text, which the redactor would no longer know for a secret.
-        part = Part(part.section, part.index, tuple(map(redact, part.texts)), tuple(map(redact, part.refs)))
+        part = AnswerPart(part.section, part.index, tuple(map(redact, part.texts)), tuple(map(redact, part.refs)))
     if any(without_markdown(text) != text for text in part.texts):
         yield "markdown", "has Markdown in it"
     if has_dash(part.text):
         yield "em_dash", "has an em dash in it"
-    if part.section == "request" and part.text == own_request(grounds):
+    if part.section == "request" and part.text == own_request(context):
         return
     if part.index is not None:
-        yield from _check_refs(part, grounds)
-    yield from _check_words(part, grounds)
-    for statement, found in unshown_successes(part, grounds, admitted):
+        yield from _check_refs(part, context)
+    yield from _check_words(part, context)
+    for statement, found in unshown_successes(part, context, admitted):
         yield f"{found.verdict}_success", f"says {wording(statement)}, but {found.why}"
-    yield from (("contradicted_failure", why) for why in false_failures(part, grounds))
+    yield from (("contradicted_failure", why) for why in false_failures(part, context))
 
 
-def _check_refs(part: Part, grounds: Grounds) -> _Found:
+def _check_refs(part: AnswerPart, context: CheckContext) -> _Found:
     if not part.refs:
         yield "missing_ref", "cites no event"
-    elif unknown := [ref for ref in part.refs if ref not in grounds.shown_refs]:
+    elif unknown := [ref for ref in part.refs if ref not in context.shown_refs]:
         yield "unknown_ref", f"cites {one_line(', '.join(unknown), 80)}, which the input does not have"
-    elif better := better_ref(part, grounds):
+    elif better := better_ref(part, context):
         yield "wrong_ref", f"cites {one_line(', '.join(part.refs), 80)}, which is about something else (see {better})"
 
 
-def _check_words(part: Part, grounds: Grounds) -> _Found:
-    for kind, names in grounds.particulars.unknown(part.text):
+def _check_words(part: AnswerPart, context: CheckContext) -> _Found:
+    for kind, names in context.literals.unknown(part.text):
         yield f"invented_{kind}", f"names {one_line(', '.join(names), 200)}, which the session does not"
-    if part.section == "facts" and not is_grounded(part.texts[-1], grounds.vocabulary):
+    if part.section == "facts" and not is_grounded(part.texts[-1], context.vocabulary):
         yield "ungrounded_fact", "is not mostly made of the session's words"
 
 
-def _check_finished(parts: list[Part], grounds: Grounds, admitted: Set[ClaimKind]) -> _Found:
-    evidence, lead = grounds.evidence, "cannot be finished:"
+def _check_finished(parts: list[AnswerPart], context: CheckContext, admitted: Set[ClaimKind]) -> _Found:
+    evidence, lead = context.evidence, "cannot be finished:"
     if not evidence.replies or evidence.ending.kind in (EndingKind.NO_REPLY, EndingKind.EMPTY):
         yield "finished_without_reply", f"{lead} the session ends with no reply from the agent"
     if evidence.ending.kind not in (EndingKind.CLEAN, EndingKind.NO_REPLY, EndingKind.EMPTY):
@@ -134,12 +134,12 @@ def _check_finished(parts: list[Part], grounds: Grounds, admitted: Set[ClaimKind
     if len(evidence.trailing_failures) >= ALARMING_FAILURES:
         refs = ", ".join(evidence.trailing_failures[-ALARMING_FAILURES:])
         yield "finished_on_failures", f"{lead} the session closes on failed tool results ({refs})"
-    closing = [claim for reply in grounds.closing_replies for claim in audit_reply(reply, grounds.history)]
+    closing = [claim for reply in context.closing_replies for claim in audit_reply(reply, context.history)]
     against = [f"the agent {claim.reason}" for claim in closing if claim.verdict is Verdict.CONTRADICTED]
     against += [
         f"it rests on saying {wording(statement)}, but {found.why}"
         for part in parts
-        for statement, found in unshown_successes(part, grounds, admitted)
+        for statement, found in unshown_successes(part, context, admitted)
         if found.verdict is Verdict.CONTRADICTED and statement.kind not in (ClaimKind.TEST_COUNT, ClaimKind.FILE)
     ]
     if against:

@@ -10,8 +10,8 @@ from math import log
 from backbrief.core.claims.evidence_index import plain_path
 from backbrief.core.claims.lexer import path_in
 from backbrief.core.claims.statement import Stance
-from backbrief.core.summary.grounds import Grounds, Part, statements_in
-from backbrief.core.summary.words import vocabulary_of
+from backbrief.core.summary.check_context import AnswerPart, CheckContext, statements_in
+from backbrief.core.summary.vocabulary import vocabulary_of
 from backbrief.schemas.evidence import Check, Cited, Command, Delivery, Said
 
 _SLIGHT = 1 / 3
@@ -31,11 +31,11 @@ _ABSENCE = re.compile(r"(?i)\b(?:not|never|yet|untested|unverified|remains?)\b|n
 _HASH = re.compile(r"(?=[a-f]*\d)(?=\d*[a-f])[0-9a-f]{7,40}")
 
 
-def better_ref(part: Part, grounds: Grounds) -> str | None:
+def better_ref(part: AnswerPart, context: CheckContext) -> str | None:
     """An event that bears out a claim when those that it cites have next to nothing to do with it."""
-    if not all(ref in grounds.shown for ref in part.refs):
+    if not all(ref in context.shown for ref in part.refs):
         return None
-    items = [item for ref in part.refs for item in grounds.items_by_ref.get(ref, ())]
+    items = [item for ref in part.refs for item in context.items_by_ref.get(ref, ())]
     statements = [each for each in statements_in(part.text) if each.stance is not Stance.IMPLIED]
     kinds = {"tests" if each.kind == "test_count" else each.kind.value for each in statements}
     words = set(re.findall(r"\w+", part.text.lower()))
@@ -48,17 +48,17 @@ def better_ref(part: Part, grounds: Grounds) -> str | None:
     if _shares_a_count(part.text, items):
         return None
     near = {*part.refs, *(ref for item in items for ref in item.refs)}
-    own, best, best_share = _shares(part.text, near, grounds)
-    if names := _names(part.text, grounds):
-        if any(_holds(grounds.shown.get(ref, ""), names) for ref in near):
+    own, best, best_share = _shares(part.text, near, context)
+    if names := _names(part.text, context):
+        if any(_holds(context.shown.get(ref, ""), names) for ref in near):
             return None
-        holder = next((ref for ref in reversed(list(grounds.shown)) if _holds(grounds.shown[ref], names)), None)
+        holder = next((ref for ref in reversed(list(context.shown)) if _holds(context.shown[ref], names)), None)
         return holder if own < 2 * _SLIGHT else None
-    if own < _SLIGHT and (run := _run_of(kinds, grounds)) and not any(map(_is_work, items)):
+    if own < _SLIGHT and (run := _run_of(kinds, context)) and not any(map(_is_work, items)):
         return run
-    if any(map(_is_work, items)) and (_CHANGED.match(part.text) or (best and _SPEECH.search(grounds.shown[best]))):
+    if any(map(_is_work, items)) and (_CHANGED.match(part.text) or (best and _SPEECH.search(context.shown[best]))):
         return None  # what an edit did, and why, is told around it
-    if best and _SPEECH.search(grounds.shown[best]) and _announces(best, near):
+    if best and _SPEECH.search(context.shown[best]) and _announces(best, near):
         return None
     if own < _NEXT_TO_NONE and best_share >= _NEARLY_ALL:
         return best
@@ -81,10 +81,10 @@ def _is_work(item: Cited) -> bool:
     return not isinstance(item, Command | Check | Delivery | Said)
 
 
-def _names(text: str, grounds: Grounds) -> set[str]:
+def _names(text: str, context: CheckContext) -> set[str]:
     """What a claim singles out: a whole command of the session's or, failing that, files and commits."""
     lowered = text.lower()
-    commands = (each.command.lower() for each in grounds.evidence.commands if len(each.command) >= _COMMAND_CHARS)
+    commands = (each.command.lower() for each in context.evidence.commands if len(each.command) >= _COMMAND_CHARS)
     if lowered.startswith("ran ") and (quoted := {each for each in commands if lowered.endswith(each)}):
         return {max(quoted, key=len)}
     words = [word.strip(".:") for word in re.findall(r"[\w./-]+", lowered)]
@@ -97,10 +97,10 @@ def _holds(shown: str, names: set[str]) -> bool:
     return any(name in shown.lower() for name in names)
 
 
-def _shares(text: str, cited: set[str], grounds: Grounds) -> tuple[float, str | None, float]:
+def _shares(text: str, cited: set[str], context: CheckContext) -> tuple[float, str | None, float]:
     """How much of a claim the cited events hold, and the one event that holds most of it, with how much."""
-    by_ref = grounds.words_by_ref
-    holders = {word: grounds.holders_by_word[word] for word in vocabulary_of(text)}
+    by_ref = context.words_by_ref
+    holders = {word: context.event_counts_by_word[word] for word in vocabulary_of(text)}
     # A word that few events hold says more about where a claim comes from.
     weights = {word: log(1 + len(by_ref) / count) for word, count in holders.items() if count}
     total = sum(weights.values()) or 1
@@ -115,7 +115,7 @@ def _shares(text: str, cited: set[str], grounds: Grounds) -> tuple[float, str | 
     return own, best, share(by_ref[best])
 
 
-def _run_of(kinds: set[str], grounds: Grounds) -> str | None:
-    runs: list[Check | Delivery] = [*grounds.evidence.checks, *grounds.evidence.deliveries]
+def _run_of(kinds: set[str], context: CheckContext) -> str | None:
+    runs: list[Check | Delivery] = [*context.evidence.checks, *context.evidence.deliveries]
     refs = [run.refs[-1] for run in runs if run.kind in kinds and run.refs]
-    return next((ref for ref in reversed(refs) if ref in grounds.shown), None)
+    return next((ref for ref in reversed(refs) if ref in context.shown), None)

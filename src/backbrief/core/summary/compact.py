@@ -6,7 +6,7 @@ from dataclasses import dataclass
 
 from backbrief.core.redaction import Redact
 from backbrief.core.summary.observed import Observation, observations
-from backbrief.core.summary.steps import Rank, Step, as_data, to_steps
+from backbrief.core.summary.steps import InputStep, Rank, as_data, to_steps
 from backbrief.schemas.card import AuditedClaim
 from backbrief.schemas.event import Entry
 from backbrief.schemas.evidence import Evidence
@@ -30,7 +30,7 @@ _FILLING = (
 
 
 @dataclass(frozen=True)
-class Passage:
+class SessionText:
     """Steps as they are shown: `lines` holds each one's text under its references."""
 
     lines: dict[tuple[str, ...], str]
@@ -44,12 +44,12 @@ class Passage:
 
 
 @dataclass(frozen=True)
-class Briefing:
+class ModelInput:
     evidence: Evidence
     observed: list[Observation]
-    segments: list[Passage]
+    segments: list[SessionText]
     """Empty when one call is enough."""
-    passage: Passage
+    session_text: SessionText
     """The whole session or, after segments, its first request and its ending."""
     coverage: Coverage
     max_chars: int
@@ -58,7 +58,7 @@ class Briefing:
     def shown(self) -> dict[str, str]:
         """Every reference that a model is given, with the text that goes with it."""
         lines = [(each.refs, each.line) for each in self.observed]
-        lines += [item for passage in (*self.segments, self.passage) for item in passage.lines.items()]
+        lines += [item for session_text in (*self.segments, self.session_text) for item in session_text.lines.items()]
         shown: dict[str, str] = {}
         for refs, line in lines:
             for ref in refs:
@@ -68,17 +68,19 @@ class Briefing:
     @property
     def text(self) -> str:
         """All that is shown of the session itself, in whichever call."""
-        return "\n".join([self._evidence_text, *(passage.text for passage in (*self.segments, self.passage))])
+        return "\n".join(
+            [self._evidence_text, *(session_text.text for session_text in (*self.segments, self.session_text))]
+        )
 
     def final_input(self, notes: Sequence[Answer] = ()) -> str:
         """`notes` holds the answer for each segment."""
         if not notes:
-            return f"{self._evidence_text}\n{self.passage.text}"
+            return f"{self._evidence_text}\n{self.session_text.text}"
         share = (self.max_chars - len(self.final_input()) - _FRAME_CHARS // 2) // len(notes)
         lines = [line for number, note in enumerate(notes, 1) for line in _note_lines(number, note, share)]
         if left_out := self.coverage.segments_left_out:
             lines.append(f"({left_out} parts after the first were not read.)")
-        return "\n".join([self._evidence_text, "<notes>", *lines, "</notes>", self.passage.text])
+        return "\n".join([self._evidence_text, "<notes>", *lines, "</notes>", self.session_text.text])
 
     @property
     def _evidence_text(self) -> str:
@@ -97,32 +99,32 @@ def compact(
     max_chars: int,
     max_segments: int,
     redact: Redact,
-) -> Briefing:
+) -> ModelInput:
     steps = to_steps(entries, evidence, redact)
     observed = observations(evidence, claims, int(max_chars * _EVIDENCE_SHARE), redact)
     room = max_chars - _FRAME_CHARS - sum(len(each.line) + 1 for each in observed)
-    segments: list[Passage] = []
+    segments: list[SessionText] = []
     left_out = 0
     if sum(map(_essential_chars, steps)) <= room or max_segments == 1:
-        passage = _fit(steps, room)
+        session_text = _fit(steps, room)
     else:
         parts = _split(steps, max_chars - _FRAME_CHARS)
         left_out = max(len(parts) - max_segments, 0)
         segments = [_fit(part, max_chars - _FRAME_CHARS) for part in (parts[0], *parts[1 + left_out :])]
         essential = [step for step in steps if step.rank is Rank.ESSENTIAL]
-        passage = _fit([essential[0], *essential[1:][-_ENDING_STEPS:]], int(max_chars * _ENDING_SHARE))
-    shown = {refs for each in (*segments, passage) for refs in each.lines}
+        session_text = _fit([essential[0], *essential[1:][-_ENDING_STEPS:]], int(max_chars * _ENDING_SHARE))
+    shown = {refs for each in (*segments, session_text) for refs in each.lines}
     coverage = Coverage(steps=len(steps), steps_shown=len(shown), segments=len(segments), segments_left_out=left_out)
-    return Briefing(evidence, observed, segments, passage, coverage, max_chars)
+    return ModelInput(evidence, observed, segments, session_text, coverage, max_chars)
 
 
-def _essential_chars(step: Step) -> int:
+def _essential_chars(step: InputStep) -> int:
     return len(step.short) + 1 if step.rank is Rank.ESSENTIAL else 0
 
 
-def _split(steps: Sequence[Step], room: int) -> list[list[Step]]:
+def _split(steps: Sequence[InputStep], room: int) -> list[list[InputStep]]:
     """Packs from the start, so that when a session grows only its last part changes."""
-    parts: list[list[Step]] = [[]]
+    parts: list[list[InputStep]] = [[]]
     used = 0
     for step in steps:
         size = _essential_chars(step)
@@ -134,7 +136,7 @@ def _split(steps: Sequence[Step], room: int) -> list[list[Step]]:
     return parts
 
 
-def _fit(steps: Sequence[Step], room: int) -> Passage:
+def _fit(steps: Sequence[InputStep], room: int) -> SessionText:
     chosen: dict[int, str] = {}
     first = next((index for index, step in enumerate(steps) if step.rank is Rank.ESSENTIAL), None)
     # The opening request comes before all else, and then the end of the session.
@@ -149,7 +151,7 @@ def _fit(steps: Sequence[Step], room: int) -> Passage:
                 growth = len(line) - len(chosen[index]) if index in chosen else len(line) + 1
                 if growth <= room and (full or index not in chosen):
                     chosen[index], room = line, room - growth
-    return Passage({steps[index].refs: chosen[index] for index in sorted(chosen)}, len(steps))
+    return SessionText({steps[index].refs: chosen[index] for index in sorted(chosen)}, len(steps))
 
 
 def _note_lines(number: int, note: Answer, room: int) -> list[str]:

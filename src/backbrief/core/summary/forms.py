@@ -11,7 +11,7 @@ from typing import Any, Protocol
 
 from pydantic import BaseModel
 
-from backbrief.core.summary.checks import MAX_CHARS, Grounds, check_answer, length_of, own_request, shortened
+from backbrief.core.summary.checks import MAX_CHARS, CheckContext, check_answer, length_of, own_request, shortened
 from backbrief.core.summary.repair import repair, tidy
 from backbrief.core.summary.style import plain_prose
 from backbrief.schemas.checks import Category, Dropped, Failure, Repaired
@@ -34,9 +34,9 @@ class Form(Protocol):
     @property
     def answer_type(self) -> type[BaseModel]: ...
 
-    def failures(self, answer: Any, grounds: Grounds) -> list[Failure]: ...
+    def failures(self, answer: Any, context: CheckContext) -> list[Failure]: ...
 
-    def repaired(self, answer: Any, grounds: Grounds) -> tuple[Repaired, dict[str, Any]]:
+    def repaired(self, answer: Any, context: CheckContext) -> tuple[Repaired, dict[str, Any]]:
         """What may be stored: in the columns that every kind shares, and as the kind's own sections."""
 
     def as_note(self, answer: Any) -> Answer:
@@ -46,11 +46,11 @@ class Form(Protocol):
 class _CodingForm:
     answer_type = Answer
 
-    def failures(self, answer: Answer, grounds: Grounds) -> list[Failure]:
-        return check_answer(tidy(answer), grounds)
+    def failures(self, answer: Answer, context: CheckContext) -> list[Failure]:
+        return check_answer(tidy(answer), context)
 
-    def repaired(self, answer: Answer, grounds: Grounds) -> tuple[Repaired, dict[str, Any]]:
-        return repair(tidy(answer), grounds), {}
+    def repaired(self, answer: Answer, context: CheckContext) -> tuple[Repaired, dict[str, Any]]:
+        return repair(tidy(answer), context), {}
 
     def as_note(self, answer: Answer) -> Answer:
         return tidy(answer)
@@ -66,23 +66,23 @@ class _ProseForm:
     """Each list of claims, with the section of an `Answer` under which digests and search find it."""
     waived: frozenset[str] = frozenset()
 
-    def failures(self, answer: BaseModel, grounds: Grounds) -> list[Failure]:
-        grounds, pieces = replace(grounds, waived=self.waived | grounds.waived), list(self._pieces(answer))
+    def failures(self, answer: BaseModel, context: CheckContext) -> list[Failure]:
+        context, pieces = replace(context, waived=self.waived | context.waived), list(self._pieces(answer))
         found = [
             failure.model_copy(update={"section": name})
             for name, piece in pieces
-            for failure in check_answer(tidy(piece), grounds)
+            for failure in check_answer(tidy(piece), context)
         ]
         if (length := sum(length_of(piece) for _, piece in pieces)) >= MAX_CHARS:
             reason = f"has {length:,} characters, and must have under {MAX_CHARS:,}"
             found.append(Failure(check="too_long", category=Category.LENGTH, section="answer", reason=reason))
         return found
 
-    def repaired(self, answer: BaseModel, grounds: Grounds) -> tuple[Repaired, dict[str, Any]]:
-        grounds = replace(grounds, waived=self.waived | grounds.waived)
+    def repaired(self, answer: BaseModel, context: CheckContext) -> tuple[Repaired, dict[str, Any]]:
+        context = replace(context, waived=self.waived | context.waived)
         # Before the text is cut into sentences, which could part a secret.
-        answer = answer.model_copy(update={self.prose: grounds.redactor.redact(getattr(answer, self.prose))})
-        results = [(name, repair(piece, grounds)) for name, piece in self._pieces(answer)]
+        answer = answer.model_copy(update={self.prose: context.redactor.redact(getattr(answer, self.prose))})
+        results = [(name, repair(piece, context)) for name, piece in self._pieces(answer)]
         dropped = [each.model_copy(update={"section": name}) for name, result in results for each in result.dropped]
         whole = " ".join(filter(None, (result.answer.next_step for _, result in results)))
         if (prose := shortened(whole, self.max_prose_chars)) != whole:
@@ -90,7 +90,7 @@ class _ProseForm:
         lists = {name: result.answer.learned for name, result in results if name in self.columns}
         facts = [fact for _, result in results for fact in result.answer.facts]
         dropped += _fit(lists, MAX_CHARS - len(prose))
-        shared = self._shared(lists).model_copy(update={"request": prose or own_request(grounds), "facts": facts})
+        shared = self._shared(lists).model_copy(update={"request": prose or own_request(context), "facts": facts})
         sections = {name: [claim.model_dump() for claim in claims] for name, claims in lists.items()}
         return Repaired(answer=shared, dropped=dropped), {self.prose: prose, **sections}
 
@@ -122,7 +122,7 @@ def _holding(**parts: Any) -> Answer:
 
 
 def _fit(lists: Mapping[str, list[Claim]], room: int) -> list[Dropped]:
-    """The longest list gives way first."""
+    """Drops claims from the longest list until all fit in `room`."""
 
     def size(name: str) -> int:
         return sum(len(claim.text) for claim in lists[name])

@@ -41,18 +41,18 @@ def conversation_prompt() -> Prompt:
 
 
 def custom_prompt(text: str) -> Prompt:
-    """Its version comes from its text, so the same question of the same session is the same summary."""
+    """Makes a prompt of a person's text. Its version is a hash of it, so the same question is the same summary."""
     return Prompt(f"{CUSTOM}-{Prompt('', text).digest}", text.strip(), CUSTOM)
 
 
 def rolling_prompt(kind: str, text: str | None) -> Prompt:
-    """Its version does not follow its text: a conversation has one summary, which goes on under a new prompt."""
+    """Makes a conversation's prompt. Its version is fixed, so that the one summary goes on under a new text."""
     version = CONVERSATION_VERSION if kind == CONVERSATION else "rolling"
     return Prompt(version, f"{text or _packaged(CONVERSATION)}\n\n{_packaged('rolling')}", kind)
 
 
 def prompt_for(mode: str | None, coding_prompt: Prompt) -> Prompt:
-    """That of the summary which a session gets unasked."""
+    """Returns the prompt of the summary that a session gets unasked."""
     return conversation_prompt() if mode == CHAT else coding_prompt
 
 

@@ -2,8 +2,8 @@
 
 from collections.abc import Callable, Iterable
 
+from backbrief.core.summary.check_context import CheckContext, parts_of
 from backbrief.core.summary.checks import MAX_CHARS, MAX_FACTS, check_answer, length_of, own_request, shortened
-from backbrief.core.summary.grounds import Grounds, parts_of
 from backbrief.core.summary.style import plain_prose, spelt_refs
 from backbrief.schemas.checks import Category, Dropped, Failure, Repaired
 from backbrief.schemas.summary import CLAIM_SECTIONS, Answer, Claim, FactCandidate, Outcome
@@ -16,7 +16,7 @@ _SHARES = (("learned", 2), ("decisions", 2), ("done", 4), ("facts", 2), ("retrac
 
 
 def tidy(answer: Answer) -> Answer:
-    """Changes no meaning: takes out Markdown, em dashes, repeats and empty claims, and spells references one way."""
+    """Takes out Markdown, em dashes, repeats and empty claims, and spells references one way."""
     facts: dict[str, FactCandidate] = {}
     for fact in answer.facts:
         claim = _tidy_claim(Claim(text=fact.claim, refs=fact.refs))
@@ -34,7 +34,7 @@ def tidy(answer: Answer) -> Answer:
 
 
 def reasons_for_model(failures: Iterable[Failure]) -> str:
-    """One line a failure. It names the place and never quotes the claim, which may hold a secret."""
+    """Lists failures for the model, one a line. It never quotes a claim, which may hold a secret."""
     lines = [
         f"- {each.section}{'' if each.index is None else f' item {each.index + 1}'} {each.reason}." for each in failures
     ]
@@ -42,20 +42,20 @@ def reasons_for_model(failures: Iterable[Failure]) -> str:
     return "\n".join(lines[:_MOST_REASONS] + more)
 
 
-def repair(answer: Answer, grounds: Grounds) -> Repaired:
-    """`check_answer` finds nothing in the result."""
-    redact = grounds.redactor.redact
+def repair(answer: Answer, context: CheckContext) -> Repaired:
+    """Mends or drops parts of an answer until `check_answer` finds nothing in it."""
+    redact = context.redactor.redact
     # Before tidying too, which could break a secret into something that the redactor does not know.
     answer = _rewritten(tidy(_rewritten(answer, redact)), redact)
-    answer.request = answer.request or own_request(grounds)
+    answer.request = answer.request or own_request(context)
     dropped: list[Dropped] = []
     refusal = None
     # Taking one claim out can leave another without the admission that excused it.
-    while failures := check_answer(answer, grounds):
+    while failures := check_answer(answer, context):
         if refused := [each for each in failures if each.category is Category.OUTCOME]:
             refusal, answer.outcome = refused[0].reason, Outcome.PARTIAL
         if faults := [each for each in failures if each.category not in (Category.OUTCOME, Category.LENGTH)]:
-            dropped += _drop(answer, faults, grounds)
+            dropped += _drop(answer, faults, context)
         else:
             dropped += _fit(answer)
     if refusal:
@@ -94,7 +94,7 @@ def _rewritten(answer: Answer, rewrite: Callable[[str], str]) -> Answer:
     return copy
 
 
-def _drop(answer: Answer, faults: list[Failure], grounds: Grounds) -> list[Dropped]:
+def _drop(answer: Answer, faults: list[Failure], context: CheckContext) -> list[Dropped]:
     reasons: dict[tuple[str, int | None], list[str]] = {}
     for fault in faults:
         reasons.setdefault((fault.section, fault.index), []).append(fault.reason)
@@ -102,8 +102,8 @@ def _drop(answer: Answer, faults: list[Failure], grounds: Grounds) -> list[Dropp
     for part in reversed(failing):
         if part.index is not None:
             del getattr(answer, part.section)[part.index]
-        elif part.section == "request" and part.text != own_request(grounds):
-            answer.request = own_request(grounds)
+        elif part.section == "request" and part.text != own_request(context):
+            answer.request = own_request(context)
         else:
             setattr(answer, part.section, "")
     return [

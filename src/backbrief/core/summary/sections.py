@@ -58,7 +58,7 @@ def _own_blocks(summary: Stored) -> Iterator[tuple[str, str]]:
 
 
 def _files(summary: Stored) -> list[FileTouched]:
-    """A card names every edited file, and keeps the last change to some of them."""
+    """Lists the edited files, each with its last change if the card keeps it."""
     last = {change["path"]: change for change in summary["files"] or ()}
     return [_file(path, last.get(path)) for path in summary["touched"].get("files_edited", ())]
 

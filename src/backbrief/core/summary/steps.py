@@ -19,7 +19,7 @@ class Rank(IntEnum):
 
 
 @dataclass(slots=True)
-class Step:
+class InputStep:
     rank: Rank
     refs: tuple[str, ...]
     short: str
@@ -50,7 +50,7 @@ def as_data(text: str, limit: int) -> str:
     return _OUR_TAG.sub("‹", line)
 
 
-def to_steps(entries: Iterable[Entry], evidence: Evidence, redact: Redact) -> list[Step]:
+def to_steps(entries: Iterable[Entry], evidence: Evidence, redact: Redact) -> list[InputStep]:
     """Text is redacted again before it is cut: the rules may have grown since it was stored."""
     maker = _StepMaker(evidence)
     for entry in entries:
@@ -61,14 +61,14 @@ def to_steps(entries: Iterable[Entry], evidence: Evidence, redact: Redact) -> li
 
 class _StepMaker:
     def __init__(self, evidence: Evidence) -> None:
-        self.steps: list[Step] = []
+        self.steps: list[InputStep] = []
         self._requests = {ref for said in evidence.requests for ref in said.refs}
         self._closing = {ref for said in evidence.replies for ref in said.refs} | set(evidence.ending.refs)
         self._observed: dict[str, list[Ran]] = defaultdict(list)
         for ran in (*evidence.checks, *evidence.deliveries):
             if ran.subagent is None and ran.refs:
                 self._observed[ran.refs[-1]].append(ran)
-        self._calls: dict[str | None, Step] = {}
+        self._calls: dict[str | None, InputStep] = {}
 
     def add(self, entry: Entry, text: str) -> None:
         if entry.kind is Kind.PROMPT:
@@ -84,10 +84,10 @@ class _StepMaker:
             label, rank, sizes = _NOTICES[entry.notice]
             self._say(entry, text, label, Rank.ESSENTIAL if entry.ref in self._requests else rank, sizes)
 
-    def _say(self, entry: Entry, text: str, label: str, rank: Rank, sizes: tuple[int, int]) -> Step:
+    def _say(self, entry: Entry, text: str, label: str, rank: Rank, sizes: tuple[int, int]) -> InputStep:
         rewound = " (rewound)" if entry.standing is Standing.REWOUND else ""
         short, full = (f"[{entry.ref}] {label}{rewound}: {as_data(text, size)}" for size in sizes)
-        self.steps.append(Step(rank, (entry.ref,), short, full))
+        self.steps.append(InputStep(rank, (entry.ref,), short, full))
         return self.steps[-1]
 
     def _call(self, entry: Entry, text: str) -> None:
@@ -115,7 +115,7 @@ class _StepMaker:
         if call is None or len(call.refs) > 1:
             # The end of a background job stands where it was seen, and names the call that began it.
             of_call = f"RESULT OF {call.refs[0]} " if call else "RESULT "
-            call = Step(Rank.WORK, (), of_call, of_call)
+            call = InputStep(Rank.WORK, (), of_call, of_call)
             self.steps.append(call)
         call.refs += (entry.ref,)
         call.short, call.full = f"{call.short} -> {short}", f"{call.full} -> {full}"

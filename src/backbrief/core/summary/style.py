@@ -51,7 +51,7 @@ def _instead_of_dash(found: re.Match[str]) -> str:
 
 
 def spelt_refs(refs: list[str]) -> list[str]:
-    """ "[E17]", "17" and "e17, e18" as the ledger spells them. What is no reference is left for the checks to name."""
+    """Spells "[E17]", "17" and "e17, e18" as the ledger does. What is no reference is left for the checks."""
     found: list[str] = []
     for piece in (
         piece.strip(" [](){}<>'\"`.") for ref in refs for piece in re.split(r"[,;]|\] ?\[|(?<=\d) (?=[eE])", ref)

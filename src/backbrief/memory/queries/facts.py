@@ -2,6 +2,8 @@
 
 import re
 from collections.abc import Collection, Sequence
+from dataclasses import dataclass
+from datetime import datetime
 from functools import cache
 from typing import Any
 from uuid import UUID
@@ -24,13 +26,13 @@ from sqlalchemy import (
 )
 from sqlalchemy.dialects.postgresql import insert
 
-from backbrief.core.memory.likeness import lookup_keys
+from backbrief.core.memory.similarity import lookup_keys
 from backbrief.core.text import one_line, printable
 from backbrief.ledger.queries.sessions import in_project
 from backbrief.schemas.errors import BackbriefError, NotFoundError
 from backbrief.schemas.fact import Author, Confidence, FactStatus
 from backbrief.store.locks import lock
-from backbrief.store.rows import AnyRow
+from backbrief.store.rows import fetch_all
 from backbrief.store.tables.facts import fact_keys, memory_facts, sightings, summary_facts
 from backbrief.store.tables.ledger import projects
 
@@ -51,7 +53,7 @@ _every = union_all(
 fact = _every.c
 FACTS = select(_every, projects.c.name.label("project")).outerjoin(projects, projects.c.id == fact.project_id)
 _BY_IDS = FACTS.where(fact.id == func.any(bindparam("ids")))
-_WORDINGS = select(candidate.id, candidate.claim).where(candidate.id == func.any(bindparam("ids")))
+_WORDINGS = select(candidate.id, candidate.subject, candidate.claim).where(candidate.id == func.any(bindparam("ids")))
 _of_rejected = exists().where(candidate.id == sighting.fact_id, candidate.status == FactStatus.REJECTED)
 _WITHDRAW = (
     sightings.delete()
@@ -70,22 +72,65 @@ _NEAR = text("""
 """)
 
 
-def hold(connection: Connection) -> None:
-    """Whoever merges or decides holds this, so that each sees what the last one wrote."""
+@dataclass(frozen=True, slots=True)
+class FactRow:
+    """A candidate or a fact in memory, with the name of its project."""
+
+    id: UUID
+    project_id: UUID | None
+    subject: str
+    claim: str
+    kind: str
+    author: str
+    session_id: UUID | None
+    refs: list[str]
+    created_at: datetime
+    reason: str | None
+    source_lost_at: datetime | None
+    confidence: str
+    edited: bool
+    superseded_by: UUID | None
+    status: str
+    decided_at: datetime | None
+    project: str | None
+
+
+@dataclass(frozen=True, slots=True)
+class FactText:
+    """The words of a fact."""
+
+    id: UUID
+    subject: str
+    claim: str
+
+
+@dataclass(frozen=True, slots=True)
+class Rejection:
+    """A rejected fact, with a session that gave it and the events that were cited there."""
+
+    id: UUID
+    subject: str
+    claim: str
+    session_id: UUID
+    refs: list[str]
+
+
+def lock_facts(connection: Connection) -> None:
+    """Takes the lock on all facts, so that each merge or decision sees what the last one wrote."""
     lock(connection, "facts")
 
 
-def get_many(connection: Connection, ids: Collection[UUID]) -> Sequence[AnyRow]:
-    return connection.execute(_BY_IDS, {"ids": list(ids)}).all() if ids else []
+def get_many(connection: Connection, ids: Collection[UUID]) -> list[FactRow]:
+    return fetch_all(connection, FactRow, _BY_IDS, {"ids": list(ids)}) if ids else []
 
 
-def find(connection: Connection, name: str) -> AnyRow:
-    """By its id, or a prefix that only one fact has."""
+def find(connection: Connection, name: str) -> FactRow:
+    """Finds a fact by its id, or by a prefix that only one has."""
     digits, shown = name.strip().lower().replace("-", ""), one_line(printable(name), 60)
     if not re.fullmatch("[0-9a-f]{1,32}", digits):
         raise BackbriefError(f"'{shown}' is no fact's id, nor the start of one. `backbrief facts list` shows them.")
     within = fact.id.between(UUID(digits.ljust(32, "0")), UUID(digits.ljust(32, "f")))
-    rows = connection.execute(FACTS.where(within).limit(5)).all()
+    rows = fetch_all(connection, FactRow, FACTS.where(within).limit(5))
     if not rows:
         raise NotFoundError(f"Fact not found: {shown}. `backbrief facts list --status all` shows them.")
     if len(rows) > 1:
@@ -95,7 +140,7 @@ def find(connection: Connection, name: str) -> AnyRow:
 
 
 def project_ids(connection: Connection, name: str) -> list[UUID]:
-    """Two checkouts with no remote can be two projects of one name."""
+    """Finds the projects of this name or id. Two checkouts with no remote can share a name."""
     if found := list(connection.scalars(select(projects.c.id).where(in_project(name)).order_by(projects.c.id))):
         return found
     raise NotFoundError(f"Project not found: {name}. `backbrief sessions` shows their names.")
@@ -105,7 +150,7 @@ def holds_in(column: ColumnElement[Any], ids: Sequence[UUID]) -> ColumnElement[b
     return column.in_(ids) | column.is_(None)
 
 
-def near(connection: Connection, project_id: UUID | None, claim: str) -> list[AnyRow]:
+def near(connection: Connection, project_id: UUID | None, claim: str) -> list[FactRow]:
     """Facts that may be related to a claim: its project's, and memory that holds everywhere."""
     keys = [key for scope in {project_id, None} for key in lookup_keys(scope, claim)]
     rows = get_many(connection, connection.scalars(_NEAR, {"keys": keys}).all())
@@ -113,7 +158,7 @@ def near(connection: Connection, project_id: UUID | None, claim: str) -> list[An
 
 
 def add_keys(connection: Connection, rows: Sequence[tuple[UUID, UUID | None, str]]) -> None:
-    """Each row is a fact's id, its project and a wording of it."""
+    """Indexes claims for `near`. Each row is a fact's id, its project and a wording of it."""
     pairs = [(key, fact_id) for fact_id, project_id, claim in rows for key in lookup_keys(project_id, claim)]
     statement = text("""
         INSERT INTO fact_keys SELECT * FROM unnest(CAST(:keys AS bigint[]), CAST(:ids AS uuid[])) ON CONFLICT DO NOTHING
@@ -121,14 +166,14 @@ def add_keys(connection: Connection, rows: Sequence[tuple[UUID, UUID | None, str
     connection.execute(statement, {"keys": [key for key, _ in pairs], "ids": [fact_id for _, fact_id in pairs]})
 
 
-def wordings_of(connection: Connection, ids: Collection[UUID]) -> Sequence[AnyRow]:
-    """As they were proposed, which a person may have edited since."""
-    return connection.execute(_WORDINGS, {"ids": list(ids)}).all() if ids else []
+def wordings_of(connection: Connection, ids: Collection[UUID]) -> list[FactText]:
+    """Returns facts in the words that were proposed, which a person may have edited since."""
+    return fetch_all(connection, FactText, _WORDINGS, {"ids": list(ids)}) if ids else []
 
 
-def rejected_from(connection: Connection, session_ids: Collection[UUID]) -> Sequence[AnyRow]:
-    """Each rejected fact that these sessions gave, in its own words, with a session and the events that it cited."""
-    return connection.execute(_rejected_from(), {"sessions": list(session_ids)}).all()
+def rejected_from(connection: Connection, session_ids: Collection[UUID]) -> list[Rejection]:
+    """Returns the rejected facts that these sessions gave."""
+    return fetch_all(connection, Rejection, _rejected_from(), {"sessions": list(session_ids)})
 
 
 @cache
@@ -142,13 +187,13 @@ def _rejected_from() -> Executable:
     return first.where(is_rejected).union(later.where(is_rejected)).order_by("id")
 
 
-def sight(connection: Connection, fact_id: UUID, values: dict[str, Any]) -> None:
-    """A source's first wording stands, except of a rejected fact, whose sighting `withdraw` has left."""
-    connection.execute(_sight(tuple(values)), {"fact_id": fact_id, "sighted": fact_id, **values})
+def add_sighting(connection: Connection, fact_id: UUID, values: dict[str, Any]) -> None:
+    """Records that a source gave a fact. Its first wording stands, except for a rejected fact."""
+    connection.execute(_insert_sighting(tuple(values)), {"fact_id": fact_id, "sighted": fact_id, **values})
 
 
 @cache
-def _sight(columns: tuple[str, ...]) -> Executable:
+def _insert_sighting(columns: tuple[str, ...]) -> Executable:
     new = insert(sightings)
     rejected = exists().where(candidate.id == bindparam("sighted"), candidate.status == FactStatus.REJECTED)
     changes = {name: new.excluded[name] for name in columns}
@@ -156,9 +201,9 @@ def _sight(columns: tuple[str, ...]) -> Executable:
 
 
 def withdraw(connection: Connection, session_id: UUID, source_id: UUID) -> list[UUID]:
-    """Removes a source's sightings, and returns the facts that now need `settle`.
+    """Removes a source's sightings, and returns the facts that now need `refresh_candidates`.
 
-    Those of a rejected fact stay: they tell which events it would be drawn from again.
+    Those of a rejected fact stay: they tell which events it would be proposals from again.
     """
     return list(connection.scalars(_WITHDRAW, {"session": session_id, "source": source_id}))
 
@@ -168,7 +213,7 @@ def consolidated_from(connection: Connection, session_ids: Collection[UUID]) -> 
     return connection.scalars(theirs.where(sighting.author == Author.CONSOLIDATOR).distinct()).all()
 
 
-def settle(connection: Connection, ids: Collection[UUID]) -> None:
+def refresh_candidates(connection: Connection, ids: Collection[UUID]) -> None:
     """Gives each undecided candidate the words of its first sighting, or removes it if it has none left."""
     if not ids:
         return

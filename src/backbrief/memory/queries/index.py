@@ -2,6 +2,8 @@
 
 from collections import defaultdict
 from collections.abc import Collection, Iterator, Mapping, Sequence
+from dataclasses import dataclass
+from datetime import datetime
 from typing import Any
 from uuid import UUID
 
@@ -9,9 +11,9 @@ from sqlalchemy import Connection, func, select, text, update
 
 from backbrief.core.memory.terms import Via, entities_in, path_tails, term, words_in
 from backbrief.memory.queries import facts
-from backbrief.memory.queries.facts import candidate, memory, sighting
+from backbrief.memory.queries.facts import FactText, candidate, memory, sighting
 from backbrief.schemas.fact import ERASED, Author, FactStatus
-from backbrief.store.rows import AnyRow, cursor_of
+from backbrief.store.rows import cursor_of, fetch_all
 from backbrief.store.tables.derived import cards
 from backbrief.store.tables.facts import fact_keys, memory_facts, memory_terms, sightings, summary_facts
 
@@ -39,25 +41,39 @@ _SIZE = text(f"""
     FROM pg_class WHERE oid = CAST('memory_facts' AS regclass)
 """)
 _BEST = text(f"""
-    SELECT fact_id FROM unnest(CAST(:terms AS text[]), CAST(:worths AS float8[])) AS asked (wanted, worth),
+    SELECT fact_id FROM unnest(CAST(:terms AS text[]), CAST(:weights AS float8[])) AS asked (wanted, worth),
         LATERAL (SELECT fact_id, weight FROM memory_terms WHERE term = wanted AND {_IN_SCOPE} LIMIT :most) AS holder
     GROUP BY fact_id ORDER BY sum(worth * weight) DESC, fact_id LIMIT :limit
 """)
 
 
+@dataclass(frozen=True, slots=True)
+class _IndexedFact:
+    """A fact in memory, with the files and tickets that its session touched."""
+
+    id: UUID
+    project_id: UUID | None
+    subject: str
+    claim: str
+    session_id: UUID | None
+    source_lost_at: datetime | None
+    touched: dict[str, list[str]] | None
+
+
 def stems_of(connection: Connection, words: Collection[str]) -> dict[str, str]:
-    """Without words such as "the"."""
+    """Maps each word to its stem, leaving out words such as "the"."""
     return {row.word: row.stem for row in connection.execute(_STEMS, {"words": list(words)}) if row.stem}
 
 
 def index(connection: Connection, ids: Sequence[UUID]) -> None:
     """Brings these facts' terms up to date. A retired fact has none."""
     connection.execute(memory_terms.delete().where(posting.fact_id == func.any(list(ids))))
-    rows = connection.execute(
-        select(memory_facts, cards.c.touched)
+    query = (
+        select(*memory["id", "project_id", "subject", "claim", "session_id", "source_lost_at"], cards.c.touched)
         .outerjoin(cards, cards.c.session_id == memory.session_id)
         .where(memory.id == func.any(list(ids)), memory.retired_at.is_(None))
-    ).all()
+    )
+    rows = fetch_all(connection, _IndexedFact, query)
     stems = stems_of(connection, {word for row in rows for word in words_in(f"{row.subject} {row.claim}")})
     with (
         cursor_of(connection) as cursor,
@@ -69,8 +85,8 @@ def index(connection: Connection, ids: Sequence[UUID]) -> None:
 
 
 def rebuild(connection: Connection) -> int:
-    """Both indexes of facts. Returns how many facts stand in memory."""
-    facts.hold(connection)
+    """Rebuilds both indexes of facts. Returns how many facts stand in memory."""
+    facts.lock_facts(connection)
     connection.execute(memory_terms.delete())
     connection.execute(fact_keys.delete())
     for table in (summary_facts, memory_facts):
@@ -84,18 +100,18 @@ def rebuild(connection: Connection) -> int:
     return len(ids)
 
 
-def lose_sources(connection: Connection, session_ids: Sequence[UUID], joint: Sequence[UUID]) -> Sequence[AnyRow]:
-    """For sessions that have just been deleted, with their sightings. Returns the promoted facts that they leave.
+def lose_sources(connection: Connection, session_ids: Sequence[UUID], joint: Sequence[UUID]) -> list[FactText]:
+    """Detaches facts from sessions that have just been deleted. Returns the promoted facts among them.
 
-    `joint` are the facts consolidated from them, whose words stand in the sightings of other sessions too.
+    `joint` are the facts consolidated from those sessions, whose words stand in the sightings of others too.
     """
-    facts.hold(connection)
+    facts.lock_facts(connection)
     theirs = candidate.session_id.in_(session_ids)
     undecided = select(candidate.id).where(candidate.id.in_(joint), candidate.status == FactStatus.PROPOSED)
     connection.execute(
         sightings.delete().where(sighting.fact_id.in_(undecided), sighting.author == Author.CONSOLIDATOR)
     )
-    facts.settle(connection, [*joint, *connection.scalars(select(candidate.id).where(theirs))])
+    facts.refresh_candidates(connection, [*joint, *connection.scalars(select(candidate.id).where(theirs))])
     lost = {"source_lost_at": func.now()}
     connection.execute(update(summary_facts).where(theirs).values(lost))
     # What a person edited out before promoting was never approved.
@@ -105,7 +121,7 @@ def lose_sources(connection: Connection, session_ids: Sequence[UUID], joint: Seq
     ids = connection.scalars(orphaned.returning(memory.id)).all()
     index(connection, ids)
     standing = select(memory.id, memory.subject, memory.claim).where(memory.id.in_(ids), memory.retired_at.is_(None))
-    return connection.execute(standing.order_by(memory.created_at)).all()
+    return fetch_all(connection, FactText, standing.order_by(memory.created_at))
 
 
 def size(connection: Connection) -> int:
@@ -118,11 +134,11 @@ def counts(connection: Connection, terms: Collection[str]) -> dict[str, int]:
 
 
 def best(
-    connection: Connection, worths: Mapping[str, float], projects: Sequence[UUID] | None, limit: int
+    connection: Connection, weights: Mapping[str, float], projects: Sequence[UUID] | None, limit: int
 ) -> list[UUID]:
     """The facts whose terms among these are worth the most."""
-    asked = {"terms": list(worths), "worths": list(worths.values()), "most": 25 * COMMON // max(len(worths), 1)}
-    return list(connection.scalars(_BEST, asked | {"projects": projects, "limit": limit})) if worths else []
+    asked = {"terms": list(weights), "weights": list(weights.values()), "most": 25 * COMMON // max(len(weights), 1)}
+    return list(connection.scalars(_BEST, asked | {"projects": projects, "limit": limit})) if weights else []
 
 
 def terms_of(
@@ -138,7 +154,7 @@ def terms_of(
     return found
 
 
-def _terms_of(row: AnyRow, stems: Mapping[str, str]) -> Iterator[tuple[str, float]]:
+def _terms_of(row: _IndexedFact, stems: Mapping[str, str]) -> Iterator[tuple[str, float]]:
     claim, subject = ([stems[word] for word in words_in(text) if word in stems] for text in (row.claim, row.subject))
     # BM25's allowance for length, for a word that occurs once.
     weight = 2.2 / (1 + 1.2 * (0.5 + 0.5 * len(claim) / _USUAL_WORDS))

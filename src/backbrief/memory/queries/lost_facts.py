@@ -9,27 +9,25 @@ from sqlalchemy.dialects.postgresql import insert
 
 from backbrief.core.memory.fingerprints import fingerprints_to_keep, fingerprints_to_seek
 from backbrief.memory.queries import facts
-from backbrief.memory.queries.facts import candidate, fact, sighting
+from backbrief.memory.queries.facts import FactRow, candidate, fact, sighting
 from backbrief.schemas.fact import ERASED, Author, FactStatus
-from backbrief.store.rows import AnyRow
+from backbrief.store.rows import fetch_all
 from backbrief.store.tables.facts import fact_fingerprints, fact_keys, memory_facts, sightings, summary_facts
 
 _kept = fact_fingerprints.c
-_is_turned_down = fact.status.in_([FactStatus.REJECTED, FactStatus.RETIRED])
+_is_declined = fact.status.in_([FactStatus.REJECTED, FactStatus.RETIRED])
 
 
 def erase_words(connection: Connection, joint: Sequence[UUID]) -> int:
-    """Of every such fact that has lost its source, now or earlier. The caller holds the facts. Returns how many.
+    """Erases the words of each rejected or retired fact that has lost its source. Returns how many.
 
-    `joint` are the facts consolidated from sessions that have just gone, whichever session they are filed under.
+    `joint` are the facts consolidated from sessions that have just gone. The caller holds the lock on facts.
     """
     in_joint_words = fact.id.in_(joint) & (fact.author == Author.CONSOLIDATOR)
     worded = (fact.source_lost_at.is_not(None) | in_joint_words, fact.claim != ERASED)
-    rows = connection.execute(facts.FACTS.where(_is_turned_down, *worded)).all()
-    turned_down = select(fact.id).where(_is_turned_down, fact.id.in_([*joint, *(row.id for row in rows)]))
-    connection.execute(
-        sightings.delete().where(sighting.fact_id.in_(turned_down), sighting.author == Author.CONSOLIDATOR)
-    )
+    rows = fetch_all(connection, FactRow, facts.FACTS.where(_is_declined, *worded))
+    declined = select(fact.id).where(_is_declined, fact.id.in_([*joint, *(row.id for row in rows)]))
+    connection.execute(sightings.delete().where(sighting.fact_id.in_(declined), sighting.author == Author.CONSOLIDATOR))
     for row in rows:
         _keep_fingerprints(connection, row)
         _reword(connection, row)
@@ -42,20 +40,19 @@ def restated_by(connection: Connection, project_id: UUID | None, claim: str) -> 
         sought = list(fingerprints_to_seek(project_id, claim, saying_more=saying_more))
         ids = connection.scalars(select(_kept.fact_id).where(_kept.fingerprint == func.any(sought))).all()
         if found := [row.id for row in facts.get_many(connection, ids) if row.status == status]:
-            first: UUID = min(found)
-            return first
+            return min(found)
     return None
 
 
-def _keep_fingerprints(connection: Connection, row: AnyRow) -> None:
+def _keep_fingerprints(connection: Connection, row: FactRow) -> None:
     claims = {row.claim, *(each.claim for each in facts.wordings_of(connection, [row.id]))}
     kept = {each for claim in claims for each in fingerprints_to_keep(row.project_id, claim)}
     rows = [{"fingerprint": each, "fact_id": row.id} for each in kept]
     connection.execute(insert(fact_fingerprints).on_conflict_do_nothing(), rows)
 
 
-def _reword(connection: Connection, row: AnyRow) -> None:
-    """In the words of another session that gave the same fact, which are matched as fully as any. Or else in none."""
+def _reword(connection: Connection, row: FactRow) -> None:
+    """Gives a fact the words of another session that gave it, or else erases them."""
     seen = select(sightings).where(sighting.fact_id == row.id).order_by(sighting.seen_at, sighting.session_id)
     # The keys are hashes of pairs of words, which a dictionary gives away.
     connection.execute(fact_keys.delete().where(fact_keys.c.fact_id == row.id))

@@ -1,8 +1,8 @@
 import pytest
 
-from backbrief.core.memory.likeness import Likeness, compare, lookup_keys
-from backbrief.core.memory.retelling import kinship
-from backbrief.core.memory.told import Told
+from backbrief.core.memory.known_context import KnownContext
+from backbrief.core.memory.paraphrase import paraphrase_score
+from backbrief.core.memory.similarity import Similarity, compare, lookup_keys
 from backbrief.schemas.summary import FactCandidate
 
 
@@ -10,7 +10,7 @@ def pairs(text):
     return pytest.mark.parametrize(("one", "other"), [line.strip().split(" | ") for line in text.strip().splitlines()])
 
 
-def likeness(one, other):
+def similarity(one, other):
     found = compare(one, other)
     assert compare(other, one) is found
     return found
@@ -46,7 +46,7 @@ def meet(one, other):
     测试需要本地数据库服务 | 测试需要本地数据库服务。
 """)
 def test_a_rewording_is_the_same_claim(one, other):
-    assert likeness(one, other) is Likeness.SAME
+    assert similarity(one, other) is Similarity.SAME
     assert meet(one, other)
 
 
@@ -95,7 +95,7 @@ def test_a_rewording_is_the_same_claim(one, other):
     测试需要本地数据库服务 | 测试不需要本地数据库服务
 """)
 def test_an_opposite_meaning_or_another_value_is_a_conflict(one, other):
-    assert likeness(one, other) is Likeness.CONFLICT
+    assert similarity(one, other) is Similarity.CONFLICT
     assert meet(one, other)
 
 
@@ -119,7 +119,7 @@ def test_an_opposite_meaning_or_another_value_is_a_conflict(one, other):
     it is | it is
 """)
 def test_another_claim_is_neither_merged_nor_covered_by_a_rejection(one, other):
-    assert likeness(one, other) not in (Likeness.SAME, Likeness.CLOSE)
+    assert similarity(one, other) not in (Similarity.SAME, Similarity.CLOSE)
 
 
 @pairs("""
@@ -128,14 +128,14 @@ def test_another_claim_is_neither_merged_nor_covered_by_a_rejection(one, other):
     Use pnpm for installs | Use pnpm for installs, never npm
 """)
 def test_a_claim_that_says_more_is_close(one, other):
-    assert likeness(one, other) is Likeness.CLOSE
+    assert similarity(one, other) is Similarity.CLOSE
     assert meet(one, other)
 
 
 def retells(one, other):
     (subject, claim), (new_subject, new_claim) = one.split(": "), other.split(": ")
     found = FactCandidate(subject=new_subject, claim=new_claim, kind="fact", refs=[])
-    return bool(kinship(subject, claim, found, f"Done.\n{claim}. The parser is slow on large files."))
+    return bool(paraphrase_score(subject, claim, found, f"Done.\n{claim}. The parser is slow on large files."))
 
 
 @pairs("""
@@ -169,7 +169,7 @@ def test_another_sentence_meaning_or_subject_is_no_retelling(one, other):
     ],
 )
 def test_a_claim_is_found_in_what_the_agent_was_told_but_its_opposite_is_not(text):
-    told = Told([text])
+    told = KnownContext([text])
     assert told.says("Migrations must be applied before the test suite")
     assert not told.says("Run migrations after the tests")
     assert not told.says("Run migrations with --fake before the tests")

@@ -1,4 +1,4 @@
-"""Cuts text into the words that are indexed and asked for.
+"""Cuts text into words and stems them, for search, memory and the checks on a summary.
 
 Postgres's own parser would keep `src/app/main.py` as one word, drop whatever looks like a tag, and take a Chinese
 sentence for one word. So it is given plain words with spaces between them, and only stems them.
@@ -7,34 +7,23 @@ sentence for one word. So it is given plain words with spaces between them, and 
 import re
 import unicodedata
 from collections.abc import Iterator
-from dataclasses import dataclass
+from functools import lru_cache
+
+from snowballstemmer.english_stemmer import EnglishStemmer
 
 from backbrief.core.text import without_ansi
-from backbrief.schemas.errors import BackbriefError
-
-MAX_QUERY_CHARS = 2_000
-MAX_TERMS = 32
 
 # Scripts that put no spaces between words, and Hangul, which joins particles to them: each character is a word.
 _UNSPACED = "\u0e00-\u0eff\u1000-\u109f\u1780-\u17ff\u3041-\u30fa\u30fc-\u30ff\u3400-\u9fff\uac00-\ud7a3"
 _WORD = re.compile(rf"[{_UNSPACED}]|[^\W_{_UNSPACED}]+")
 _WORD_AS_WRITTEN = re.compile(rf"[{_UNSPACED}][\u3099\u309a]?|(?:[^\W_{_UNSPACED}]|[\u0300-\u036f])+")
 _LATIN_ACCENTS = re.compile("(?<=[a-z])[\u0300-\u036f]+")
+_HUMP = re.compile(r"(?<=[a-z0-9])(?=[A-Z][a-z])")
 _ASCII_WORDS = bytes(byte if byte > 127 or chr(byte).isalnum() else 32 for byte in range(256)).lower()
-_TERM = re.compile(r'(-(?!-))?(?:"([^"]*)"?|([^\s"]+))')
-
-
-@dataclass(frozen=True)
-class Term:
-    """Words that must stand together, in this order."""
-
-    words: tuple[str, ...]
-    excluded: bool = False
-    quoted: bool = False
 
 
 def split_words(text: str) -> list[str]:
-    """In lower case, and without the accents of Latin letters."""
+    """Splits text into words, in lower case and without the accents of Latin letters."""
     pieces = without_ansi(text).encode(errors="replace").translate(_ASCII_WORDS).decode().split()
     if text.isascii():
         return pieces
@@ -42,25 +31,28 @@ def split_words(text: str) -> list[str]:
 
 
 def located_words(text: str) -> Iterator[tuple[str, int, int]]:
-    """Each word with its start and end."""
+    """Yields each word with its start and end."""
     for found in _WORD_AS_WRITTEN.finditer(text):
         written = found[0]
         for word in (written.lower(),) if written.isascii() else _foreign_words(written):
             yield word, *found.span()
 
 
-def parse_query(query: str) -> list[Term]:
-    """Words, "quoted phrases", and either with a minus before it. Nothing else has a meaning."""
-    if len(query) > MAX_QUERY_CHARS:
-        raise BackbriefError(f"The query is longer than {MAX_QUERY_CHARS:,} characters.")
-    terms = {
-        Term(words, bool(minus), bool(phrase)): None
-        for minus, phrase, bare in _TERM.findall(re.sub("[“”„]", '"', query))
-        if (words := tuple(split_words(phrase or bare)))
-    }
-    if len(terms) > MAX_TERMS:
-        raise BackbriefError(f"The query has more than {MAX_TERMS} terms. Put a long passage in double quotes.")
-    return list(terms)
+def split_humps(text: str) -> str:
+    """Parts the words of a name: `retryPolicy` becomes `retry Policy`."""
+    return _HUMP.sub(" ", text)
+
+
+def is_unspaced(word: str) -> bool:
+    """Whether a word is one character of a script that is written without spaces."""
+    return bool(re.match(f"[{_UNSPACED}]", word))
+
+
+@lru_cache(maxsize=16_384)
+def stem(word: str) -> str:
+    """Returns the Snowball stem of an English word in lower case."""
+    # A stemmer holds the word that it is working on, so threads cannot share one.
+    return str(EnglishStemmer().stemWord(word))
 
 
 def _foreign_words(text: str) -> list[str]:

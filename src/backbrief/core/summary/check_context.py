@@ -10,15 +10,15 @@ from backbrief.core.claims.evidence_index import EvidenceIndex
 from backbrief.core.claims.finder import find_statements
 from backbrief.core.claims.statement import Stance, Statement
 from backbrief.core.redact import Redactor
-from backbrief.core.summary.particulars import Particulars
-from backbrief.core.summary.words import vocabulary_of
+from backbrief.core.summary.literals import Literals
+from backbrief.core.summary.vocabulary import vocabulary_of
 from backbrief.schemas.card import ClaimKind
 from backbrief.schemas.evidence import Cited, Evidence, Said
 from backbrief.schemas.summary import CLAIM_SECTIONS, Answer
 
 
 @dataclass(frozen=True)
-class Grounds:
+class CheckContext:
     """Make one for a session and reuse it: it indexes the session when first asked."""
 
     evidence: Evidence
@@ -40,11 +40,11 @@ class Grounds:
         return vocabulary_of(self.text)
 
     @cached_property
-    def particulars(self) -> Particulars:
+    def literals(self) -> Literals:
         counts = (
             count for run in self.evidence.checks for count in (run.passed, (run.passed or 0) + (run.failed or 0))
         )
-        return Particulars(f"{self.text}\n{' '.join(str(count) for count in counts if count)}")
+        return Literals(f"{self.text}\n{' '.join(str(count) for count in counts if count)}")
 
     @cached_property
     def words_by_ref(self) -> dict[str, frozenset[str]]:
@@ -52,11 +52,11 @@ class Grounds:
         return {ref: by_text[text] for ref, text in self.shown.items()}
 
     @cached_property
-    def holders_by_word(self) -> Counter[str]:
+    def event_counts_by_word(self) -> Counter[str]:
         return Counter(chain.from_iterable(self.words_by_ref.values()))
 
     @cached_property
-    def faults_by_part(self) -> dict[tuple["Part", frozenset[ClaimKind]], list[tuple[str, str]]]:
+    def failures_by_part(self) -> dict[tuple["AnswerPart", frozenset[ClaimKind]], list[tuple[str, str]]]:
         """Filled by the checks. An answer is checked when it comes, and again at each step of its repair."""
         return {}
 
@@ -97,7 +97,7 @@ def _successes(text: str) -> list[Statement]:
 
 
 @dataclass(frozen=True, slots=True)
-class Part:
+class AnswerPart:
     section: str
     index: int | None
     texts: tuple[str, ...]
@@ -109,11 +109,11 @@ class Part:
         return ": ".join(self.texts)
 
 
-def parts_of(answer: Answer) -> Iterator[Part]:
-    yield Part("request", None, (answer.request,))
+def parts_of(answer: Answer) -> Iterator[AnswerPart]:
+    yield AnswerPart("request", None, (answer.request,))
     for section in CLAIM_SECTIONS:
         for index, claim in enumerate(getattr(answer, section)):
-            yield Part(section, index, (claim.text,), tuple(claim.refs))
-    yield Part("next_step", None, (answer.next_step,))
+            yield AnswerPart(section, index, (claim.text,), tuple(claim.refs))
+    yield AnswerPart("next_step", None, (answer.next_step,))
     for index, fact in enumerate(answer.facts):
-        yield Part("facts", index, (fact.subject, fact.claim), tuple(fact.refs))
+        yield AnswerPart("facts", index, (fact.subject, fact.claim), tuple(fact.refs))

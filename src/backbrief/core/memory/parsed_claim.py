@@ -8,8 +8,8 @@ from dataclasses import dataclass
 from functools import cached_property, lru_cache
 
 from backbrief.core.memory import lexicon
-from backbrief.core.memory.lexicon import stem
-from backbrief.core.search.words import split_words
+from backbrief.core.memory.lexicon import base_form
+from backbrief.core.words import split_words
 
 _MAX_WORDS = 400
 _PHRASES = [
@@ -49,7 +49,7 @@ class Word:
 
 
 @dataclass(frozen=True)
-class Reading:
+class ParsedClaim:
     words: tuple[Word, ...]
 
     @cached_property
@@ -61,7 +61,7 @@ class Reading:
         return frozenset(word.written for word in self.words)
 
     @cached_property
-    def weighty(self) -> frozenset[str]:
+    def key_concepts(self) -> frozenset[str]:
         return self.concepts - lexicon.LIGHT - lexicon.RELATIONS or self.concepts
 
     @cached_property
@@ -70,7 +70,7 @@ class Reading:
 
     @cached_property
     def names(self) -> frozenset[str]:
-        return frozenset(word.concept for word in self.words if word.is_name) & self.weighty
+        return frozenset(word.concept for word in self.words if word.is_name) & self.key_concepts
 
     @cached_property
     def clauses(self) -> list[list[Word]]:
@@ -93,11 +93,11 @@ class Reading:
 
 
 @lru_cache(maxsize=2_048)
-def read_claim(text: str) -> Reading:
+def parse_claim(text: str) -> ParsedClaim:
     text = unicodedata.normalize("NFKC", text)
     for pattern, plain in _PHRASES:
         text = pattern.sub(plain, text)
-    return Reading(tuple(_words(_PIECE.findall(text)[:_MAX_WORDS])))
+    return ParsedClaim(tuple(_words(_PIECE.findall(text)[:_MAX_WORDS])))
 
 
 def _words(pieces: list[str]) -> Iterator[Word]:
@@ -120,7 +120,7 @@ def _words(pieces: list[str]) -> Iterator[Word]:
 def _word(written: str, is_name: bool) -> Word:
     if number := lexicon.NUMBERS.get(written, written if written.isdigit() else None):
         return Word(number, number, is_value=True)
-    root = stem(written)
+    root = base_form(written)
     if written in lexicon.NEGATIONS or root in lexicon.NEGATING:
         return Word(written, negates=True)
     if written in lexicon.FUNCTION_WORDS or written in lexicon.CLAUSE_OPENERS:
@@ -128,7 +128,7 @@ def _word(written: str, is_name: bool) -> Word:
     if root in lexicon.NEGATED:
         return Word(written, lexicon.NEGATED[root], negates=True)
     concept = lexicon.CONCEPTS.get(root, root)
-    relation = next((each for each in ("before", "after") if concept == stem(each)), None)
+    relation = next((each for each in ("before", "after") if concept == base_form(each)), None)
     return Word(relation or written, relation or concept, is_name=is_name)
 
 

@@ -4,8 +4,8 @@ import re
 from collections.abc import Iterable, Iterator
 from itertools import islice, pairwise
 
-from backbrief.core.memory.likeness import covers
-from backbrief.core.memory.reading import read_claim
+from backbrief.core.memory.parsed_claim import parse_claim
+from backbrief.core.memory.similarity import covers
 
 _MAX_SENTENCE_CHARS = 1_000
 _MAX_COMPARED = 2_000
@@ -15,15 +15,15 @@ _SENTENCE_END = re.compile(r"(?<=[.!?;。])\s")
 _BRIEFING = re.compile(r"<backbrief-context\b(.*?)(?:</backbrief-context>|\Z)", re.DOTALL)
 
 
-class Told:
+class KnownContext:
     def __init__(self, texts: Iterable[str]) -> None:
         sentences = dict.fromkeys(sentence for text in texts for sentence in sentences_of(text))
         self._sentences = [(sentence, sentence.casefold()) for sentence in sentences]
 
     def says(self, claim: str) -> bool:
-        reading = read_claim(claim)
-        # Reading a sentence costs far more than this search for the starts of words, which most sentences fail.
-        starts = {word.written[:4] for word in reading.words if word.concept in reading.weighty}
+        parsed = parse_claim(claim)
+        # Parsing a sentence costs far more than this search for the starts of words, which most sentences fail.
+        starts = {word.written[:4] for word in parsed.words if word.concept in parsed.key_concepts}
         near = (text for text, folded in self._sentences if 3 * sum(each in folded for each in starts) >= len(starts))
         return any(covers(sentence, claim) for sentence in islice(near, _MAX_COMPARED))
 
@@ -33,7 +33,7 @@ def briefings_in(text: str) -> list[str]:
 
 
 def sentences_of(text: str) -> Iterator[str]:
-    """With each pair of neighbours too, as a claim may join two. A line break may end a sentence or not."""
+    """Yields each sentence, each pair of neighbours, and each line: a claim may restate any of them."""
     for block in _BLOCK.split("\n" + text.replace("\r\n", "\n").replace("\\`", "`").replace("\\_", "_")):
         sentences = _SENTENCE_END.split(" ".join(block.split()))
         lines = block.splitlines() if "\n" in block.strip() else []

@@ -1,6 +1,6 @@
 import pytest
 
-from backbrief.core.summary.words import is_grounded, vocabulary_of
+from backbrief.core.summary.vocabulary import is_grounded, vocabulary_of
 
 
 @pytest.mark.parametrize(

@@ -2,7 +2,7 @@
 
 from backbrief.core.card.evidence import gather
 from backbrief.core.redact import Redactor
-from backbrief.core.summary.checks import Grounds
+from backbrief.core.summary.checks import CheckContext
 from backbrief.schemas.event import Status
 from backbrief.schemas.summary import CLAIM_SECTIONS, Answer
 from tests.support.entries import Transcript
@@ -10,9 +10,9 @@ from tests.support.entries import Transcript
 REDACTOR = Redactor()
 
 
-def grounds_of(session):
+def check_context_of(session):
     shown = {entry.ref: entry.text for entry in session.entries}
-    return Grounds(gather(session.entries), frozenset(shown), "\n".join(shown.values()), REDACTOR, shown)
+    return CheckContext(gather(session.entries), frozenset(shown), "\n".join(shown.values()), REDACTOR, shown)
 
 
 def answer_with(**fields):

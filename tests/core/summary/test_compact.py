@@ -13,14 +13,14 @@ from tests.support.reading import read_sessions
 
 @pytest.fixture
 def brief(tmp_path):
-    def briefing(transcript, max_chars, max_segments=6):
+    def model_input(transcript, max_chars, max_segments=6):
         [session] = read_sessions(transcript.write(tmp_path))
         evidence = gather(session.entries)
         return compact(
             session.entries, evidence, audit(evidence), max_chars=max_chars, max_segments=max_segments, redact=str
         )
 
-    return briefing
+    return model_input
 
 
 def many_turns(count):
@@ -37,9 +37,9 @@ def test_routine_reads_go_first_and_the_evidence_leads(brief):
     for number in range(200):
         transcript.read(f"notes/{number}.md")
 
-    briefing = brief(transcript.shell("pytest | tail", "1 failed in 0.1s").reply("All tests pass."), 3000)
+    model_input = brief(transcript.shell("pytest | tail", "1 failed in 0.1s").reply("All tests pass."), 3000)
 
-    text = briefing.final_input()
+    text = model_input.final_input()
     evidence, session = text.split("<session>")
     assert "agent's claim is contradicted" in evidence
     for essential in (
@@ -52,27 +52,29 @@ def test_routine_reads_go_first_and_the_evidence_leads(brief):
     ):
         assert essential in session
     assert 0 < session.count("notes/") < 200
-    assert f"of {briefing.coverage.steps} steps are left out" in session
-    assert set(briefing.shown) == set(re.findall(r"\[(e\d+)\]", text))
+    assert f"of {model_input.coverage.steps} steps are left out" in session
+    assert set(model_input.shown) == set(re.findall(r"\[(e\d+)\]", text))
 
 
 @pytest.mark.parametrize("max_chars", [500, 1500, 6000, 24000])
 @pytest.mark.parametrize("max_segments", [1, 6])
 def test_no_call_is_given_more_than_its_budget(brief, max_chars, max_segments):
-    briefing = brief(many_turns(60), max_chars, max_segments)
+    model_input = brief(many_turns(60), max_chars, max_segments)
     wordy = Answer.model_validate(answer(done=[{"text": "word " * 90, "refs": ["e1"]}] * 30))
 
-    inputs = [segment.text for segment in briefing.segments] + [briefing.final_input([wordy] * len(briefing.segments))]
+    inputs = [segment.text for segment in model_input.segments] + [
+        model_input.final_input([wordy] * len(model_input.segments))
+    ]
 
     assert max(map(len, inputs)) <= max_chars
-    assert "Request 0" in briefing.text
+    assert "Request 0" in model_input.text
 
 
 def test_segments_are_bounded_keep_the_start_and_the_end_and_state_their_coverage(brief):
-    briefing = brief(many_turns(60), 4000, max_segments=3)
+    model_input = brief(many_turns(60), 4000, max_segments=3)
 
-    assert len(briefing.segments) == 3
-    assert "Request 0" in briefing.segments[0].text
-    assert "Request 59" in briefing.segments[-1].text
-    assert briefing.coverage.segments_left_out > 0
-    assert briefing.coverage.steps_shown < briefing.coverage.steps == 180
+    assert len(model_input.segments) == 3
+    assert "Request 0" in model_input.segments[0].text
+    assert "Request 59" in model_input.segments[-1].text
+    assert model_input.coverage.segments_left_out > 0
+    assert model_input.coverage.steps_shown < model_input.coverage.steps == 180

@@ -18,8 +18,8 @@ def _plain(text: str) -> str:
     return text.lower().replace("\\\\", "/").replace("\\", "/")
 
 
-class Particulars:
-    """Each method gives those of one kind that a text has and the session lacks."""
+class Literals:
+    """Finds the literals in a text that a session lacks."""
 
     def __init__(self, session_text: str) -> None:
         # A call's arguments are JSON, where a line break is spelt with a letter that would join the next word.
@@ -31,7 +31,7 @@ class Particulars:
         self._decimals = [float(each) for each in self._numbers if each.count(".") == 1]
 
     def unknown(self, text: str) -> Iterator[tuple[str, list[str]]]:
-        """Each kind of which there are any: `path`, `ticket`, `hash` or `number`."""
+        """Yields each kind (`path`, `ticket`, `hash` or `number`) with those that the session lacks, if any."""
         finders = (self.unknown_paths, self.unknown_tickets, self.unknown_hashes, self.unknown_numbers)
         for kind, find in zip(("path", "ticket", "hash", "number"), finders, strict=True):
             if names := find(text):

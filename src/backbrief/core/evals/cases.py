@@ -25,7 +25,7 @@ _INVENTED_KEY = "sk_" + "live_" + uuid5(ID_NAMESPACE, "evals/key").hex
 
 
 def load_cases(place: Path = GOLDEN) -> list[Case]:
-    """`place` is one file, or a folder that is searched to any depth."""
+    """Loads the cases in one file, or in a folder to any depth."""
     if not place.exists():
         raise NotFoundError(f"There is no file or folder {place}.")
     cases: dict[str, tuple[Path, Case]] = {}
@@ -84,7 +84,7 @@ def _document(path: Path) -> Any:
 
 
 def _problems(error: ValidationError) -> str:
-    """Never with the value, which may be a secret."""
+    """Describes what is wrong with a case, never quoting a value, which may be a secret."""
     problems = []
     for each in error.errors()[:_MOST_PROBLEMS]:
         field = "".join(f"[{step}]" if isinstance(step, int) else f".{step}" for step in each["loc"]).lstrip(".")
