@@ -10,7 +10,7 @@ from backbrief.core.standup.items import Closure, items_of, still_open
 from backbrief.digest.open_items import close_item, open_items
 from backbrief.digest.standup import digest
 from backbrief.harnesses.resuming import resume_command
-from backbrief.ledger.queries.forgetting import erase
+from backbrief.ledger.queries.forgetting import erase, mark_forgotten
 from tests.conversations import talk
 from tests.support.archive import answer, id_of, parser_fix, rows, summarize
 from tests.support.cli import backbrief
@@ -66,7 +66,7 @@ def test_a_closed_item_outlives_its_summary_and_goes_with_its_session(store, pro
     configure({"summaries": {"promptVersion": "v2"}})
     assert texts() == [DOCS[0]]
     with archive.engine.begin() as connection:
-        erase(connection, id_of(transcript))
+        erase(connection, mark_forgotten(connection, id_of(transcript)))
     assert rows("SELECT * FROM closed_items") == []
 
 

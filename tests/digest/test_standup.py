@@ -11,7 +11,7 @@ from backbrief.core.standup.render import SCREEN_COLUMNS, SCREEN_LINES, with_tex
 from backbrief.core.standup.states import coverage, state_of
 from backbrief.digest.standup import digest, issue_digest
 from backbrief.ledger.filters import Filters
-from backbrief.ledger.queries.forgetting import erase
+from backbrief.ledger.queries.forgetting import erase, mark_forgotten
 from backbrief.schemas.card import Quote
 from backbrief.schemas.standup import Digest, DigestSession
 from backbrief.schemas.summary import Claim
@@ -205,7 +205,7 @@ def test_a_narrative_is_labelled_checked_cached_and_forgotten_with_its_session(s
     assert issue(narrative=True).markdown == digest(open_archive(), narrative=True, tz="UTC").markdown == text
     assert [request.is_correction for request in provider.requests] == [False, True]
     with archive.engine.begin() as connection:
-        erase(connection, id_of(failing))
+        erase(connection, mark_forgotten(connection, id_of(failing)))
     assert rows("SELECT * FROM digest_narratives") == []
 
 

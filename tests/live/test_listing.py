@@ -14,7 +14,7 @@ from backbrief.context import open_archive
 from backbrief.ingest.scan import run_ingest_jobs
 from backbrief.jobs import queries as jobs
 from backbrief.jobs.runner import run_jobs
-from backbrief.ledger.queries import forgetting
+from backbrief.ledger.queries.forgetting import erase, mark_forgotten
 from backbrief.live.lines import line_job
 from backbrief.live.processes import list_live, take_snapshot
 from backbrief.live.transcripts import tend_live
@@ -276,7 +276,7 @@ def test_a_transcript_leaves_the_list_when_it_ends_is_forgotten_or_has_a_watched
     assert len(listed()) == 3
     with archive.engine.begin() as connection:
         jobs.enqueue(connection, JobKind.ENDED, [id_of(ended)])
-        forgetting.erase(connection, id_of(forgotten))
+        erase(connection, mark_forgotten(connection, id_of(forgotten)))
     send("Deploy? [y/N]", host=archive.settings.host, program="claude", folder="/home/dev/c")
     assert [each.source for each in list_live(archive)] == ["run"]
 

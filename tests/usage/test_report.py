@@ -9,7 +9,7 @@ from backbrief.context import open_archive
 from backbrief.core.periods import moment_of, period_edges
 from backbrief.ingest.scan import Ingester, survey
 from backbrief.ledger.queries.copies import settle_copies
-from backbrief.ledger.queries.forgetting import erase
+from backbrief.ledger.queries.forgetting import erase, mark_forgotten
 from backbrief.ledger.queries.usage import roll_up
 from backbrief.schemas.errors import BackbriefError
 from backbrief.schemas.job import JobKind
@@ -104,7 +104,7 @@ def test_a_forks_copied_calls_count_once_and_pass_to_it_when_the_original_is_for
     assert usage(archive).totals.calls == 2
 
     with archive.engine.begin() as connection:
-        erase(connection, id_of(original))
+        erase(connection, mark_forgotten(connection, id_of(original)))
 
     assert usage(archive).totals.calls == 2
 

@@ -11,7 +11,7 @@ from backbrief.core.stamps import transcript_stamp
 from backbrief.harnesses.claude_code.configuration import config_stamp
 from backbrief.ingest.hooks import drain_spool
 from backbrief.ledger.filters import Filters
-from backbrief.ledger.queries.forgetting import erase
+from backbrief.ledger.queries.forgetting import erase, mark_forgotten
 from backbrief.sessions.listing import list_sessions
 from backbrief.settings import load_settings
 from tests.support.archive import id_of, rows
@@ -83,7 +83,7 @@ def test_a_session_keeps_the_stamp_of_its_start_and_an_older_one_gets_none(store
 
     assert stamps(archive, new, older) == [first, "unknown"]
     with archive.engine.begin() as connection:
-        erase(connection, id_of(new))
+        erase(connection, mark_forgotten(connection, id_of(new)))
     assert rows("SELECT * FROM config_stamps") == []
 
 
