@@ -26,12 +26,6 @@ def find_finished(subject: str | None = None) -> str:
     return describe(periodic.run_periodic(archive, JobKind.PLAN, planning.plan_job, is_new=not subject), "tick")
 
 
-@shared_task(name="backbrief.take_hooks")
-def take_hooks() -> str:
-    hooks.drain_spool(open_archive())
-    return "the spool was read"
-
-
 @shared_task(name="backbrief.sweep")
 def sweep() -> str:
     published, parked = periodic.sweep(open_archive())

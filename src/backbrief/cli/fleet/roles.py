@@ -30,7 +30,6 @@ def worker(queues: str, concurrency: int | None) -> None:
     from celery.signals import worker_before_create_process, worker_ready
 
     from backbrief.context import refuse_newer_archive
-    from backbrief.workers.doorbell import AnswerDoorbell
     from backbrief.workers.forking import prepare_to_fork
 
     settings, names = load_settings(), parse_queues(queues)
@@ -39,8 +38,6 @@ def worker(queues: str, concurrency: int | None) -> None:
     worker_ready.connect(announce_ready)
     worker_before_create_process.connect(prepare_to_fork)
     app = _app(settings, runs_tasks=True)
-    if "control" in names:
-        app.steps["worker"].add(AnswerDoorbell)
     pool = ["--pool=prefork", f"--autoscale={slots},0", "--without-mingle", "--without-gossip"]
     identity = [f"--queues={','.join(names)}", f"--hostname={'-'.join(names)}.{os.getpid()}@%h"]
     app.start(["--quiet", "worker", "--loglevel=INFO", f"--heartbeat-interval={_HEARTBEAT_SECONDS}", *pool, *identity])
