@@ -13,6 +13,7 @@ from sqlalchemy import Connection
 
 from backbrief.context import Archive
 from backbrief.conversations import queries as conversations
+from backbrief.conversations.queries import RunMessages
 from backbrief.core.conversations.reading import Place, Reading, next_reading
 from backbrief.core.storable import clean_event
 from backbrief.core.summary.prompt import Prompt, rolling_prompt
@@ -27,7 +28,6 @@ from backbrief.schemas.conversation import DEFAULT_OPTIONS, Options
 from backbrief.schemas.event import Entry, Event
 from backbrief.schemas.job import Lease
 from backbrief.schemas.summary import CUSTOM, Coverage, Source
-from backbrief.store.rows import AnyRow
 from backbrief.summaries import queries as summaries
 from backbrief.summaries import rolling_queries
 from backbrief.summaries.job import waiting_result, written_values
@@ -89,8 +89,8 @@ def _next_step(archive: Archive, session_id: UUID) -> _Step | None:
     return _Step(session, row, DEFAULT_OPTIONS | row.options, last, reading, local_only)
 
 
-def _entries(archive: Archive, run: AnyRow) -> list[Entry]:
-    """From the messages, since the ledger clips a long event."""
+def _entries(archive: Archive, run: RunMessages) -> list[Entry]:
+    """Makes a run's events anew from its messages, since the ledger clips a long event."""
     events = [event for message in run.messages for event in events_of(message)]
     for event in events:
         clean_event(event, archive.redactor.redact)
