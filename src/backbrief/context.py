@@ -40,7 +40,7 @@ def open_archive(settings: Settings | None = None) -> Archive:
 
 
 def refuse_newer_archive(settings: Settings) -> None:
-    """For a process that would otherwise start, and then fail at every turn. A database that is away may come."""
+    """Raises if a later version has migrated the archive. A database that is away may still come, and passes."""
     engine = open_archive(settings).engine
     with suppress(OperationalError):
         engine.connect().close()

@@ -14,7 +14,7 @@ from sqlalchemy import Connection
 from backbrief.context import Archive
 from backbrief.conversations import queries as conversations
 from backbrief.conversations.queries import RunMessages
-from backbrief.core.conversations.reading import Place, Reading, next_reading
+from backbrief.core.conversations.reading import Place, RollingInput, next_reading
 from backbrief.core.storable import clean_event
 from backbrief.core.summary.prompt import Prompt, rolling_prompt
 from backbrief.core.text import counted
@@ -47,7 +47,7 @@ class _Step:
     conversation: ConversationRow
     options: Options
     last: SummaryRow | None
-    reading: Reading
+    reading: RollingInput
     local_only: bool
 
     @property

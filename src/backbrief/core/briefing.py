@@ -19,7 +19,7 @@ _CUT_OFF = ("usage_limit", "api_error", "interrupted", "mid_call")
 
 
 @dataclass(frozen=True)
-class Section:
+class BriefingSection:
     title: str
     noun: str
     lines: Sequence[str]
@@ -32,18 +32,20 @@ class Section:
 
 def sections_of(
     sessions: Sequence[ListedSession], items: OpenItems, facts: Sequence[Record], fact_count: int
-) -> list[Section]:
+) -> list[BriefingSection]:
     """Words all that a briefing could hold. `sessions` come newest first."""
     claims = [f"{each['subject']}: {each['claim']}" for each in facts]
     return [
-        Section("Where work stood", "session", [_standing(each) for each in sessions], 1),
-        Section("What failed", "failure", [line for each in sessions for line in _failures(each)], 2),
-        Section("Open items", "open item", list(map(_open_item, items.items)), 3, items.total - len(items.items)),
-        Section("Approved facts", "fact", claims, 4, fact_count - len(claims)),
+        BriefingSection("Where work stood", "session", [_standing(each) for each in sessions], 1),
+        BriefingSection("What failed", "failure", [line for each in sessions for line in _failures(each)], 2),
+        BriefingSection(
+            "Open items", "open item", list(map(_open_item, items.items)), 3, items.total - len(items.items)
+        ),
+        BriefingSection("Approved facts", "fact", claims, 4, fact_count - len(claims)),
     ]
 
 
-def fit(project: str, sections: Sequence[Section], max_tokens: int) -> Briefing:
+def fit(project: str, sections: Sequence[BriefingSection], max_tokens: int) -> Briefing:
     """A line goes in whole or not at all: half of one could say the opposite."""
     name = one_line(project, 40)
     chosen = [[f"- {defused(one_line(line))}" for line in section.lines] for section in sections]
@@ -53,7 +55,7 @@ def fit(project: str, sections: Sequence[Section], max_tokens: int) -> Briefing:
     return Briefing(project=project, text=text, tokens=tokens_in(text), left_out=_left_out(sections, chosen))
 
 
-def _choose(name: str, sections: Sequence[Section], lines: list[list[str]], max_tokens: int) -> list[list[str]]:
+def _choose(name: str, sections: Sequence[BriefingSection], lines: list[list[str]], max_tokens: int) -> list[list[str]]:
     chosen: list[list[str]] = [[] for _ in sections]
     # With nothing in it, the note on what is left out is at its longest.
     frame = _render(name, sections, chosen)
@@ -71,14 +73,14 @@ def _choose(name: str, sections: Sequence[Section], lines: list[list[str]], max_
     return chosen
 
 
-def _render(name: str, sections: Sequence[Section], chosen: Sequence[Sequence[str]]) -> str:
+def _render(name: str, sections: Sequence[BriefingSection], chosen: Sequence[Sequence[str]]) -> str:
     blocks = ["\n".join([f"## {each.title}", *lines]) for each, lines in zip(sections, chosen, strict=True) if lines]
     if left_out := _left_out(sections, chosen):
         blocks.append(f"Left out: {', '.join(counted(count, noun) for noun, count in left_out.items())}.")
     return as_reference("\n\n".join([f"Project {name}. It may be out of date.", *blocks])) + "\n"
 
 
-def _left_out(sections: Sequence[Section], chosen: Sequence[Sequence[str]]) -> dict[str, int]:
+def _left_out(sections: Sequence[BriefingSection], chosen: Sequence[Sequence[str]]) -> dict[str, int]:
     pairs = zip(sections, chosen, strict=True)
     return +Counter({each.noun: len(each.lines) + each.unread - len(lines) for each, lines in pairs})
 

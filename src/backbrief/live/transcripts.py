@@ -16,7 +16,7 @@ from backbrief.ledger.queries.entries import read_entries
 from backbrief.ledger.rules import rule_for
 from backbrief.live import queries as live
 from backbrief.live.processes import record
-from backbrief.providers import queries as provider_state
+from backbrief.providers import queries as provider_queries
 from backbrief.schemas.job import JobKind
 
 _ENTRIES = 40
@@ -25,7 +25,7 @@ _ENTRIES = 40
 def tend_live(archive: Archive) -> tuple[int, int]:
     """Returns how many sessions are growing, and how many processes have left the list."""
     with archive.engine.begin() as connection:
-        provider_state.fold_old_status_calls(connection)
+        provider_queries.fold_old_status_calls(connection)
         gone = live.drop_gone(connection)
         growing = live.growing_sessions(connection)
     for session_id in growing:

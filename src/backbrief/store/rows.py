@@ -6,11 +6,10 @@ from datetime import timedelta
 from typing import Any, TypeVar
 
 from psycopg import Cursor
-from sqlalchemy import ColumnElement, Connection, Executable, Float, Row, Select, cast, func, text
+from sqlalchemy import ColumnElement, Connection, Executable, Float, Select, cast, func, text
 
 Model = TypeVar("Model")
 Parameters = Mapping[str, Any] | None
-AnyRow = Row[*tuple[Any, ...]]
 AnySelect = Select[*tuple[Any, ...]]
 
 # Longer than any transcript is old, and short enough for Postgres to subtract from today.

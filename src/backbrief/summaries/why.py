@@ -84,7 +84,7 @@ def _from_job(job: _JobState | None) -> tuple[str, str] | None:
     if job.owed:
         return "queued", f"It is on the {ROUTES[job.kind].queue} queue. If it stays there, see `backbrief status`."
     if job.failures:
-        again = "With SUMMARIES=on it is tried again on a later turn; `backbrief retry` does so now."
+        again = "With SUMMARIES=on it is tried again later; `backbrief retry` does so now."
         return "failed", f"No provider answered: {job.note}. {again}"
     return None
 
@@ -115,4 +115,4 @@ def _from_schedule(row: SessionRow, rules: Summaries) -> tuple[str, str]:
         return "active", f"It has not been quiet for quietMinutes ({rules.quiet_minutes:g}) yet. {now}"
     if (hours := age / timedelta(hours=1)) > rules.since_hours:
         return "old", f"It ended {ceil(hours):,} hours ago, beyond sinceHours ({rules.since_hours:g}). {now}"
-    return "due", f"It is due, and beat enqueues it at its next turn if the fleet runs with SUMMARIES=on. {now}"
+    return "due", f"It is due, and is summarized within intervalMinutes if the fleet runs with SUMMARIES=on. {now}"

@@ -39,7 +39,7 @@ class Place:
 
 
 @dataclass(frozen=True)
-class Reading(ModelInput):
+class RollingInput(ModelInput):
     notes: Mapping[tuple[str, ...], list[str]] = field(default_factory=dict)
     """The last summary's lines, under the references that they cite."""
     ends_at: Place = field(default_factory=Place)
@@ -68,7 +68,9 @@ def is_meaningful(event: Event) -> bool:
     return event.kind is not Kind.NOTICE
 
 
-def next_reading(kind: str, last: Mapping[str, Any], start: Place, runs: Iterable[list[Entry]], budget: int) -> Reading:
+def next_reading(
+    kind: str, last: Mapping[str, Any], start: Place, runs: Iterable[list[Entry]], budget: int
+) -> RollingInput:
     """`last` holds the sections of the last summary, of that `kind`. `runs` are those after `start.runs`."""
     notes = _notes(kind, last) if last else {}
     budget = max(budget, LEAST_INPUT_CHARS)
@@ -82,7 +84,7 @@ def next_reading(kind: str, last: Mapping[str, Any], start: Place, runs: Iterabl
             lines[(entry.ref,)] = line
             entries.append(replace(entry, text=excerpt(entry)[0]))
     session_text = SessionText(lines, len(lines))
-    return Reading(gather(entries), [], [], session_text, Coverage(), max(budget, taken + room), notes, end)
+    return RollingInput(gather(entries), [], [], session_text, Coverage(), max(budget, taken + room), notes, end)
 
 
 def _lines(start: Place, runs: Iterable[list[Entry]], room: int) -> Iterator[tuple[Entry | None, str, Place]]:

@@ -105,7 +105,7 @@ class FactText:
 
 
 @dataclass(frozen=True, slots=True)
-class Rejection:
+class RejectedFact:
     """A rejected fact, with a session that gave it and the events that were cited there."""
 
     id: UUID
@@ -171,9 +171,9 @@ def wordings_of(connection: Connection, ids: Collection[UUID]) -> list[FactText]
     return fetch_all(connection, FactText, _WORDINGS, {"ids": list(ids)}) if ids else []
 
 
-def rejected_from(connection: Connection, session_ids: Collection[UUID]) -> list[Rejection]:
+def rejected_from(connection: Connection, session_ids: Collection[UUID]) -> list[RejectedFact]:
     """Returns the rejected facts that these sessions gave."""
-    return fetch_all(connection, Rejection, _rejected_from(), {"sessions": list(session_ids)})
+    return fetch_all(connection, RejectedFact, _rejected_from(), {"sessions": list(session_ids)})
 
 
 @cache
