@@ -77,6 +77,8 @@ class Command(Ran):
     """A whole shell line. It has failed also when it exits 0 and the output shows that a check in it failed."""
 
     exit_code: int | None = None
+    nothing_to: tuple[DeliveryKind, ...] = ()
+    """What a `git status` at its end showed that there was nothing left to do: commit, push, or both."""
 
 
 @dataclass(slots=True, kw_only=True)
@@ -88,6 +90,10 @@ class Check(Ran):
     """`pytest`, `go test`, `npm test`, or the name of a script."""
     targets: tuple[str, ...] = ()
     """The files, test names or filters that it was narrowed to. Empty for the whole suite."""
+    suite: str | None = None
+    """None for the default suite, `all` for every one, or one that the default leaves out, such as `e2e`."""
+    tool: str | None = None
+    """The program that did the checking, where that is known: `vitest` behind `npm test`."""
     folder: str | None = None
     """Where the line had moved to with `cd`, as typed."""
     log: str | None = None
@@ -98,8 +104,14 @@ class Check(Ran):
     failed: int | None = None
     """With errors. For a linter or a type checker, the problems that it reports."""
     skipped: int | None = None
+    failing: tuple[str, ...] = ()
+    """The first failing tests, as the runner names them. For a linter or a type checker, the rules broken."""
     ran_nothing: bool = False
-    """The runner found no tests, which is no pass."""
+    """It found no tests, was mistyped, or was never reached. That says nothing of the code, for or against."""
+    cached: bool = False
+    """Every result was replayed from the runner's cache."""
+    in_hook: bool = False
+    """A commit's or a push's hook ran it."""
 
 
 @dataclass(slots=True, kw_only=True)
@@ -108,6 +120,8 @@ class Delivery(Ran):
     identifier: str | None = None
     """A commit's hash, the branch pushed, or the address of a pull request."""
     subject: str | None = None
+    skips_hooks: bool = False
+    """It was made with `--no-verify`, `HUSKY=0` or the like."""
 
 
 @dataclass(slots=True, kw_only=True)
@@ -119,6 +133,10 @@ class Change(Cited):
     status: Observed = Observed.PASSED
     inferred: bool = False
     """Read from a shell line, so the path is as it was typed and may be relative or a pattern."""
+    by_tool: str | None = None
+    """The formatter or fixer that made it. `status` is unknown if that did not say whether it changed anything."""
+    layout_only: bool = False
+    """A formatter made it, so the code does what it did."""
 
 
 @dataclass(slots=True, kw_only=True)

@@ -7,7 +7,7 @@ from backbrief.core.card.evidence import Subagent
 from backbrief.schemas.event import Action, FileEdit, Notice, Operation, Standing, Status
 from tests.support.entries import Transcript
 
-FINGERPRINT = (2, "6721e25a1b4598c9")
+FINGERPRINT = (3, "7cd2bfeb8dd3649d")
 """The version, and a digest of the cards that it builds from the sessions below."""
 
 RUNS = [

@@ -9,6 +9,7 @@ from backbrief.schemas.event import Status
 from tests.support.entries import Transcript
 
 PASSED, FAILED = "3 passed in 0.1s", "1 failed, 2 passed in 0.1s"
+CLEAN = "On branch main\nnothing to commit, working tree clean"
 
 
 def evidence_of(command, output="", exit_code=0, **fields):
@@ -42,7 +43,7 @@ def evidence_of(command, output="", exit_code=0, **fields):
         ("npm test && echo OK || echo BROKEN", "BROKEN", 0, "failed"),
         ("npm test && echo OK || echo BROKEN", "OK", 0, "passed"),
         ("npm test &", "", 0, "unknown"),
-        ("! npm test", "", 0, "unknown"),
+        ("! npm test", "", 0, "failed"),
         ("git stash; pytest -q; git stash pop; pytest -q", f"{FAILED}\n{PASSED}", 0, "failed passed"),
         ("for f in a b; do pytest $f; done", f"{FAILED}\n{PASSED}", 0, "failed"),
         ("pytest | tail", "bash: pytest: command not found", 0, "failed"),
@@ -57,6 +58,11 @@ def evidence_of(command, output="", exit_code=0, **fields):
         ("mvn package", "Tests run: 2, Failures: 0, Errors: 0, Skipped: 0\nBUILD FAILURE", 1, "failed passed"),
         ("./gradlew build", "> Task :compileJava FAILED\nBUILD FAILED in 1s", 1, "failed unknown"),
         ("./gradlew build | tail", "> There were failing tests.\nBUILD FAILED in 1s", 0, "failed failed"),
+        ("mise run lint && mise run test | tail", "[lint:go] ERROR task failed", 1, "failed unknown"),
+        ("mise run fmt && mise run lint | tail", "[fmt] ERROR task failed", 1, "unknown"),
+        ("npm run lint && npm test | tail", PASSED, 0, "passed passed"),
+        ("go test -json | python tally.py", "Passed: 31, Failed: 1", 0, "failed"),
+        ("npm run release", PASSED, 0, "passed"),
         ("python test_a.py", "Traceback (most recent call last):\n  test_a.py, as expected", 0, "passed"),
     ],
 )
@@ -100,6 +106,12 @@ def test_a_failed_commit_is_told_from_a_failed_add_before_it(output, status):
     [
         ("git commit -m Fix | tail", "nothing to commit, working tree clean", ("commit", "failed", None)),
         ("git commit -qm Fix; git log --oneline -1", "abc1234 Fix", ("commit", "passed", "abc1234")),
+        ("git commit -m Fix | tail -0; git status", CLEAN, ("commit", "passed", None)),
+        ("git commit -m Fix; git status", f"{CLEAN}\n{CLEAN}", ("commit", "failed", None)),
+        ("git commit -qm Fix && git status", "no changes added to commit", ("commit", "passed", None)),
+        ("git push -q | tail; git status -sb", "## main...origin/main", ("push", "passed", None)),
+        ("git push -q | tail; git status -sb", "## main...origin/main [ahead 1]", ("push", "unknown", None)),
+        ("rtk git commit -m Fix", "FAILED: git commit", ("commit", "failed", None)),
         ("git -C api push 2>&1 | tail", "To host:a.git\n   a1b..c3d  main -> main", ("push", "passed", "main")),
         ("git pull; git push | tail", "From host:a\n   a1b..c3d  main -> origin/main", ("push", "unknown", None)),
         ("gh pr create --fill", "https://h.test/a/b/pull/7", ("pull_request", "passed", "https://h.test/a/b/pull/7")),
@@ -132,6 +144,58 @@ def test_looking_is_no_delivery(command):
 )
 def test_shell_writes_are_inferred(command, paths):
     assert [(change.path, change.inferred) for change in evidence_of(command).changes] == [(p, True) for p in paths]
+
+
+HOOK = "$ bun test\n 4 pass\n 0 fail\n$ biome check\nChecked 8 files in 9ms. No fixes applied.\n$ tsc --noEmit\n"
+
+
+@pytest.mark.parametrize(
+    ("ending", "exit_code", "status"),
+    [
+        ("[main 3f9a1c2] Fix", 0, "passed"),
+        ("a.ts(1,1): error TS2304: x\nhusky - pre-commit script failed", 1, "failed"),
+    ],
+)
+def test_the_checks_of_a_commits_hook_are_evidence(ending, exit_code, status):
+    evidence = evidence_of("git add -A && git commit -m Fix", HOOK + ending, exit_code)
+    assert [(check.kind, check.status, check.in_hook) for check in evidence.checks] == [
+        ("tests", "passed", True),
+        ("lint", "passed", True),
+        ("types", status, True),
+    ]
+    assert evidence.deliveries[0].status == status
+
+
+@pytest.mark.parametrize(
+    ("command", "skips"),
+    [
+        ("git commit --no-verify -m Fix", True),
+        ("git commit -anm Fix", True),
+        ("HUSKY=0 git push", True),
+        ("export SKIP=mypy; git commit -m Fix", True),
+        ("git -c core.hooksPath=/dev/null commit -m Fix", True),
+        ("git commit -m --no-verify", False),
+        ("git commit --amend --no-edit", False),
+    ],
+)
+def test_a_delivery_says_whether_it_skipped_its_hooks(command, skips):
+    assert [delivery.skips_hooks for delivery in evidence_of(command).deliveries] == [skips]
+
+
+@pytest.mark.parametrize(
+    ("command", "output", "changes"),
+    [
+        ("gofmt -w cart", "", [("cart", "unknown", True)]),
+        ("gofmt -l .", "", []),
+        ("ruff format", "2 files reformatted, 1 file left unchanged", [(".", "passed", True)]),
+        ("ruff format", "3 files left unchanged", []),
+        ("ruff check --fix src", "Found 1 error (1 fixed, 0 remaining).", [("src", "passed", False)]),
+        ("bun run lint:fix", "Checked 8 files in 9ms. No fixes applied.", []),
+        ("false && make fmt; true", "", []),
+    ],
+)
+def test_a_formatter_or_a_fix_may_be_a_change(command, output, changes):
+    assert [(c.path, c.status, c.layout_only) for c in evidence_of(command, output).changes] == changes
 
 
 def test_a_write_and_a_check_keep_their_order_within_a_line():

@@ -98,6 +98,32 @@ CLOSING_LINES = [
     ("npm run lint", "✖ 1 problem (0 errors, 1 warning)", "lint", "passed", (None, 0, None)),
     ("npm run build", "src/a.ts(3,1): error TS2304: Cannot find name 'x'.", "build", "failed", (None,) * 3),
     ("npm run build", "✓ built in 1.20s", "build", "passed", (None,) * 3),
+    ("biome check", "Checked 8 files in 9ms. No fixes applied.", "lint", "passed", (None,) * 3),
+    ("bun run lint", "Checked 8 files in 9ms. No fixes applied.\nFound 2 errors.", "lint", "failed", (None, 2, None)),
+    ("bun run typecheck", "$ tsc --noEmit", "types", "passed", (None,) * 3),
+    ("bun test", " 0 fail\n 9 expect() calls\nRan 4 tests across 1 file.", "tests", "passed", (None,) * 3),
+    ("mise run lint", "[lint:go] 0 issues.\n[lint:go] Finished in 1.2s", "lint", "passed", (None, 0, None)),
+    ("mise run lint", "[lint:go] 2 issues:\n[lint:go] ERROR task failed", "lint", "failed", (None, 2, None)),
+    ("mise run lint", "[lint:go] 0 issues.\n[lint:sh] ERROR task failed", "lint", "failed", (None, 0, None)),
+    ("turbo test", "@shop/web:test:   Tests  3 passed (3)", "tests", "passed", (3, 0, 0)),
+    ("turbo lint", " Tasks:    2 successful, 3 total", "lint", "failed", (None,) * 3),
+    ("nx test web", "web: > jest\nweb: Tests:  1 failed, 2 passed, 3 total", "tests", "failed", (2, 1, 0)),
+    ("nx lint web", " NX   Successfully ran target lint for project web", "lint", "passed", (None,) * 3),
+    ("just test", "api-1  | ==== 1 failed, 2 passed in 1s ====", "tests", "failed", (2, 1, 0)),
+    ("pytest", "Pytest: 17 passed, 1 failed", "tests", "failed", (17, 1, 0)),
+    ("rtk go test ./...", "✓ Go test: 12 passed in 3 packages", "tests", "passed", (12, 0, 0)),
+    ("rtk cargo test", "✓ cargo test: 15 passed (2 suites, 0.1s)", "tests", "passed", (15, 0, 0)),
+    ("rtk vitest run", "PASS (10) FAIL (2)", "tests", "failed", (10, 2, 0)),
+    ("gotestsum", "DONE 12 tests, 1 skipped, 2 failures in 0.4s", "tests", "failed", (9, 2, 1)),
+    ("jasmine", "7 specs, 0 failures", "tests", "passed", (7, 0, 0)),
+    ("bats test", "4 tests, 1 failure", "tests", "failed", (3, 1, 0)),
+    ("swift test", "✔ Test run with 6 tests passed after 0.1 seconds.", "tests", "passed", (6, 0, 0)),
+    ("sbt test", "[info] Tests: succeeded 4, failed 1, canceled 0, ignored 0", "tests", "failed", (4, 1, 0)),
+    ("bazel test //...", "Executed 2 out of 2 tests: 2 tests pass.", "tests", "passed", (None,) * 3),
+    ("cypress run", "✖  1 of 3 failed (33%)", "tests", "failed", (None,) * 3),
+    ("oxlint", "Found 3 warnings and 0 errors.", "lint", "passed", (None, 0, None)),
+    ("flutter analyze", "2 issues found. (ran in 1.1s)", "lint", "failed", (None, 2, None)),
+    ("phpstan analyse", " [OK] No errors", "types", "passed", (None,) * 3),
     ("cargo build", "    Finished `dev` profile [unoptimized] target(s) in 0.5s", "build", "passed", (None,) * 3),
 ]
 
@@ -146,6 +172,16 @@ def test_a_run_that_found_no_tests_is_no_pass(command, output):
         ("cargo +nightly test", "cargo test"),
         ("make -C api -j 4 test", "make test"),
         ("bash scripts/run_tests.sh", "run_tests.sh"),
+        ("rtk proxy pytest -q", "pytest"),
+        ("rtk test npm test", "npm test"),
+        ("rtk lint", "eslint"),
+        ('CMD.EXE /C "cd /d api & pytest -q"', "pytest"),
+        (r".\.venv\Scripts\python.exe -m pytest", "pytest"),
+        (r'& "C:\Program Files\nodejs\npm.cmd" test', "npm test"),
+        (r"$env:CI='1'; .\gradlew.bat test", "gradle"),
+        ("powershell -NoProfile -command py -3 -m pytest", "pytest"),
+        ("npx turbo run lint", "turbo lint"),
+        ("pnpm nx run-many -t test", "nx test"),
     ],
 )
 def test_a_runner_is_found_behind_its_wrappers(command, runner):
@@ -187,6 +223,12 @@ def test_naming_a_runner_is_not_running_it(command):
         ("cargo test -p cart", ("-p cart",)),
         ("npm test -- cart.test.ts", ("cart.test.ts",)),
         ("npm run test:unit", ("unit",)),
+        ("npm run test:coverage", ()),
+        ("pnpm --filter web test", ("--filter web",)),
+        ("yarn workspace web test", ("web",)),
+        ("npx nx test cart", ("cart",)),
+        ("mise run test -- -run TestAdd", ("-run TestAdd",)),
+        ("pytest tests\\test_cart.py", ("tests/test_cart.py",)),
         ("mvn test -Dtest=CartTest", ("-Dtest=CartTest",)),
         ("python test_cart.py", ("test_cart.py",)),
         ("./run_tests.sh", ()),
@@ -194,3 +236,54 @@ def test_naming_a_runner_is_not_running_it(command):
 )
 def test_a_run_says_what_it_was_narrowed_to(command, targets):
     assert [check.targets for check in checks(command)] == [targets]
+
+
+def test_verbose_go_tests_are_counted_only_when_all_are_in_sight():
+    output = "--- PASS: TestA (0s)\n    --- PASS: TestA/x (0s)\n--- SKIP: TestB (0s)\nPASS\nok  \tshop\t0.1s"
+    assert [(c.passed, c.skipped) for c in checks("go test -v", output)] == [(1, 1)]
+    assert [(c.status, c.passed) for c in checks("go test -v | tail -5", output)] == [("passed", None)]
+
+
+@pytest.mark.parametrize(
+    ("command", "output"),
+    [
+        ("go test ./crat", "stat /srv/crat: directory not found\nFAIL\t./crat [setup failed]\nFAIL"),
+        ("pytest tests/test_crat.py", "ERROR: file or directory not found: tests/test_crat.py\nno tests ran in 0.0s"),
+        ("pytest --fast", "pytest: error: unrecognized arguments: --fast"),
+        ("bun run lint", 'error: Script not found "lint"'),
+        ("make test", "make: *** No rule to make target 'test'.  Stop."),
+        ("mise run lint:all", "mise ERROR no task lint:all found"),
+        ("rtk bun run test", "error: unrecognized subcommand 'bun'"),
+        ("pytest", "'pytest' is not recognized as an internal or external command"),
+        ("cd crat && pytest", "(eval):cd:1: no such file or directory: crat"),
+    ],
+)
+def test_a_mistyped_run_says_nothing_of_the_code(command, output):
+    assert [check.ran_nothing for check in checks(command, output, 1)] == [True]
+
+
+@pytest.mark.parametrize(
+    ("command", "output", "names"),
+    [
+        ("pytest", "FAILED t/test_a.py::test_b - assert 0\n1 failed in 1s", ("t/test_a.py::test_b",)),
+        ("make test", "--- FAIL: TestA (0s)\n    --- FAIL: TestA/x (0s)\nFAIL\tshop\t0.1s", ("TestA",)),
+        ("bun test", "(fail) cart > adds [0.2ms]\n 1 pass\n 1 fail", ("cart > adds",)),
+        ("mise run lint", "[lint:go] 1 issues:\n[lint:go] * errcheck: 1", ("errcheck",)),
+        ("tsc", "a.ts(3,1): error TS2304: Cannot find name 'x'.", ("TS2304",)),
+    ],
+)
+def test_a_failure_names_its_tests_or_rules(command, output, names):
+    assert [(check.failing, check.ran_nothing) for check in checks(command, output, 1)] == [(names, False)]
+
+
+@pytest.mark.parametrize(
+    ("command", "output", "cached"),
+    [
+        ("go test ./...", "ok  \ta\t(cached)\n?   \tb\t[no test files]", True),
+        ("go test ./...", "ok  \ta\t(cached)\nok  \tb\t0.1s", False),
+        ("go test ./... | tail -1", "ok  \tb\t(cached)", False),
+        ("pnpm test", " Tasks:    2 successful, 2 total\n  Time:    41ms >>> FULL TURBO", True),
+    ],
+)
+def test_a_result_is_cached_when_all_of_it_was_replayed(command, output, cached):
+    assert [(check.status, check.cached) for check in checks(command, output)] == [("passed", cached)]

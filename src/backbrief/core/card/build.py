@@ -18,7 +18,7 @@ from backbrief.schemas.card import About, AuditedClaim, Card, Gap, Quote, Sessio
 from backbrief.schemas.event import Entry, Operation
 from backbrief.schemas.evidence import Change, Evidence, Observed, Said
 
-CARD_VERSION = 2
+CARD_VERSION = 3
 """Raise it when a card would differ for the same events. Cards and their memos are then built again."""
 
 Item = TypeVar("Item")

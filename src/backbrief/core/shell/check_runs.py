@@ -2,27 +2,44 @@
 
 import re
 from collections import defaultdict
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 
+from backbrief.core.shell.control_flow import Fate
+from backbrief.core.shell.deliveries import git_words
 from backbrief.core.shell.exits import CommandResult, LineEnd
 from backbrief.core.shell.formats import FORMATS
-from backbrief.core.shell.runner_reports import RunnerReport, merge, read_reports
-from backbrief.core.shell.runners import Runner, find_runners
+from backbrief.core.shell.runner_reports import RunnerReport, merge, read_reports, with_go_counts
+from backbrief.core.shell.runners import Runner, find_runners, task_names
 from backbrief.core.shell.syntax import SimpleCommand
-from backbrief.core.shell.wrappers import Invocation
+from backbrief.core.shell.wrappers import Invocation, read_shell_line
 from backbrief.schemas.event import Status
 from backbrief.schemas.evidence import CheckKind, Observed
 
 CLOSING_LINES = "its closing lines"
 
-_MISSING = re.compile(
+_NOT_FOUND = re.compile(
     r"(?:^|[ /])([\w.-]{1,40}): (?:command )?not found|command not found: (\S+)|No module named ([\w.]+)$"
-    r"|Failed to spawn: `(\S+)`|Missing script: \"?([\w:-]+)",
+    r"|(?:Failed to spawn:|Missing script:|Script not found|no task(?= \S+ found)|No rule to make target"
+    r"|unrecognized subcommand|not contain recipe) [`'\"]?([\w:.-]+)"
+    r"|(?:Command |Task |^|The term )['\"]([\w:.-]+)['\"] (?:not found|does not exist|is not recognized)",
     re.MULTILINE,
 )
+_MISTYPED = re.compile(
+    r"^(?:\S+: )?(?:(?i:error):? )?(?:file or directory not found|not found: |unrecognized (?:arguments|option)"
+    r"|[Uu]nknown (?:flag|option|shorthand)|unexpected argument|flag provided but not defined|no Go files in"
+    r"|directory prefix|mise ERROR no tasks|No files matching|The following filters did not match|No test files found"
+    r"|No tests found|cannot find main module|go\.mod file not found|could not find `Cargo\.toml`|No targets specified"
+    r"|(?:stat|pattern) \S+: (?:directory|lstat)|npm (?:ERR!|error) code ENOENT)",
+    re.MULTILINE,
+)
+_ECHOED_COMMAND = re.compile(r"^[$>] (.+)", re.MULTILINE)
 _NO_OUTPUT = re.compile(r"(?:\(?(?:\w+ completed with )?no (?:output|content)\)?)?", re.IGNORECASE)
-_KEEP_EVERY_LINE = frozenset({"head", "tail", "cat", "tee"})
+_CLIPPED = re.compile(r"characters clipped …\]|truncated")
+_KEEP_EVERY_LINE = frozenset({"head", "tail", "cat", "tee", "Select-Object", "Out-String"})
+_SHOW_OTHER_RUNS = frozenset({"cat", "gh", "less", "curl", "glab"})
+_HOUSEKEEPING = frozenset({"install", "i", "ci", "add", "clean", "view", "info", "tasks"})
+_MOST_ECHOES = 20
 
 
 @dataclass(slots=True)
@@ -33,23 +50,25 @@ class CheckRun:
     shown: CommandResult | None = None
     """What the output says of it."""
     is_stage: bool = False
-    """Known only by its closing line, among the output of a launcher that was run for something else."""
+    """Known only from the output of a task or a hook that was run for something else."""
     launcher_failed: bool = False
 
 
-def find_runs(calls: Sequence[Invocation], end: LineEnd) -> list[CheckRun]:
+def find_runs(calls: Sequence[Invocation], end: LineEnd, fates: Mapping[SimpleCommand, Fate]) -> list[CheckRun]:
+    """`fates` is what the line's exit alone says of each command."""
     runs = [CheckRun(call, runner) for call in calls for runner in find_runners(call)]
-    if not runs or end.status is Status.REFUSED:
+    if end.status is Status.REFUSED:
         return runs
-    heard = _hand_out_reports(runs, end.output)
-    missing = {name for names in _MISSING.findall(end.output) for name in names if name}
-    for run in runs:
-        if run.report is None and not missing.isdisjoint({run.call.program, *run.runner.name.split()[-1:]}):
+    reachable = [run for run in runs if fates[run.call.command] is not Fate.SKIPPED]
+    heard = _hand_out_reports(reachable, calls, end.output)
+    for run in reachable:
+        fate = fates[run.call.command]
+        if fate is not Fate.PASSED and _never_started(run, reachable, end.output):
             run.report = RunnerReport(run.runner.name, ok=False, closing=False, ran_nothing=True)
-            run.shown = CommandResult(Observed.FAILED, "the runner was not found")
+            run.shown = CommandResult(Observed.FAILED, "it could not start as it was typed")
         else:
-            run.shown = _shown(run, end)
-    runs += _stages(runs, end, heard)
+            run.shown = _shown(run, end, fate)
+    runs += _stages(calls, reachable, end, heard, fates)
     for run in runs:
         is_explained = any(other.call is run.call and other.report and not other.report.ok for other in runs)
         if run.launcher_failed and not is_explained:
@@ -57,15 +76,37 @@ def find_runs(calls: Sequence[Invocation], end: LineEnd) -> list[CheckRun]:
     return runs
 
 
-def _hand_out_reports(runs: list[CheckRun], output: str) -> set[str]:
-    """Returns the formats that some run was expected to print."""
+def _never_started(run: CheckRun, runs: list[CheckRun], output: str) -> bool:
+    """Whether the runner, the task, a path or an option was not found."""
+    report = run.report
+    if report and FORMATS[report.format].kind and (report.failed or report.passed or "--- FAIL" in output):
+        return False
+    if report and report.ok and not report.ran_nothing:
+        return False
+    missing = {name for names in _NOT_FOUND.findall(output) for name in names if name}
+    if not missing.isdisjoint({run.call.program, run.runner.task, *run.runner.name.split()[-1:]}):
+        return True
+    is_only_suspect = all(other.call is run.call or (other.report and other.report.ok) for other in runs)
+    return is_only_suspect and not (report and report.ok) and bool(_MISTYPED.search(output))
+
+
+def _hand_out_reports(runs: list[CheckRun], calls: Sequence[Invocation], output: str) -> set[str]:
+    """Gives each run its report, and returns the formats that some run was expected to print."""
     listeners: dict[str, list[CheckRun]] = defaultdict(list)
     for run in runs:
-        for name in _formats(run.runner):
+        for name in _formats(run):
             listeners[name].append(run)
+    tasks = {task for call in calls for task in task_names(call)} if runs else set()
     given: dict[int, list[RunnerReport]] = defaultdict(list)
     for name, candidates in listeners.items():
-        for run, reports in _share(name, candidates, output):
+        unnamed = []
+        for report in read_reports(name, output):
+            # `lint:go` failed for `lint`, and `fmt` for no check at all.
+            task = next((each for each in (report.task, (report.task or "").partition(":")[0]) if each in tasks), None)
+            unnamed += [report] if task is None else []
+            for run in (run for run in candidates if task and run.runner.task == task):
+                given[id(run)].append(report)
+        for run, reports in _share(name, candidates, unnamed):
             given[id(run)] += reports
     for run in runs:
         run.report = _combined(run.runner, given[id(run)])
@@ -73,34 +114,37 @@ def _hand_out_reports(runs: list[CheckRun], output: str) -> set[str]:
     return set(listeners)
 
 
-def _formats(runner: Runner) -> list[str]:
+def _formats(run: CheckRun) -> list[str]:
+    runner = run.runner
+    is_tallied = runner.kind is CheckKind.TESTS and any(words[0].startswith("python") for words in run.call.filters)
+    own = [*runner.formats, *(["script"] if is_tallied and not runner.ad_hoc else [])]
     if not runner.launches:
-        return list(runner.formats)
+        return own
     stages = {CheckKind.BUILD: ("tsc", "compiler", "rustc"), CheckKind.TESTS: ("rustc",)}.get(runner.kind, ())
-    return [*(name for name, known in FORMATS.items() if known.kind is runner.kind), *stages, *runner.formats]
+    return [*(name for name, known in FORMATS.items() if known.kind is runner.kind), *stages, *own]
 
 
-def _share(name: str, runs: list[CheckRun], output: str) -> list[tuple[CheckRun, list[RunnerReport]]]:
-    """Which run printed which of a format's closing lines. Where that cannot be told, none gets any."""
-    if not (reports := read_reports(name, output)):
+def _share(name: str, runs: list[CheckRun], reports: list[RunnerReport]) -> list[tuple[CheckRun, list[RunnerReport]]]:
+    """Tells which run printed which of a format's closing lines. Where that cannot be told, none gets any."""
+    if not reports:
         return []
-    steps = list(dict.fromkeys(run.call.step for run in runs))
-    adds_up = FORMATS[name].adds_up
-    if len(steps) == 1:
-        if len(runs) > 1 and runs[0].runner.launches and FORMATS[name].kind is None:
+    calls, known = list(dict.fromkeys(run.call for run in runs)), FORMATS[name]
+    if len(calls) == 1:
+        if len(runs) > 1 and runs[0].runner.launches and known.kind is None:
             return []  # `make lint test`: make's own error does not say which
-        repeats = adds_up or steps[0].in_block or runs[0].runner.launches
+        repeats = known.adds_up or calls[0].in_block or runs[0].runner.launches
         return [(run, reports if repeats else reports[-1:]) for run in runs]
-    in_one_chain = not adds_up and FORMATS[name].kind is not None and all(step.decides for step in steps)
-    if reports[0].closing and (len(reports) == len(steps) or (in_one_chain and len(reports) < len(steps))):
-        by_step = dict(zip(steps, reports, strict=False))
-        return [(run, [by_step[run.call.step]]) for run in runs if run.call.step in by_step]
+    # In `a && b && c`, the first few ran and the last of those failed.
+    stopped = not known.adds_up and known.kind and not reports[-1].ok and not any(call.filters for call in calls)
+    if reports[0].closing and (len(reports) == len(calls) or (stopped and len(reports) < len(calls))):
+        by_call = dict(zip(calls, reports, strict=False))
+        return [(run, [by_call[run.call]]) for run in runs if run.call in by_call]
     direct = [run for run in runs if not run.runner.launches]
-    return _share(name, direct, output) if 0 < len(direct) < len(runs) else []
+    return _share(name, direct, reports) if 0 < len(direct) < len(runs) else []
 
 
 def _combined(runner: Runner, reports: list[RunnerReport]) -> RunnerReport | None:
-    """The runner's own closing lines, or else whatever its launcher said."""
+    """Returns the runner's own closing lines, or else whatever its launcher said."""
     own = [report for report in reports if FORMATS[report.format].kind is runner.kind]
     others = [report for report in reports if FORMATS[report.format].kind is not runner.kind]
     if not (closing := [report for report in own if report.closing]):
@@ -110,59 +154,90 @@ def _combined(runner: Runner, reports: list[RunnerReport]) -> RunnerReport | Non
     return merge(closing)
 
 
-def _shown(run: CheckRun, end: LineEnd) -> CommandResult | None:
-    report, step = run.report, run.call.step
+def _shown(run: CheckRun, end: LineEnd, fate: Fate) -> CommandResult | None:
+    report, call = run.report, run.call
     if report is None:
-        is_clean = run.runner.silent and end.status is Status.PASSED and _printed_nothing(run.call, end.output)
+        is_clean = end.failed is False and fate is Fate.RAN and _printed_nothing(run, end.output)
         return CommandResult(Observed.PASSED, "it printed nothing, as it does when all is well") if is_clean else None
+    if all(words[0] in ("cat", "tee", "grep") for words in call.filters) and not _CLIPPED.search(end.output):
+        run.report = with_go_counts(report, end.output)
     if not report.ok:
         # A passing test may well print a traceback, and so may another command of the line.
-        is_anothers = run.runner.ad_hoc and not step.piped_to and run.runner.name not in end.output
-        if not report.closing and (is_anothers or (step.decides and end.status is Status.PASSED)):
+        is_anothers = run.runner.ad_hoc and not call.filters and run.runner.name not in end.output
+        if not report.closing and (is_anothers or fate is Fate.PASSED):
             run.report = None
             return None
         return CommandResult(Observed.FAILED, CLOSING_LINES if report.closing else "failures in its output")
-    if report.ran_nothing and step.piped_to and "Doc-tests" in end.output:
+    if report.ran_nothing and call.filters and "Doc-tests" in end.output:
         run.report = RunnerReport(report.format, ok=True)  # cargo gets this far only if the tests before passed
+    elif report.ran_nothing and report.format == "go" and _fills_its_filter(call, "tail", end.output):
+        run.report = None  # the packages that had tests scrolled past
+        return CommandResult(Observed.PASSED, "go ends on FAIL if any package failed")
     elif report.ran_nothing:
         return CommandResult(Observed.UNKNOWN, "no tests ran")
-    if FORMATS[report.format].adds_up and _was_cut_short(step, end.output):
+    if FORMATS[report.format].adds_up and _fills_its_filter(call, "head", end.output):
         return None
     return CommandResult(Observed.PASSED, CLOSING_LINES)
 
 
-def _filters(step: SimpleCommand) -> list[list[str]]:
-    found = []
-    while step.piped_to is not None:
-        step = step.piped_to
-        found.append(step.words or [""])
-    return found
-
-
-def _printed_nothing(call: Invocation, output: str) -> bool:
-    step = call.step
-    if step.decides or (step.joiner != ";" and not (step.needs and step.needs.is_cd)):
+def _printed_nothing(run: CheckRun, output: str) -> bool:
+    """Whether a tool that is silent when all is well, perhaps behind a task that echoes it, was silent."""
+    call = run.call
+    echoed = _echoed_runners(output) if run.runner.launches else [run.runner]
+    if not echoed or not all(runner.silent for runner in echoed):
         return False
-    if step.writes or step.background or step.in_block or "timeout" in step.words:
+    if call.command.writes or call.background or call.in_block or "timeout" in call.command.words:
         return False
-    return all(words[0] in _KEEP_EVERY_LINE for words in _filters(step)) and bool(_NO_OUTPUT.fullmatch(output.strip()))
+    is_empty = _NO_OUTPUT.fullmatch(_ECHOED_COMMAND.sub("", output).strip())
+    return bool(is_empty) and all(words[0] in _KEEP_EVERY_LINE and "-0" not in words for words in call.filters)
 
 
-def _was_cut_short(step: SimpleCommand, output: str) -> bool:
-    limits = [re.search(r"\d{1,9}|$", " ".join(words)) for words in _filters(step) if words[0] == "head"]
+def _echoed_runners(output: str) -> list[Runner]:
+    """Reads the `$ tsc --noEmit` that a package manager prints before it runs a script."""
+    lines = _ECHOED_COMMAND.findall(output)[:_MOST_ECHOES]
+    calls = (call for line in lines for call in read_shell_line(line).invocations)
+    return [runner for call in calls for runner in find_runners(call) if not runner.launches]
+
+
+def _fills_its_filter(call: Invocation, program: str, output: str) -> bool:
+    """Whether there are as many lines as a `head` or a `tail` lets through, so that some may be missing."""
+    limits = [re.search(r"\d{1,9}|$", " ".join(words)) for words in call.filters if words[0] == program]
     return any(limit and output.count("\n") + 1 >= int(limit[0] or 10) for limit in limits)
 
 
-def _stages(runs: list[CheckRun], end: LineEnd, heard: set[str]) -> list[CheckRun]:
-    """`make test` may run the linter first, and `npm run check` the tests."""
-    launcher = next((run for run in runs if run.runner.launches and not run.runner.ad_hoc), None)
-    if launcher is None:
+def _stages(
+    calls: Sequence[Invocation],
+    runs: list[CheckRun],
+    end: LineEnd,
+    heard: set[str],
+    fates: Mapping[SimpleCommand, Fate],
+) -> list[CheckRun]:
+    """`make test` may run the linter first, `npm run release` the tests, and a commit's hook all of them."""
+    if (host := _host(calls, runs)) is None:
         return []
+    echoed = {runner.formats[0]: runner for runner in _echoed_runners(end.output)}
     stages = []
     for name, known in FORMATS.items():
-        report = merge(read_reports(name, end.output)) if known.kind and name not in heard else None
-        if known.kind and report and (report.closing or name == "tsc"):  # in a pipe, tsc prints no closing line
-            stage = CheckRun(launcher.call, Runner(known.kind, name), report, is_stage=True)
-            stage.shown = _shown(stage, end)
+        if known.kind is None or name in heard:
+            continue
+        runner, report = echoed.get(name), merge(read_reports(name, end.output))
+        if (runner and runner.silent) or (report and (report.closing or runner or name == "tsc")):
+            stage = CheckRun(host, runner or Runner(known.kind, name, (name,)), report, is_stage=True)
+            stage.shown = _shown(stage, end, fates[host.command]) if report else None
             stages.append(stage)
     return stages
+
+
+def _host(calls: Sequence[Invocation], runs: list[CheckRun]) -> Invocation | None:
+    """Returns the command that any closing lines which no runner accounts for must have come from."""
+    if launcher := next((run for run in runs if run.runner.launches and not run.runner.ad_hoc), None):
+        return launcher.call
+    if any(call.program in _SHOW_OTHER_RUNS and not call.command.writes and call.args for call in calls):
+        return None
+    checking = {run.call for run in runs}
+    for call in (call for call in calls if call not in checking):
+        tasks = set(task_names(call)) - _HOUSEKEEPING
+        is_task = call.program.endswith(".sh") or (tasks and call.program not in ("python", "node"))
+        if is_task or git_words(call)[:1] in (["commit"], ["push"]):
+            return call
+    return None

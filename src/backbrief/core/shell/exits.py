@@ -1,24 +1,26 @@
-"""Works out how each command of a line ended, from the line's one exit and from what the others printed."""
+"""Works out how each command of a line ended, from the line's one exit and from what its commands printed."""
 
 import re
-from collections.abc import Mapping, Sequence
+from collections import defaultdict
+from collections.abc import Mapping
 from dataclasses import dataclass
 
+from backbrief.core.shell.control_flow import Constraints, Fate, possible_fates
 from backbrief.core.shell.syntax import SimpleCommand
-from backbrief.core.shell.wrappers import Invocation
+from backbrief.core.shell.wrappers import CHANGE_FOLDER, Invocation, ShellLine
 from backbrief.schemas.event import Status
 from backbrief.schemas.evidence import Observed
 
-# When a chain fails, these are not taken for the cause unless they complain.
-_SELDOM_FAIL = frozenset(
-    {"", "cd", "pushd", "popd", "echo", "printf", "export", "unset", "set", "source", ".", "true", "mkdir", "sleep"}
-    | {"pwd", "date", "chmod", "tail", "head", "tee", "cat", "touch", "rm", "cp", "mv", "sed", "wc", "sort", "nvm"}
+# These are taken to have passed unless they complain, or nothing else can explain the line's exit.
+_SELDOM_FAIL = CHANGE_FOLDER | frozenset(
+    {"", "popd", "echo", "printf", "unset", "source", ".", "mkdir", "sleep", "pwd", "date", "chmod", "tail", "head"}
+    | {"tee", "cat", "touch", "rm", "cp", "mv", "sed", "wc", "sort", "nvm"}
 )
 _GIT_SELDOM_FAILS = frozenset({"add", "status", "log", "show", "rev-parse"})
-_EXIT_VARIABLE = re.compile(r"\$\?|\$\{\?\}|\$\{PIPESTATUS\[0\]\}")
-_COMPLAINT = re.compile(r"^(?:\S{1,40}: ?(?:line \d+: |\d+: )?)?(\w{1,20}|\.):(?:\d+:)? ", re.MULTILINE)
+_EXIT_VARIABLE = re.compile(r"\$\?|\$\{\?\}|\$\{PIPESTATUS\[0\]\}|\$LASTEXITCODE")
 _ADD_FAILED = re.compile(r"^fatal: (?:pathspec|not a git|Unable to create)|^The following paths are ignored", re.M)
 _MOST_ECHOES = 20
+_FATES = {Observed.PASSED: Fate.PASSED, Observed.FAILED: Fate.FAILED}
 
 
 @dataclass(slots=True, frozen=True)
@@ -42,6 +44,13 @@ class LineEnd:
         return self.status in (Status.PASSED, Status.FAILED, Status.UNKNOWN)
 
     @property
+    def failed(self) -> bool | None:
+        """Whether the line exited with an error. None if that is not known."""
+        if self.status is Status.FAILED or self.exit_code:
+            return True
+        return False if self.status is Status.PASSED else None
+
+    @property
     def outcome(self) -> CommandResult:
         code = None if self.exit_code is None else f"exit {self.exit_code}"
         match self.status:
@@ -61,117 +70,98 @@ class LineEnd:
         return CommandResult(Observed.UNKNOWN, "no result was recorded")
 
 
+def fates_of(line: ShellLine, end: LineEnd, shown: Mapping[SimpleCommand, CommandResult]) -> dict[SimpleCommand, Fate]:
+    """Returns what may have become of each command. `shown` holds what some said of themselves in the output."""
+    echoed, after_failure = _read_echoes(line, end.output)
+    ran = {command: Fate.RAN for command, result in shown.items() if result.started}
+    said = {command: _FATES.get(shown[command].status, Fate.RAN) for command in ran}
+    guessed = _guesses(line, end.output)
+    # The exit outranks a closing line, which outranks a guess: a suite can pass and then miss its coverage.
+    for fates in (guessed | said, said, guessed | ran, ran):
+        if possible := possible_fates(line.tree, Constraints(end.failed, fates | echoed, after_failure)):
+            return possible
+    return {invocation.command: Fate.ANY for invocation in line.invocations}
+
+
 def settle(
-    calls: Sequence[Invocation], end: LineEnd, shown: Mapping[SimpleCommand, CommandResult]
+    line: ShellLine, end: LineEnd, shown: Mapping[SimpleCommand, CommandResult]
 ) -> dict[SimpleCommand, CommandResult]:
-    """`shown` holds what commands said of themselves in the output."""
+    """Gives each command its result, and says what that rests on."""
     if not end.is_over:
-        failures = {step: outcome for step, outcome in shown.items() if outcome.status is Observed.FAILED}
-        return {call.step: failures.get(call.step, end.outcome) for call in calls}
-    known = dict(shown)
-    for step, echoed in _echoed_exits(calls, end.output).items():
-        if step not in known or known[step].status is Observed.PASSED:
-            known[step] = echoed
-    _pass_those_needed(known)
-    if end.status is Status.FAILED:
-        _blame(calls, end, known)
-    outcomes: dict[SimpleCommand, CommandResult] = {}
-    for call in calls:
-        outcomes[call.step] = known.get(call.step) or _by_position(call.step, end, outcomes)
-    return outcomes
+        failures = {command: result for command, result in shown.items() if result.status is Observed.FAILED}
+        return {each.command: failures.get(each.command, end.outcome) for each in line.invocations}
+    fates = fates_of(line, end, shown)
+    return {each.command: _result(each, fates[each.command], shown.get(each.command), end) for each in line.invocations}
 
 
-def _by_position(step: SimpleCommand, end: LineEnd, earlier: Mapping[SimpleCommand, CommandResult]) -> CommandResult:
-    if step.decides and end.status is Status.PASSED and not end.exit_code:
-        return end.outcome
-    before = earlier.get(step.needs) if step.needs else None
-    if before and (before.status is Observed.FAILED or not before.started):
-        return CommandResult(Observed.UNKNOWN, "never ran: the command before it failed", started=False)
-    if step.background:
+def _result(invocation: Invocation, fate: Fate, shown: CommandResult | None, end: LineEnd) -> CommandResult:
+    if shown and fate is Fate.FAILED and shown.status is Observed.PASSED:
+        basis = end.outcome.basis if end.failed else "the exit that was echoed"
+        return CommandResult(Observed.FAILED, f"{basis}, though its output shows no failure")
+    if shown:
+        return CommandResult(Observed.FAILED, shown.basis) if fate is Fate.FAILED else shown
+    if fate is Fate.PASSED:
+        return end.outcome if end.failed is False else CommandResult(Observed.PASSED, "the command after it ran")
+    if fate is Fate.FAILED:
+        is_the_lines = end.status is Status.FAILED
+        return end.outcome if is_the_lines else CommandResult(Observed.FAILED, "what the line did next")
+    if fate is Fate.SKIPPED:
+        return CommandResult(Observed.UNKNOWN, "never ran: the line did not reach it", started=False)
+    if invocation.background:
         return CommandResult(Observed.UNKNOWN, "left running in the background")
-    if end.status is Status.UNKNOWN:
-        return end.outcome
-    if step.decides:
-        return CommandResult(
-            Observed.UNKNOWN, f"the line ended with {end.outcome.basis}, which may be another command's"
-        )
-    return CommandResult(Observed.UNKNOWN, f"{'a pipe' if step.piped_to else 'the rest of the line'} hid its exit")
+    if invocation.filters:
+        return CommandResult(Observed.UNKNOWN, "a pipe hid its exit")
+    if end.failed:
+        return CommandResult(Observed.UNKNOWN, f"the line ended with {end.outcome.basis}, which may be another's")
+    return end.outcome if end.failed is None else CommandResult(Observed.UNKNOWN, "the rest of the line hid its exit")
 
 
-def _pass_those_needed(known: dict[SimpleCommand, CommandResult]) -> None:
-    for step in list(known):
-        needed = step.needs
-        while needed is not None and needed not in known:
-            if needed.joiner == "||":
-                break
-            known[needed] = CommandResult(Observed.PASSED, "the command after its && ran")
-            needed = needed.needs
+def _guesses(line: ShellLine, output: str) -> dict[SimpleCommand, Fate]:
+    """Takes the likes of `cd` and `git add` to have passed unless they complain, and to have failed if they do."""
+    by_program: dict[str, list[SimpleCommand]] = defaultdict(list)
+    for each in line.invocations:
+        is_git = each.program == "git" and not _GIT_SELDOM_FAILS.isdisjoint(each.args[:1])
+        if (is_git or each.program.lower() in _SELDOM_FAIL) and not each.command.substitutions:
+            by_program[each.program].append(each.command)
+    guesses: dict[SimpleCommand, Fate] = {}
+    for program, commands in by_program.items():
+        complaint = _ADD_FAILED if program == "git" else rf"(?m)(?:^|: ?){re.escape(program)}:\S* "
+        if not (program and re.search(complaint, output)):
+            guesses |= dict.fromkeys(commands, Fate.PASSED | Fate.SKIPPED)
+        elif len(commands) == 1 and program != "git":
+            guesses[commands[0]] = Fate.FAILED
+    return guesses
 
 
-def _blame(calls: Sequence[Invocation], end: LineEnd, known: dict[SimpleCommand, CommandResult]) -> None:
-    """Lays a failed line's exit on one command, where only one can have caused it."""
-    deciding = [call for call in calls if call.step.decides]
-    if any(known[call.step].status is Observed.FAILED for call in deciding if call.step in known):
-        return
-    complainers = set(_COMPLAINT.findall(end.output))
-    if _ADD_FAILED.search(end.output):
-        complainers.add("git")
-    open_calls = [call for call in deciding if call.step not in known]
-    suspects = [call for call in open_calls if call.program in complainers and _seldom_fails(call)][:1]
-    suspects = suspects or [call for call in open_calls if not _seldom_fails(call)]
-    if len(suspects) == 1:
-        known[suspects[0].step] = end.outcome
-        _pass_those_needed(known)
-    elif not suspects and len(deciding) == 1 and open_calls:
-        known[deciding[0].step] = end.outcome
-    elif not suspects and deciding and deciding[-1].step in known:
-        # A coverage threshold, a crash on the way out, or a later stage of the same script.
-        last = deciding[-1].step
-        if known[last].status is Observed.PASSED:
-            known[last] = CommandResult(Observed.FAILED, f"{end.outcome.basis}, though its output shows no failure")
-        else:
-            known[last] = CommandResult(Observed.FAILED, known[last].basis)
-
-
-def _seldom_fails(call: Invocation) -> bool:
-    if call.program == "git":
-        return not _GIT_SELDOM_FAILS.isdisjoint(call.args[:1])
-    return call.program in _SELDOM_FAIL
-
-
-def _echoed_exits(calls: Sequence[Invocation], output: str) -> dict[SimpleCommand, CommandResult]:
-    """Reads `cmd; echo "exit: $?"` and `cmd && echo OK || echo BROKEN`."""
-    found: dict[SimpleCommand, CommandResult] = {}
-    echoes = [call for call in calls if call.program == "echo" and not call.step.in_block][:_MOST_ECHOES]
+def _read_echoes(line: ShellLine, output: str) -> tuple[dict[SimpleCommand, Fate], dict[SimpleCommand, bool]]:
+    """Reads `cmd && echo OK || echo BROKEN` and `cmd; echo "exit: $?"`: which echoes ran, and after what."""
+    fates: dict[SimpleCommand, Fate] = {}
+    after_failure: dict[SimpleCommand, bool] = {}
+    echoes = [each for each in line.invocations if each.program == "echo" and not each.in_block][:_MOST_ECHOES]
     texts = [" ".join(arg for arg in echo.args if arg not in ("-e", "-n")).strip() for echo in echoes]
-    lines = output.split("\n") if echoes else []
-    feeders = {call.step.piped_to: call.step for call in calls if call.step.piped_to}
+    rows = output.split("\n") if echoes else []
     for at, (echo, text) in enumerate(zip(echoes, texts, strict=True)):
-        subject = echo.step.follows
-        if subject is None or not text or subject.background or echo.step.writes:
-            continue
         parts = _EXIT_VARIABLE.split(text)
-        if len(parts) == 1 and echo.step.joiner not in ("&&", "||"):
+        codes = _codes_between(parts[0], parts[-1], rows) if len(parts) == 2 else [0] * rows.count(text)
+        if not text or echo.command.writes or len(codes) != texts.count(text):
             continue
-        printed = _codes_between(parts[0], parts[-1], lines) if len(parts) == 2 else [0] * lines.count(text)
-        if len(printed) != texts.count(text):
-            continue
-        if len(parts) == 2:
-            while "PIPESTATUS" in text and subject in feeders:
-                subject = feeders[subject]
-            code = printed[texts[:at].count(text)]
-            if code == 0 or subject.needs is None or subject.needs.is_cd:
-                found[subject] = CommandResult(Observed.FAILED if code else Observed.PASSED, f"exit {code}, as echoed")
-        elif echo.step.joiner == "&&":
-            found[echo.step] = CommandResult(Observed.PASSED, "its output")
-        elif echo.step.joiner == "||":
-            subject = subject.needs if subject.words[:1] == ["echo"] and subject.needs else subject
-            if subject.needs is None or subject.needs.is_cd:
-                found[subject] = CommandResult(Observed.FAILED, "the command after its || ran")
-    return found
+        fates[echo.command] = Fate.RAN
+        failed = bool(codes[texts[:at].count(text)])
+        if "PIPESTATUS" in text and (first := _head_of_pipe_before(line, echo)):
+            fates[first] = Fate.FAILED if failed else Fate.PASSED
+        elif len(parts) == 2:
+            after_failure[echo.command] = failed
+    return fates, after_failure
 
 
-def _codes_between(before: str, after: str, lines: list[str]) -> list[int]:
-    fitting = (line for line in lines if line.startswith(before) and line.endswith(after))
-    middles = (line.removeprefix(before).removesuffix(after) for line in fitting)
+def _head_of_pipe_before(line: ShellLine, echo: Invocation) -> SimpleCommand | None:
+    before = line.invocations[: line.invocations.index(echo)]
+    while len(before) > 1 and len(before[-2].filters) > len(before[-1].filters):
+        before.pop()
+    return before[-1].command if before else None
+
+
+def _codes_between(before: str, after: str, rows: list[str]) -> list[int]:
+    fitting = (row for row in rows if row.startswith(before) and row.endswith(after))
+    middles = (row.removeprefix(before).removesuffix(after) for row in fitting)
     return [int(middle) for middle in middles if middle.isdecimal() and len(middle) <= 3]

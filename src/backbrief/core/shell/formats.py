@@ -14,11 +14,14 @@ class OutputFormat:
     kind: CheckKind | None
     """None for lines that several kinds of run print, which never show by themselves what ran."""
     closing: str | None = None
-    """Its groups: `counts` holds the figures, `bad` or `crashed` a failure, and `none` a run that found no tests."""
+    """Its groups: `counts` holds the figures, `bad` or `crashed` a failure, `none` a run that found no tests,
+    and `task` the task that a launcher speaks of. `rtk` holds the figures as that program rewrites them."""
     signs: str | None = None
     """Lines that show a failure when the closing line is out of sight."""
     adds_up: bool = False
     """One run prints a closing line for each package."""
+    names: str | None = None
+    """Lines whose group holds the name of a failing test, or of a broken rule."""
 
     @cached_property
     def closing_lines(self) -> re.Pattern[str]:
@@ -28,41 +31,56 @@ class OutputFormat:
     def failure_signs(self) -> re.Pattern[str]:
         return _compiled(self.signs)
 
+    @cached_property
+    def failing_names(self) -> re.Pattern[str]:
+        return _compiled(self.names)
+
 
 def _compiled(pattern: str | None) -> re.Pattern[str]:
-    return re.compile(f"^ *+(?:{pattern or '(?!)'})", re.MULTILINE)
+    return re.compile(f"^ *(?! )(?:{pattern or '(?!)'})", re.MULTILINE)
 
 
 FORMATS = {
     "pytest": OutputFormat(
         _TESTS,
-        r"(?:=++ |(?<! ))(?:(?P<counts>(?:\d+ (?:subtests )?(?:x?passed|x?failed|errors?|skipped|deselected|warnings?"
-        r"|rerun)(?:, )?)+)(?: in [\d.]+ ?s| =|(?<=passed|failed)$)|(?P<none>no tests ran))",
-        r"(?:FAILED|ERROR) \S+\.py\b|=++ (?:FAILURES|ERRORS) =|\S+ FAILED +\[|ERROR: (?:usage|(?:file.{13} )?not found)"
+        r"(?:=+ |(?<! ))(?:(?P<counts>(?:\d+ (?:subtests )?(?:x?passed|x?failed|errors?|skipped|deselected|warnings?"
+        r"|rerun)(?:, )?)+)(?: in [\d.]+ ?s| =|(?<=passed|failed)$)|(?P<none>no tests ran|Pytest: No tests))"
+        r"|(?:✓ )?Pytest: (?P<rtk>\d+ passed.*)",
+        r"(?:FAILED|ERROR) \S+\.py\b|=+ (?:FAILURES|ERRORS) =|\S+ FAILED +\[|ERROR: (?:usage|(?:file.{13} )?not found)"
         r"|ImportError while loading conftest|INTERNALERROR>",
+        names=r"(?:FAILED|ERROR) (\S+\.py(?:::\S+)?)|(\S+\.py::\S+) FAILED",
     ),
     "unittest": OutputFormat(
         _TESTS,
         r"(?=Ran \d|FAILED \(|OK \()(?P<counts>(?:Ran \d+ tests? in [\d.]+s\s+)?"
         r"(?:OK|(?P<bad>FAILED)|(?P<none>NO TESTS RAN))(?: \([a-z ]+=.*\))?)$",
         r"(?:FAIL|ERROR): \w+ \(",
+        names=r"(?:FAIL|ERROR): (\w+) \(",
     ),
     "jest": OutputFormat(
         _TESTS,
         r"(?:Test Suites: +(?P<bad>\d+ failed)?.*\n *)?Tests: +(?P<counts>.*\d total)|(?P<none>No tests found)",
         r"FAIL +\S+\.[cm]?[jt]sx?\b|Test Suites: +\d+ failed",
+        names=r"FAIL +(\S+\.[cm]?[jt]sx?)\b|● (.+ › .+)",
     ),
     "vitest": OutputFormat(
         _TESTS,
         r"(?:Test Files +(?P<bad>\d+ failed)?.*\n *)?Tests +(?P<counts>(?:\d+ [a-z]+.*|no tests)(?:\n *Errors +\d.*)?)"
-        r"|(?P<none>No test files found)",
-        r"Test Files +\d+ failed|⎯++ (?:Failed (?:Tests|Suites)|Startup Error)",
+        r"|(?P<none>No test files found)|(?P<rtk>PASS \(\d+\) FAIL \(\d+\))",
+        r"Test Files +\d+ failed|⎯+ (?:Failed (?:Tests|Suites)|Startup Error)",
+        names=r"FAIL +(?:\|\S+\| )?(\S+\.[cm]?[jt]sx?(?: > .+)?)",
     ),
     "mocha": OutputFormat(_TESTS, r"(?P<counts>\d+ passing.*(?:\s+\d+ pending)?(?:\s+\d+ failing)?)", r"\d+ failing$"),
     "node": OutputFormat(
         _TESTS, r"(?P<counts>[#ℹ] pass \d+(?:\n[#ℹ] (?:fail|cancelled|skipped) \d+)+)", r"not ok \d|[#ℹ] fail [1-9]"
     ),
-    "bun": OutputFormat(_TESTS, r"(?P<counts>\d+ pass(?:\n *\d+ (?:skip|todo|fail|errors?))+)$", r"\(fail\) "),
+    "bun": OutputFormat(
+        _TESTS,
+        r"(?P<counts>\d+ pass(?:\n *\d+ (?:skip|todo|fail|errors?))+)$"
+        r"|(?:0 fail|(?P<bad>\d+ (?:fail|errors?)))\n(?:.*expect\(\) calls\n)? *Ran \d+ tests? across",
+        r"\(fail\) ",
+        names=r"\(fail\) (.+?)(?: \[[\d.]+m?s\])?$",
+    ),
     "deno": OutputFormat(_TESTS, r"(?:ok|(?P<bad>FAILED)) \| (?P<counts>\d+ passed.*)"),
     "playwright": OutputFormat(
         _TESTS, r"(?<=  )(?P<counts>\d+ (?:failed$|skipped$|passed(?= \([\d.]+m?s?\)$)))", adds_up=True
@@ -70,15 +88,19 @@ FORMATS = {
     "go": OutputFormat(
         _TESTS,
         r"(?P<none>\?\s+\S+\s+\[no test files\]|ok\s.*\[no tests to run\])|ok\s+\S+\s+(?:[\d.]+s|\(cached\))"
-        r"|(?P<bad>FAIL(?:$|\s+\S+\s+(?:[\d.]+s|\[\w+ failed\]))|--- FAIL: )",
+        r"|(?P<bad>FAIL(?:$|\s+\S+\s+(?:[\d.]+s|\[\w+ failed\]))|--- FAIL: )|(?<!no tests to run\n)PASS$"
+        r"|(?:✓ )?Go test: (?P<rtk>\d+ passed.*)|DONE (?P<counts>\d+ tests.*) in [\d.]+m?s",
         r"panic: ",
         adds_up=True,
+        names=r"--- FAIL: (\w+)|=== FAIL: \S+ (\w+)",
     ),
     "cargo": OutputFormat(
         _TESTS,
-        r"test result: (?:ok|(?P<bad>FAILED))\. (?P<counts>.*)|(?P<crashed>error: (?:doc)?test failed)",
+        r"test result: (?:ok|(?P<bad>FAILED))\. (?P<counts>.*)|(?P<crashed>error: (?:doc)?test failed)"
+        r"|(?:✓ )?cargo test: (?P<rtk>\d+ passed[^(]*)",
         r"test \S+ \.\.\. FAILED",
         adds_up=True,
+        names=r"test (\S+) \.\.\. FAILED|---- (\S+) stdout ----",
     ),
     "nextest": OutputFormat(_TESTS, r"Summary \[.{1,12}\] [\d/]+ tests? run: (?P<counts>.*)"),
     "maven": OutputFormat(
@@ -86,11 +108,18 @@ FORMATS = {
         r"(?:\[\w+\] )?(?:(?P<counts>Tests run: \d+, Failures: \d+, Errors: \d+, Skipped: \d+)(?:, Flakes: \d+)?$)",
         r".*<<< (?:FAILURE|ERROR)!",
         adds_up=True,
+        names=r"\[ERROR\] (?:\w+\.)*(\w+\.\w+) .*<<< (?:FAILURE|ERROR)!",
     ),
     "gradle": OutputFormat(
-        _TESTS, r"(?P<counts>\d+ tests? completed, \d+ failed.*)", r"> There were failing tests", adds_up=True
+        _TESTS,
+        r"(?P<counts>\d+ tests? completed, \d+ failed.*)",
+        r"> There were failing tests",
+        adds_up=True,
+        names=r"(\w+ > .+) FAILED$",
     ),
-    "rspec": OutputFormat(_TESTS, r"(?P<counts>\d+ examples?, \d+ failures?.*)", r"rspec \./\S+:\d"),
+    "rspec": OutputFormat(
+        _TESTS, r"(?P<counts>\d+ examples?, \d+ failures?.*)", r"rspec \./\S+:\d", names=r"rspec \./(\S+:\d+)"
+    ),
     "minitest": OutputFormat(_TESTS, r"(?P<counts>\d+ runs, \d+ assertions, .*)"),
     "exunit": OutputFormat(_TESTS, r"(?:\d+ doctests?, )?(?P<counts>\d+ tests?, \d+ failures?.*)"),
     "dotnet": OutputFormat(
@@ -98,6 +127,7 @@ FORMATS = {
         r"(?:(?:Passed|Failed)! +- |Test summary: )(?P<counts>.*)|Test Run (?:Successful|(?P<bad>Failed|Aborted))"
         r"|(?P<none>No test (?:is available|matches))",
         adds_up=True,
+        names=r"Failed ([\w.]+) \[",
     ),
     "phpunit": OutputFormat(
         _TESTS,
@@ -110,9 +140,22 @@ FORMATS = {
     ),
     "xctest": OutputFormat(_TESTS, r"\s?Executed (?P<counts>\d+ tests?, with .*?\d+ failures?)"),
     "dart": OutputFormat(_TESTS, r"\d\d:\d\d \+\d+.{0,20}: (?:All tests passed|(?P<bad>Some tests failed))"),
+    "swift-testing": OutputFormat(
+        _TESTS, r"\S{1,2} +Test run with (?P<counts>\d+ tests?).{0,20} (?:passed|(?P<bad>failed))"
+    ),
+    "jasmine": OutputFormat(_TESTS, r"(?P<counts>\d+ specs?, \d+ failures?.*)"),
+    "karma": OutputFormat(_TESTS, r"TOTAL: (?:\d+ SUCCESS|(?P<bad>\d+ FAILED))"),
+    "ava": OutputFormat(_TESTS, r"(?<=  )(?P<counts>\d+ tests? (?:passed|failed|skipped))$", adds_up=True),
+    "cypress": OutputFormat(_TESTS, r"✔ +All specs passed!|(?P<bad>✖ +\d+ of \d+ failed)"),
+    "bazel": OutputFormat(_TESTS, r"Executed \d+ out of \d+ tests?: (?:\d+ tests? pass(?:es)?\.$|(?P<bad>.*fail))"),
+    "sbt": OutputFormat(
+        _TESTS, r"\[(?:info|error)\] (?:(?:Passed|Failed): |Tests: )(?P<counts>(?:Total|succeeded) .*)"
+    ),
+    "testthat": OutputFormat(_TESTS, r"\[ (?:FAIL 0|(?P<bad>FAIL \d+)) \| WARN \d+ \| SKIP \d+ \| PASS \d+ \]"),
     "script": OutputFormat(
         None,
-        r"(?i:(?:\W{0,6}|\w[\w ]{0,20}: +)(?P<counts>\d+/\d+ (?:tests? )?passed|\d+ (?:tests? )?passed,? +\d+ failed)"
+        r"(?i:(?:\W{0,6}|\w[\w ]{0,20}: +)(?P<counts>\d+/\d+ (?:tests? )?passed|\d+ (?:tests? )?passed,? +\d+ failed"
+        r"|passed: \d+,? +failed: \d+)"
         r"|(?:\W{0,6}|\w+: )all (?:\d+ )?(?:\w+ ){0,2}pass(?:ed)?\W{0,5}$)"
         r"|(?P<bad>(?:\W{0,6}|\w+: )(?i:some (?:tests )?failed)"
         r"|\W{0,4}FAIL(?:ED)?\b(?!: 0)|.{1,100}[:.] FAIL(?:ED)?\W{0,3}$)",
@@ -120,8 +163,21 @@ FORMATS = {
         adds_up=True,
     ),
     "ruff": OutputFormat(
-        _LINT, r"All checks passed!|Found (?:\d+ errors? \(\d+ fixed, )?(?P<counts>\d+ (?:errors?\.$|remaining\)))"
+        _LINT,
+        # Biome prints the same count, under its own line.
+        r"All checks passed!|(?<!applied\.\n)(?<!file\.\n)(?<!files\.\n)"
+        r"Found (?:\d+ errors? \(\d+ fixed, )?(?P<counts>\d+ (?:errors?\.$|remaining\)))",
+        names=r"\S+\.pyi?:\d+:\d+: ([A-Z]+\d+) |([A-Z]+\d{3,4}) .*\n *--> ",
     ),
+    "biome": OutputFormat(
+        _LINT,
+        r"Checked \d+ files? in [\d.]+\w+\..*(?:\nFound (?P<counts>\d+ errors?)\.)?",
+        r"× Some (?:errors|warnings) were emitted|.*\S (?:lint/\S+(?: +FIXABLE)?|format) +━━━",
+        names=r".*\S (lint/\w+/\w+)",
+    ),
+    "oxlint": OutputFormat(_LINT, r"Found \d+ warnings? and (?P<counts>\d+ errors?)"),
+    "pylint": OutputFormat(None, r"Your code has been rated at 10\.00/10", r"\S+\.py:\d+:\d+: [CRWEF]\d{4}: "),
+    "dart analyze": OutputFormat(_LINT, r"No issues found!|(?P<counts>\d+ issues?) found\."),
     "formatter": OutputFormat(
         _LINT,
         r"(?P<bad>\d+ files? would be reformatted|\[warn\] Code style issues)|\d+ files? (?:already formatted|would be "
@@ -130,29 +186,44 @@ FORMATS = {
     ),
     "eslint": OutputFormat(
         _LINT,
-        r"[✖x] \d+ problems? \((?P<counts>\d+ errors?), |✔ No ESLint|(?P<bad>ESLint found too many warnings)",
+        r"[✖x] \d+ problems? \((?P<counts>\d+ errors?), |✔ No ESLint|(?P<bad>ESLint found too many warnings)"
+        r"|(?:✓ )?ESLint: (?:No issues|(?P<rtk>\d+ errors?), )",
         r"\d+:\d+ +[Ee]rror:? |Oops! Something went wrong",
         adds_up=True,
+        names=r"\d+:\d+ +error .*\S  +([@\w/-]+)$",
     ),
     "flake8": OutputFormat(None, signs=r"\S+:\d+:\d+: [A-Z]+\d+ "),
-    "golangci": OutputFormat(_LINT, r"(?P<counts>\d+ issues)[.:]$", r"\S+\.go:\d+:\d+: .*\(\w+\)$"),
+    "golangci": OutputFormat(
+        _LINT,
+        r"(?P<counts>\d+ issues)[.:]$",
+        r"\S+\.go:\d+(?::\d+)?: (?:.*\(\w+\)$|: # )",
+        names=r"\* (\w+): \d+$|\S+\.go:\d+:\d+: .*\((\w+)\)$",
+    ),
     "rubocop": OutputFormat(_LINT, r"\d+ files? inspected, (?:no offenses|(?P<counts>\d+ offenses?) detected$)"),
-    "pre-commit": OutputFormat(_LINT, r"\w.{0,70}?\.\.\.(?:Passed|(?P<bad>Failed))$", adds_up=True),
+    "pre-commit": OutputFormat(
+        _LINT, r"\w.{0,70}?\.\.\.(?:Passed|(?P<bad>Failed))$", adds_up=True, names=r"- hook id: (\S+)"
+    ),
     "mypy": OutputFormat(
         _TYPES,
         r"Success: no issues found|Found (?P<counts>\d+ errors?) in \d+ files?(?: \(|$)",
         r"\S+\.pyi?:\d+(?::\d+)?: error: ",
+        names=r"\S+\.pyi?:\d+(?::\d+)?: error: .* \[([\w-]+)\]$",
     ),
     "pyright": OutputFormat(_TYPES, r"(?P<counts>\d+ errors?), \d+ warnings?, \d+ (?:informations?|notes?)"),
+    "ty": OutputFormat(None, r"All checks passed!", r"error\[[\w-]+\]"),
+    "phpstan": OutputFormat(_TYPES, r"\[OK\] No errors|\[ERROR\] Found (?P<counts>\d+ errors?)"),
+    "svelte-check": OutputFormat(_TYPES, r"svelte-check found (?P<counts>\d+ errors?)"),
     "tsc": OutputFormat(
         _TYPES,
-        r"(?:\[?\d.{6,12} )?Found (?P<counts>\d+ errors?)(?: in (?!\d+ files?(?: \(|$))|\. Watching)",
+        r"(?:\[?\d.{6,12} )?Found (?P<counts>\d+ errors?)(?: in (?!\d+ files?(?: \(|$))|\. Watching)"
+        r"|(?:✓ )?TypeScript(?:: No errors| compilation completed|: (?P<rtk>\d+ errors?) in )",
         r"(?:\S.{0,200}?[:-] )?error TS\d+",
+        names=r".*error (TS\d+)",
     ),
     "bundler": OutputFormat(
         _BUILD,
         r"✓ built in |webpack .*compiled successfully|(?P<bad>Failed to compile|error during build"
-        r"|> Build (?:error|fail)|webpack .*compiled with \d+ error)|○ +\(Static\)",
+        r"|> Build (?:error|fail)|webpack .*compiled with \d+ error)|○ +\(Static\)|[A-Z]{3} ⚡️? Build success",
         adds_up=True,
     ),
     "swift": OutputFormat(None, r"Build complete!"),
@@ -172,13 +243,19 @@ FORMATS = {
     "gradle-build": OutputFormat(None, r"BUILD (?:SUCCESSFUL|(?P<bad>FAILED))\b", r"FAILURE: Build failed"),
     "msbuild": OutputFormat(None, r"Build (?:succeeded|(?P<bad>FAILED|failed))\b", r".{1,200}: error [A-Z]+\d+:"),
     "xcodebuild": OutputFormat(None, r"\*\* (?:BUILD|TEST) (?:SUCCEEDED|(?P<bad>FAILED)) \*\*"),
+    # What task runners and package managers add to the output of whatever they ran.
     "make": OutputFormat(
-        None, r"(?P<bad>g?make(?:\[\d+\])?: \*\*\* (?!.*\(ignored\))|error: Recipe `.*` failed|rake aborted!)"
+        None, r"(?P<bad>g?make(?:\[\d+\])?: \*\*\* (?!.*\(ignored\))(?:\[(?:\S+ )?(?P<task>\S+)\])?|rake aborted!)"
     ),
+    "just": OutputFormat(None, r"(?P<bad>error: Recipe `(?P<task>.*)` failed)"),
+    "task": OutputFormat(None, r'(?P<bad>task: Failed to run task "(?P<task>[^"]*)")'),
+    "mise": OutputFormat(None, r"(?P<bad>\[(?P<task>\S+)\] ERROR task failed)"),
+    "turbo": OutputFormat(None, r"Tasks: +(?:(?P<all>\d+) successful, (?P=all) total|(?P<bad>\d+ successful))"),
+    "nx": OutputFormat(None, r"(?:> +)?NX +(?:Successfully ran|(?P<bad>R(?:an|unning) target))"),
     "npm": OutputFormat(
         None,
         r"(?P<bad>npm (?:ERR!|error) |\s?ELIFECYCLE|\s?ERR_PNPM_|error Command failed with exit"
-        r"|error: script .* exited|Error: no test specified)",
+        r'|error: script "(?P<task>.*)" exited|Error: no test specified|Exited with code [1-9])',
     ),
     "tox": OutputFormat(None, r"congratulations :\)|(?P<bad>evaluation failed :\(|nox > Session .* failed)"),
 }

@@ -1,16 +1,19 @@
 """Turns one shell line and its result into evidence."""
 
+import re
 import shlex
 from collections import defaultdict
 from dataclasses import replace
 
 from backbrief.core.shell.check_runs import CheckRun, find_runs
-from backbrief.core.shell.deliveries import DeliveryRun, find_deliveries
-from backbrief.core.shell.exits import CommandResult, LineEnd, settle
+from backbrief.core.shell.control_flow import Fate
+from backbrief.core.shell.deliveries import DeliveryRun, find_deliveries, nothing_left_to
+from backbrief.core.shell.exits import CommandResult, LineEnd, fates_of, settle
+from backbrief.core.shell.fixers import find_fixes
 from backbrief.core.shell.formats import FORMATS
-from backbrief.core.shell.runner_reports import plain_output
+from backbrief.core.shell.runner_reports import failing_names, plain_output
 from backbrief.core.shell.syntax import SimpleCommand, without_heredocs
-from backbrief.core.shell.wrappers import Invocation, read_invocations
+from backbrief.core.shell.wrappers import Invocation, moved, option_value, read_shell_line
 from backbrief.core.shell.writes import find_writes, saved_scripts
 from backbrief.core.text import head_of
 from backbrief.schemas.event import Status
@@ -20,44 +23,68 @@ _COMMAND_CHARS = 500
 _MOST_CALLS = 200
 _MOST_TARGETS = 20
 _SHOW_FILES = ("cat", "tail", "grep", "rg")
+_REPLAYED = re.compile(
+    r">>> FULL TURBO|from the cache instead of running the command for (\d+) out of \1 tasks"
+    r"|^> Task \S*:test (?:UP-TO-DATE|FROM-CACHE)|^Executed 0 out of",
+    re.MULTILINE,
+)
+_GO_PACKAGE_TIME = re.compile(r"^ok\s+\S+\s+(\(cached\)|[\d.]+s)(?!.*no tests to run)", re.MULTILINE)
 
 
-def read_line(line: str, end: LineEnd) -> list[Cited]:
-    """The line as a `Command`, then its checks, deliveries and writes in the order in which they ran."""
-    calls = read_invocations(line)[-_MOST_CALLS:]
+def read_line(text: str, end: LineEnd) -> list[Cited]:
+    """Returns the line as a `Command`, then its checks, deliveries and writes in the order in which they ran."""
+    line = read_shell_line(text)
+    calls = line.invocations[-_MOST_CALLS:]
     end = replace(end, output=plain_output(end.output))
-    runs, attempts = find_runs(calls, end), find_deliveries(calls, end)
-    shown = {attempt.call.step: attempt.shown for attempt in attempts if attempt.shown}
+    fates = fates_of(line, end, {})
+    runs, deliveries = find_runs(calls, end, fates), find_deliveries(calls, end, fates)
+    shown = {delivery.call.command: delivery.shown for delivery in deliveries if delivery.shown}
     for run in runs:
-        # Of the several runs of `make lint test`, a failure speaks for the command.
-        if run.shown and (run.shown.status is Observed.FAILED or not (run.is_stage or run.call.step in shown)):
-            shown[run.call.step] = run.shown
-    outcomes = settle(calls, end, shown)
+        # Of the several runs of `make lint test`, a failure speaks for the command. A delivery speaks for itself.
+        is_decisive = run.shown and run.shown.status is Observed.FAILED and run.call.program != "git"
+        if run.shown and (is_decisive or not (run.is_stage or run.call.command in shown)):
+            shown[run.call.command] = run.shown
+    results = settle(line, end, shown)
     found: dict[SimpleCommand, list[Cited]] = defaultdict(list)
     scripts = saved_scripts(calls)
     for call in calls:
-        found[call.step] += _changes(call, scripts, outcomes[call.step], end)
+        found[call.command] += _changes(call, scripts, results[call.command], end)
     for run in runs:
-        siblings = [other for other in runs if other.call is run.call and other is not run]
-        outcome = outcomes[run.call.step]
-        found[run.call.step].append(_check(run, _among(siblings, run, outcome, end) if siblings else outcome))
-    for attempt in attempts:
-        found[attempt.call.step].append(_delivery(attempt, outcomes[attempt.call.step]))
+        result = _own_result(run, runs, results[run.call.command], end)
+        if result.status is not Observed.UNKNOWN or not run.is_stage:
+            found[run.call.command].append(_check(run, result, end.output))
+    for delivery in deliveries:
+        found[delivery.call.command].append(_delivery(delivery, results[delivery.call.command]))
     parts = [item for items in found.values() for item in items]
-    return [_command(line, calls, end, parts), *parts]
+    return [_command(text, calls, end, parts), *parts]
 
 
 def read_log(check: Check, line: str, output: str) -> Check | None:
-    """The end of an earlier run, if this line shows the file that its output was sent to."""
-    if not any(call.program in _SHOW_FILES and check.log in call.args for call in read_invocations(line)):
+    """Returns the end of an earlier run, if this line shows the file that its output was sent to."""
+    if not any(call.program in _SHOW_FILES and check.log in call.args for call in read_shell_line(line).invocations):
         return None
-    for run in find_runs(read_invocations(check.command), LineEnd(Status.UNKNOWN, output=plain_output(output))):
-        if run.runner.kind is check.kind and run.shown and run.report and run.report.closing:
+    for ended in _read_output(check.command, output, "its log, read later"):
+        if ended.kind is check.kind:
             # One package's "ok" in a log that is still growing is not the end.
-            if run.report.ok and FORMATS[run.report.format].adds_up and "background" in check.basis:
-                return None
-            return replace(_check(run, replace(run.shown, basis="its log, read later")), folder=check.folder)
+            adds_up = ended.tool in FORMATS and FORMATS[ended.tool].adds_up
+            is_growing = ended.status is Observed.PASSED and adds_up and "background" in check.basis
+            return None if is_growing else replace(ended, folder=check.folder)
     return None
+
+
+def read_pasted(output: str) -> list[Check]:
+    """Returns the runs whose closing lines stand in a text, such as the log of a CI job."""
+    return _read_output("make pasted", output, "the output that was pasted")
+
+
+def _read_output(command: str, output: str, basis: str) -> list[Check]:
+    calls, output = read_shell_line(command).invocations, plain_output(output)
+    runs = find_runs(calls, LineEnd(Status.UNKNOWN, output=output), {call.command: Fate.ANY for call in calls})
+    return [
+        _check(run, replace(run.shown, basis=basis), output)
+        for run in runs
+        if run.shown and run.report and (run.report.closing or run.is_stage)
+    ]
 
 
 def _command(line: str, calls: list[Invocation], end: LineEnd, parts: list[Cited]) -> Command:
@@ -73,74 +100,112 @@ def _command(line: str, calls: list[Invocation], end: LineEnd, parts: list[Cited
     elif end.status is Status.PASSED and _ends_in_background(calls):
         status, basis = Observed.UNKNOWN, "left running in the background"
     text = without_heredocs(line) if len(line) > _COMMAND_CHARS else line
-    return Command(command=_clipped(text.strip()), status=status, basis=basis, exit_code=end.exit_code)
+    return Command(
+        command=_clipped(text.strip()),
+        status=status,
+        basis=basis,
+        exit_code=end.exit_code,
+        nothing_to=nothing_left_to(calls, end.output),
+    )
 
 
 def _ends_in_background(calls: list[Invocation]) -> bool:
     working = [call for call in calls if call.program not in ("echo", "sleep", "disown", "")]
-    return bool(working) and working[-1].step.background
+    return bool(working) and working[-1].background
 
 
-def _among(siblings: list[CheckRun], run: CheckRun, of_command: CommandResult, end: LineEnd) -> CommandResult:
+def _own_result(run: CheckRun, runs: list[CheckRun], of_command: CommandResult, end: LineEnd) -> CommandResult:
     """One command may hold several runs, and what one of them printed says nothing of another."""
+    siblings = [other for other in runs if other.call is run.call and other is not run]
+    if not (siblings or run.is_stage):
+        return of_command
     # BUILD FAILED is the build's own word, and does not say that it was the tests.
-    is_builds_word = run.report and not run.report.ok and FORMATS[run.report.format].kind is None
-    is_anothers = is_builds_word and run.runner.kind is not CheckKind.BUILD and not run.runner.launches
+    known = FORMATS.get(run.report.format) if run.report and not run.report.ok else None
+    is_anothers = known and known.kind is None and run.runner.kind is not CheckKind.BUILD and not run.runner.launches
     if run.shown and not is_anothers and (end.is_over or run.shown.status is Observed.FAILED):
         return run.shown
     if of_command.status is Observed.FAILED:
-        if any(other.shown is None or other.shown.status is Observed.FAILED for other in siblings):
+        if run.is_stage or any(other.shown is None or other.shown.status is Observed.FAILED for other in siblings):
             return CommandResult(Observed.UNKNOWN, "its command failed, perhaps at another stage")
+    elif run.is_stage and of_command.status is Observed.PASSED:
+        return CommandResult(Observed.PASSED, "it printed nothing, and what ran it went on")
     elif end.is_over and any(other.shown is of_command for other in siblings):
-        vouched_for = run.call.step.decides and end.status is Status.PASSED
-        return end.outcome if vouched_for else CommandResult(Observed.UNKNOWN, "it printed no closing line")
+        is_vouched_for = end.failed is False and not run.call.filters
+        return end.outcome if is_vouched_for else CommandResult(Observed.UNKNOWN, "it printed no closing line")
     return of_command
 
 
-def _check(run: CheckRun, outcome: CommandResult) -> Check:
-    runner, report = run.runner, run.report
+def _check(run: CheckRun, result: CommandResult, output: str) -> Check:
+    runner, report, call = run.runner, run.report, run.call
+    in_hook, tool = call.program == "git", _tool(run)
+    folder = option_value(call.args, "-C", "--prefix", "--cwd", "--dir")
     check = Check(
         kind=runner.kind,
         runner=runner.name,
-        command=_spelled(run.call),
-        status=outcome.status,
-        basis=outcome.basis,
+        command=runner.name if in_hook else _spelled(call),
+        status=result.status,
+        basis=result.basis,
         targets=tuple(_clipped(target) for target in runner.targets[:_MOST_TARGETS]),
-        folder=run.call.folder or None,
-        log=next((_clipped(path) for path in run.call.step.writes if path != "/dev/null"), None),
+        suite=runner.suite and _clipped(runner.suite),
+        tool=tool,
+        folder=(moved(call.folder, folder) if folder else call.folder) or None,
+        log=next((_clipped(path) for path in call.command.writes if path != "/dev/null"), None),
         ad_hoc=runner.ad_hoc,
+        ran_nothing=not result.started and result.status is Observed.UNKNOWN,
+        cached=result.status is Observed.PASSED and _was_replayed(run, output),
+        in_hook=in_hook,
     )
     if report is not None:
         check.passed, check.failed, check.skipped = report.passed, report.failed, report.skipped
         check.ran_nothing = report.ran_nothing
+    if result.status is Observed.FAILED and tool in FORMATS:
+        check.failing = failing_names(tool, output)
     return check
 
 
-def _delivery(attempt: DeliveryRun, outcome: CommandResult) -> Delivery:
+def _tool(run: CheckRun) -> str | None:
+    """Names the program by its format, so that `npm test` and `vitest run` are seen to be one."""
+    if run.runner.formats == ("formatter",):
+        return "formatter"
+    names = [*([run.report.format] if run.report else []), *run.runner.formats]
+    own = next((name for name in names if name in FORMATS and FORMATS[name].kind is run.runner.kind), None)
+    return own or (None if run.runner.launches else run.runner.name)
+
+
+def _was_replayed(run: CheckRun, output: str) -> bool:
+    # A filter may have dropped the packages that did run.
+    is_all_in_sight = not run.call.filters or run.call.filters[0][0] == "tee"
+    is_cached = run.runner.kind is CheckKind.TESTS and set(_GO_PACKAGE_TIME.findall(output)) == {"(cached)"}
+    return (is_cached and is_all_in_sight) or bool(_REPLAYED.search(output))
+
+
+def _delivery(delivery: DeliveryRun, result: CommandResult) -> Delivery:
     return Delivery(
-        kind=attempt.kind,
-        command=_spelled(attempt.call),
-        status=outcome.status,
-        basis=outcome.basis,
-        identifier=attempt.identifier and _clipped(attempt.identifier),
-        subject=attempt.subject and _clipped(attempt.subject),
+        kind=delivery.kind,
+        command=_spelled(delivery.call),
+        status=result.status,
+        basis=result.basis,
+        identifier=delivery.identifier and _clipped(delivery.identifier),
+        subject=delivery.subject and _clipped(delivery.subject),
+        skips_hooks=delivery.skips_hooks,
     )
 
 
-def _changes(call: Invocation, scripts: dict[str, str], outcome: CommandResult, end: LineEnd) -> list[Change]:
-    if not outcome.started or not end.is_over:
-        status = Observed.REFUSED if outcome.status is Observed.REFUSED else Observed.UNKNOWN
+def _changes(call: Invocation, scripts: dict[str, str], result: CommandResult, end: LineEnd) -> list[Change]:
+    if not result.started or not end.is_over:
+        status = Observed.REFUSED if result.status is Observed.REFUSED else Observed.UNKNOWN
     else:
         # A redirection writes its file whatever becomes of the command.
-        status = Observed.FAILED if outcome.status is Observed.FAILED and not call.step.writes else Observed.PASSED
-    return [
+        status = Observed.FAILED if result.status is Observed.FAILED and not call.command.writes else Observed.PASSED
+    writes = [
         Change(path=each.path, operation=each.operation, status=status, inferred=True)
         for each in find_writes(call, scripts)
     ]
+    return writes + (find_fixes(call, end.output) if result.started else [])
 
 
 def _spelled(call: Invocation) -> str:
-    return _clipped(" ".join(shlex.quote(word) if " " in word else word for word in call.step.words))
+    return _clipped(" ".join(shlex.quote(word) if " " in word else word for word in call.command.words))
 
 
 def _clipped(text: str) -> str:

@@ -3,26 +3,37 @@
 import re
 from collections import Counter
 from collections.abc import Iterable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 from backbrief.core.shell.formats import FORMATS
 from backbrief.core.text import without_ansi
 from backbrief.schemas.evidence import CheckKind
 
 _LONGEST_LINE = 400
+_MOST_NAMES = 20
 
-# What Compose, Turborepo and pnpm put before each line of a task's output.
-_TASK_PREFIX = re.compile(r"\n(?:[\w.-]+[-_]\d+ +\| |[@\w/.-]+[: ](?:test|lint|build|typecheck)[\w:-]*?: )")
+# What a task runner puts before each line of a task's output.
+_TASK_PREFIX = re.compile(
+    r"(?:\[(?!(?i:info|warn|warning|error|ok)\])[@\w:./-]+\](?! ERROR task failed)"  # mise, Task, concurrently
+    r"|[a-zA-Z][\w.-]*(?<!^ok)(?<!^FAILED) +\|"  # Compose
+    r"|(?!cargo |Go )[@\w/.#-]+[: ](?:test|lint|build|check|type-?check)[\w:-]*?:"  # Turborepo, pnpm, Bun
+    r"|#\d+ [\d.]+"  # BuildKit
+    r"|(?:[^\t]*\t[^\t]*\t)?\d{4}-\d\d-\d\dT[\d:.]+Z"  # GitHub Actions
+    r")(?: |$)(?:##\[error\])?"
+)
+# nx and Lerna put only a project's name there, which is known by the command that is echoed after it.
+_ECHOING_PROJECT = re.compile(r"^([@\w/.-]{1,80}: )[>$] ", re.MULTILINE)
+_GO_TEST = re.compile(r"^--- (PASS|FAIL|SKIP): ", re.MULTILINE)
 _NUMBER_FIRST = re.compile(r"(?<![\d./])(\d+)(?:/(\d+))? (?:tests? (?=pass|fail|skip))?([a-z]+)")
-_LABEL_FIRST = re.compile(r"(?<!expected )\b([a-z]+)(?:: +|=| )(\d+)\b(?![./])")
-_LABELS_LEAD = re.compile(r"[a-z]: +\d|=\d|^ran \d|^[#ℹ]")
+_LABEL_FIRST = re.compile(r"(?<!expected )\b([a-z]+)(?:: +|=| \(?)(\d+)\b(?![./])")
+_LABELS_LEAD = re.compile(r"[a-z]: +\d|=\d|^(?:ran|total|succeeded|pass) \(?\d|^[#ℹ]")
 _MEANING = {
     word: meaning
     for meaning, words in {
         "passed": "passed passing pass succeeded",
-        "failed": "failed failing fail failure failures error errors cancelled remaining issues offense offenses",
+        "failed": "failed failing fail failure failures error errors cancelled remaining issue issues offense offenses",
         "skipped": "skipped skip skips pending ignored todo",
-        "total": "total test tests run runs ran example examples of",
+        "total": "total test tests run runs ran example examples spec specs of",
     }.items()
     for word in words.split()
 }
@@ -38,12 +49,30 @@ class RunnerReport:
     failed: int | None = None
     skipped: int | None = None
     ran_nothing: bool = False
+    task: str | None = None
+    """The task that a launcher's line speaks of."""
 
 
 def plain_output(output: str) -> str:
-    """Without colour, progress bars' carriage returns, task prefixes, or lines too long to be a verdict."""
+    """Returns the output without colour, progress bars' carriage returns, or task prefixes."""
     lines = [line[:_LONGEST_LINE].rstrip() for line in without_ansi(output).splitlines()]
-    return _TASK_PREFIX.sub("\n", "\n".join(["", *lines]))[1:]
+    projects = tuple(set(_ECHOING_PROJECT.findall("\n".join(lines))))
+    lines = [line.partition(": ")[2] if line.startswith(projects) else line for line in lines]
+    return "\n".join(line[prefix.end() :] if (prefix := _TASK_PREFIX.match(line)) else line for line in lines)
+
+
+def failing_names(name: str, output: str) -> tuple[str, ...]:
+    """Returns the tests or rules that a format's lines name as failing."""
+    found = (match[match.lastindex or 0] for match in FORMATS[name].failing_names.finditer(output))
+    return tuple(dict.fromkeys(found))[:_MOST_NAMES]
+
+
+def with_go_counts(report: RunnerReport, output: str) -> RunnerReport:
+    """Counts the lines of `go test -v`, which prints no totals. Subtests are left out."""
+    counts = Counter(_GO_TEST.findall(output))
+    if report.format != "go" or report.passed is not None or not counts["PASS"]:
+        return report
+    return replace(report, passed=counts["PASS"], failed=counts["FAIL"], skipped=counts["SKIP"])
 
 
 def read_reports(name: str, output: str) -> list[RunnerReport]:
@@ -78,9 +107,9 @@ def _total(counts: Iterable[int | None]) -> int | None:
 def _report(name: str, match: re.Match[str]) -> RunnerReport:
     groups = match.groupdict()
     bad = bool(groups.get("bad") or groups.get("crashed"))
-    if not groups.get("counts"):
-        return RunnerReport(name, ok=not bad, ran_nothing=bool(groups.get("none")))
-    counts = _counts(groups["counts"].lower())
+    if not (figures := groups.get("counts") or groups.get("rtk")):
+        return RunnerReport(name, ok=not bad, ran_nothing=bool(groups.get("none")), task=groups.get("task"))
+    counts = _counts(figures.lower())
     ok = not bad and not counts["failed"]
     if FORMATS[name].kind not in (CheckKind.TESTS, None):
         return RunnerReport(name, ok, failed=counts["failed"])

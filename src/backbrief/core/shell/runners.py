@@ -3,7 +3,9 @@
 import re
 from dataclasses import dataclass, replace
 
-from backbrief.core.shell.wrappers import Invocation, operands, program_name
+from backbrief.core.shell.formats import FORMATS
+from backbrief.core.shell.scope import ALL_SUITES
+from backbrief.core.shell.wrappers import Invocation, operands, option_value, program_name
 from backbrief.schemas.evidence import CheckKind
 
 _TESTS, _LINT, _TYPES, _BUILD = CheckKind.TESTS, CheckKind.LINT, CheckKind.TYPES, CheckKind.BUILD
@@ -21,26 +23,35 @@ class Runner:
     """It prints nothing when all is well."""
     ad_hoc: bool = False
     targets: tuple[str, ...] = ()
+    suite: str | None = None
+    task: str | None = None
+    """The script or target that a launcher was asked for."""
 
 
 # By program, or by program and subcommand. After a colon stand its closing lines, where they have another name.
 _KNOWN = {
     _TESTS: """pytest, py.test:pytest, unittest:unittest+lone-ok, nose2:unittest, manage.py test:unittest,
-        django test:unittest, django-admin test:unittest, jest, vitest, react-scripts test:jest, mocha, ava, ng test,
-        playwright test:playwright, cypress run, bun test:bun, deno test:deno, go test:go, gotestsum:go, bats,
-        cargo test:cargo+rustc, cargo nextest:nextest+rustc, rspec, rails test:minitest, dotnet test:dotnet+msbuild,
-        phpunit, pest, ctest, artisan test:pest, mix test:exunit, swift test:xctest, flutter test:dart,
-        dart test:dart, bazel test, sbt test""",
-    _LINT: """ruff check:ruff, flake8, pylint, eslint, next lint:eslint, biome check, biome lint, biome ci, oxlint,
-        stylelint, golangci-lint run:golangci, go vet:compiler, staticcheck:compiler, cargo clippy:rustc+cargo-build,
-        rubocop, shellcheck, swiftlint, pre-commit run:pre-commit, deno lint, lint-imports, pyflakes""",
-    _TYPES: """mypy, pyright, basedpyright:pyright, ty check, pyrefly check, tsc:tsc+found-errors, vue-tsc:tsc,
-        tsgo:tsc, svelte-check, cargo check:rustc+cargo-build, deno check, phpstan, flow check""",
+        django test:unittest, django-admin test:unittest, jest, vitest, react-scripts test:jest, mocha, ava,
+        ng test:karma+jest, playwright test:playwright, cypress run:cypress, bun test:bun, deno test:deno, go test:go,
+        gotestsum:go, bats:exunit, cargo test:cargo+rustc, cargo nextest:nextest+rustc, rspec, rails test:minitest,
+        dotnet test:dotnet+msbuild, phpunit, pest, ctest, artisan test:pest, mix test:exunit,
+        swift test:xctest+swift-testing, flutter test:dart, dart test:dart, bazel test:bazel, sbt test:sbt, jasmine,
+        karma start:karma, ginkgo:go, behave, lein test, stack test:rspec, cabal test:rspec, meson test,
+        hatch test:pytest, paratest:phpunit, busted, prove""",
+    _LINT: """ruff check:ruff, flake8, pylint, eslint, next lint:eslint, biome check:biome, biome lint:biome,
+        biome ci:biome, oxlint, stylelint, golangci-lint run:golangci, go vet:compiler, staticcheck:compiler,
+        cargo clippy:rustc+cargo-build, rubocop, shellcheck, swiftlint, pre-commit run:pre-commit, deno lint,
+        lint-imports, pyflakes, prek run:pre-commit, dart analyze, flutter analyze:dart analyze, markdownlint,
+        markdownlint-cli2, actionlint, hadolint, yamllint, ktlint, mix credo, standardrb:rubocop, phpcs, tflint,
+        terraform validate, clang-tidy""",
+    _TYPES: """mypy, pyright, basedpyright:pyright, ty check:ty, pyrefly check, tsc:tsc+found-errors, vue-tsc:tsc,
+        tsgo:tsc, svelte-check, cargo check:rustc+cargo-build, deno check, phpstan, flow check, srb tc, psalm,
+        mix dialyzer, astro check""",
     _BUILD: """go build:compiler, cargo build:rustc+cargo-build, dotnet build:msbuild, dotnet publish:msbuild,
         vite build:bundler, next build:bundler, astro build:bundler, ng build:bundler, webpack:bundler,
         swift build:swift+compiler, docker build, uv build, poetry build, hatch build, build, ninja:compiler,
-        bazel build, mix compile, zig build, gcc:compiler, g++:compiler, cc:compiler, clang:compiler,
-        clang++:compiler, javac:compiler, rustc""",
+        bazel build, mix compile, zig build, gcc:compiler, g++:compiler, cc:compiler, clang:compiler, clang++:compiler,
+        javac:compiler, rustc, tsup:bundler, sbt compile, stack build, cabal build""",
 }
 _SILENT = frozenset({"tsc", "vue-tsc", "tsgo", "eslint", "flake8", "go vet", "go build", "shellcheck", "gcc", "g++"})
 _RUNNERS = {
@@ -49,9 +60,11 @@ _RUNNERS = {
     for name, _, formats in (item.strip().partition(":") for item in listed.split(","))
 }
 _MOST_TASKS = 20
-_FORMATTERS = frozenset({"black", "prettier", "isort", "ruff format", "cargo fmt", "deno fmt"})
+_FORMATTERS = frozenset(
+    {"black", "prettier", "isort", "ruff format", "cargo fmt", "deno fmt", "mix format", "terraform fmt"}
+)
 _PACKAGE_MANAGERS = frozenset({"npm", "pnpm", "yarn", "bun", "composer"})
-_TASK_RUNNERS = frozenset({"make", "gmake", "just", "task", "rake", "turbo", "nx", "poe", "invoke", "mise"})
+_TASK_RUNNERS = frozenset({"make", "gmake", "just", "task", "rake", "turbo", "nx", "poe", "invoke", "mise", "lerna"})
 _INTERPRETERS = frozenset({"python", "node", "bash", "sh", "zsh", "ruby", "php", "perl", "tsx", "ts-node", "Rscript"})
 
 _TASK_KINDS = (
@@ -61,9 +74,17 @@ _TASK_KINDS = (
     (re.compile(r"build|compile|all|dist"), _BUILD),
 )
 _TEST_SCRIPT = re.compile(
-    r"(?:(?:run[-_]?)?(?:all[-_])?tests?(?:[-_\d][\w-]*)?|[\w.-]+[-_.](?:tests?|spec))(?:\.(?:py|sh|[cm]?[jt]s|rb|php|pl|R))?"
+    r"(?:(?:run[-_]?)?(?:all[-_])?tests?(?:[-_\d][\w-]*)?|[\w.-]+[-_.](?:tests?|spec))(?:\.(?:py|sh|ps1|[cm]?[jt]s|rb|php|pl|R))?"
 )
-_PART_OF_SUITE = re.compile(r"unit|e2e|integration|smoke")
+_CHECK_SCRIPT = re.compile(r"(?:build|lint|typecheck)\.(?:sh|ps1)")
+_NAMES_NO_PART = re.compile("|".join(pattern.pattern for pattern, _ in _TASK_KINDS))
+_OPTIONAL_SUITES = frozenset({"e2e", "integration", "smoke", "acceptance", "system", "browser", "slow"})
+_EVERY_SUITE = frozenset({"all", "ci", "full"})
+# Words in a task's name that say how it runs, and not what.
+_MANNERS = frozenset(
+    {"", "run", "once", "fix", "check", "watch", "cov", "coverage", "verbose", "quiet", "race", "strict", "format"}
+    | {"fmt", "type", "types", "parallel", "local"}
+)
 _RUNS_NOTHING = frozenset(
     {"--version", "-V", "--help", "-h", "--collect-only", "--co", "--listTests", "--list", "-list", "--dry-run"}
     | {"--fixtures", "--markers", "--init", "--showConfig", "--print-config", "--show-files", "--no-run"}
@@ -72,12 +93,13 @@ _FILTERS = frozenset(
     {"-k", "-m", "-t", "-g", "-run", "--grep", "--filter", "--tests", "-Dtest", "--testNamePattern", "--example"}
     | {"--testPathPattern", "--testPathPatterns", "--test", "--package", "--deselect", "--ignore", "-R", "-pl"}
 )
-_FILTER_SWITCHES = frozenset({"--lf", "--last-failed", "--onlyChanged", "--changed", "--lib", "--doc"})
+_FILTER_SWITCHES = frozenset({"--lf", "--last-failed", "--onlyChanged", "--changed", "--lib", "--doc", "-short"})
 _VALUED = _FILTERS | frozenset(
     {"-c", "-C", "-f", "-j", "-n", "-o", "-p", "-e", "-W", "-F", "-x", "--config", "--config-file", "--cov", "--tb"}
     | {"--cov-report", "--rootdir", "--reporter", "--format", "--output-format", "--project", "--prefix", "--cwd"}
     | {"--dir", "--workspace", "--features", "--target", "--manifest-path", "--timeout", "-timeout", "-tags", "--ext"}
     | {"--select", "--junitxml", "--settings", "--configuration", "--logger", "--verbosity", "--require", "--color"}
+    | {"-count", "-parallel", "-coverprofile", "--maxfail", "--max-warnings", "--build-tags", "--concurrency"}
 )
 _WHOLE_SUITE = frozenset({"", ".", "...", "test", "tests", "spec", "src", "run", "discover", "true", "false"})
 
@@ -87,7 +109,7 @@ def find_runners(call: Invocation) -> list[Runner]:
     program, args = call.program, call.args
     if not _RUNS_NOTHING.isdisjoint(args):
         return []
-    if program in ("mvn", "mvnw", "gradle", "gradlew", "gradlew.bat"):
+    if program in ("mvn", "mvnw", "gradle", "gradlew"):
         return _java_build(program, args)
     if program in _PACKAGE_MANAGERS and (program, args[:1]) != ("bun", ["test"]):
         return _package_script(call)
@@ -103,7 +125,7 @@ def task_names(call: Invocation) -> list[str]:
     if call.program in _PACKAGE_MANAGERS:
         return _script_words(call.args)[:1]
     if call.program in _TASK_RUNNERS:
-        return operands(call.args, _VALUED)
+        return _task_words(call.program, call.args)
     return [program_name(name) for name in operands(call.args)[:1]] if call.program in _INTERPRETERS else []
 
 
@@ -114,7 +136,13 @@ def _by_name(program: str, args: list[str]) -> Runner | None:
         args = args[args.index(subcommand) + 1 :]
     elif (runner := _RUNNERS.get(program)) is None:
         return None
-    return runner if runner.kind is _BUILD else replace(runner, targets=_targets(args, program))
+    if runner.name == "go test" and "-c" in args:
+        return Runner(_BUILD, "go test -c", ("compiler",), silent=True)
+    if runner.kind is _BUILD:
+        return runner
+    targets, tags = _targets(args, program), option_value(args, "-tags", "--tags")
+    # A build tag adds its tests to the default ones.
+    return replace(runner, targets=targets, suite=(tags if targets else ALL_SUITES) if tags else None)
 
 
 def _by_options(program: str, args: list[str]) -> Runner | None:
@@ -156,38 +184,69 @@ def _package_script(call: Invocation) -> list[Runner]:
     if not (words := _script_words(call.args)):
         return []
     script, rest = words[0], call.args[call.args.index(words[0]) + 1 :]
+    if script in ("nx", "lerna"):
+        return _tasks(script, rest)
     if script != "build" and (runner := _by_name(script, rest)):
         return [runner]
     if script in ("ci", "install") and "run" not in call.args:
         return []
+    if script in ("add", "remove", "why", "info", "view", "list", "update"):
+        return []
     script = "test" if script == "t" else script
     name = f"{call.program} {script}" if script == "test" or call.program != "npm" else f"npm run {script}"
-    return _launcher(script, name, "npm", _targets(rest, call.program) + _filters(call.args[: -len(rest) - 1], ""))
+    before = call.args[: -len(rest) - 1]
+    workspace = option_value(call.args, "-w", "--workspace") or option_value(before, "workspace", "-F")
+    targets = _targets([arg for arg in rest if arg != workspace], call.program) + _filters(before, "")
+    return _launcher(script, name, ("npm", "turbo", "nx"), targets + ((workspace,) if workspace else ()))
 
 
 def _tasks(program: str, args: list[str]) -> list[Runner]:
     if program in ("tox", "nox"):
         chosen = next((args[at + 1] for at, arg in enumerate(args[:-1]) if arg in ("-e", "-s")), "test")
         targets = _targets(args[args.index("--") :], program) if "--" in args else ()
-        return _launcher(chosen, program, "tox", targets) or _launcher("test", program, "tox", targets)
-    tasks = [task for task in operands(args, _VALUED) if "=" not in task and not task.isdigit() and task != "run"]
+        return _launcher(chosen, program, ("tox",), targets) or _launcher("test", program, ("tox",), targets)
+    tasks = _task_words(program, args)
+    formats = (program if program in FORMATS else "make",)
     if not tasks and program.endswith("make") and "-n" not in args:
-        return _launcher("build", program, "make")
-    return [
-        runner for task in dict.fromkeys(tasks[:_MOST_TASKS]) for runner in _launcher(task, f"{program} {task}", "make")
-    ]
+        return _launcher("build", program, formats)
+    own, passed_on = (args[: args.index("--")], args[args.index("--") :]) if "--" in args else (args, [])
+    targets = _targets(passed_on, program)
+    if program == "nx" and "affected" in own:
+        targets += ("affected",)
+    elif program == "nx" and "run-many" not in own:
+        targets += tuple(word.partition(":")[0] for word in operands(own, _VALUED)[1:2])
+    elif program in ("turbo", "lerna") and (package := option_value(own, "--filter", "-F", "--scope")):
+        targets += (package,)
+    return [runner for task in tasks for runner in _launcher(task, f"{program} {task}", formats, targets)]
 
 
-def _launcher(task: str, name: str, own_format: str, targets: tuple[str, ...] = ()) -> list[Runner]:
+def _task_words(program: str, args: list[str]) -> list[str]:
+    args = args[: args.index("--")] if "--" in args else args
+    words = [word for word in operands(args, _VALUED) if "=" not in word and not word.isdigit() and word != "run"]
+    if program == "nx":  # `nx test web`, `nx run web:test` and `nx run-many -t test lint`
+        named = (option_value(args, "-t", "--target", "--targets") or "").split(",")
+        words = [*named, *words[1:]] if named[0] else [word.partition(":")[2] or word for word in words[:1]]
+    elif program == "mise" and words[:1] in (["tasks"], ["use"], ["install"]):
+        return []
+    return list(dict.fromkeys(words))[:_MOST_TASKS]
+
+
+def _launcher(task: str, name: str, formats: tuple[str, ...], targets: tuple[str, ...] = ()) -> list[Runner]:
+    """Tells from a task's name what it checks, and how much."""
     if task in ("check", "ci", "verify", "validate"):
         # `make check` is the GNU name for the tests. Elsewhere the name promises no more than a static check.
-        return [Runner(_TESTS if own_format == "make" else _LINT, name, (own_format,), launches=True)]
-    for candidate in (task, re.split(r"[-:_]", task)[0], re.split(r"[-:_]", task)[-1]):
-        for pattern, kind in _TASK_KINDS:
-            if pattern.fullmatch(candidate) and not task.startswith(("clean", "install", "setup", "deploy")):
-                narrowed = tuple(_PART_OF_SUITE.findall(task)) + targets if kind is not _BUILD else ()
-                return [Runner(kind, name, (own_format,), launches=True, targets=narrowed)]
-    return []
+        kind = _TESTS if name.endswith("make check") else _LINT
+        return [Runner(kind, name, formats, launches=True, task=task)]
+    words = re.split(r"[-:_]", task)
+    kinds = (kind for word in (task, words[0], words[-1]) for pattern, kind in _TASK_KINDS if pattern.fullmatch(word))
+    if task.startswith(("clean", "install", "setup", "deploy")) or (found := next(kinds, None)) is None:
+        return []
+    if found is _BUILD:
+        return [Runner(found, name, formats, launches=True, task=task)]
+    suite = ALL_SUITES if _EVERY_SUITE.intersection(words) else next((w for w in words if w in _OPTIONAL_SUITES), None)
+    plain = _MANNERS | _EVERY_SUITE | _OPTIONAL_SUITES
+    parts = tuple(w for w in words if w not in plain and not _NAMES_NO_PART.fullmatch(w))
+    return [Runner(found, name, formats, launches=True, targets=parts + targets, suite=suite, task=task)]
 
 
 def _script(call: Invocation) -> list[Runner]:
@@ -199,10 +258,12 @@ def _script(call: Invocation) -> list[Runner]:
         name, args = program_name(script), args[args.index(script) + 1 :]
         if runner := _by_name(name.removesuffix(".js"), args):  # python manage.py test
             return [runner] if runner.name != "build" else []
-    elif not any(word.endswith(f"/{name}") for word in call.step.words):
+    elif not any(word.replace("\\", "/").endswith(f"/{name}") for word in call.command.words):
         return []  # the shell's own `test`
+    elif "." not in name and not name.startswith(("test", "run")):
+        return []  # a program that was built to be tried, such as /tmp/app-test
     if not _TEST_SCRIPT.fullmatch(name):
-        return _launcher(name.removesuffix(".sh"), name, "make") if name in ("build.sh", "lint.sh") else []
+        return _launcher(name.partition(".")[0], name, ("make",)) if _CHECK_SCRIPT.fullmatch(name) else []
     is_suite = re.fullmatch(r"(?:run[-_]?)?(?:all[-_])?tests?(?:\.sh)?|run[-_]?(?:all[-_])?tests?\.\w+", name)
     return [Runner(_TESTS, name, ("script",), launches=True, ad_hoc=True, targets=() if is_suite else (name,))]
 
@@ -210,9 +271,11 @@ def _script(call: Invocation) -> list[Runner]:
 def _targets(args: list[str], program: str) -> tuple[str, ...]:
     valued = _VALUED - {"-x"} | ({"-s", "-t"} if program == "unittest" else {"-v"} if program == "dotnet" else set())
     named = [
-        arg
+        arg.replace("\\", "/")
         for arg in operands(args, valued)
-        if arg.removeprefix("./").rstrip("/") not in _WHOLE_SUITE and not arg.isdigit() and not arg.endswith(".sln")
+        if arg.replace("\\", "/").removeprefix("./").rstrip("/") not in _WHOLE_SUITE
+        and not arg.isdigit()
+        and not arg.endswith(".sln")
     ]
     return (*named, *_filters(args, program))
 

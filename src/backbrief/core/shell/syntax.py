@@ -1,58 +1,81 @@
-"""Splits a shell line into its simple commands, and works out what the line's exit says of each.
+"""Parses a shell line into a tree of pipelines, groups and simple commands.
 
 It never refuses a line: transcripts hold clipped and mistyped ones, and most of such a line can still be read.
+tree-sitter-bash is no substitute: it reads `a && b 2>&1 | tail`, which agents type all day, as `(a && b) | tail`.
 """
 
 import re
+from collections.abc import Iterator
 from dataclasses import dataclass, field
+from enum import Enum, auto
+
+ASSIGNMENT = re.compile(r"[A-Za-z_]\w*\+?=")
 
 _MAX_DEPTH = 12
 
 _BLANK = re.compile(r"(?:[ \t\r]|\\\r?\n)*(?:#[^\n]*)?")
 _REDIRECTION = re.compile(r"(\d?|&)(<<<|<<-?|>>|>&|<&|>\||>|<)(?!\()")
 _OPERATOR = re.compile(r"&&|\|\||\|&?|;;?|[&\n()]")
-_BARE = re.compile(r"[^\s;&|()<>'\"\\$`]+")
+# Inside a word, a backslash before a letter or a dot is a Windows path: nobody escapes those.
+_BARE = re.compile(r"[^\s;&|()<>'\"\\$`]+(?:\\(?=[\w.])[^\s;&|()<>'\"\\$`]+)*")
 _IN_QUOTES = re.compile(r'[^"\\$]+')
-_LITERAL = re.compile(r"'([^']*)'?|\$'((?:[^'\\]|\\.)*+)'?|(`[^`]*`?|\$\(\([^)]*\)*)", re.DOTALL)
+_LITERAL = re.compile(r"'([^']*)'?|\$'((?:[^'\\]|\\.)*)'?|(`[^`]*`?|\$\(\([^)]*\)*)", re.DOTALL)
 _HEREDOC = re.compile(r"(?<!<)<<-? ?['\"\\]?([A-Za-z_]\w*)")
 _OPENS_BLOCK = frozenset({"if", "for", "while", "until", "case", "select"})
 _CLOSES_BLOCK = frozenset({"fi", "done", "esac"})
 _INSIDE_BLOCK = frozenset({"then", "else", "elif", "do"})
+_END, _CLOSE = "", "close"
+
+
+class GroupKind(Enum):
+    BRACES = auto()
+    SUBSHELL = auto()
+    SUBSTITUTION = auto()
+    SCRIPT = auto()  # a whole line, or what `bash -c` is given
+    BACKGROUND = auto()
+    BLOCK = auto()  # a loop, a condition or a function's body: its commands may run any number of times
 
 
 @dataclass(slots=True, eq=False)
 class SimpleCommand:
-    """One simple command."""
-
     words: list[str] = field(default_factory=list)
     writes: list[str] = field(default_factory=list)
     """The files that its output is redirected to."""
     heredoc: str = ""
-    decides: bool = True
-    """If the line exits 0, this ran and exited 0."""
-    needs: "SimpleCommand | None" = None
-    """The command before it in an `&&` chain: this ran only if that one passed."""
-    follows: "SimpleCommand | None" = None
-    """The command whose exit `$?` holds when this one starts."""
-    joiner: str = ";"
-    """What stands before it: `&&`, `||`, `|` or `;`."""
-    piped_to: "SimpleCommand | None" = None
-    in_block: bool = False
-    """Inside a loop or a condition, so it may have run any number of times."""
-    background: bool = False
-
-    @property
-    def is_cd(self) -> bool:
-        return self.words[:1] == ["cd"]
+    substitutions: "list[CommandGroup]" = field(default_factory=list)
 
 
-def split_line(line: str) -> list[SimpleCommand]:
-    """In the order in which they run."""
-    return _Parser(line).commands(depth=0)
+@dataclass(slots=True, eq=False)
+class Pipeline:
+    joiner: str
+    """What stands before it: `;`, `&&` or `||`."""
+    members: "list[SimpleCommand | CommandGroup]" = field(default_factory=list)
+    negated: bool = False
+
+
+@dataclass(slots=True, eq=False)
+class CommandGroup:
+    kind: GroupKind
+    pipelines: list[Pipeline] = field(default_factory=list)
+
+
+def parse_line(line: str) -> CommandGroup:
+    return _LineParser(line).group(GroupKind.SCRIPT, depth=0)
+
+
+def commands_in(node: SimpleCommand | Pipeline | CommandGroup) -> Iterator[SimpleCommand]:
+    """Yields the simple commands under a node, in the order in which they run."""
+    if isinstance(node, SimpleCommand):
+        for group in node.substitutions:
+            yield from commands_in(group)
+        yield node
+    else:
+        for child in node.members if isinstance(node, Pipeline) else node.pipelines:
+            yield from commands_in(child)
 
 
 def without_heredocs(line: str) -> str:
-    """The commands alone, for showing."""
+    """Replaces the body of each here-document with an ellipsis."""
     kept, delimiter = [], None
     for row in line.splitlines():
         if delimiter is None:
@@ -65,140 +88,89 @@ def without_heredocs(line: str) -> str:
     return "\n".join(kept)
 
 
-class _Parser:
+class _LineParser:
     def __init__(self, text: str) -> None:
         self._text, self._at = text, 0
         self._heredocs: list[tuple[SimpleCommand, str]] = []
-        self._errexit = self._pipefail = False
-        self._open_blocks = 0
 
-    def commands(self, depth: int) -> list[SimpleCommand]:
-        """Reads to the end of the text, or of the bracket that was just opened."""
-        steps: list[SimpleCommand] = []
-        last: list[SimpleCommand] = []
-        last_exits_on_failure = False
-        while True:
-            chain, end, exits_on_failure = self._chain(depth)
-            if chain:
-                chain[0].follows = steps[-1] if steps else None
-                if not last_exits_on_failure:
-                    _undecide(last)
-                last, last_exits_on_failure = chain, exits_on_failure
-                steps += chain
-            if end == "&":
-                for step in chain:
-                    step.background, step.decides = True, False
-            if not end or (end == ")" and depth):
-                return steps
-
-    def _chain(self, depth: int) -> tuple[list[SimpleCommand], str, bool]:
-        """Pipelines joined by `&&` and `||`; what ended them; whether their failure ends the whole line."""
-        steps: list[SimpleCommand] = []
-        joiner, exits, settled = ";", False, 0
-        while True:
-            pipeline, end = self._pipeline(depth)
-            if pipeline:
-                before = steps[-1] if steps else None
-                pipeline[0].joiner, pipeline[0].follows = joiner, before
-                if joiner == "&&":
-                    for step in pipeline:
-                        step.needs = step.needs or before
-                exits = joiner == "||" and pipeline[-1].words[:1] == ["exit"] and pipeline[-1].words[1:] != ["0"]
-                exits = exits or (self._errexit and joiner != "||" and all(each.is_cd for each in steps))
-                steps += pipeline
-                if joiner == "||":
-                    _undecide(pipeline if exits else steps[settled:])
-                    settled = len(steps)
-            if end in ("&&", "||"):
-                joiner = end
-            elif pipeline or end != "\n" or joiner == ";":
-                return steps, end, exits
-
-    def _pipeline(self, depth: int) -> tuple[list[SimpleCommand], str]:
-        steps: list[SimpleCommand] = []
-        feeding: list[SimpleCommand] = []
-        while True:
-            command, end = self._command(depth)
-            if command and feeding:
-                command[-1].joiner = "|"
-                for step in feeding:
-                    step.piped_to = step.piped_to or command[-1]
-                    step.decides = step.decides and self._pipefail
-            steps += command
-            if end.startswith("|") and end != "||":
-                feeding = command
-            elif command or end != "\n" or not feeding:
-                return steps, end
-
-    def _command(self, depth: int) -> tuple[list[SimpleCommand], str]:
-        """A simple command after any that it substitutes, or a bracketed group; and the operator that ended it."""
-        step = SimpleCommand()
-        inner: list[SimpleCommand] = []
-        while True:
-            self._take(_BLANK)
-            if redirection := self._take(_REDIRECTION):
-                self._redirect(step, redirection[2], inner, depth)
-                continue
-            operator = self._take(_OPERATOR)
-            token = operator[0] if operator else "" if self._at >= len(self._text) else None
-            if token is None:
-                token = self._add_word(step, self._word(inner, depth))
-            if token == "(":
-                inner += self._group(step, depth)
-            elif token is not None:
-                if token == "\n":
-                    self._read_heredocs()
-                return self._finish(step, inner), token
-
-    def _add_word(self, step: SimpleCommand, word: str) -> str | None:
-        """Returns the bracket that a brace stands for."""
-        if step.words:
-            step.words.append(word)
-        elif word in ("{", "}"):
-            return "(" if word == "{" else ")"
-        elif word in _OPENS_BLOCK or word in _CLOSES_BLOCK:
-            self._open_blocks = max(0, self._open_blocks + (1 if word in _OPENS_BLOCK else -1))
-            if word in ("for", "case", "select"):
-                step.words.append(word)
-        elif word == "!":
-            step.decides = False
-        elif word not in _INSIDE_BLOCK:
-            step.words.append(word)
-        return None
-
-    def _group(self, step: SimpleCommand, depth: int) -> list[SimpleCommand]:
-        group = self.commands(depth + 1) if depth < _MAX_DEPTH else []
-        if step.words and step.words != ["time"]:  # an array, or the body of a function
-            _undecide(group)
-            return [] if step.words[-1].endswith("=") else group
-        step.words.clear()
+    def group(self, kind: GroupKind, depth: int) -> CommandGroup:
+        """Reads to the end of the text, or of the bracket or block that was just opened."""
+        group, joiner, chain_start = CommandGroup(kind), ";", 0
+        while depth <= _MAX_DEPTH:
+            pipeline = Pipeline(joiner)
+            end = self._fill(pipeline, depth)
+            if pipeline.members:
+                chain_start = len(group.pipelines) if joiner == ";" else chain_start
+                group.pipelines.append(pipeline)
+                if end == "&":
+                    job = CommandGroup(GroupKind.BACKGROUND, group.pipelines[chain_start:])
+                    group.pipelines[chain_start:] = [Pipeline(";", [job])]
+                joiner = end if end in ("&&", "||") else ";"
+            # In a block, a lone `)` ends a pattern of `case`.
+            if end == _END or (depth and (end == _CLOSE or (end == ")" and kind is not GroupKind.BLOCK))):
+                break
         return group
 
-    def _finish(self, step: SimpleCommand, inner: list[SimpleCommand]) -> list[SimpleCommand]:
-        if step.words[:1] == ["set"]:
-            for word in step.words[1:]:
-                if word[:1] in "-+" and "e" in word:
-                    self._errexit = word[0] == "-"
-            if "pipefail" in step.words:
-                self._pipefail = "+o" not in step.words
-        if inner and not step.words:
-            for member in inner:
-                member.writes += step.writes
-            return inner
-        step.in_block = self._open_blocks > 0
-        step.decides = step.decides and not step.in_block
-        return [*inner, step] if step.words or step.writes else []
+    def _fill(self, pipeline: Pipeline, depth: int) -> str:
+        """Reads a pipeline's members, and returns the operator that ended it."""
+        while True:
+            member, end = self._member(pipeline, depth)
+            if member:
+                pipeline.members.append(member)
+            if end not in ("|", "|&") and (member or end != "\n" or not pipeline.members):
+                return end
 
-    def _redirect(self, step: SimpleCommand, operator: str, inner: list[SimpleCommand], depth: int) -> None:
+    def _member(self, pipeline: Pipeline, depth: int) -> tuple[SimpleCommand | CommandGroup | None, str]:
+        command, group = SimpleCommand(), None
+        while (end := self._operator(command, depth)) in (None, "("):
+            word = end or self._word(command, depth)
+            starts = group is None and command.words in ([], ["time"])
+            if starts and word in ("(", "{"):
+                group = self.group(GroupKind.SUBSHELL if word == "(" else GroupKind.BRACES, depth + 1)
+            elif end and command.words[-1:] and command.words[-1].endswith("="):
+                self.group(GroupKind.BRACES, depth + 1)  # an array
+            elif end or (word == "{" and (group or command.words[0] == "function")):
+                group = self.group(GroupKind.BRACES, depth + 1)
+                group.kind = GroupKind.BLOCK  # the body of a function
+            elif starts and word in _OPENS_BLOCK:
+                group = self._block(word, depth)
+            elif not command.words and (word == "}" or word in _CLOSES_BLOCK):
+                end = _CLOSE
+                break
+            elif starts and word == "!":
+                pipeline.negated = not pipeline.negated
+            elif not (starts and word in _INSIDE_BLOCK):
+                command.words.append(word)
+        if end == "\n":
+            self._read_heredocs()
+        if group is None:
+            return command if command.words or command.writes else None, end or _END
+        for inner in commands_in(group) if command.writes else ():
+            inner.writes += command.writes
+        return group, end or _END
+
+    def _block(self, keyword: str, depth: int) -> CommandGroup:
+        header = SimpleCommand()  # the `x in a b` of a `for`, which is no command
+        while keyword in ("for", "case", "select") and self._operator(header, depth) is None:
+            self._word(header, depth)
+        return self.group(GroupKind.BLOCK, depth + 1)
+
+    def _operator(self, command: SimpleCommand, depth: int) -> str | None:
+        """Reads blanks and redirections, then the next operator. None if a word comes next."""
         self._take(_BLANK)
-        target = self._word(inner, depth) if not _OPERATOR.match(self._text, self._at) else ""
-        if operator in ("<<", "<<-"):
-            self._heredocs.append((step, target))
-        elif operator in (">", ">>", ">|") and target:
-            step.writes.append(target)
+        while redirection := self._take(_REDIRECTION):
+            self._take(_BLANK)
+            target = self._word(command, depth) if not _OPERATOR.match(self._text, self._at) else ""
+            if redirection[2] in ("<<", "<<-"):
+                self._heredocs.append((command, target))
+            elif redirection[2] in (">", ">>", ">|") and target:
+                command.writes.append(target)
+            self._take(_BLANK)
+        operator = self._take(_OPERATOR)
+        return operator[0] if operator else _END if self._at >= len(self._text) else None
 
     def _read_heredocs(self) -> None:
-        for step, delimiter in self._heredocs:
+        for command, delimiter in self._heredocs:
             lines = []
             while self._at < len(self._text):
                 end = self._text.find("\n", self._at)
@@ -207,10 +179,10 @@ class _Parser:
                 if line.strip() == delimiter:
                     break
                 lines.append(line)
-            step.heredoc = "\n".join(lines)
+            command.heredoc = "\n".join(lines)
         self._heredocs = []
 
-    def _word(self, inner: list[SimpleCommand], depth: int) -> str:
+    def _word(self, command: SimpleCommand, depth: int) -> str:
         parts: list[str] = []
         start, quoted = self._at, False
         while self._at < len(self._text):
@@ -223,8 +195,8 @@ class _Parser:
                 parts.append("" if escaped == "\n" else char + escaped if quoted and escaped not in '"\\$' else escaped)
             elif not quoted and (literal := self._take(_LITERAL)):
                 parts.append(literal[1] or literal[2] or literal[3] or "")
-            elif self._text.startswith(("$(", "<(", ">("), self._at) and depth < _MAX_DEPTH:
-                parts.append(self._substitution(inner, depth))
+            elif self._text.startswith(("$(", "<(", ">("), self._at):
+                parts.append(self._substitution(command, depth))
             elif char == "$" or self._at == start:
                 parts.append(char)
                 self._at += 1
@@ -232,21 +204,16 @@ class _Parser:
                 break
         return "".join(parts)
 
-    def _substitution(self, inner: list[SimpleCommand], depth: int) -> str:
+    def _substitution(self, command: SimpleCommand, depth: int) -> str:
         self._at += 2
-        steps = self.commands(depth + 1)
-        if len(steps) == 1 and steps[0].words == ["cat"]:
-            return steps[0].heredoc  # how agents write a commit message
-        _undecide(steps)
-        inner += steps
+        group = self.group(GroupKind.SUBSTITUTION, depth + 1)
+        match list(commands_in(group)):
+            case [SimpleCommand(words=["cat"], heredoc=text)]:
+                return text  # how agents write a commit message
+        command.substitutions.append(group)
         return "$(…)"
 
     def _take(self, pattern: re.Pattern[str]) -> re.Match[str] | None:
         if match := pattern.match(self._text, self._at):
             self._at = match.end()
         return match
-
-
-def _undecide(steps: list[SimpleCommand]) -> None:
-    for step in steps:
-        step.decides = False

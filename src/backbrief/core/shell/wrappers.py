@@ -2,18 +2,25 @@
 
 import posixpath
 import re
-from collections.abc import Collection, Sequence
-from dataclasses import dataclass
+from collections.abc import Collection, Iterator, Sequence
+from dataclasses import dataclass, replace
 
-from backbrief.core.shell.syntax import SimpleCommand, split_line
+from backbrief.core.shell.syntax import ASSIGNMENT, CommandGroup, GroupKind, SimpleCommand, commands_in, parse_line
+
+CHANGE_FOLDER = frozenset({"cd", "pushd", "set-location", "push-location"})
 
 _MAX_NESTING = 3
 _MAX_WRAPPERS = 8
+_MAX_FILTERS = 8
 
-_ASSIGNMENT = re.compile(r"[A-Za-z_]\w*\+?=")
 _PYTHON = re.compile(r"(?:python|pypy)[\d.]*|py|\$\{?(?:PY|PYTHON\w*)\}?")
-_SHELLS = frozenset({"bash", "sh", "zsh", "dash", "pwsh", "powershell"})
-_SCRIPT_OPTION = re.compile(r"-[a-z]*c[a-z]*|-Command")
+# Each shell, with the option that gives it a script.
+_SHELLS = {
+    **dict.fromkeys(("bash", "sh", "zsh", "dash"), re.compile(r"-[a-z]*c[a-z]*")),
+    **dict.fromkeys(("pwsh", "powershell"), re.compile(r"-c(?:ommand)?", re.IGNORECASE)),
+    "cmd": re.compile(r"/?/[ck]", re.IGNORECASE),
+}
+_WINDOWS_SUFFIX = re.compile(r"\.(?:exe|cmd|bat)$", re.IGNORECASE)
 
 _UV = "--with --with-requirements --with-editable --python -p --project --directory --extra --group --package --from"
 _CONTAINER = "-e --env -w --workdir -u --user -v --volume --name --network -p --env-file --platform --mount -f --file"
@@ -23,7 +30,9 @@ _NODE = "-p --package --filter -F -C --dir -w --workspace --prefix --cwd"
 _WRAPPERS: dict[tuple[str, ...], tuple[frozenset[str], int]] = {
     tuple(name.split()): (frozenset(options.split()), operands)
     for names, options, operands in (
-        ("time,nohup,exec,setsid,stdbuf,unbuffer,xvfb-run,caffeinate,cross-env,bundle exec,rtk,c8,nyc", "", 0),
+        ("time,nohup,exec,setsid,stdbuf,unbuffer,xvfb-run,caffeinate,cross-env,bundle exec,c8,nyc,call", "", 0),
+        ("rtk,rtk proxy,rtk test,rtk err,rtk summary", "", 0),
+        ("wsl", "-d --distribution -u --user --cd", 0),
         ("sudo,env,nice,xargs,dotenv", "-u -g -n -C -I -P -e", 0),
         ("timeout,gtimeout", "-s -k --signal --kill-after", 1),
         ("uv run,uvx,uv tool run", _UV + " --env-file", 0),
@@ -35,7 +44,7 @@ _WRAPPERS: dict[tuple[str, ...], tuple[frozenset[str], int]] = {
         ("docker compose exec,docker compose run,docker-compose exec,docker-compose run", _CONTAINER, 1),
         ("kubectl exec", "-n --namespace -c --container", 1),
         ("direnv exec", "", 1),
-        ("mise exec,nix develop,devbox run", "", 0),
+        ("mise exec,mise x,nix develop,devbox run,corepack,doppler run,op run,fvm", "", 0),
     )
     for name in names.split(",")
 }
@@ -43,27 +52,66 @@ _WRAPPERS: dict[tuple[str, ...], tuple[frozenset[str], int]] = {
 
 @dataclass(slots=True, eq=False)
 class Invocation:
-    """A step with its wrappers taken off."""
+    """A simple command with its wrappers taken off, and its place in the line."""
 
-    step: SimpleCommand
+    command: SimpleCommand
     program: str
     """Without its folder. For `python -m pytest` it is `pytest`."""
     args: list[str]
-    folder: str
+    folder: str = ""
     """Where the line had moved to by then; empty if it had not."""
+    filters: tuple[list[str], ...] = ()
+    """The words of each command that its output is piped through."""
+    in_block: bool = False
+    background: bool = False
 
 
-def read_invocations(line: str, folder: str = "", nesting: int = 0) -> list[Invocation]:
-    calls: list[Invocation] = []
-    for step in split_line(line):
-        program, *args = _unwrapped(step.words) or [""]
-        if program in ("cd", "pushd") and args:
-            folder = posixpath.normpath(posixpath.join(folder, args[-1]))[:500]
-        if nesting < _MAX_NESTING and (script := _inline_script(program, args, step)):
-            calls += [_inside(call, step) for call in read_invocations(script, folder, nesting + 1)]
-        else:
-            calls.append(Invocation(step, program, args, folder))
-    return calls
+@dataclass(slots=True, frozen=True)
+class ShellLine:
+    tree: CommandGroup
+    """With the script of each `bash -c` in that command's place."""
+    invocations: list[Invocation]
+
+
+def read_shell_line(line: str) -> ShellLine:
+    tree = parse_line(line)
+    return ShellLine(tree, list(_invocations(tree, Invocation(SimpleCommand(), "", []), nesting=0)))
+
+
+def _invocations(group: CommandGroup, place: Invocation, nesting: int) -> Iterator[Invocation]:
+    """`place` carries what the group's commands inherit, and follows their `cd`s."""
+    if group.kind is not GroupKind.BRACES:
+        place = replace(
+            place,
+            in_block=place.in_block or group.kind is GroupKind.BLOCK,
+            background=place.background or group.kind is GroupKind.BACKGROUND,
+        )
+    for members in (pipeline.members for pipeline in group.pipelines):
+        for at, member in enumerate(members):
+            later = members[at + 1 : at + _MAX_FILTERS]
+            filters = tuple(each.words or [""] if isinstance(each, SimpleCommand) else [""] for each in later)
+            here = replace(place, filters=filters + place.filters) if filters else place
+            if isinstance(member, CommandGroup):
+                yield from _invocations(member, here, nesting)
+                continue
+            program, *args = _unwrapped(member.words) or [""]
+            if nesting < _MAX_NESTING and (script := _inline_script(program, args, member)):
+                members[at] = inner = parse_line(script)
+                for command in commands_in(inner):
+                    command.writes += member.writes
+                yield from _invocations(inner, here, nesting + 1)
+                continue
+            for substitution in member.substitutions:
+                yield from _invocations(substitution, replace(place, filters=([""],)), nesting)
+            if program.lower() in CHANGE_FOLDER and args:
+                place.folder = moved(place.folder, args[-1])
+            yield replace(here, command=member, program=program, args=args)
+
+
+def moved(folder: str, to: str) -> str:
+    """Returns the folder that `cd to` leads to from `folder`, with forward slashes."""
+    to = to.replace("\\", "/")
+    return posixpath.normpath(to if to[1:2] == ":" or to.startswith("~") else posixpath.join(folder, to))[:500]
 
 
 def operands(args: Sequence[str], valued_options: Collection[str] = ()) -> list[str]:
@@ -84,13 +132,13 @@ def option_value(args: Sequence[str], *names: str) -> str | None:
 
 
 def program_name(word: str) -> str:
-    name = word.replace("\\", "/").rpartition("/")[2].removesuffix(".exe").removesuffix(".cmd")
+    name = _WINDOWS_SUFFIX.sub("", word.replace("\\", "/").rpartition("/")[2])
     return "python" if _PYTHON.fullmatch(name) else name.partition("@")[0]
 
 
 def _unwrapped(words: list[str]) -> list[str]:
     for _ in range(_MAX_WRAPPERS):
-        words = words[next((at for at, word in enumerate(words) if not _ASSIGNMENT.match(word)), len(words)) :]
+        words = words[next((at for at, word in enumerate(words) if not ASSIGNMENT.match(word)), len(words)) :]
         if not words:
             break
         words = [program_name(words[0]), *words[1:]]
@@ -104,6 +152,10 @@ def _inner_command(words: list[str]) -> list[str] | None:
     if words[0] == "python":
         at = _after_options(words, 1, {"-W", "-X"})
         return words[at:] if "-m" in words[1:at] and "-c" not in words[1:at] else None
+    if words[:2] == ["rtk", "lint"]:
+        return (
+            words[2:] if operands(words[2:3]) and words[2].isalpha() and words[2] != "src" else ["eslint", *words[2:]]
+        )
     if words[:2] == ["docker", "compose"]:
         words = [*words[:2], *words[_after_options(words, 2, {"-f", "--file", "-p", "--profile", "--env-file"}) :]]
     for length in (3, 2, 1):
@@ -120,20 +172,15 @@ def _after_options(words: list[str], at: int, valued_options: Collection[str]) -
     return at
 
 
-def _inline_script(program: str, args: list[str], step: SimpleCommand) -> str | None:
-    if program not in _SHELLS:
+def _inline_script(program: str, args: list[str], command: SimpleCommand) -> str | None:
+    """Returns the commands that a shell is given to run, in bash's syntax."""
+    shell = program.lower()
+    if shell not in _SHELLS:
         return None
-    at = next((at for at, arg in enumerate(args[:-1]) if _SCRIPT_OPTION.fullmatch(arg)), None)
-    if at is not None:
-        return args[at + 1]
-    return None if operands(args) else step.heredoc
-
-
-def _inside(call: Invocation, outer: SimpleCommand) -> Invocation:
-    step = call.step
-    step.decides = step.decides and outer.decides
-    step.background = step.background or outer.background
-    step.in_block = step.in_block or outer.in_block
-    step.needs, step.piped_to = step.needs or outer.needs, step.piped_to or outer.piped_to
-    step.writes += outer.writes
-    return call
+    at = next((at for at, arg in enumerate(args[:-1]) if _SHELLS[shell].fullmatch(arg)), None)
+    if shell in ("cmd", "pwsh", "powershell"):
+        return None if at is None else " ".join(args[at + 1 :]).replace(" & ", " ; " if shell == "cmd" else " & ")
+    if at is None and (set(operands(args)) - {"pipefail"} or not command.heredoc):
+        return None
+    options = " ".join(arg for arg in args[: len(args) if at is None else at + 1] if not arg.startswith("--"))
+    return f"set {options}\n" * bool(options) + (command.heredoc if at is None else args[at + 1])

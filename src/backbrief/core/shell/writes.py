@@ -4,7 +4,7 @@ import posixpath
 import re
 from collections.abc import Mapping, Sequence
 
-from backbrief.core.shell.wrappers import Invocation, operands, option_value
+from backbrief.core.shell.wrappers import Invocation, moved, operands, option_value
 from backbrief.schemas.event import FileEdit, Operation
 
 _LONGEST_PATH = 300
@@ -15,24 +15,25 @@ _SAVED = re.compile(rf"\.(?:to_(?:csv|json|parquet|excel)|savefig|savetxt)\({_QU
 _IN_SOME_FOLDER = re.compile(rf"""\bopen\(f['"]\{{\w{{1,40}}\}}/([\w./-]{{1,200}})['"]{_WRITES}""")
 _NAMED_PATH = re.compile(rf"(?<![\w.])(\w{{1,40}}) ?= ?(?:(?:pathlib\.)?Path\()?{_QUOTED}")
 _NAMED_WRITE = re.compile(rf"\b(?:open|Path)\((\w+){_WRITES}|(?<![\w.])(\w{{1,40}})\.write_(?:text|bytes)\(")
+_NO_FILE = re.compile(r"^/(?:dev|proc)/|^nul$|[$\n]", re.IGNORECASE)
 _IN_PLACE = re.compile(r"-[a-zA-Z0]{0,3}i\S*|--in-place\S*")
 
 
 def saved_scripts(calls: Sequence[Invocation]) -> dict[str, str]:
     """The text of each file that a line writes from a here-document, by the file's name."""
-    steps = (call.step for call in calls if call.step.heredoc)
-    return {posixpath.basename(path): step.heredoc for step in steps for path in step.writes}
+    commands = (call.command for call in calls if call.command.heredoc)
+    return {posixpath.basename(path): command.heredoc for command in commands for path in command.writes}
 
 
 def find_writes(call: Invocation, scripts: Mapping[str, str]) -> list[FileEdit]:
-    named = [(path, Operation.MODIFY) for path in call.step.writes] + _by_program(call)
+    named = [(path, Operation.MODIFY) for path in call.command.writes] + _by_program(call)
     if call.program in ("python", "node") and call.args:
         source = scripts.get(posixpath.basename(call.args[0]), "")
         named += [(path, Operation.MODIFY) for path in _written_by_script(source)]
     return [
-        FileEdit(posixpath.normpath(path if path.startswith("~") else posixpath.join(call.folder, path)), operation)
+        FileEdit(moved(call.folder, path), operation)
         for path, operation in dict.fromkeys(named)
-        if 0 < len(path) <= _LONGEST_PATH and not path.startswith(("/dev/", "/proc/")) and not {"$", "\n"} & set(path)
+        if 0 < len(path) <= _LONGEST_PATH and not _NO_FILE.search(path)
     ]
 
 
@@ -62,7 +63,7 @@ def _modified(call: Invocation, paths: list[str]) -> list[str]:
     if program in ("curl", "wget"):
         return [path] if (path := option_value(args, "-o" if program == "curl" else "-O")) and path != "-" else []
     if program in ("python", "node"):
-        return _written_by_script(call.step.heredoc or option_value(args, "-c", "-e") or "")
+        return _written_by_script(call.command.heredoc or option_value(args, "-c", "-e") or "")
     return []
 
 

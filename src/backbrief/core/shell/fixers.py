@@ -1,0 +1,62 @@
+"""Knows the commands that rewrite source files by themselves: formatters, and linters that are told to fix."""
+
+import re
+
+from backbrief.core.shell.runners import task_names
+from backbrief.core.shell.wrappers import Invocation, moved, operands
+from backbrief.schemas.evidence import Change, Observed
+
+_MOST_PATHS = 20
+_WRITE = frozenset({"-w", "--write", "-i", "--in-place"})
+_FIX = frozenset({"--fix", "--write", "--apply", "--apply-unsafe", "-a", "-A", "--autocorrect", "--autocorrect-all"})
+_ONLY_LOOKS = frozenset(
+    {"--check", "--check-only", "--diff", "--dry-run", "--verify-no-changes", "--help", "--version"}
+)
+_VALUED = frozenset({"--config", "-c", "--select", "--line-length", "--ext", "-p", "--package"})
+
+_ALWAYS_FORMATS = re.compile(
+    r"black|isort|rustfmt|swiftformat|(?:ruff|mix|dart|dotnet) format|(?:go|cargo|deno|terraform) fmt"
+)
+_FORMATS_IF_TOLD = re.compile(r"gofmt|goimports|gofumpt|prettier|clang-format|shfmt|yapf|biome format")
+_FIXES_IF_TOLD = re.compile(r"eslint|oxlint|stylelint|rubocop|ruff(?: check)?|biome \w+|golangci-lint run|cargo clippy")
+_FORMAT_TASK = re.compile(r"(?:fmt|format|prettier)(?:[-:_](?!check|verify|diff)\w+)?")
+_FIX_TASK = re.compile(r"fix(?:[-:_]\w+)?|[\w:-]+[-:_]fix")
+
+_CHANGED = re.compile(r"\bFixed [1-9]|\b[1-9]\d* (?:files? reformatted|fixed|offenses? corrected)|^reformatted ", re.M)
+_UNCHANGED = re.compile(r"No fixes applied|files? left unchanged|^All checks passed!|no offenses detected", re.M)
+
+
+def find_fixes(call: Invocation, output: str) -> list[Change]:
+    """Returns a change for each path that the command may have rewritten, or none if it says that it left all alone."""
+    if not _ONLY_LOOKS.isdisjoint(call.args) or (fixer := _fixer(call)) is None:
+        return []
+    tool, layout_only, paths = fixer
+    changed = bool(_CHANGED.search(output))
+    if not changed and _UNCHANGED.search(output):
+        return []
+    return [
+        Change(
+            path=moved(call.folder, path.removesuffix("...")),
+            status=Observed.PASSED if changed else Observed.UNKNOWN,
+            inferred=True,
+            by_tool=tool,
+            layout_only=layout_only,
+        )
+        for path in paths[:_MOST_PATHS] or ["."]
+    ]
+
+
+def _fixer(call: Invocation) -> tuple[str, bool, list[str]] | None:
+    """Returns the tool's name, whether it only formats, and the paths that it was given."""
+    words = [call.program, *operands(call.args, _VALUED)]
+    for name, paths in ((" ".join(words[:2]), words[2:]), (call.program, words[1:])):
+        if _ALWAYS_FORMATS.fullmatch(name) or (_FORMATS_IF_TOLD.fullmatch(name) and _WRITE.intersection(call.args)):
+            return name, True, paths
+        if _FIXES_IF_TOLD.fullmatch(name) and (options := _FIX.intersection(call.args)):
+            return f"{name} {min(options)}", False, paths
+    for task in task_names(call):
+        if _FORMAT_TASK.fullmatch(task):
+            return f"{call.program} {task}", True, []
+        if _FIX_TASK.fullmatch(task) or ("lint" in task and "--fix" in call.args):
+            return f"{call.program} {task}", False, []
+    return None
