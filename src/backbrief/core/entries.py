@@ -1,8 +1,9 @@
 """Gives events the form that they have in the ledger: clipped, numbered, and marked where they were rewound."""
 
 import hashlib
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, field, fields
+from operator import itemgetter
 
 from backbrief.schemas.batch import Batch
 from backbrief.schemas.event import Entry, Event, Kind, SessionInfo, Standing, UsageCall
@@ -29,6 +30,22 @@ def excerpt(event: Event) -> tuple[str, str | None]:
     if len(event.text) <= limit:
         return event.text, None
     return clip(event.text, limit), hashlib.sha256(event.text.encode()).hexdigest()
+
+
+def in_issue_order(entries: Iterable[Entry]) -> Iterator[Entry]:
+    """The entries, with the results of parallel calls in the order of those calls and not of their ending."""
+    issued: dict[str | None, int] = {}
+    results: list[tuple[int, Entry]] = []
+    for place, entry in enumerate(entries):
+        if entry.kind is Kind.TOOL_RESULT and not entry.derived and entry.call_id in issued:
+            results.append((issued.pop(entry.call_id), entry))
+            continue
+        yield from (result for _, result in sorted(results, key=itemgetter(0)))
+        results.clear()
+        if entry.kind is Kind.TOOL_CALL and entry.call_id:
+            issued[entry.call_id] = place
+        yield entry
+    yield from (result for _, result in sorted(results, key=itemgetter(0)))
 
 
 @dataclass
