@@ -92,6 +92,7 @@ class Part(_Written):
     edits: tuple[FileEdit, ...] = ()
     subagent: str | None = None
     derived: bool = False
+    interjection: bool = False
     rewound: bool = False
 
     @classmethod

@@ -18,6 +18,8 @@ APP = "app"
 CHAT, CRON = "chat", "cron"
 OBSERVED = "observed"
 """The mode of a session that is known from tool-use hooks alone."""
+RELAYED = "relayed"
+"""The mode of a subagent that is known only from what its parent's transcript relays of it."""
 
 
 class Kind(StrEnum):
@@ -36,6 +38,7 @@ class Notice(StrEnum):
     SKILL = "skill"  # a skill loaded with no tool call
     CONTEXT = "context"  # instruction files and hook output put before the model
     INTERRUPTED = "interrupted"
+    PLAN_ANSWERED = "plan_answered"  # the person's answer to a plan ended the turn; another session may carry it out
     API_ERROR = "api_error"
     USAGE_LIMIT = "usage_limit"
     COMPACTION = "compaction"  # text is the model-written summary, if any: not evidence
@@ -66,7 +69,8 @@ class Status(StrEnum):
 
     PASSED = "passed"
     FAILED = "failed"
-    REFUSED = "refused"  # did not run: denied by a person, a policy or a sandbox, or invalid
+    REFUSED = "refused"  # did not run: denied by a person, a hook, a policy or a sandbox
+    NOT_RUN = "not_run"  # did not run: the call was invalid, or was dropped along with another
     STARTED = "started"  # still running; a later result with the same `call_id` may tell its end
     INTERRUPTED = "interrupted"
     UNKNOWN = "unknown"
@@ -110,6 +114,9 @@ class Event:
     response_id: str | None = None
     """Shared by the reasoning, replies and calls of one model response."""
 
+    interjection: bool = False
+    """On a prompt: it was typed during a turn, and opens none. Its `call_id` names any call that it answers."""
+
     notice: Notice | None = None
     rewinds: str | None = None
     """On a rewind notice: the `native_id` of the first event withdrawn. All from there to the notice is rewound."""
@@ -126,7 +133,8 @@ class Event:
     subagent: str | None = None
     """The native id of the session that a delegating call started."""
     derived: bool = False
-    """Evidence drawn out of another call (a command inside a script, a background job's end): not itself counted."""
+    """Drawn out of another record (a command in a script, a job's end, a refusal's reason): not a call or a prompt
+    of its own in the session's counts."""
 
     status: Status | None = None
     exit_code: int | None = None

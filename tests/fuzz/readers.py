@@ -120,7 +120,10 @@ def _kept(batches):
     for batch in batches:
         for keyed in batch.events:
             events.setdefault((batch.session_id, keyed.key), keyed.event)
-    return [*events.values(), *(call for session in load_sessions(batches) for call in session.usage.values())]
+    # By session: a file that holds several gives them in turns as it grows.
+    by_session = sorted(events.items(), key=lambda item: item[0][0])
+    sessions = sorted(load_sessions(batches), key=lambda session: session.info.native_id)
+    return [*(event for _, event in by_session), *(call for session in sessions for call in session.usage.values())]
 
 
 def pieces(chance, folder):

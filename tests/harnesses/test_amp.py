@@ -5,6 +5,7 @@ from tests.support.corpus import expected_sessions, needs_corpus
 from tests.support.reader_checks import (
     assert_matches_corpus,
     assert_survives,
+    interjected,
     mutations,
     notices,
     outcomes,
@@ -92,3 +93,10 @@ def test_fields_of_the_wrong_type_never_raise(tmp_path):
 @pytest.mark.parametrize("expected", expected_sessions("amp"), ids=lambda expected: expected["native_id"])
 def test_figures_match_the_corpus(expected):
     assert_matches_corpus(expected)
+
+
+def test_steering_and_a_refusals_reason_are_interjections(read):
+    call, result = exchange("Bash", {"cmd": "rm x"}, status="rejected-by-user")
+    result["content"][0]["userInput"] = {"accepted": False, "denyFeedback": "keep it"}
+    session = read(thread(said("user", "Tidy"), call, result, said("user", "gently", meta={"steer": True})))
+    assert (interjected(session), own_figures(session)["prompts"]) == (["keep it", "gently"], 2)

@@ -81,11 +81,78 @@ def test_a_skill_that_the_model_calls_is_named_once(load):
     assert [entry.skill for entry in load(transcript).entries if entry.skill] == ["kit:tidy"]
 
 
-def test_failures_that_end_a_turn_are_notices_and_retries_are_not(load):
-    transcript = Transcript().record("system", subtype="api_error").api_error("API Error: 500")
+def test_failures_that_end_a_turn_are_notices(load):
+    transcript = Transcript().api_error("API Error: 500")
     session = load(transcript.api_error("You've hit your limit", error="rate_limit"))
     assert told(session) == [(Notice.API_ERROR, "API Error: 500"), (Notice.USAGE_LIMIT, "You've hit your limit")]
     assert session.usage == {}
+
+
+def test_a_run_of_retries_is_one_notice(load):
+    error = {"status": 429, "error": {"type": "error", "error": {"message": "Slow down."}}}
+    transcript = Transcript().prompt("Go")
+    for _ in range(3):
+        transcript.record("system", subtype="api_error", error=error)
+    transcript.reply("Done.").record("system", subtype="api_error", error={})
+    assert told(load(transcript))[1:] == [
+        (Notice.API_ERROR, "API Error: 429 Slow down."),
+        (Kind.REPLY, "Done."),
+        (Notice.API_ERROR, "API Error: no answer"),
+    ]
+
+
+@pytest.mark.parametrize(
+    ("text", "status"),
+    [
+        ("<tool_use_error>File has not been read yet.</tool_use_error>", Status.FAILED),
+        ("<tool_use_error>String to replace not found in file.</tool_use_error>", Status.FAILED),
+        ("<tool_use_error>InputValidationError: old_string is missing</tool_use_error>", Status.NOT_RUN),
+        ("<tool_use_error>File is in a directory that is denied by your permission settings.", Status.REFUSED),
+        ("The user doesn't want to proceed with this tool use.", Status.REFUSED),
+    ],
+)
+def test_only_a_person_a_hook_or_a_rule_refuses_an_edit(load, text, status):
+    result = load(Transcript().call("Edit", file_path="a.py").result(text, is_error=True)).entries[-1]
+    assert (result.status, result.is_error) == (status, True)
+
+
+@pytest.mark.parametrize(
+    ("tool", "expected"),
+    [("ExitPlanMode", (Status.UNKNOWN, Notice.PLAN_ANSWERED)), ("Bash", (Status.REFUSED, Notice.INTERRUPTED))],
+)
+def test_accepting_a_plan_is_no_refusal_and_no_interruption(load, tool, expected):
+    transcript = Transcript().prompt("Plan it").call(tool).result("The user doesn't want to proceed.", is_error=True)
+    *_, result, ending = load(transcript.prompt("[Request interrupted by user for tool use]")).entries
+    assert (result.status, ending.notice) == expected
+
+
+def test_a_session_that_carries_out_a_plan_does_not_open_with_an_interruption(load):
+    transcript = Transcript().result("The user doesn't want to proceed.", is_error=True)
+    transcript.prompt("[Request interrupted by user for tool use]").prompt("Implement the following plan:")
+    assert [e.status or e.notice for e in load(transcript).entries] == [Status.UNKNOWN, Notice.PLAN_ANSWERED, None]
+
+
+@pytest.mark.parametrize(
+    ("text", "expected"),
+    [
+        ('Another Claude session sent a message:\n<teammate-message id="a">Done</teammate-message>', Notice.OTHER),
+        ("A peer session sent a message while you were working:\nDone", Notice.OTHER),
+        ("[Image: source: /tmp/a.png]\n[Image: source: /tmp/b.png]", Notice.OTHER),
+        ("Stop hook feedback:\n[lint.sh]: 2 errors", Notice.CONTEXT),
+        ("Operation stopped by hook: the tree is dirty", Notice.CONTEXT),
+        ("Stop hook says that lint fails. Why?", Kind.PROMPT),
+        ("Why is <teammate-message> shown to me?", Kind.PROMPT),
+    ],
+)
+def test_what_another_agent_or_a_hook_wrote_is_no_prompt(load, text, expected):
+    assert told(load(Transcript().prompt(text))) == [(expected, text)]
+
+
+def test_a_new_kind_of_state_record_is_not_passed_over_and_one_with_content_is(load):
+    transcript = Transcript().prompt("Go")
+    transcript.raw({"type": "relocated", "sessionId": transcript.session_id, "relocatedCwd": "/srv"})
+    transcript.raw({"type": "voice-note", "sessionId": transcript.session_id, "content": "Stop"})
+    assert load(transcript).passed_over == {"unknown record type": 1}
 
 
 def test_a_recap_is_kept_and_a_repeated_pull_request_is_told_once(load):
@@ -101,6 +168,8 @@ def test_a_recap_is_kept_and_a_repeated_pull_request_is_told_once(load):
         ("ok", False, None, (Status.PASSED, 0, "ok")),
         ("Exit code 2\nboom", True, None, (Status.FAILED, 2, "boom")),
         ("boom", True, None, (Status.FAILED, None, "boom")),
+        ("<tool_use_error>Sibling tool", True, None, (Status.NOT_RUN, None, "<tool_use_error>Sibling tool")),
+        ("PreToolUse:Bash hook error: no", True, None, (Status.REFUSED, None, "PreToolUse:Bash hook error: no")),
         ("<tool_use_error>Blocked", True, None, (Status.REFUSED, None, "<tool_use_error>Blocked")),
         ("", False, {"returnCodeInterpretation": "No matches found"}, (Status.UNKNOWN, None, "")),
         ("half", False, {"interrupted": True}, (Status.INTERRUPTED, None, "half")),

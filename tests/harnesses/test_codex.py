@@ -6,6 +6,7 @@ import pytest
 from backbrief.harnesses.patches import patch_edits
 from backbrief.schemas.event import Action, FileEdit, Kind, Notice, Operation, Standing, Status
 from tests.support.codex import START, Rollout
+from tests.support.reader_checks import interjected, own_figures
 from tests.support.reading import read_sessions, write_lines
 
 PATCH = "*** Begin Patch\n*** Add File: a.py\n+x\n*** End Patch"
@@ -192,3 +193,27 @@ def test_encrypted_reasoning_and_images_are_left_out(load):
     session = load(rollout.call("view_image").output([{"type": "input_image", "image_url": "data:BLOB"}]))
     assert told(session)[0] == (Kind.PROMPT, "[image]")
     assert "BLOB" not in repr(session)
+
+
+def test_a_message_sent_during_a_turn_and_a_typed_answer_are_interjections(load):
+    rollout = Rollout().prompt("Tidy").shell("ls").item("UserMessage", content=[{"type": "text", "text": "gently"}])
+    rollout.call("request_user_input").output(json.dumps({"answers": {"q": {"answers": ["Red", "user_note: dark"]}}}))
+    session = load(rollout.reply("Done.").prompt("Next"))
+    assert (interjected(session), own_figures(session)["prompts"]) == (["gently", "dark"], 3)
+
+
+@pytest.mark.parametrize(
+    ("sent", "typed"),
+    [
+        ("\n# Files mentioned by the user:\n\n## a.png: /a.png\n\n## My request for Codex:\nMatch it\n", "Match it"),
+        ("# Files mentioned by the user:\n\n## a.png: /a.png\n\n## My request:\n", "[attachment]"),
+        ("Explain this heading:\n## My request for Codex:", "Explain this heading:\n## My request for Codex:"),
+    ],
+)
+def test_a_list_of_attachments_is_no_part_of_the_request(load, sent, typed):
+    assert told(load(Rollout().prompt(sent)))[-1] == (Kind.PROMPT, typed)
+
+
+def test_a_patch_that_does_not_fit_failed_and_was_not_refused(load):
+    rollout = Rollout().prompt("Go").custom_call("apply_patch", PATCH).output("apply_patch verification failed: no")
+    assert load(rollout).entries[-1].status is Status.FAILED

@@ -6,6 +6,7 @@ from tests.support.corpus import expected_sessions, needs_corpus
 from tests.support.reader_checks import (
     assert_matches_corpus,
     assert_survives,
+    interjected,
     mutations,
     notices,
     of_kind,
@@ -126,3 +127,28 @@ def test_fields_of_the_wrong_type_never_raise(tmp_path):
 @pytest.mark.parametrize("expected", expected_sessions("copilot-cli"), ids=lambda expected: expected["native_id"])
 def test_figures_match_the_corpus(expected):
     assert_matches_corpus(expected)
+
+
+def test_steering_a_refusals_reason_and_a_typed_answer_are_interjections(read):
+    refusal = {"code": "rejected", "message": "The user rejected this tool call. User feedback: keep it"}
+    session = read(
+        log(
+            START,
+            ("user.message", {"content": "Tidy"}),
+            ("assistant.message", {"toolRequests": [{"toolCallId": "a"}]}),
+            *ran("a", "bash", {"command": "rm x"}, content="", success=False, error=refusal),
+            *ran("b", "ask_user", {}, "User responded: the red one"),
+            *ran("c", "view", {}, "User responded: a file's text"),
+            ("user.message", {"content": "gently"}),
+            ("assistant.message", {"content": "Done"}),
+            ("user.message", {"content": "Next", "delivery": "queued"}),
+            ("user.message", {"content": "wait", "delivery": "steering"}),
+        )
+    )
+    assert (interjected(session), own_figures(session)["prompts"]) == (["keep it", "the red one", "gently", "wait"], 4)
+
+
+def test_a_hooks_reason_is_no_prompt(read):
+    blocked = ("hook.end", {"output": {"decision": "block", "reason": "Lint fails"}})
+    session = read(log(START, blocked, *[("user.message", {"content": "Lint fails"})] * 2))
+    assert [entry.notice or entry.kind for entry in session.entries] == [Notice.CONTEXT, Kind.PROMPT]

@@ -7,7 +7,7 @@ from backbrief.harnesses.gemini_cli import HARNESS
 from backbrief.schemas.event import Kind, Notice, Standing, Status
 from tests.support.corpus import expected_sessions
 from tests.support.growth import assert_only_adds_as_it_grows, identities, told
-from tests.support.reader_checks import assert_matches_corpus, assert_survives, mutations, own_figures
+from tests.support.reader_checks import assert_matches_corpus, assert_survives, interjected, mutations, own_figures
 from tests.support.reading import read_sessions, write_lines
 
 HEADER = {"sessionId": "g1", "projectHash": hashlib.sha256(b"/srv/kiln").hexdigest(), "startTime": "2026-06-01T09:00Z"}
@@ -183,3 +183,43 @@ def test_only_chats_are_looked_at(chats, tmp_path, monkeypatch):
     assert HARNESS.usual_places() == [chats]
     names = ("logs.json", "checkpoints/a.json", "chats/s.json.tmp-12", "chats/s.json", "chats/g0/g1.jsonl")
     assert [HARNESS.is_side_file(chats.parent / name) for name in names] == [True, True, True, False, False]
+
+
+def at(minute, record):
+    return record | {"timestamp": f"2026-06-01T09:{minute:02}Z"}
+
+
+@pytest.mark.parametrize("summary", [["<state_snapshot>So far", "Got it."], []])
+def test_the_copies_written_by_a_compression_or_a_restore_count_once(read, summary):
+    kinds = ("user", "gemini")
+    real = [at(n, said(f"m{n}", kinds[n % 2], text)) for n, text in enumerate(("Fix", "Fixed.", "go on", "Done."))]
+    copies = [at(9, said(f"x{n}", kinds[n % 2], text)) for n, text in enumerate((*summary, "go on", "Done."))]
+    removal = {"$patch": {"removeIds": [record["id"] for record in real]}}
+    session = read([HEADER, *real, *copies, {"$set": {"lastUpdated": ""}}, removal, at(9, said("m5", "user", "go on"))])
+    assert [entry.text for entry in session.entries] == ["Fix", "Fixed.", "go on", "Done.", *summary[:1], "go on"]
+
+
+def test_steering_a_plans_rejection_and_a_typed_answer_are_interjections(read):
+    rejected = "Plan rejected. User feedback: too big\n\nThe plan is stored at: /p.md"
+    questions = {"questions": [{"options": [{"label": "Gas"}]}]}
+    session = read(
+        [
+            HEADER,
+            called("exit_plan_mode", {}, output=rejected),
+            called("ask_user", questions, output='{"answers": {"0": "Gas", "1": "wood, surely"}}') | {"id": "m3"},
+            said("m4", "user", "User steering update:\n<user_input>\nslower\n</user_input>\nInternal instruction"),
+        ]
+    )
+    assert interjected(session) == ["too big", "wood, surely", "slower"]
+
+
+@pytest.mark.parametrize(
+    "sent_back",
+    [
+        [said("w", "warning", "Agent execution blocked: Lint fails"), said("m3", "user", "Lint fails")],
+        [said("m3", "user", "Lint fails", displayContent="Fix")],
+    ],
+)
+def test_a_hooks_reason_is_no_prompt(read, sent_back):
+    session = read([HEADER, said("m1", "user", "Fix"), said("m2", "gemini", "Done."), *sent_back])
+    assert (session.entries[-1].notice, session.entries[-1].text) == (Notice.CONTEXT, "Lint fails")

@@ -5,6 +5,7 @@ from tests.support.corpus import expected_sessions, needs_corpus
 from tests.support.reader_checks import (
     assert_matches_corpus,
     assert_survives,
+    interjected,
     mutations,
     notices,
     outcomes,
@@ -150,3 +151,21 @@ def test_fields_of_the_wrong_type_never_raise(tmp_path, records):
 @pytest.mark.parametrize("expected", expected_sessions("kimi"), ids=lambda expected: expected["native_id"])
 def test_figures_match_the_corpus(expected):
     assert_matches_corpus(expected)
+
+
+def test_steering_and_a_refusals_reason_are_interjections(folder):
+    refusal = 'Tool "Bash" was not run because the user rejected the approval request. Reason: keep it'
+    steer = prompt("gently") | {"type": "turn.steer"}
+    session = read(folder, code_log(prompt("Tidy"), *ran("Bash", {"command": "rm x"}, refusal, isError=True), steer))
+    assert (interjected(session), own_figures(session)["prompts"]) == (["keep it", "gently"], 2)
+
+
+def test_the_archived_cli_has_interjections_too(folder):
+    refusal = {"is_error": True, "message": "The tool call is rejected by the user. User feedback: keep it"}
+    records = cli_log(
+        ("TurnBegin", {"user_input": "Tidy"}),
+        ("ToolResult", {"tool_call_id": "a", "return_value": refusal}),
+        ("SteerInput", {"user_input": "gently"}),
+    )
+    [session] = read_sessions(write_lines(folder / "wire.jsonl", records))
+    assert (interjected(session), own_figures(session)["prompts"]) == (["keep it", "gently"], 2)

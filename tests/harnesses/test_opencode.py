@@ -13,6 +13,7 @@ from tests.support.corpus import CORPUS, expected_sessions, needs_corpus
 from tests.support.reader_checks import (
     assert_matches_corpus,
     assert_survives,
+    interjected,
     mutations,
     notices,
     of_kind,
@@ -242,3 +243,16 @@ def test_fields_of_the_wrong_type_never_raise(tmp_path):
 def test_figures_match_the_corpus(expected, tmp_path):
     shutil.copytree(CORPUS / "opencode", tmp_path / "opencode")
     assert_matches_corpus(expected, tmp_path)
+
+
+def test_a_refusals_reason_a_typed_answer_and_a_message_sent_during_a_call_are_interjections(read):
+    refusal = "The user rejected permission to use this specific tool call with the following feedback: keep it"
+    questions = {"questions": [{"options": [{"label": "Red"}]}]}
+    calls = (
+        tool("a", "bash", {"command": "rm x"}, "error", error=refusal),
+        tool("b", "question", questions, output="Answered", metadata={"answers": [["Red"], ["teal"]]}),
+    )
+    working = message(2, "assistant", *calls, time={"created": BEGUN + 2, "completed": BEGUN + 5})
+    prompts = [message(number, "user", text(words)) for number, words in ((1, "Tidy"), (3, "gently"), (9, "Next"))]
+    session = read(export(prompts[0], working, *prompts[1:]))
+    assert (interjected(session), own_figures(session)["prompts"]) == (["keep it", "teal", "gently"], 3)

@@ -6,7 +6,14 @@ from backbrief.harnesses.pi import HARNESS
 from backbrief.schemas.event import Kind, Notice, Standing, Status
 from tests.support.corpus import CORPUS, expected_sessions
 from tests.support.growth import identities, told
-from tests.support.reader_checks import assert_matches_corpus, assert_survives, mutations, of_kind, own_figures
+from tests.support.reader_checks import (
+    assert_matches_corpus,
+    assert_survives,
+    interjected,
+    mutations,
+    of_kind,
+    own_figures,
+)
 from tests.support.reading import read_in_pieces, read_sessions, write_lines
 
 HEADER = {"type": "session", "version": 3, "id": "s1", "timestamp": "2026-05-01T10:00:00Z", "cwd": "/srv/kiln"}
@@ -163,3 +170,10 @@ def test_its_variables_move_the_usual_places(tmp_path, monkeypatch):
     monkeypatch.setenv("PI_CODING_AGENT_DIR", str(tmp_path))
     monkeypatch.setenv("PI_CODING_AGENT_SESSION_DIR", str(tmp_path / "other"))
     assert list(HARNESS.usual_places()) == [tmp_path / "sessions", tmp_path / "other"]
+
+
+def test_a_message_that_directly_follows_a_result_steers_the_turn(read):
+    later = message("user", "Next") | {"timestamp": "2026-05-01T11:00:00Z"}
+    work = ran("read", {"path": "a.py"})
+    session = read(tree(message("user", "Tidy"), *work, message("user", "gently"), *work, later))
+    assert (interjected(session), own_figures(session)["prompts"]) == (["gently"], 3)

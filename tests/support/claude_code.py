@@ -51,8 +51,15 @@ class Transcript:
             return self.result(f"Exit code {exit_code}\n{output}", is_error=True)
         return self.result(output)
 
-    def refused(self, command):
-        return self.call("Bash", command=command).result("The user doesn't want to proceed.", is_error=True)
+    def refused(self, command, saying=None):
+        reason = f" To tell you how to proceed, the user said:\n{saying}" if saying else ""
+        return self.call("Bash", command=command).result(f"The user doesn't want to proceed.{reason}", is_error=True)
+
+    def queue(self, operation, content=None):
+        """A `queue-operation`. A message typed during a turn is an `enqueue`, then a `remove` before a response."""
+        record = {"type": "queue-operation", "operation": operation, "timestamp": self.now.isoformat()}
+        self.now += self.step
+        return self.raw(record | {"sessionId": self.session_id} | ({"content": content} if content else {}))
 
     def background(self, command, task_id):
         launched = f"Command running in background with ID: {task_id}"
@@ -105,6 +112,14 @@ class Transcript:
         child = Transcript(self.cwd, self.now, self.session_id, branch=self.branch, agent_id=agent_id).prompt(task)
         self.call("Agent", prompt=task).result(answer, details={"status": "completed", "agentId": agent_id})
         return child
+
+    def relay(self, child, call_id, records=None):
+        """Copies a subagent's records, or some of them, into `agent_progress` records of the call that started it."""
+        for record in child.records if records is None else records:
+            message = {name: record[name] for name in ("type", "uuid", "timestamp", "message")}
+            data = {"type": "agent_progress", "agentId": child.agent_id, "message": message}
+            self.record("progress", data=data, parentToolUseID=call_id)
+        return self
 
     def call(self, tool, **arguments):
         """A call with no result yet."""

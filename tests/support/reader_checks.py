@@ -26,7 +26,7 @@ def own_figures(session):
     tokens = {name: sum(getattr(call, name) for call in usage) for name in _TOKENS}
     return {
         "subagent": session.info.subagent,
-        "prompts": sum(entry.kind is Kind.PROMPT for entry in own),
+        "prompts": sum(entry.kind is Kind.PROMPT and not entry.derived for entry in own),
         "tool_calls": sum(not call.derived for call in calls),
         "failed_tool_results": sum(result.is_error and not result.derived for result in results),
         "files_edited": sorted({edit.path for group in edits for edit in group}),
@@ -50,6 +50,10 @@ def of_kind(session, kind):
 
 def outcomes(session):
     return [(result.status, result.exit_code, result.text) for result in of_kind(session, Kind.TOOL_RESULT)]
+
+
+def interjected(session):
+    return [entry.text for entry in session.entries if entry.interjection]
 
 
 def notices(session):

@@ -8,6 +8,7 @@ from urllib.parse import unquote
 from backbrief.harnesses.base import Harness
 from backbrief.harnesses.common_tools import exit_status, provider_error, request, tool_call, tool_result
 from backbrief.harnesses.files import Record, Sample, read_document
+from backbrief.harnesses.interjections import interjections
 from backbrief.harnesses.notices import notice
 from backbrief.harnesses.values import (
     arguments_text,
@@ -126,7 +127,8 @@ def _content(
 ) -> Iterator[Event | PassedOver]:
     role, text = message["role"], joined_text(message.get("content"))
     if role != "assistant" and text.strip():
-        yield request(text, in_subagent=in_subagent) if role == "user" else notice(Notice.CONTEXT, text)
+        steers = as_record(message.get("meta")).get("steer") is True
+        yield request(text, in_subagent=in_subagent, in_turn=steers) if role == "user" else notice(Notice.CONTEXT, text)
     for block in as_records(message.get("content")):
         match block.get("type"):
             case "text" if role == "assistant":
@@ -140,6 +142,7 @@ def _content(
             case "tool_result":
                 call_id = as_name(block.get("toolUseID"))
                 yield from _result(call_id, actions.get(call_id), as_record(block.get("run")))
+                yield from interjections([as_text(as_record(block.get("userInput")).get("denyFeedback"))], call_id)
             case "summary":
                 yield notice(Notice.COMPACTION, as_text(as_record(block.get("summary")).get("summary")))
             case other if other not in _SILENT_BLOCKS:
@@ -190,4 +193,4 @@ def _plain_output(result: object) -> str:
     return arguments_text({name: value for name, value in result.items() if not isinstance(value, dict | list)})
 
 
-HARNESS = Harness(name="amp", version=1, usual_places=_usual_places, recognises=_recognises, read=_read)
+HARNESS = Harness(name="amp", version=2, usual_places=_usual_places, recognises=_recognises, read=_read)

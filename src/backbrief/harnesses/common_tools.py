@@ -52,15 +52,15 @@ def tool_call(tool: object, arguments: object, call_id: str | None) -> Event:
 
 
 def tool_result(call_id: str | None, text: str, status: Status, exit_code: int | None = None) -> Event:
-    is_error = status in (Status.FAILED, Status.REFUSED, Status.INTERRUPTED)
+    is_error = status in (Status.FAILED, Status.REFUSED, Status.NOT_RUN, Status.INTERRUPTED)
     return Event(
         kind=Kind.TOOL_RESULT, call_id=call_id, text=text, status=status, exit_code=exit_code, is_error=is_error
     )
 
 
-def request(text: str, *, in_subagent: bool) -> Event:
+def request(text: str, *, in_subagent: bool, in_turn: bool = False) -> Event:
     """A prompt or, in a subagent, the task that its parent wrote."""
-    return notice(Notice.TASK, text) if in_subagent else Event(kind=Kind.PROMPT, text=text)
+    return notice(Notice.TASK, text) if in_subagent else Event(kind=Kind.PROMPT, text=text, interjection=in_turn)
 
 
 def provider_error(text: str, code: str = "") -> Event:

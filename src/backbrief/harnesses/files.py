@@ -69,6 +69,11 @@ def read_records(path: Path, cursor: Cursor) -> Iterator[Record | PassedOver]:
                 yield record
 
 
+def record_at(path: Path, offset: int) -> Record:
+    """The record that an earlier reading found at `offset`, or an empty one if the file has changed since."""
+    return record if isinstance(record := next(read_records(path, Cursor(offset=offset)), None), dict) else {}
+
+
 def only_grew(path: Path, cursor: Cursor) -> bool:
     """Whether all that was read before is still there, unchanged."""
     with open_bytes(path) as file:

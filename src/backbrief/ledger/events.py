@@ -16,6 +16,7 @@ from backbrief.ledger.queries import sessions
 from backbrief.ledger.queries.events import message
 from backbrief.ledger.queries.sessions import SessionRow
 from backbrief.schemas.errors import BackbriefError, NoContentError, NotFoundError
+from backbrief.schemas.event import Kind
 from backbrief.store.rows import fetch_all
 from backbrief.store.tables.ledger import artifacts
 
@@ -47,7 +48,8 @@ def list_events(archive: Archive, session: str, refs: Sequence[str] = ()) -> lis
         query = select(*columns).where(message.session_id == row.id).order_by(message.ordinal)
         if spans:
             query = query.where(_chosen(row, spans))
-        found = [_event(event) for event in fetch_all(connection, _EventRow, query)]
+        calls = _calls_answered(connection, row.id)
+        found = [_event(event, calls.get(event.seq)) for event in fetch_all(connection, _EventRow, query)]
     if not found:
         raise NoContentError(f"Session {row.id} has no events.")
     return found
@@ -92,13 +94,29 @@ def _chosen(row: SessionRow, spans: Sequence[tuple[int, int]]) -> ColumnElement[
     return or_(*(message.seq.between(first, min(last, row.last_seq)) for first, last in spans))
 
 
-def _event(row: _EventRow) -> dict[str, Any]:
+def _calls_answered(connection: Connection, session_id: UUID) -> dict[int, str]:
+    """The reference of the call that each result or interjection answers, by its own seq."""
+    call_id = message.detail["call_id"].astext
+    query = select(message.seq, message.kind, call_id).where(message.session_id == session_id, call_id.is_not(None))
+    latest: dict[str, str] = {}
+    answered = {}
+    for seq, kind, call in connection.execute(query.order_by(message.ordinal)):
+        if kind == Kind.TOOL_CALL:
+            latest[call] = f"e{seq}"
+        elif call in latest:
+            answered[seq] = latest[call]
+    return answered
+
+
+def _event(row: _EventRow, call_ref: str | None) -> dict[str, Any]:
     event = {
         "ref": f"e{row.seq}",
         **{name: getattr(row, name) for name in ("seq", "position", "standing", "kind", "at", "text", "artifact")},
         "copied": row.inherited or row.copy_of is not None,
         "copy_of": row.copy_of,
         **{name: row.detail.get(name) for name in _DETAILS},
+        "call_ref": call_ref,
+        "interjection": row.detail.get("interjection", False),
         "paths": row.detail.get("paths", []),
         "edits": row.detail.get("edits", []),
     }

@@ -19,12 +19,14 @@ from backbrief.ledger.queries.events import SourcedBatch, distinct_events, repla
 from backbrief.ledger.queries.usage import write_all_usage, write_usage
 from backbrief.llm.prices import price
 from backbrief.schemas.batch import Batch, Repository
-from backbrief.schemas.event import ID_NAMESPACE, OBSERVED, UsageCall
+from backbrief.schemas.event import ID_NAMESPACE, OBSERVED, RELAYED, UsageCall
 from backbrief.schemas.job import JobKind, Priority
 from backbrief.store.locks import again_after_deadlock
 from backbrief.store.rows import disable_seqscan
 
 RECENT_HOURS = 48
+# A partial account of a session gives way to a fuller one, whichever comes first. Its own transcript ranks 0.
+_PARTIAL_MODES: dict[str | None, int] = {OBSERVED: -2, RELAYED: -1}
 
 
 @dataclass(frozen=True)
@@ -138,11 +140,11 @@ class LedgerWriter:
         """Adds a batch to a session that is known."""
         session_id = batch.session_id
         before = SessionHeader.of(sessions.lock(connection, session_id))
-        # What hooks observe only mirrors the transcript, so it gives way to one, whichever comes first.
-        if batch.info.mode == OBSERVED and before.mode != OBSERVED:
+        given, held = _PARTIAL_MODES.get(batch.info.mode, 0), _PARTIAL_MODES.get(before.mode, 0)
+        if given < held:
             return Stored(session_id, "unchanged")
         kept = before
-        if before.mode == OBSERVED and batch.info.mode != OBSERVED:
+        if given > held:
             replace_all(connection, session_id)
             kept = replace(before, mode=None, opened_at=None, started_at=None, ended_at=None)
         is_new_reader = before.reader_version != batch.reader_version

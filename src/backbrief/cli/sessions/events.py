@@ -56,8 +56,9 @@ def _lines(event: dict[str, Any]) -> Iterator[str]:
     """Formats an event. The text is indented, so that nothing in it can pass for a heading or a mark."""
     at = event["at"] and f"{datetime.fromisoformat(event['at']).astimezone():%Y-%m-%d %H:%M:%S}"
     exit_code = None if event["exit_code"] is None else f"exit {event['exit_code']}"
-    kind = (event["notice"] or event["kind"]).replace("_", " ")
-    about = (at, kind, event["tool"], event["status"], exit_code)
+    kind = "interjection" if event["interjection"] else (event["notice"] or event["kind"]).replace("_", " ")
+    call = event["call_ref"] and f"answers {event['call_ref']}"
+    about = (at, kind, event["tool"], (event["status"] or "").replace("_", " "), exit_code, call)
     yield f"{event['ref']}  {' · '.join(one_line(part, 80) for part in about if part)}"
     yield from (f"  [{mark}]" for mark in _marks(event))
     yield from (f"    {line}".rstrip() for line in printable(event["text"]).splitlines())

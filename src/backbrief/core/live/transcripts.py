@@ -48,7 +48,8 @@ def read_transcript(entries: Sequence[Entry]) -> StatusLine:
 
 
 def _last_turn(entries: Sequence[Entry]) -> Sequence[Entry]:
-    return entries[max((index for index, entry in enumerate(entries) if entry.kind is Kind.PROMPT), default=0) :]
+    starts = (index for index, entry in enumerate(entries) if entry.kind is Kind.PROMPT and not entry.interjection)
+    return entries[max(starts, default=0) :]
 
 
 def _is_open(entry: Entry, answered: set[str | None]) -> bool:

@@ -61,6 +61,8 @@ class LineEnd:
                 return CommandResult(Observed.FAILED, code or "the harness reported an error")
             case Status.REFUSED:
                 return CommandResult(Observed.REFUSED, "it was not allowed to run", started=False)
+            case Status.NOT_RUN:
+                return CommandResult(Observed.FAILED, "the harness did not run it", started=False)
             case Status.STARTED:
                 return CommandResult(Observed.UNKNOWN, "started, and its end was never seen")
             case Status.INTERRUPTED:

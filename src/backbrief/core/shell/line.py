@@ -33,6 +33,8 @@ _GO_PACKAGE_TIME = re.compile(r"^ok\s+\S+\s+(\(cached\)|[\d.]+s)(?!.*no tests to
 
 def read_line(text: str, end: LineEnd) -> list[Cited]:
     """Returns the line as a `Command`, then its checks, deliveries and writes in the order in which they ran."""
+    if end.status is Status.NOT_RUN:
+        return []
     line = read_shell_line(text)
     calls = line.invocations[-_MOST_CALLS:]
     end = replace(end, output=plain_output(end.output))

@@ -3,4 +3,4 @@
 from backbrief.harnesses.atif.documents import companions, read, recognises
 from backbrief.harnesses.base import Harness
 
-HARNESS = Harness(name="atif", version=2, usual_places=tuple, recognises=recognises, read=read, companions=companions)
+HARNESS = Harness(name="atif", version=3, usual_places=tuple, recognises=recognises, read=read, companions=companions)

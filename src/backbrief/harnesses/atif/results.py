@@ -57,7 +57,7 @@ def _mini_swe_result(call: Event, wrapped: Record, exit_code: int) -> Event:
     problem = as_text(wrapped.get("exception_info"))
     if not problem:
         return tool_result(call.call_id, output, exit_status(exit_code), exit_code)
-    status = Status.REFUSED if problem == "action was not executed" else Status.FAILED
+    status = Status.NOT_RUN if problem == "action was not executed" else Status.FAILED
     if timeout := _TIMEOUT.search(problem):
         # The message quotes the whole command, whose own words would pass for output.
         problem = f"The command {timeout[0]}."

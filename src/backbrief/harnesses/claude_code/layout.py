@@ -12,7 +12,7 @@ from backbrief.schemas.errors import UnreadableSourceError
 MAX_OUTPUT_BYTES = 2 * MEGABYTE
 
 SESSION_NAME = re.compile(r"[0-9a-f]{8}(-[0-9a-f]{4}){3}-[0-9a-f]{12}", re.IGNORECASE)
-_OUTPUT_NAME = re.compile(r"[\w.-]{1,200}", re.ASCII)
+_FILE_NAME = re.compile(r"[\w.-]{1,200}", re.ASCII)
 _SESSION_FOLDERS = {"subagents", "tool-results", "workflows"}
 
 
@@ -49,10 +49,17 @@ def subagent_title(path: Path) -> str | None:
     return None
 
 
+def has_subagent_file(transcript: Path, agent_id: str) -> bool:
+    """Whether a subagent's own transcript lies beside its parent's, in either layout."""
+    folders = (transcript.with_suffix("") / "subagents", transcript.parent)
+    name = f"agent-{agent_id}.jsonl"
+    return bool(_FILE_NAME.fullmatch(name)) and any(os.path.isfile(folder / name) for folder in folders)  # noqa: PTH113 - never raises
+
+
 def persisted_output(transcript: Path, recorded_path: str) -> str | None:
     """An oversized result, looked up by its base name in the session's own folder and nowhere else."""
     name = recorded_path.replace("\\", "/").rpartition("/")[2]
-    if not _OUTPUT_NAME.fullmatch(name):
+    if not _FILE_NAME.fullmatch(name):
         return None
     subagents = next((folder for folder in transcript.parents[:3] if folder.name == "subagents"), None)
     session = subagents.parent if subagents else transcript.with_suffix("")

@@ -6,14 +6,21 @@ from collections.abc import Iterator
 from backbrief.harnesses.files import Record
 from backbrief.harnesses.notices import notice, skill_notice
 from backbrief.harnesses.tags import inside, without
-from backbrief.harnesses.values import as_record, as_records, as_text, joined_text
+from backbrief.harnesses.values import as_int, as_record, as_records, as_text, joined_text
 from backbrief.schemas.event import Event, Kind, Notice
 
 INTERRUPTION = "[Request interrupted by user"
+DECLINED = "The user doesn't want to"
 
 _WRAPPERS = ("system-reminder", "ide_opened_file", "ide_selection")
 _BOILERPLATE = ("<local-command-", "Caveat: The messages below")
-_BACKGROUND = ("<task-notification>", "<agent-notification>", "<teammate-message")
+_FROM_ELSEWHERE = re.compile(
+    r"<(task-notification|agent-notification|bash-notification|teammate-message|cross-session-message)\b"
+    r"|(Another Claude session|A peer session|The coordinator|The \S{1,100} plugin) sent a message[^\n]{0,40}:\n"
+    r"|Activity was observed in the bound conversation"
+)
+_FROM_A_HOOK = re.compile(r"[\w:]{1,80} hook feedback:\n|Operation stopped by hook|<user-prompt-submit-hook>")
+_ATTACHMENT_LIST = re.compile(r"(\[Image:? (source|original)\b[^\n\]]{0,2000}\]\s*)+")
 _SKILL_BODY = "Base directory for this skill:"
 _HOOK_FEEDBACK = re.compile(r"\w{1,40} hook (feedback|additional context)")
 # Not the pattern of `provider_errors`, which would take the 429 in `messages.429.content` for a status.
@@ -73,6 +80,13 @@ def synthetic_event(record: Record, text: str) -> Event | None:
     return Event(kind=Kind.REPLY, text=text) if text and text != "No response requested." else None
 
 
+def retry_notice(error: Record) -> Event:
+    """The fault of a request that the harness is about to try again."""
+    body = as_record(error.get("error"))
+    message = as_text(as_record(body.get("error")).get("message") or body.get("message") or error.get("message"))
+    return notice(Notice.API_ERROR, f"API Error: {as_int(error.get('status')) or 'no answer'} {message}".strip())
+
+
 def _marked_event(text: str) -> Event | None:
     if text.startswith(INTERRUPTION):
         return notice(Notice.INTERRUPTED, text)
@@ -80,8 +94,10 @@ def _marked_event(text: str) -> Event | None:
         return notice(Notice.USER_SHELL, "!" + inside(text, "bash-input"))
     if text.startswith(("<bash-stdout>", "<bash-stderr>")):
         return notice(Notice.USER_SHELL, f"{inside(text, 'bash-stdout')}\n{inside(text, 'bash-stderr')}".strip())
-    if text.startswith(_BACKGROUND):
+    if _FROM_ELSEWHERE.match(text) or _ATTACHMENT_LIST.fullmatch(text):
         return notice(Notice.OTHER, text)
+    if _FROM_A_HOOK.match(text):
+        return notice(Notice.CONTEXT, text)
     return slash_command(text)
 
 

@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from pathlib import Path
 
 from backbrief.harnesses.claude_code.layout import persisted_output
-from backbrief.harnesses.claude_code.messages import INTERRUPTION, content_text
+from backbrief.harnesses.claude_code.messages import DECLINED, INTERRUPTION, content_text
 from backbrief.harnesses.cursor_state import as_id, remember, take
 from backbrief.harnesses.files import Record
 from backbrief.harnesses.tags import inside
@@ -13,6 +13,7 @@ from backbrief.harnesses.values import arguments_text, as_int, as_name, as_recor
 from backbrief.schemas.event import Action, Event, FileEdit, Kind, Operation, Status
 
 _STOPPERS = ("KillShell", "KillBash", "TaskStop")
+_PLAN_PRESENTERS = ("ExitPlanMode", "exit_plan_mode")
 _ACTIONS = {
     name: action
     for action, names in {
@@ -27,14 +28,13 @@ _ACTIONS = {
         Action.POLL: ("BashOutput", "TaskOutput", "AgentOutputTool", *_STOPPERS),
     }.items()
     for name in names
-} | dict.fromkeys(("EnterPlanMode", "ExitPlanMode", "exit_plan_mode"), Action.PLAN)
-_REFUSALS = (
-    "<tool_use_error>",
-    "The user doesn't want to",
-    "Claude requested permissions to",
-    "Permission to use",
-    "Permission for this",
+} | dict.fromkeys(("EnterPlanMode", *_PLAN_PRESENTERS), Action.PLAN)
+_REFUSAL = re.compile(
+    rf"(Error: )?({DECLINED}|Claude requested permissions to|Permission (to use|for this)"
+    r"|The agent proposed a plan that was rejected|(Hook )?PreToolUse:\S{1,200} (hook|denied)"
+    r"|(<tool_use_error>)?(Blocked|File is in a directory that is denied))"
 )
+_NOT_RUN = re.compile(r"<tool_use_error>(Sibling tool call|Cancelled:|InputValidationError|(Error: )?No such tool)")
 _ENDS = {
     "completed": Status.PASSED,
     "failed": Status.FAILED,
@@ -69,10 +69,14 @@ class ClaudeTools:
             event.paths = (path,)
         elif action is Action.SKILL:
             event.skill = as_name(arguments.get("skill") or arguments.get("command"))
-        if action in (Action.SHELL, Action.EDIT, Action.POLL):
+        if action in (Action.SHELL, Action.EDIT, Action.POLL) or tool in _PLAN_PRESENTERS:
             task = as_id(arguments.get("task_id") or arguments.get("bash_id") or arguments.get("shell_id"))
             remember(self._waiting, call_id, tool, task)
         return event
+
+    def presents_plan(self, block: Record) -> bool:
+        """Whether a result that has not been read yet answers a call that put a plan before the person."""
+        return any(row[1] in _PLAN_PRESENTERS and row[0] == block.get("tool_use_id") for row in self._waiting)
 
     def results(self, block: Record, record: Record) -> Iterator[Event]:
         call_id, details = as_id(block.get("tool_use_id")), as_record(record.get("toolUseResult"))
@@ -80,7 +84,7 @@ class ClaudeTools:
         action = _ACTIONS.get(tool)
         event = Event(kind=Kind.TOOL_RESULT, text=content_text(block.get("content")), call_id=call_id or None)
         if block.get("is_error"):
-            _mark_failure(event, denied=bool(record.get("toolDenialKind")))
+            _mark_failure(event, action, denied=bool(record.get("toolDenialKind")))
         else:
             self._mark_success(event, action, details)
         if details.get("interrupted") is True and event.status is not Status.STARTED:
@@ -134,12 +138,14 @@ class ClaudeTools:
         return text
 
 
-def _mark_failure(event: Event, *, denied: bool) -> None:
+def _mark_failure(event: Event, action: Action | None, *, denied: bool) -> None:
     event.is_error, event.status = True, Status.FAILED
     if exit_line := _EXIT_LINE.match(event.text):
         event.exit_code, event.text = int(exit_line[1]), event.text[exit_line.end() :]
-    elif denied or event.text.startswith(_REFUSALS):
+    elif denied or _REFUSAL.match(event.text):
         event.status = Status.REFUSED
+    elif _NOT_RUN.match(event.text) or (action is Action.SHELL and event.text.startswith("<tool_use_error>")):
+        event.status = Status.NOT_RUN
     if event.text.startswith(INTERRUPTION):
         event.status = Status.INTERRUPTED
 

@@ -18,6 +18,8 @@ class RolloutDialogue:
     replies_are_events: bool = False
     last_reply: str = ""
     turn_failed: bool = False
+    turn_prompts: int | None = None
+    """How many the turn has had, while one is known to be running."""
 
     def from_response_item(self, line: RolloutLine) -> Iterator[Event]:
         payload = line.payload
@@ -40,6 +42,8 @@ class RolloutDialogue:
 
     def from_event(self, kind: str, payload: Record) -> Iterator[Event]:
         """Reads an `event_msg`, from its own payload or from the item that it completes."""
+        if kind in ("task_started", "task_complete", "turn_aborted"):
+            self.turn_prompts = 0 if kind == "task_started" else None
         match kind:
             case "user_message" if payload.get("kind") in (None, "plain"):
                 images = payload.get("images") or payload.get("local_images")
@@ -64,7 +68,9 @@ class RolloutDialogue:
         self.prompt_source, self.turn_failed = self.prompt_source or source, False
         has_image = any("image" in as_text(part.get("type")).lower() for part in as_records(parts))
         if source == self.prompt_source and (request := messages.request_text(text, has_image=has_image)):
-            yield Event(kind=Kind.PROMPT, text=request)
+            yield Event(kind=Kind.PROMPT, text=request, interjection=bool(self.turn_prompts))
+            if self.turn_prompts is not None:
+                self.turn_prompts += 1
 
     def _reply(self, text: str) -> Iterator[Event]:
         self.replies_are_events = True

@@ -1,5 +1,6 @@
 """Tells what a person typed from all else that Codex writes in the user's role."""
 
+import re
 from collections.abc import Iterator
 
 from backbrief.harnesses.files import Record
@@ -14,6 +15,7 @@ _INJECTED = (
     *("<environment_context>", "<skill>", "<turn_aborted>", "<user_shell_command>", "<subagent_notification>"),
     *("<recommended_plugins>", "<codex_internal_context", "<goal_context>"),
 )
+_REQUEST_HEADING = re.compile(r"^## My request(?: for Codex)?:", re.MULTILINE)
 
 
 def is_injected(text: str) -> bool:
@@ -21,9 +23,19 @@ def is_injected(text: str) -> bool:
 
 
 def request_text(text: str, *, has_image: bool) -> str:
-    if text.startswith("# Context from my IDE setup:"):
-        text = text.partition("## My request for Codex:")[2] or text
+    """What was typed, without the lists of open and attached files that the IDE and the desktop app put before it."""
+    if text.lstrip().startswith("#") and (heading := _REQUEST_HEADING.search(text)):
+        return text[heading.end() :].strip() or ("[image]" if has_image else "[attachment]")
     return text.strip() or ("[image]" if has_image else "")
+
+
+def typed_notes(output: Record) -> Iterator[str]:
+    """What was typed in answer to `request_user_input`, beside the options that were picked."""
+    for question in as_record(output.get("answers")).values():
+        answers = as_record(question).get("answers")
+        for answer in map(as_text, answers if isinstance(answers, list) else ()):
+            if answer.startswith("user_note: "):
+                yield answer.removeprefix("user_note: ")
 
 
 def injected_events(content: object) -> Iterator[Event]:

@@ -19,11 +19,10 @@ _OPENINGS = {
         "exec_command failed",
         "write_stdin failed",
         "execution error",
-    ),
-    Status.REFUSED: (
         "apply_patch verification failed",
-        "failed to parse function arguments",
-        "unsupported call",
+    ),
+    Status.NOT_RUN: ("failed to parse function arguments", "unsupported call"),
+    Status.REFUSED: (
         "patch rejected",
         "exec command rejected",
         "approval policy is",

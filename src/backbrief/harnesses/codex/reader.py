@@ -186,14 +186,15 @@ class _RolloutReader:
     def _stamped(self, event: Event, line: RolloutLine, *, inherited: bool) -> Event:
         """Gives an event its time and its ids."""
         state = self._state
-        if event.kind is Kind.PROMPT and self._session.subagent and not inherited:
-            event.kind, event.notice = Kind.NOTICE, Notice.TASK
+        is_request = event.kind is Kind.PROMPT and not event.derived
+        if is_request and self._session.subagent and not inherited:
+            event.kind, event.notice, event.interjection = Kind.NOTICE, Notice.TASK, False
         # Lines have no ids, and a migration moves them. An event's rank among those of its sort survives that.
         sort = f"derived_{event.kind}" if event.derived else str(event.notice or event.kind)
         state.counts[sort] = state.counts.get(sort, 0) + 1
         event.native_id = f"{self._prefix}{sort}:{state.counts[sort]}"
         event.at, event.inherited = as_time(line.envelope.get("timestamp")), inherited
-        if event.kind is Kind.PROMPT:
+        if is_request and event.kind is Kind.PROMPT:
             remember(state.prompts, event.native_id)
         if not event.derived:
             from_model = event.kind in _FROM_THE_MODEL

@@ -9,11 +9,13 @@ from dataclasses import dataclass, field
 from typing import Any
 
 from backbrief.harnesses.codex.calls import call_event, calls_in_script, changed_files
+from backbrief.harnesses.codex.messages import typed_notes
 from backbrief.harnesses.codex.outputs import ParsedOutput, parse_output
 from backbrief.harnesses.codex.rollout import Rollout, RolloutLine
 from backbrief.harnesses.common_tools import exit_status, tool_result
 from backbrief.harnesses.cursor_state import as_id, remember, take
 from backbrief.harnesses.files import Record
+from backbrief.harnesses.interjections import interjections
 from backbrief.harnesses.values import as_int, as_name, as_record, as_text, decoded, joined_text
 from backbrief.schemas.event import Action, Event, Status
 
@@ -75,6 +77,8 @@ class CodexTools:
             self._mark_ended(call_id)
             yield from self._unreported(script, result, cwd)
         yield result
+        if text.startswith('{"answers"'):
+            yield from interjections(typed_notes(as_record(decoded(text))), result.call_id)
         if action == Action.POLL:
             yield from self._polled(process, parsed, cwd)
 
@@ -104,13 +108,15 @@ class CodexTools:
             yield end
 
     def _unreported(self, script: int | None, result: Event, cwd: str) -> Iterator[Event]:
-        """What a finished script spells out and no report tells of. Only a lone refusal has a known status."""
+        """The calls that a finished script spells out and no report tells of. Only a lone rejected one has a status."""
         if script is None:
             return
         calls = list(calls_in_script(as_text(self._rollout.recall(script).get("input")), cwd))
         text = result.text if len(calls) == 1 else ""
         error = text.partition("Script error:\n")[2] if result.is_error else ""
-        status = Status.REFUSED if parse_output(error).status is Status.REFUSED else Status.UNKNOWN
+        status = parse_output(error).status
+        if status is not Status.REFUSED and not error.startswith("apply_patch"):
+            status = Status.UNKNOWN
         for index, call in enumerate(calls):
             if call.action not in self._state.reported_in_script:
                 call.call_id = f"{result.call_id}:{index}"

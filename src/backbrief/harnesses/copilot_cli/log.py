@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator
 
+from backbrief.core.hashing import hash64
 from backbrief.harnesses.common_tools import provider_error
 from backbrief.harnesses.copilot_cli.tools import CopilotTools
 from backbrief.harnesses.copilot_cli.usage import compaction_usage, shutdown_usage
@@ -18,6 +19,7 @@ _FAMILIES = (
     "tool_search ui user_input workflow"
 )
 _KNOWN_FAMILIES = frozenset(_FAMILIES.split())
+_TURN_ENDS = ("abort", "session.error", "session.resume", "session.shutdown", "session.task_complete")
 
 
 class CopilotLog:
@@ -28,16 +30,19 @@ class CopilotLog:
         kind, data = as_text(record.get("type")), as_record(record.get("data"))
         record_id, at = as_id(record.get("id")), as_time(record.get("timestamp"))
         by_subagent = bool(record.get("agentId") or data.get("parentToolCallId"))
+        if kind in _TURN_ENDS:
+            self._state["in_turn"] = False
         if kind.startswith("session."):
             items = self._session_items(kind, data, record_id or str(at))
         else:
-            items = self._turn_items(kind, data)
+            items = self._dialogue_items(kind, data)
         for index, item in enumerate(items):
             if isinstance(item, Event):
                 item.native_id = f"{record_id}:{index}" if record_id else None
-                if by_subagent and item.kind in (Kind.PROMPT, Kind.REPLY, Kind.NOTICE):
+                if by_subagent and item.kind in (Kind.PROMPT, Kind.REPLY, Kind.NOTICE) and not item.derived:
                     # A subagent writes into its parent's log, but its words and its troubles are not the parent's.
                     item.kind, item.notice = Kind.NOTICE, Notice.SKILL if item.skill else Notice.OTHER
+                    item.interjection = False
             if isinstance(item, Event | UsageCall):
                 item.at = at
             if not (by_subagent and isinstance(item, SessionInfo)):
@@ -61,12 +66,13 @@ class CopilotLog:
             case "session.shutdown":
                 yield from shutdown_usage(data, record_id, self._state)
 
-    def _turn_items(self, kind: str, data: Record) -> Iterator[Item]:
+    def _dialogue_items(self, kind: str, data: Record) -> Iterator[Item]:
         match kind:
             case "user.message":
-                yield from _user_message(data)
+                yield from self._user_message(data)
             case "assistant.message":
                 self._tools.note_requests(data)
+                self._state["in_turn"] = bool(data.get("toolRequests"))
                 yield from _assistant_message(data)
             case "tool.execution_start":
                 yield self._tools.call(data)
@@ -79,6 +85,8 @@ class CopilotLog:
                 yield from self._tools.notified(as_record(data.get("kind")))
             case "skill.invoked":
                 yield from self._tools.skill(data)
+            case "hook.end" if reason := as_name(as_record(data.get("output")).get("reason")):
+                self._state["hook_reason"] = _fingerprint(reason)
             case "abort":
                 yield notice(Notice.INTERRUPTED, as_text(data.get("reason")))
             case _ if kind.partition(".")[0] not in _KNOWN_FAMILIES:
@@ -97,11 +105,20 @@ class CopilotLog:
             opened_at=as_time(data.get("startTime")),
         )
 
+    def _user_message(self, data: Record) -> Iterator[Event]:
+        if not (text := as_text(data.get("content"))).strip():
+            return
+        # A hook that sends the agent back has its reason written as the person's message, with no source.
+        from_hook = self._state.pop("hook_reason", None) == _fingerprint(text)
+        if from_hook or data.get("source") not in (None, "", "user") or data.get("isAutopilotContinuation"):
+            yield notice(Notice.CONTEXT, text)
+        else:
+            in_turn = data["delivery"] == "steering" if "delivery" in data else bool(self._state.get("in_turn"))
+            yield Event(kind=Kind.PROMPT, text=text, interjection=in_turn)
 
-def _user_message(data: Record) -> Iterator[Event]:
-    if (text := as_text(data.get("content"))).strip():
-        is_typed = data.get("source") in (None, "", "user") and not data.get("isAutopilotContinuation")
-        yield Event(kind=Kind.PROMPT, text=text) if is_typed else notice(Notice.CONTEXT, text)
+
+def _fingerprint(text: str) -> str:
+    return format(hash64(text.strip()), "x")
 
 
 def _assistant_message(data: Record) -> Iterator[Event]:

@@ -6,6 +6,7 @@ from collections.abc import Iterator
 from backbrief.harnesses.common_tools import exit_status, tool_call, tool_result
 from backbrief.harnesses.cursor_state import as_id
 from backbrief.harnesses.files import Record
+from backbrief.harnesses.interjections import interjections, words_after
 from backbrief.harnesses.notices import notice, skill_notice
 from backbrief.harnesses.values import as_int, as_record, as_records, as_text, decoded
 from backbrief.schemas.event import Action, Event, Notice, Status
@@ -34,6 +35,7 @@ class CopilotTools:
         fields = as_record(arguments)
         self._open_calls[call_id] = {
             "action": call.action,
+            "asks": call.tool in ("ask_user", "exit_plan_mode"),
             "background": fields.get("mode") in ("async", "background") or fields.get("detach") is True,
         }
         return call
@@ -65,6 +67,8 @@ class CopilotTools:
         yield tool_result(call_id or None, text, status, exit_code)
         if exited and not is_shell:
             yield from self._shell_ended(as_id(exited[1]), text, exit_code)
+        if status is Status.REFUSED or call.get("asks"):
+            yield from interjections(_typed_words(text), call_id or None)
 
     def notified(self, about: Record) -> Iterator[Event]:
         if about.get("type") == "shell_completed" and (exit_code := as_int(about.get("exitCode"))) is not None:
@@ -83,6 +87,13 @@ def _output(data: Record) -> str:
     result = as_record(data.get("result"))
     texts = (result.get("content"), result.get("text_result_for_llm"), as_record(data.get("error")).get("message"))
     return next(filter(None, map(as_text, texts)), "")
+
+
+def _typed_words(text: str) -> list[str]:
+    """The reason given for declining a call or a plan, or an answer that was none of the choices."""
+    if text.startswith("User responded:"):
+        return words_after("User responded:", text)
+    return words_after("User feedback:", text, "\nPlease update the plan based on this feedback")
 
 
 def _status(data: Record, exit_code: int | None, *, is_shell: bool, started: bool) -> Status:

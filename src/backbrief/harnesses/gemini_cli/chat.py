@@ -9,8 +9,11 @@ from pathlib import Path, PurePosixPath
 from backbrief.core.hashing import hash64
 from backbrief.core.storable import MAX_LABEL_CHARS
 from backbrief.harnesses.files import Record, read_document, read_records
-from backbrief.harnesses.gemini_cli.tools import call_event, result_event
+from backbrief.harnesses.gemini_cli.copies import without_copies
+from backbrief.harnesses.gemini_cli.tools import call_event, result_event, typed_words
+from backbrief.harnesses.interjections import interjections
 from backbrief.harnesses.provider_errors import error_notice
+from backbrief.harnesses.tags import inside
 from backbrief.harnesses.values import as_count, as_name, as_record, as_records, as_text, as_time, joined_text
 from backbrief.schemas.event import Cursor, Event, Item, Kind, Notice, PassedOver, SessionInfo, UsageCall
 
@@ -22,6 +25,7 @@ _NOT_TYPED = {
     "/": Notice.SLASH_COMMAND,
     "?": Notice.SLASH_COMMAND,
 }
+_EXPANDED = "--- Content from referenced files"
 _MESSAGE_TYPES = ("user", "gemini", "info", "warning", "error")
 _WORKSPACE = re.compile(r"\*\*Workspace Directories:\*\*\n  - (.+)")
 
@@ -34,7 +38,7 @@ def companions(path: Path) -> list[Path]:
 def read(path: Path, _cursor: Cursor) -> Iterator[Item]:
     records: Iterable[Record | PassedOver]
     if path.suffix.lower() != ".json":
-        records = read_records(path, Cursor())
+        records = without_copies(read_records(path, Cursor()))
     elif path.with_suffix(".jsonl").is_file():
         return  # resuming carried the chat over to that file
     else:
@@ -56,7 +60,8 @@ class _Chat:
         self._id = as_name(header.get("sessionId")) or path.stem
         self._subagent = header.get("kind") == "subagent"
         self._project_hash = as_name(header.get("projectHash"))
-        self._has_cwd = False
+        self._has_cwd = self._hook_blocked = False
+        self._last_prompt = ""
         self._yielded: set[str] = set()
         self._first_events: dict[str, str] = {}
         self._messages = self._rewinds = 0
@@ -113,7 +118,7 @@ class _Chat:
             self._yielded.add(event.native_id)
             self._first_events.setdefault(message_id, event.native_id)
             event.at = event.at or at
-            event.response_id = message_id if from_model and event.kind is not Kind.TOOL_RESULT else None
+            event.response_id = message_id if from_model and event.kind not in (Kind.TOOL_RESULT, Kind.PROMPT) else None
             yield from self._find_cwd([*event.paths, *(edit.path for edit in event.edits)])
             yield event
         if tokens := as_record(message.get("tokens")):
@@ -135,16 +140,31 @@ class _Chat:
             lines = (as_text(thought.get(part)) for thought in thoughts for part in ("subject", "description"))
             yield Event(kind=Kind.REASONING, text="\n".join(filter(None, lines)))
             yield Event(kind=Kind.REPLY, text=text)
+            self._hook_blocked = False
         elif message["type"] == "user":
-            notice = next((notice for start, notice in _NOT_TYPED.items() if text.startswith(start)), None)
-            notice = notice or (Notice.TASK if self._subagent else None)
-            typed = _text(message.get("displayContent")) or text
-            yield Event(kind=Kind.NOTICE if notice else Kind.PROMPT, notice=notice, text=typed)
+            if shown := _text(message.get("displayContent")) or text:
+                yield self._user_event(text, shown)
         elif message["type"] == "error":
             yield Event(kind=Kind.NOTICE, notice=error_notice(text), text=text)
         else:
+            self._hook_blocked |= text.startswith("Agent execution blocked:")
             cancelled = text.startswith(("Request cancelled", "User cancelled"))
             yield Event(kind=Kind.NOTICE, notice=Notice.INTERRUPTED if cancelled else Notice.OTHER, text=text)
+
+    def _user_event(self, text: str, shown: str) -> Event:
+        """The prompt or notice in a message. `shown` is its text as typed, before any `@file` was expanded."""
+        # A hook that sends the agent back has its reason written as a prompt. It follows a warning, or is shown as
+        # the prompt before it.
+        repeats_prompt = shown == self._last_prompt and not (text.startswith(shown) or _EXPANDED in text)
+        from_hook, self._hook_blocked = self._hook_blocked or repeats_prompt, False
+        if from_hook:
+            return Event(kind=Kind.NOTICE, notice=Notice.CONTEXT, text=text)
+        if text.startswith("User steering update:") and not self._subagent:
+            return Event(kind=Kind.PROMPT, text=inside(text, "user_input"), interjection=True)
+        notice = next((notice for start, notice in _NOT_TYPED.items() if text.startswith(start)), None)
+        notice = notice or (Notice.TASK if self._subagent else None)
+        self._last_prompt = shown
+        return Event(kind=Kind.NOTICE if notice else Kind.PROMPT, notice=notice, text=shown)
 
     def _find_cwd(self, paths: list[str]) -> Iterator[SessionInfo]:
         """Finds the chat's folder among `paths` and their parents, by the hash that is all the chat holds of it."""
@@ -166,6 +186,9 @@ def _tool_events(message: Record, message_id: str) -> Iterator[tuple[str, Event]
         if result := result_event(call):
             result.call_id, result.at = call_id, as_time(call.get("timestamp"))
             yield f"result/{call_id}", result
+            for place, typed in enumerate(interjections(typed_words(call, result), call_id)):
+                typed.at = result.at
+                yield f"typed/{call_id}/{place}", typed
 
 
 def _text(content: object) -> str:

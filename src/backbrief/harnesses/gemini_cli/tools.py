@@ -3,7 +3,8 @@
 import re
 
 from backbrief.harnesses.files import Record
-from backbrief.harnesses.values import arguments_text, as_name, as_record, as_records, as_text
+from backbrief.harnesses.interjections import typed_answers, words_after
+from backbrief.harnesses.values import arguments_text, as_name, as_record, as_records, as_text, decoded
 from backbrief.schemas.event import Action, Event, FileEdit, Kind, Operation, Status
 
 _ACTIONS = {
@@ -23,11 +24,12 @@ _PATH_ARGUMENTS = ("file_path", "absolute_path", "dir_path", "path")
 _TRAILER = ("Process Group PGID", "Background PIDs", "Signal", "Exit Code", "Error")
 _EXIT_CODE = re.compile(r"^Exit Code: (-?\d{1,10})\r?$", re.MULTILINE)
 _IN_BACKGROUND = re.compile(r"Command (moved to|is running in) (the )?background")
-_DID_NOT_RUN = re.compile(
-    r"denied by policy|execution denied|User denied|did not allow|requires user confirmation|not found in registry"
-    r"|params must|Command rejected|is not allowed|blocked by",
+_REFUSAL = re.compile(
+    r"denied by policy|execution denied|User denied|did not allow|requires user confirmation|Command rejected"
+    r"|is not allowed|blocked by",
     re.IGNORECASE,
 )
+_INVALID = re.compile(r"not found in registry|params must", re.IGNORECASE)
 
 
 def call_event(call: Record) -> Event:
@@ -59,14 +61,32 @@ def result_event(call: Record) -> Event | None:
     result.text = error or _unwrapped(as_text(response.get("output")))
     if error or call["status"] != "success":
         result.is_error, result.text = True, result.text or as_text(call.get("resultDisplay"))
-        stopped = Status.INTERRUPTED if call["status"] == "cancelled" else Status.FAILED
-        result.status = Status.REFUSED if _DID_NOT_RUN.search(result.text[:300].partition("\n")[0]) else stopped
+        result.status = _failure(result.text[:300].partition("\n")[0], cancelled=call["status"] == "cancelled")
     elif result.tool == "run_shell_command":
         result.text, result.status, result.exit_code = _shell_outcome(result.text)
         result.is_error = bool(result.exit_code)
         if as_record(call.get("args")).get("is_background") is True and result.status is Status.PASSED:
             result.status, result.exit_code = Status.STARTED, None
     return result
+
+
+def typed_words(call: Record, result: Event) -> list[str]:
+    """The reason given for rejecting a plan, or the answers to questions that were none of the options."""
+    if result.tool == "exit_plan_mode":
+        return words_after("Plan rejected. User feedback:", result.text, "\n\nThe plan is stored at:")
+    if result.tool == "ask_user":
+        answers = as_record(as_record(decoded(result.text)).get("answers")).values()
+        questions = as_record(call.get("args")).get("questions")
+        return [answer for answer in typed_answers(answers, questions) if answer not in ("Yes", "No")]
+    return []
+
+
+def _failure(cause: str, *, cancelled: bool) -> Status:
+    if _INVALID.search(cause):
+        return Status.NOT_RUN
+    if _REFUSAL.search(cause):
+        return Status.REFUSED
+    return Status.INTERRUPTED if cancelled else Status.FAILED
 
 
 def _unwrapped(text: str) -> str:

@@ -9,7 +9,8 @@ from backbrief.core.hashing import hash64
 from backbrief.harnesses.files import Record
 from backbrief.harnesses.hermes import tools
 from backbrief.harnesses.hermes.copies import CopyFinder
-from backbrief.harnesses.hermes.messages import HermesMessage, call_id_of, parse
+from backbrief.harnesses.hermes.messages import HermesMessage, call_id_of, parse, split_steering
+from backbrief.harnesses.interjections import interjections
 from backbrief.harnesses.notices import notice, skill_notice
 from backbrief.harnesses.provider_errors import error_notice
 from backbrief.harnesses.values import as_int, as_name, as_record, as_text
@@ -87,6 +88,10 @@ class HermesConversation:
             yield from self._call_events(message.calls)
 
     def _user_events(self, text: str) -> Iterator[Event]:
+        before, steering = split_steering(text)
+        if steering and not before:
+            yield Event(kind=Kind.PROMPT, text="\n".join(steering), interjection=True)
+            return
         if skill := _SKILL.match(text):
             yield skill_notice(skill[1])
             _, *requests = _REQUEST.split(text)
@@ -130,6 +135,7 @@ class HermesConversation:
         elif result.tool == "process" and code is not None:
             output = as_text(fields.get("output")) or as_text(fields.get("output_preview"))
             yield from self._process_end(process or self._polled.get(message.call_id, ""), code, output)
+        yield from interjections([*tools.typed_answer(fields), *split_steering(message.text)[1]], message.call_id)
 
     def _process_end(self, process: str, code: int, output: str) -> Iterator[Event]:
         if call_id := self._running.pop(process, None):

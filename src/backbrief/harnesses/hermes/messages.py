@@ -13,6 +13,8 @@ _PARTS_PREFIX = "\0json:"
 _SUMMARY_STARTS = ("[CONTEXT COMPACTION", "[CONTEXT SUMMARY]")
 _SUMMARY_END = re.compile(r"--- END OF CONTEXT SUMMARY.*")
 _PRIOR_CONTEXT_END = re.compile(r"\[END OF PRIOR CONTEXT.*")
+_STEERING = re.compile(r"^\[OUT-OF-BAND USER MESSAGE[^\]\n]{0,300}\]", re.MULTILINE)
+_STEERING_END = "[/OUT-OF-BAND USER MESSAGE]"
 _INLINE_DATA = re.compile(r"data:[\w.+/-]{1,100};base64,[A-Za-z0-9+/=]*")
 
 
@@ -65,6 +67,14 @@ def parse(row: Record) -> HermesMessage:
 
 def call_id_of(call: Record) -> str | None:
     return as_name(call.get("id")) or as_name(call.get("call_id"))
+
+
+def split_steering(text: str) -> tuple[str, list[str]]:
+    """What stands before the `/steer` messages that Hermes puts at the end of a text, and those messages."""
+    if not text.endswith(_STEERING_END):
+        return text, []
+    before, *blocks = _STEERING.split(text)
+    return before.strip(), [block.strip().removesuffix(_STEERING_END).strip() for block in blocks]
 
 
 def without_inline_data(text: str) -> str:

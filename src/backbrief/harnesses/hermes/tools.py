@@ -20,6 +20,7 @@ _ACTIONS = {
     "process": Action.POLL,
 }
 _DID_NOT_RUN = ("blocked", "pending_approval", "approval_required", "disabled")
+_UNANSWERED = ("The user did not provide a response", "[user did not respond")
 _WRAPPER_END = "</untrusted_tool_result>"
 
 
@@ -62,6 +63,13 @@ def result_event(content: str, tool: str | None) -> tuple[Event, Record]:
     result = _from_fields(fields, is_shell) if fields else _from_text(content, is_shell)
     result.tool = tool
     return result, fields
+
+
+def typed_answer(fields: Record) -> list[str]:
+    """The answer in a result of `clarify`, unless it was one of the choices."""
+    answer, choices = as_text(fields.get("user_response")), fields.get("choices_offered")
+    is_typed = "choices_offered" in fields and not (isinstance(choices, list) and answer in choices)
+    return [answer] if is_typed and not answer.startswith(_UNANSWERED) else []
 
 
 def _leading_object(content: str) -> Record:

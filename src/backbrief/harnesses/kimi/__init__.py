@@ -93,7 +93,7 @@ def _session(session_id: str, agent: str, state: Record) -> SessionInfo:
 
 HARNESS = Harness(
     name="kimi",
-    version=2,
+    version=3,
     usual_places=_usual_places,
     recognises=_recognises,
     read=_read,

@@ -5,7 +5,7 @@ from dataclasses import dataclass, field
 
 from backbrief.harnesses.common_tools import request, tool_call
 from backbrief.harnesses.files import Record
-from backbrief.harnesses.kimi.results import call_result, part_events
+from backbrief.harnesses.kimi.results import call_result, part_events, refusal_words
 from backbrief.harnesses.notices import notice
 from backbrief.harnesses.values import as_count, as_name, as_record, as_text, as_time, decoded, joined_text
 from backbrief.schemas.event import Action, Event, Item, Notice, PassedOver, SessionInfo, UsageCall
@@ -37,7 +37,8 @@ def cli_items(records: Iterable[Record | PassedOver], info: SessionInfo) -> Iter
             continue
         for item in _items(message, info, actions):
             if isinstance(item, Event):
-                item.native_id, item.derived = message.id, message.by_subagent
+                item.native_id = f"{message.id}:typed" if item.derived else message.id
+                item.derived |= message.by_subagent
                 if not (item.text.strip() or item.call_id or item.notice):
                     continue
             if isinstance(item, Event | UsageCall):
@@ -92,7 +93,8 @@ def _items(message: _WireMessage, info: SessionInfo, actions: dict[str | None, A
     payload = message.payload
     match message.kind:
         case "TurnBegin" | "SteerInput":
-            yield request(joined_text(payload.get("user_input")), in_subagent=info.subagent)
+            in_turn = message.kind == "SteerInput"
+            yield request(joined_text(payload.get("user_input")), in_subagent=info.subagent, in_turn=in_turn)
         case "ContentPart":
             for event in part_events(payload):
                 event.text += "".join(message.fragments)
@@ -107,7 +109,8 @@ def _items(message: _WireMessage, info: SessionInfo, actions: dict[str | None, A
             output, remark = joined_text(value.get("output")), as_text(value.get("message"))
             failed = bool(value.get("is_error"))
             text = "\n".join(filter(None, (output, remark))) if failed else output or remark
-            yield call_result(call_id, actions.pop(call_id, None), text, failed=failed, session_id=info.native_id)
+            result = call_result(call_id, actions.pop(call_id, None), text, failed=failed, session_id=info.native_id)
+            yield from (result, *refusal_words(result))
         case "StatusUpdate" if usage := as_record(payload.get("token_usage")):
             yield _usage(as_name(payload.get("message_id")) or message.id, usage)
         case "StepInterrupted":

@@ -6,7 +6,7 @@ from datetime import datetime
 from backbrief.harnesses.common_tools import provider_error, request, tool_call
 from backbrief.harnesses.cursor_state import as_id
 from backbrief.harnesses.files import Record
-from backbrief.harnesses.kimi.results import call_result, part_events
+from backbrief.harnesses.kimi.results import call_result, part_events, refusal_words
 from backbrief.harnesses.notices import notice
 from backbrief.harnesses.values import as_count, as_name, as_record, as_text, as_time, joined_text
 from backbrief.schemas.event import Event, Item, Kind, Notice, PassedOver, SessionInfo, UsageCall
@@ -32,7 +32,8 @@ class CodeLog:
         read = self._turn_items if kind.startswith("turn.") else self._other_items
         for item in read(kind, record, record_id):
             if isinstance(item, Event):
-                item.at, item.native_id, item.inherited = at, record_id, inherited
+                item.at, item.inherited = at, inherited
+                item.native_id = f"{record_id}:typed" if item.derived else record_id
                 if item.kind in (Kind.REPLY, Kind.REASONING) and not item.text.strip():
                     continue
             elif isinstance(item, UsageCall):
@@ -52,7 +53,9 @@ class CodeLog:
         match kind:
             case "turn.prompt" | "turn.steer":
                 self._state["cancelled"] = False
-                yield from self._input(joined_text(record.get("input")), as_record(record.get("origin")), record_id)
+                for event in self._input(joined_text(record.get("input")), as_record(record.get("origin")), record_id):
+                    event.interjection = kind == "turn.steer" and event.kind is Kind.PROMPT
+                    yield event
             case "turn.ended" if record.get("reason") == "failed":
                 error = as_record(record.get("error"))
                 yield provider_error(as_text(error.get("message")), as_text(error.get("code")))
@@ -111,9 +114,10 @@ class CodeLog:
                 call_id, action = self._open_calls.pop(given_id, [given_id or None, None])
                 result = as_record(event.get("result"))
                 text = joined_text(result.get("output"))
-                yield call_result(
+                end = call_result(
                     call_id, action, text, failed=bool(result.get("isError")), session_id=self._session_id
                 )
+                yield from (end, *refusal_words(end))
             case other if other not in ("step.begin", "step.end"):
                 yield PassedOver("unknown record type")
 

@@ -5,6 +5,7 @@ from collections.abc import Iterator
 
 from backbrief.harnesses.common_tools import tool_result
 from backbrief.harnesses.files import Record
+from backbrief.harnesses.interjections import interjections, words_after
 from backbrief.harnesses.values import as_text
 from backbrief.schemas.event import Action, Event, Kind, Status
 
@@ -19,6 +20,13 @@ def part_events(part: Record) -> Iterator[Event]:
     for kind, name in ((Kind.REASONING, "think"), (Kind.REPLY, "text")):
         if part.get("type") == name:
             yield Event(kind=kind, text=as_text(part.get(name)))
+
+
+def refusal_words(result: Event) -> Iterator[Event]:
+    """What the person typed when declining the call."""
+    if result.status is Status.REFUSED:
+        for opening in ("the user rejected the approval request. Reason:", "by the user. User feedback:"):
+            yield from interjections(words_after(opening, result.text, " Try a different approach —"), result.call_id)
 
 
 def call_result(call_id: str | None, action: str | None, text: str, *, failed: bool, session_id: str) -> Event:

@@ -39,7 +39,7 @@ def _is_side_file(path: Path) -> bool:
 
 HARNESS = Harness(
     name="opencode",
-    version=1,
+    version=2,
     usual_places=_usual_places,
     recognises=_recognises,
     read=_read,

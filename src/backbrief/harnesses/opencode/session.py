@@ -32,7 +32,7 @@ def session_items(session: Record, messages: Iterable[OpenCodeMessage]) -> Itera
     yield info
     reverted_from = as_name(as_record(session.get("revert")).get("messageID"))
     inherited, rewound, interrupted = True, False, False
-    end = OpenCodeMessage({}, [])
+    last_response = end = OpenCodeMessage({}, [])
     for number, (message, following) in enumerate(pairwise(chain(messages, [end]))):
         message_id, created = as_name(message.info.get("id")) or str(number), _time(message.info, "created")
         # A fork begins with copies, under new ids, that keep their times.
@@ -48,12 +48,22 @@ def session_items(session: Record, messages: Iterable[OpenCodeMessage]) -> Itera
                 item.call_id = item.call_id and f"{message_id}:{item.call_id}"
                 item.response_id = message_id if message.info.get("role") == "assistant" else None
                 item.at, item.inherited, item.rewound = item.at or created, inherited, rewound
+                item.interjection |= item.kind is Kind.PROMPT and _was_at_work(last_response, created)
                 was_interrupted, interrupted = interrupted, item.notice is Notice.INTERRUPTED
                 if (was_interrupted and interrupted) or not (item.text.strip() or item.call_id or item.notice):
                     continue
             yield item
+        if message.info.get("role") == "assistant":
+            last_response = message
         if not inherited and as_record(message.info.get("tokens")):
             yield _usage(message.info, message_id, as_text(session.get("version")))
+
+
+def _was_at_work(response: OpenCodeMessage, at: datetime | None) -> bool:
+    """Whether a response was still running its tools at that time, so that its turn went on."""
+    completed = _time(response.info, "completed")
+    calls_tools = any(part.get("type") == "tool" for part in response.parts) and not response.info.get("error")
+    return bool(calls_tools and at and completed and at < completed)
 
 
 def _info(session: Record) -> SessionInfo:
@@ -122,7 +132,7 @@ def _assistant_items(message: OpenCodeMessage, *, is_over: bool) -> Iterator[Eve
     for index, part in enumerate(message.parts):
         if part.get("type") == "tool":
             for event in tool_events(part, index, is_over=is_over):
-                if event.kind is Kind.TOOL_RESULT:
+                if event.kind is not Kind.TOOL_CALL:
                     results.append(event)
                     continue
                 # Calls can overlap: a result waits for as long as later calls began before it came.

@@ -4,6 +4,7 @@ import re
 
 from backbrief.harnesses.common_tools import exit_status, tool_call, tool_result
 from backbrief.harnesses.files import Record
+from backbrief.harnesses.interjections import interjections, typed_answers, words_after
 from backbrief.harnesses.values import as_int, as_name, as_record, as_text, as_time, joined_text
 from backbrief.schemas.event import Action, Event, FileEdit, Status
 
@@ -14,7 +15,7 @@ _ABORT = re.compile(r"Tool execution (?:aborted|interrupted)|aborted$")
 
 
 def tool_events(part: Record, index: int, *, is_over: bool) -> list[Event]:
-    """The call once its arguments are whole, and its result once it has ended."""
+    """The call once its arguments are whole, and once it has ended its result and any words typed in answer."""
     state = as_record(part.get("state"))
     if state.get("status") in ("pending", "streaming") and not is_over:
         return []
@@ -27,8 +28,22 @@ def tool_events(part: Record, index: int, *, is_over: bool) -> list[Event]:
     if state.get("status") in ("completed", "error"):
         result = _failure(call, state) if state["status"] == "error" else _completion(call, state, metadata)
         result.at, result.subagent = as_time(times.get("end") or times.get("completed")), call.subagent
-        return [call, result]
+        typed = list(interjections(_typed_words(call, result, state), call_id))
+        for event in typed:
+            event.at = result.at
+        return [call, result, *typed]
     return [call]
+
+
+def _typed_words(call: Event, result: Event, state: Record) -> list[str]:
+    """The reason given for declining a call, or the answers to its questions that were none of the options."""
+    if result.status is Status.REFUSED:
+        return words_after("with the following feedback:", result.text)
+    given = as_record(state.get("metadata")).get("answers")
+    if call.tool != "question" or not isinstance(given, list):
+        return []
+    answers = (answer for each in given if isinstance(each, list) for answer in each)
+    return typed_answers(answers, as_record(state.get("input")).get("questions"))
 
 
 def _failure(call: Event, state: Record) -> Event:
@@ -43,7 +58,7 @@ def _failure(call: Event, state: Record) -> Event:
 def _completion(call: Event, state: Record, metadata: Record) -> Event:
     exit_code = as_int(metadata.get("exit"))
     if call.tool == "invalid":
-        status = Status.REFUSED
+        status = Status.NOT_RUN
     elif exit_code or metadata.get("timeout"):
         status = Status.FAILED
     elif exit_code is None and (metadata.get("background") or metadata.get("status") == "running"):

@@ -24,4 +24,4 @@ def _recognises(sample: Sample) -> bool:
     )
 
 
-HARNESS = Harness(name="pi", version=1, usual_places=_usual_places, recognises=_recognises, read=read)
+HARNESS = Harness(name="pi", version=2, usual_places=_usual_places, recognises=_recognises, read=read)

@@ -53,6 +53,7 @@ def _entry_items(entry: Record, info: SessionInfo, state: dict[str, Any]) -> Ite
     if events is None:
         yield PassedOver("unknown record type")
     events = messages.stamped(events or [], record_id, at)
+    messages.mark_steering(events, state)
     if withdrawn := _step_in_tree(entry, events[0].native_id if events else None, state):
         rewind_id = f"{record_id}/rewind"
         events.insert(0, Event(kind=Kind.NOTICE, notice=Notice.REWIND, rewinds=withdrawn, native_id=rewind_id, at=at))

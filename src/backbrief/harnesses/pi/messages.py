@@ -22,9 +22,10 @@ _ACTIONS = {
     "read_skill": Action.SKILL,
     "codemode": Action.SCRIPT,
 }
-_DID_NOT_RUN = re.compile(
-    r"Tool execution was blocked|Validation failed for tool|Tool \S+ not found|Skipped due to queued|Blocked by "
-)
+_REFUSAL = re.compile(r"Tool execution was blocked|Blocked by ")
+_NOT_RUN = re.compile(r"Validation failed for tool|Tool \S+ not found|Skipped due to queued")
+# A steering message is written as soon as the calls that it waited for have ended.
+_STEERING_DELAY_S = 1
 
 
 class RecordIds:
@@ -47,6 +48,17 @@ def stamped(events: list[Event], record_id: str, at: datetime | None) -> list[Ev
         if event.kind in (Kind.REASONING, Kind.REPLY, Kind.TOOL_CALL) and not event.derived:
             event.response_id = record_id
     return events
+
+
+def mark_steering(events: list[Event], state: dict[str, Any]) -> None:
+    """Marks as an interjection a prompt that directly follows a call's result, before the model has answered that."""
+    for event in events:
+        if event.at is None or event.notice is Notice.SKILL:
+            continue
+        at = event.at.timestamp()
+        event.interjection = event.kind is Kind.PROMPT and at <= state.get("steers_until", 0)
+        goes_on = event.kind is Kind.TOOL_RESULT and event.status is not Status.INTERRUPTED
+        state["steers_until"] = at + _STEERING_DELAY_S if goes_on or event.interjection else 0
 
 
 def user_text(message: Record) -> str:
@@ -97,8 +109,10 @@ def result_event(message: Record) -> Event:
     text, is_error = joined_text(message.get("content")), message.get("isError") is True
     if not is_error:
         status = Status.PASSED
-    elif _DID_NOT_RUN.match(text):
+    elif _REFUSAL.match(text):
         status = Status.REFUSED
+    elif _NOT_RUN.match(text):
+        status = Status.NOT_RUN
     else:
         status = Status.INTERRUPTED if text.startswith("Operation aborted") else Status.FAILED
     return Event(

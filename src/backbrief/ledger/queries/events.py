@@ -24,7 +24,7 @@ message = messages.c
 # Fields of an event that have no column. Only those that are set are stored.
 _DETAILS = (
     *("rewound", "response_id", "notice", "rewinds", "call_id", "tool", "action"),
-    *("skill", "subagent", "derived", "status", "is_error"),
+    *("skill", "subagent", "derived", "status", "is_error", "interjection"),
 )
 _details_of = attrgetter(*_DETAILS)
 _COPY = (
@@ -80,6 +80,8 @@ def write_events(
 ) -> WrittenEvents:
     """Adds a batch's new events to a known session, and updates the rest. The caller has locked the session."""
     session_id = batch.session_id
+    if new_reader and last_seq:
+        _rekey(connection, batch, source_id)
     known = _known(connection, session_id, batch.events) if last_seq and batch.events else {}
     unique = distinct_events(batch)
     new = [keyed for keyed in unique if keyed.key not in known]
@@ -108,6 +110,27 @@ def replace_all(connection: Connection, session_id: UUID) -> None:
     """Marks every event as replaced: it still opens, but no longer counts. The caller has locked the session."""
     connection.execute(update(messages).where(message.session_id == session_id).values(standing=Standing.REPLACED))
     unindex_events(connection, [session_id])
+
+
+def _rekey(connection: Connection, batch: Batch, source_id: UUID) -> None:
+    """Keeps the reference of an event whose id and text are as before, and to which a new reader gives another key.
+
+    A key covers the kind and the status, which are what a mended reader most often sees otherwise.
+    """
+    known = _known(connection, batch.session_id, batch.events)
+    unknown = [keyed for keyed in distinct_events(batch) if keyed.key not in known and keyed.event.native_id]
+    by_content = {(keyed.event.native_id, *excerpt(keyed.event)): keyed for keyed in unknown}
+    earlier = select(message.seq, message.native_id, message.text, message.artifact).where(
+        message.session_id == batch.session_id,
+        message.source_id == source_id,
+        message.native_id == func.any([keyed.event.native_id for keyed in unknown]),
+        message.key != func.all(list(known)),
+        message.standing.in_((Standing.LIVE, Standing.REWOUND)),
+    )
+    for seq, *content in connection.execute(earlier).all() if unknown else ():
+        if keyed := by_content.pop(tuple(content), None):
+            this = update(messages).where(message.session_id == batch.session_id, message.seq == seq)
+            connection.execute(this.values(key=keyed.key, kind=keyed.event.kind))
 
 
 def _known(connection: Connection, session_id: UUID, events: Sequence[KeyedEvent]) -> dict[int, _KnownEvent]:
