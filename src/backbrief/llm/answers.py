@@ -1,8 +1,8 @@
 """The schema that a model is given, and the reading of its answer."""
 
 import json
+import re
 from collections.abc import Iterator
-from contextlib import suppress
 from functools import cache
 from typing import Any
 
@@ -13,14 +13,15 @@ from backbrief.llm.provider import CallError, Reply
 from backbrief.schemas.llm import Result, T
 
 _MOST_PROBLEMS = 3
+_MOST_OBJECTS = 200
+_OBJECT_START = re.compile(r'(?:\[\s*)?\{\s*["}]')
+# Models put real line breaks in strings. A long run of digits would be refused as an int, and not as bad JSON.
+_DECODER = json.JSONDecoder(strict=False, parse_int=lambda digits: int(digits) if len(digits) < 20 else float(digits))
 
 
 @cache
 def wire_schema(answer_type: type[BaseModel]) -> dict[str, Any]:
-    """Returns an answer type's JSON schema in the form that every provider takes.
-
-    Bounds stay off the wire, and are checked when the answer is read.
-    """
+    """Returns the schema in the form that every provider takes. Bounds are left out, and checked on reading."""
     schema = answer_type.model_json_schema()
     return _portable(schema, schema.get("$defs", {}))
 
@@ -42,19 +43,24 @@ def _portable(node: dict[str, Any], definitions: dict[str, Any]) -> dict[str, An
 
 
 def read_answer(reply: Reply, answer_type: type[T]) -> T:
-    for text in _candidates(reply.text):
-        with suppress(json.JSONDecodeError, RecursionError):
-            try:
-                return answer_type.model_validate(storable_json(_decoded(text)))
-            except ValidationError as error:
-                problems = error.errors()[:_MOST_PROBLEMS]
-                reason = ", ".join(_problem(each["loc"], each["type"], answer_type) for each in problems)
-                raise CallError(Result.OFF_SCHEMA, f"the answer is off-schema ({reason})", usage=reply.usage) from None
-    raise CallError(Result.OFF_SCHEMA, "the answer is not JSON", usage=reply.usage)
+    """Returns the longest JSON object in a reply that fits the schema. Prose beside it may quote shorter ones."""
+    errors = []
+    for _, value in sorted(_objects(_after_thoughts(reply.text)), key=lambda found: -found[0]):
+        try:
+            return answer_type.model_validate(storable_json(value))
+        except ValidationError as error:
+            errors.append(error)
+        except RecursionError:
+            continue
+    if not errors:
+        raise CallError(Result.OFF_SCHEMA, "the answer is not JSON", usage=reply.usage)
+    problems = errors[0].errors()[:_MOST_PROBLEMS]
+    reason = ", ".join(_problem(each["loc"], each["type"], answer_type) for each in problems)
+    raise CallError(Result.OFF_SCHEMA, f"the answer is off-schema ({reason})", usage=reply.usage)
 
 
 def without_thoughts(text: str) -> str:
-    """Drops a model's thinking. Some chat templates open the tag themselves, so only its end can be relied on."""
+    """Returns what follows a model's thoughts. Some chat templates open the tag themselves, so only its end counts."""
     for ending in ("</think>", "</thinking>"):
         _, found, answer = text.partition(ending)
         if found:
@@ -62,31 +68,31 @@ def without_thoughts(text: str) -> str:
     return text
 
 
-def _candidates(text: str) -> Iterator[str]:
-    """Yields the parts of a reply that may be its JSON.
-
-    The whole text first: an answer may itself quote a fence or a think tag.
-    """
-    yield text
-    if not text.startswith(("```", "{")):
+def _after_thoughts(text: str) -> str:
+    """Drops a model's thoughts, in which any JSON is a draft. A reply that opens as an answer only quotes the tag."""
+    if not text.lstrip().startswith(("```", "{")):
         text = without_thoughts(text)
-    if text.startswith("<think"):  # never closed, so any JSON in it is a draft
-        return
-    start = text.find("{", 0 if text.startswith("{") else text.find("```") + 1)
-    if start >= 0:
-        yield text[start : text.rfind("}") + 1]
+    return "" if text.lstrip().startswith("<think") else text
 
 
-def _decoded(text: str) -> object:
-    # Models put real line breaks in strings. A long run of digits would be refused as an int, and not as bad JSON.
-    return json.loads(text, strict=False, parse_int=lambda digits: int(digits) if len(digits) < 20 else float(digits))
+def _objects(text: str) -> Iterator[tuple[int, object]]:
+    """Yields each JSON object, or list of them, that is inside no other, with its length."""
+    end = 0
+    for _ in range(_MOST_OBJECTS):
+        if (start := _OBJECT_START.search(text, end)) is None:
+            return
+        try:
+            value, end = _DECODER.raw_decode(text, start.start())
+        except json.JSONDecodeError as error:
+            end = max(error.pos, start.end())
+        except RecursionError:
+            return
+        else:
+            yield end - start.start(), value
 
 
 def _problem(path: tuple[int | str, ...], kind: str, answer_type: type[BaseModel]) -> str:
-    """Words one validation error.
-
-    Names only fields of the schema, since a name that the model made up may come from the prompt.
-    """
+    """Words one fault of an answer. It names only fields of the schema: any other name may come from the prompt."""
     known = json.dumps(wire_schema(answer_type))
     steps = [str(step) if isinstance(step, int) or f'"{step}"' in known else "?" for step in path]
     return f"{'.'.join(steps) or 'the whole'}: {kind.replace('_', ' ')}"
