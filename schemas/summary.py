@@ -81,6 +81,8 @@ class Source(BaseModel):
     spans: list[tuple[int, int]] = []
     """The first and last number of each unbroken run."""
     text_bytes: int = 0
+    read_with: str | None = None
+    """The versions of Backbrief, its cards and the reader that the events were read with."""
 
     @property
     def count(self) -> int:

@@ -7,7 +7,7 @@ from backbrief.ingest import hooks
 from backbrief.ingest import scan as ingest
 from backbrief.jobs import periodic
 from backbrief.schemas.job import ROUTES, JobKind
-from backbrief.summaries import planning
+from backbrief.summaries import planning, upgrades
 from backbrief.tasks.results import describe
 
 
@@ -15,6 +15,7 @@ from backbrief.tasks.results import describe
 def scan(subject: str | None = None) -> str:
     archive = open_archive()
     hooks.drain_spool(archive)
+    upgrades.keep_reread_summaries(archive)
     return describe(periodic.run_periodic(archive, JobKind.SCAN, ingest.scan_job, is_new=not subject), "scan")
 
 

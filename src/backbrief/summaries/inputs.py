@@ -24,6 +24,7 @@ from backbrief.settings import ProjectRule
 from backbrief.summaries import queries as summaries
 from backbrief.summaries.prompts import load_prompt
 from backbrief.summaries.queries import SummaryRow
+from backbrief.summaries.upgrades import is_only_reread, read_with
 
 _ENTRIES_HELD = 2_000
 
@@ -39,6 +40,8 @@ class SummaryInput:
     existing: SummaryRow | None
     model_input: ModelInput
     source: Source
+    is_only_reread: bool
+    """The existing summary is from before an upgrade, and the session has not gone on since."""
 
     @property
     def input_hash(self) -> str:
@@ -50,7 +53,11 @@ class SummaryInput:
 
     @property
     def is_unchanged(self) -> bool:
-        return self.written_before is not None and self.written_before.input_hash == self.input_hash
+        if (written := self.written_before) is None:
+            return False
+        return written.input_hash == self.input_hash or (
+            self.is_only_reread and self.prompt.accepts(written.prompt_hash)
+        )
 
     def why_skipped(self, min_steps: int, *, forced: bool) -> str | None:
         steps = self.card.metrics.steps
@@ -83,8 +90,11 @@ def load_input(archive: Archive, session_id: UUID, prompt: Prompt | None = None)
             redact=archive.redactor.redact,
         )
         existing = summaries.by_id(connection, prompt.summary_id(session_id))
-        source = summaries.source_of(connection, session_id)
-        return SummaryInput(row, card, rule_for(archive, connection, row), prompt, existing, model_input, source)
+        source = summaries.source_of(connection, session_id, read_with(row))
+        reread = existing is not None and is_only_reread(connection, existing, row)
+        return SummaryInput(
+            row, card, rule_for(archive, connection, row), prompt, existing, model_input, source, reread
+        )
 
 
 def _read_twice(connection: Connection, session_id: UUID) -> tuple[Iterable[Entry], Iterable[Entry]]:

@@ -38,7 +38,7 @@ def summarize(archive: Archive, lease: Lease, inputs: SummaryInput | None) -> Jo
         values = {"status": SummaryStatus.SKIPPED, "reason": reason}
         return JobResult(result="skipped", note=reason, write=partial(_save_without_prose, inputs, values))
     if (row := inputs.written_before) and inputs.is_unchanged and not lease.forced:
-        keep = partial(summaries.amend, row=row, values=_basis(inputs))
+        keep = partial(summaries.amend, row=row, values=_figures(inputs))
         return JobResult(result="unchanged", note="no model call", write=keep)
     is_urgent = lease.priority is Priority.URGENT
     written = write_summary(archive, inputs, reuse=not lease.forced, keep=True, urgent=is_urgent)
@@ -123,17 +123,17 @@ def _without_answer(archive: Archive, lease: Lease, inputs: SummaryInput, writte
     return JobResult(result="failed", note=reason, failed=True, delay=delay, write=write)
 
 
-def _basis(inputs: SummaryInput) -> dict[str, Any]:
+def _figures(inputs: SummaryInput) -> dict[str, Any]:
     return {
         "revision": inputs.row.revision,
-        "prompt_hash": inputs.prompt.digest,
         "metrics": inputs.card.metrics.model_dump(mode="json"),
         "touched": inputs.card.touched.model_dump(mode="json"),
     }
 
 
 def _save_row(inputs: SummaryInput, values: dict[str, Any], connection: Connection) -> None:
-    summaries.save(connection, inputs.row.id, inputs.prompt.version, _basis(inputs) | values, inputs.prompt.kind)
+    values = _figures(inputs) | {"prompt_hash": inputs.prompt.digest} | values
+    summaries.save(connection, inputs.row.id, inputs.prompt.version, values, inputs.prompt.kind)
 
 
 def _save(inputs: SummaryInput, values: dict[str, Any], connection: Connection) -> None:

@@ -7,11 +7,11 @@ from functools import cache
 from typing import Any
 from uuid import UUID
 
-from sqlalchemy import ColumnElement, Connection, and_, bindparam, case, func, or_, select, update
+from sqlalchemy import ColumnElement, Connection, and_, bindparam, case, func, or_, select, true, update
 from sqlalchemy.dialects.postgresql import Insert, insert
 
 from backbrief.cards.figures import write_and_copy_figures
-from backbrief.core.summary.prompt import CONVERSATION_VERSION, Prompt, conversation_prompt
+from backbrief.core.summary.prompt import CONVERSATION_VERSION, Prompt
 from backbrief.schemas.event import CHAT, CRON, Kind, Standing
 from backbrief.schemas.summary import CODING_SESSION, CONVERSATION, Answer, Source, SummaryStatus, summary_uuid
 from backbrief.search.index import index_summary
@@ -22,7 +22,12 @@ from backbrief.store.tables.ledger import messages, sessions
 
 Json = dict[str, Any]
 
-summary = summaries.c
+summary, event = summaries.c, messages.c
+
+IS_SOURCE = and_(
+    ~event.inherited, event.copy_of.is_(None), event.standing != Standing.REPLACED, event.kind != Kind.REASONING
+)
+"""Matches the events from which a model's input is chosen: the session's own, but for reasoning."""
 
 _BY_ID = select(summaries).where(summary.id == bindparam("id"))
 
@@ -83,17 +88,13 @@ def _by_mode(if_chat: ColumnElement[bool], otherwise: ColumnElement[bool]) -> Co
 
 def own_kind() -> ColumnElement[str]:
     """The kind of summary that a session gets unasked."""
-    return _if_chat(CONVERSATION, CODING_SESSION)
-
-
-def _if_chat(then: str, otherwise: str) -> ColumnElement[str]:
-    return case((sessions.c.mode == CHAT, then), else_=otherwise)
+    return case((sessions.c.mode == CHAT, CONVERSATION), else_=CODING_SESSION)
 
 
 def is_current(prompt: Prompt, min_steps: int) -> ColumnElement[bool]:
     """Matches a summary that needs no rewriting. It is never null, so it can be negated over an outer join."""
-    digest = _if_chat(conversation_prompt().digest, prompt.digest)
-    written = and_(summary.status == SummaryStatus.OK, summary.prompt_hash == digest)
+    same_prompt = true() if prompt.is_built_in else or_(sessions.c.mode == CHAT, summary.prompt_hash == prompt.digest)
+    written = and_(summary.status == SummaryStatus.OK, same_prompt)
     least = case((sessions.c.mode == CRON, 1), else_=max(min_steps, 1))
     too_short = and_(summary.status == SummaryStatus.SKIPPED, summary.metrics["steps"].as_integer() < least)
     return func.coalesce(and_(summary.revision >= sessions.c.revision, or_(written, too_short)), False)
@@ -108,20 +109,19 @@ def by_id(connection: Connection, summary_id: UUID) -> SummaryRow | None:
     return fetch_one(connection, SummaryRow, _BY_ID, {"id": summary_id})
 
 
-def source_of(connection: Connection, session_id: UUID) -> Source:
-    """Measures the events from which a model's input is chosen: the session's own, but for reasoning."""
+def source_of(connection: Connection, session_id: UUID, read_with: str) -> Source:
+    """Measures the events from which a model's input is chosen."""
     runs = connection.execute(_runs_of_events(), {"session_id": session_id}).all()
-    return Source(spans=[(first, last) for first, last, _ in runs], text_bytes=sum(size for *_, size in runs))
+    spans = [(first, last) for first, last, _ in runs]
+    return Source(spans=spans, text_bytes=sum(size for *_, size in runs), read_with=read_with)
 
 
 @cache
 def _runs_of_events() -> AnySelect:
-    event = messages.c
-    own = (event.session_id == bindparam("session_id"), ~event.inherited, event.copy_of.is_(None))
     run = (event.seq - func.row_number().over(order_by=event.seq)).label("run")
     chosen = (
         select(event.seq, func.octet_length(event.text).label("size"), run)
-        .where(*own, event.standing != Standing.REPLACED, event.kind != Kind.REASONING)
+        .where(event.session_id == bindparam("session_id"), IS_SOURCE)
         .subquery()
         .c
     )
@@ -146,7 +146,9 @@ def _upsert(columns: tuple[str, ...]) -> Insert:
 
 
 def amend(connection: Connection, row: SummaryRow, values: Mapping[str, Any]) -> None:
-    write_and_copy_figures(connection, [row.session_id], update(summaries).where(summary.id == row.id).values(**values))
+    """Changes columns of a summary, unless it has been rewritten since `row` was read."""
+    as_read = update(summaries).where(summary.id == row.id, summary.updated_at == row.updated_at)
+    write_and_copy_figures(connection, [row.session_id], as_read.values(**values))
 
 
 def drop(connection: Connection, row: SummaryRow) -> None:

@@ -103,7 +103,7 @@ def _from_summary(row: SessionRow, summary: SummaryRow | None, prompt: Prompt) -
         return None
     if summary.status == SummaryStatus.SKIPPED:
         return "skipped", f"It was skipped: {summary.reason}. `--session {str(row.id)[:8]} --force` summarizes it."
-    if summary.status == SummaryStatus.OK and summary.prompt_hash == prompt.digest:
+    if summary.status == SummaryStatus.OK and prompt.accepts(summary.prompt_hash):
         return "summarized", f"It has a current summary, by {summary.provider}/{summary.model}."
     return None
 

@@ -18,6 +18,7 @@ class Prompt:
     version: str
     text: str
     kind: str = CODING_SESSION
+    is_built_in: bool = False
 
     @property
     def system(self) -> str:
@@ -28,16 +29,20 @@ class Prompt:
     def digest(self) -> str:
         return hashlib.sha256(self.text.strip().encode()).hexdigest()[:16]
 
+    def accepts(self, digest: str) -> bool:
+        """Whether a summary that was written under `digest` stands. A release may reword a built-in prompt for free."""
+        return self.is_built_in or digest == self.digest
+
     def summary_id(self, session_id: UUID) -> UUID:
         return summary_uuid(session_id, self.kind, self.version)
 
 
 def built_in_prompt(version: str) -> Prompt:
-    return Prompt(version, _packaged(version))
+    return Prompt(version, _packaged(version), is_built_in=True)
 
 
 def conversation_prompt() -> Prompt:
-    return Prompt(CONVERSATION_VERSION, _packaged(CONVERSATION), CONVERSATION)
+    return Prompt(CONVERSATION_VERSION, _packaged(CONVERSATION), CONVERSATION, is_built_in=True)
 
 
 def custom_prompt(text: str) -> Prompt:
