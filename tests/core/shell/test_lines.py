@@ -191,10 +191,15 @@ def test_a_delivery_says_whether_it_skipped_its_hooks(command, skips):
         ("ruff format", "3 files left unchanged", []),
         ("ruff check --fix src", "Found 1 error (1 fixed, 0 remaining).", [("src", "passed", False)]),
         ("bun run lint:fix", "Checked 8 files in 9ms. No fixes applied.", []),
+        ("git checkout -- cart.py", "", [("cart.py", "passed", False)]),
+        ("git restore --staged cart.py; git checkout -b topic; git apply --check a.diff", "", []),
+        ("git apply a.diff", "", [(".", "passed", False)]),
+        ("git pull", "Fast-forward", [(".", "unknown", False)]),
+        ("git pull", "Already up to date.", []),
         ("false && make fmt; true", "", []),
     ],
 )
-def test_a_formatter_or_a_fix_may_be_a_change(command, output, changes):
+def test_a_formatter_a_fix_or_git_may_be_a_change(command, output, changes):
     assert [(c.path, c.status, c.layout_only) for c in evidence_of(command, output).changes] == changes
 
 

@@ -9,8 +9,8 @@ from backbrief.core.shell.check_runs import CheckRun, find_runs
 from backbrief.core.shell.control_flow import Fate
 from backbrief.core.shell.deliveries import DeliveryRun, find_deliveries, nothing_left_to
 from backbrief.core.shell.exits import CommandResult, LineEnd, fates_of, settle
-from backbrief.core.shell.fixers import find_fixes
 from backbrief.core.shell.formats import FORMATS
+from backbrief.core.shell.rewrites import find_rewrites
 from backbrief.core.shell.runner_reports import failing_names, plain_output
 from backbrief.core.shell.syntax import SimpleCommand, without_heredocs
 from backbrief.core.shell.wrappers import Invocation, moved, option_value, read_shell_line
@@ -203,7 +203,7 @@ def _changes(call: Invocation, scripts: dict[str, str], result: CommandResult, e
         Change(path=each.path, operation=each.operation, status=status, inferred=True)
         for each in find_writes(call, scripts)
     ]
-    return writes + (find_fixes(call, end.output) if result.started else [])
+    return writes + (find_rewrites(call, end.output, result.status) if result.started else [])
 
 
 def _spelled(call: Invocation) -> str:

@@ -1,7 +1,8 @@
-"""Knows the commands that rewrite source files by themselves: formatters, and linters that are told to fix."""
+"""Knows the tools that rewrite source files: formatters, linters told to fix, and git."""
 
 import re
 
+from backbrief.core.shell.deliveries import git_words
 from backbrief.core.shell.runners import task_names
 from backbrief.core.shell.wrappers import Invocation, moved, operands
 from backbrief.schemas.evidence import Change, Observed
@@ -22,14 +23,17 @@ _FIXES_IF_TOLD = re.compile(r"eslint|oxlint|stylelint|rubocop|ruff(?: check)?|bi
 _FORMAT_TASK = re.compile(r"(?:fmt|format|prettier)(?:[-:_](?!check|verify|diff)\w+)?")
 _FIX_TASK = re.compile(r"fix(?:[-:_]\w+)?|[\w:-]+[-:_]fix")
 
+_UP_TO_DATE = re.compile(r"^(?:Already|Current branch \S+ is) up.to.date", re.MULTILINE)
 _CHANGED = re.compile(r"\bFixed [1-9]|\b[1-9]\d* (?:files? reformatted|fixed|offenses? corrected)|^reformatted ", re.M)
 _UNCHANGED = re.compile(r"No fixes applied|files? left unchanged|^All checks passed!|no offenses detected", re.M)
 
 
-def find_fixes(call: Invocation, output: str) -> list[Change]:
+def find_rewrites(call: Invocation, output: str, status: Observed) -> list[Change]:
     """Returns a change for each path that the command may have rewritten, or none if it says that it left all alone."""
-    if not _ONLY_LOOKS.isdisjoint(call.args) or (fixer := _fixer(call)) is None:
+    if not _ONLY_LOOKS.isdisjoint(call.args):
         return []
+    if (fixer := _fixer(call)) is None:
+        return _by_git(call, output, status)
     tool, layout_only, paths = fixer
     changed = bool(_CHANGED.search(output))
     if not changed and _UNCHANGED.search(output):
@@ -42,6 +46,23 @@ def find_fixes(call: Invocation, output: str) -> list[Change]:
             by_tool=tool,
             layout_only=layout_only,
         )
+        for path in paths[:_MOST_PATHS] or ["."]
+    ]
+
+
+def _by_git(call: Invocation, output: str, status: Observed) -> list[Change]:
+    name, *paths = ["patch"] if call.program == "patch" else git_words(call) or [""]
+    if name in ("merge", "rebase", "pull", "cherry-pick") and not _UP_TO_DATE.search(output):
+        status, paths = Observed.UNKNOWN, []  # what they bring in may be docs alone, or tested already
+    elif name == "checkout" and "--" in call.args:
+        paths = call.args[call.args.index("--") + 1 :]
+    elif name in ("apply", "revert", "patch") or (name == "reset" and "--hard" in call.args):
+        paths = []
+    elif name != "restore" or "--staged" in call.args:
+        return []
+    tool = name if name == "patch" else f"git {name}"
+    return [
+        Change(path=moved(call.folder, path), status=status, inferred=True, by_tool=tool)
         for path in paths[:_MOST_PATHS] or ["."]
     ]
 
