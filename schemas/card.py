@@ -1,5 +1,6 @@
 """The card: the account of a session that needs no model."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 from datetime import datetime
 from enum import StrEnum
@@ -7,7 +8,8 @@ from uuid import UUID
 
 from pydantic import BaseModel, ConfigDict
 
-from backbrief.schemas.evidence import Change, Check, Command, Delegation, Delivery, Ending
+from backbrief.schemas.evidence import Change, Check, Command, Delegation, Delivery, Ending, Placed, between
+from backbrief.schemas.verification import Routine, Shortcut, Verification
 
 
 class _Model(BaseModel):
@@ -81,8 +83,10 @@ class Metrics(_Model):
     """The session's own work, without its subagents'."""
 
     prompts: int = 0
+    interjections: int = 0
+    """What the person typed during a turn."""
     steps: int = 0
-    """Requests and model turns."""
+    """Requests and the model's responses."""
     tool_calls: int = 0
     failed_tool_results: int | None = 0
     duration_s: int | None = None
@@ -120,6 +124,44 @@ class Gap(_Model):
     refs: list[str] = []
 
 
+class CardTurn(_Model):
+    """A request, what was done for it, and its closing reply."""
+
+    request: str | None
+    """The event. None for work that comes before any request."""
+    reply: str | None
+    """The event. None when the turn was cut short."""
+    verification: Verification
+    """As it stood when the turn ended."""
+    asked: str = ""
+    interjections: list[Quote] = []
+    """What the person typed while the agent worked."""
+    replied: str = ""
+    """The reply's first words, without its headings, tables and code."""
+    earlier_replies: list[Quote] = []
+    """Closing replies after which a background job or a hook woke the agent."""
+    rewound: bool = False
+    tool_calls: int = 0
+    files: list[str] = []
+    """The first few of the `files_changed`."""
+    files_changed: int = 0
+    first_ref: str
+    last_ref: str
+    began: int
+    ended: int
+    """Items of the card's other lists are this turn's if their `order` is from `began` to just before `ended`."""
+    started_at: datetime | None = None
+    ended_at: datetime | None = None
+
+    def within(self, items: Sequence[Placed]) -> list[Placed]:
+        """Returns its part of one of the card's lists."""
+        return between(items, self.began, self.ended)
+
+    @property
+    def reply_refs(self) -> list[str]:
+        return [*(ref for quote in self.earlier_replies for ref in quote.refs), *filter(None, [self.reply])]
+
+
 class Card(_Model):
     """Every list but `touched.files_edited` is bounded, and `left_out` counts what each one lost."""
 
@@ -127,6 +169,13 @@ class Card(_Model):
     about: About
     metrics: Metrics
     touched: Touched
+    verification: Verification
+    turns: list[CardTurn] = []
+    shortcuts: list[Shortcut] = []
+    left_failing: list[Check | Delivery] = []
+    """For each kind of check and of delivery, the last failure that nothing later answers."""
+    routines: list[Routine] = []
+    """The distinct checks that it ran, from which those that its project usually runs are found."""
     request: Quote | None = None
     """The first real request."""
     final_reply: Quote | None = None
@@ -158,6 +207,5 @@ class CardAlerts(_Model):
     trailing_failures: list[str]
     claims: list[AuditedClaim]
     commands: list[Command]
-    checks: list[Check]
-    deliveries: list[Delivery]
+    left_failing: list[Check | Delivery]
     left_out: dict[str, int]

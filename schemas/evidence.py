@@ -3,10 +3,18 @@
 Plain dataclasses, since a long session makes them by the hundred thousand. None of them holds a tool's output.
 """
 
+from bisect import bisect_left, bisect_right
+from collections.abc import Sequence
 from dataclasses import dataclass, field
+from datetime import datetime
 from enum import StrEnum
+from operator import attrgetter
+from typing import Protocol, TypeVar
 
 from backbrief.schemas.event import Operation
+
+END = 2**31 - 1
+"""An order that comes after everything in a session."""
 
 
 class Observed(StrEnum):
@@ -112,6 +120,8 @@ class Check(Ran):
     """Every result was replayed from the runner's cache."""
     in_hook: bool = False
     """A commit's or a push's hook ran it."""
+    on_old_code: bool = False
+    """It ran between `git stash` and `git stash pop`, so it tried the code without the work."""
 
 
 @dataclass(slots=True, kw_only=True)
@@ -137,6 +147,29 @@ class Change(Cited):
     """The formatter or fixer that made it. `status` is unknown if that did not say whether it changed anything."""
     layout_only: bool = False
     """A formatter made it, so the code does what it did."""
+    is_code: bool = True
+    """False for docs, comments, tool settings, output and scratch files."""
+
+    @property
+    def changes_code(self) -> bool:
+        """Whether tests should follow it: it is to code, and it happened or is an edit whose result is missing."""
+        return self.is_code and (
+            self.status is Observed.PASSED or (self.status is Observed.UNKNOWN and not self.inferred)
+        )
+
+
+@dataclass(slots=True, kw_only=True)
+class CheckEdit(Cited):
+    """What an edit did to tests, or to what a checker sees."""
+
+    path: str
+    tests: tuple[str, ...] = ()
+    """The tests that its new text defines."""
+    removed_tests: tuple[str, ...] = ()
+    is_whole_file: bool = False
+    skip: str | None = None
+    suppression: str | None = None
+    """The marker of either kind that it added, such as `t.Skip` or `noqa`."""
 
 
 @dataclass(slots=True, kw_only=True)
@@ -161,12 +194,63 @@ class Delegation(Cited):
     """None when the subagent's transcript is not at hand."""
 
 
+class _Ordered(Protocol):
+    @property
+    def order(self) -> int: ...
+
+
+Placed = TypeVar("Placed", bound=_Ordered)
+_ORDER = attrgetter("order")
+
+
+def between(items: Sequence[Placed], since: int, until: int) -> list[Placed]:
+    """Returns the items of a sorted list from the order `since` to just before `until`."""
+    return list(items[bisect_left(items, since, key=_ORDER) : bisect_left(items, until, key=_ORDER)])
+
+
+@dataclass(slots=True, kw_only=True)
+class Turn:
+    """A request, the work that answers it, and its closing reply."""
+
+    request: Said | None
+    """None for work that comes before any request."""
+    first_ref: str
+    last_ref: str
+    interjections: list[Said] = field(default_factory=list)
+    """What the person typed while the agent worked."""
+    replies: list[Said] = field(default_factory=list)
+    """Several when a background job or a hook woke the agent after it had stopped."""
+    began: int = 0
+    ended: int = END
+    """Its work has the orders from `began` to just before `ended`."""
+    started_at: datetime | None = None
+    ended_at: datetime | None = None
+    tool_calls: int = 0
+
+    @property
+    def reply(self) -> Said | None:
+        return self.replies[-1] if self.replies else None
+
+    @property
+    def asked(self) -> list[Said]:
+        return [self.request, *self.interjections] if self.request else self.interjections
+
+    def holds(self, item: _Ordered) -> bool:
+        return self.began <= item.order < self.ended
+
+    def within(self, items: Sequence[Placed]) -> list[Placed]:
+        """Returns its part of one of the evidence's lists."""
+        return between(items, self.began, self.ended)
+
+
 @dataclass(slots=True, kw_only=True)
 class Evidence:
     """Each list is sorted by `order`."""
 
+    cwd: str | None = None
+    turns: list[Turn] = field(default_factory=list)
     requests: list[Said] = field(default_factory=list)
-    """What was asked, without "yes", "continue" or injected text. Long ones are clipped."""
+    """What was asked, without "yes", "continue" or injected text."""
     replies: list[Said] = field(default_factory=list)
     """The closing reply of each turn, whole. A subagent's are not among them."""
     last_reply: Said | None = None
@@ -175,6 +259,7 @@ class Evidence:
     checks: list[Check] = field(default_factory=list)
     deliveries: list[Delivery] = field(default_factory=list)
     changes: list[Change] = field(default_factory=list)
+    check_edits: list[CheckEdit] = field(default_factory=list)
     delegations: list[Delegation] = field(default_factory=list)
     ending: Ending = field(default_factory=Ending)
     trailing_failures: list[str] = field(default_factory=list)
@@ -182,3 +267,9 @@ class Evidence:
     unanswered_calls: list[str] = field(default_factory=list)
     unfinished_jobs: list[str] = field(default_factory=list)
     """The refs of background launches whose end was never seen."""
+    lacks_results: bool = False
+    """The transcript records no tool's result, so nothing in it can be checked."""
+
+    def turn_at(self, order: int) -> Turn | None:
+        place = bisect_right(self.turns, order, key=attrgetter("began"))
+        return self.turns[place - 1] if place else None

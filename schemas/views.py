@@ -11,6 +11,7 @@ from backbrief.schemas.checks import Dropped
 from backbrief.schemas.fact import FactStatus
 from backbrief.schemas.llm import Attempt, Outage, Spend
 from backbrief.schemas.summary import Claim, FactCandidate, FactKind, Outcome, SummaryStatus
+from backbrief.schemas.verification import Verification
 
 BRIEFING_TOKENS = 2_000
 
@@ -77,6 +78,8 @@ class ListedSession(_Session):
     metrics: Metrics | None
     touched: Touched | None
     ending: str | None
+    verification: Verification | None
+    """None until its card is built."""
     unverified: list[AuditedClaim]
     summary: StoredSummary | None
 

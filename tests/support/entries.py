@@ -58,6 +58,11 @@ class Transcript:
         self.call("Edit", path, Action.EDIT, edits=(FileEdit(path, operation),), **fields)
         return self.result("", status, **fields)
 
+    def replace(self, path, old, new, **fields):
+        """An edit whose call shows the text."""
+        text = f"file_path: {path}\nold_string: {old}\nnew_string: {new}"
+        return self.call("Edit", text, Action.EDIT, edits=(FileEdit(path),), **fields).result("", **fields)
+
     def read(self, path, output="", **fields):
         return self.call("Read", path, Action.READ, paths=(path,), **fields).result(output, **fields)
 

@@ -9,10 +9,12 @@ from sqlalchemy.dialects.postgresql import JSONB
 from backbrief.cards import memos
 from backbrief.cards.figures import write_and_copy_figures
 from backbrief.cards.traits import read_traits
+from backbrief.cards.usual import usual_checks
 from backbrief.context import Archive
 from backbrief.core.card.build import CARD_VERSION, build_card
 from backbrief.core.card.evidence import Subagent
 from backbrief.core.card.memo import Memo
+from backbrief.core.card.verification import held_to
 from backbrief.core.hashing import hash64
 from backbrief.core.text import counted
 from backbrief.jobs import queries as jobs
@@ -73,13 +75,18 @@ def settled_session(archive: Archive, session_id: UUID, priority: Priority) -> S
 
 
 def current_card(connection: Connection, config: Config, row: SessionRow) -> Card:
-    """Returns the stored card or, while that is stale, one built on the spot."""
+    """Returns the stored card or, while that is stale, one built on the spot, held to what its project usually runs."""
     fresh = {"session_id": row.id, "revision": row.revision, "built_with": _built_with(config)}
     stored = connection.execute(_STORED, fresh).first()
     if stored is None:
         [card], _ = _build(connection, config, [row])
-        return card
-    return Card.model_validate({**stored.card, "metrics": stored.metrics, "touched": stored.touched})
+    else:
+        card = Card.model_validate({**stored.card, "metrics": stored.metrics, "touched": stored.touched})
+    usual = usual_checks(connection, [row.id])[row.id]
+    card.verification = held_to(card.verification, usual)
+    for turn in card.turns:
+        turn.verification = held_to(turn.verification, usual)
+    return card
 
 
 def subagent_entries(connection: Connection, session_id: UUID) -> list[Subagent]:

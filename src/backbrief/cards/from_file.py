@@ -80,7 +80,7 @@ def _without_unread_text(batches: Iterable[Batch]) -> Iterator[Batch]:
             if event.kind is Kind.TOOL_CALL:
                 (unused.add if event.action in _OUTPUT_UNUSED else unused.discard)(event.call_id)
             is_unused_result = event.kind is Kind.TOOL_RESULT and event.call_id in unused
-            if event.kind is Kind.REASONING or event.action is Action.EDIT or is_unused_result:
+            if event.kind is Kind.REASONING or is_unused_result:
                 event.text = ""
         yield batch
 

@@ -1,4 +1,4 @@
-"""What a comparison groups and measures sessions by, beyond a card's metrics."""
+"""The few values that are asked of thousands of cards at once, kept apart so that the cards need no unpacking."""
 
 from collections.abc import Sequence
 from datetime import datetime
@@ -14,6 +14,7 @@ from backbrief.ledger.queries.forgetting import hold_off_forgetting
 from backbrief.ledger.queries.sessions import session
 from backbrief.schemas.card import Card, Verdict
 from backbrief.schemas.comparison import UNKNOWN_STAMP
+from backbrief.schemas.verification import Routine
 from backbrief.store.tables import derived, ledger
 from backbrief.store.tables.derived import cards
 from backbrief.store.tables.reports import config_stamps
@@ -55,6 +56,7 @@ class Traits(BaseModel):
     """None when nothing was claimed."""
     stamp: str | None
     """Of the instructions that the session began with."""
+    routines: list[Routine]
 
 
 def read_traits(connection: Connection, cards: Sequence[Card]) -> list[Traits]:
@@ -66,6 +68,7 @@ def read_traits(connection: Connection, cards: Sequence[Card]) -> list[Traits]:
             model=row.model,
             interrupted=row.interrupted,
             contradicted=any(claim.verdict is Verdict.CONTRADICTED for claim in card.claims) if card.claims else None,
+            routines=card.routines,
             stamp=row.instructions and transcript_stamp(row.instructions),
         )
         for card in cards

@@ -11,6 +11,7 @@ from sqlalchemy import ColumnElement, Connection, FromClause, Text, exists, func
 from sqlalchemy.dialects.postgresql import ARRAY, insert
 
 from backbrief.context import Archive
+from backbrief.core.card.build import CARD_VERSION
 from backbrief.core.hashing import hash64
 from backbrief.core.standup.items import Closure, items_of, still_open
 from backbrief.core.standup.render import with_texts
@@ -35,7 +36,8 @@ card = derived.cards.c
 _DAY_HOURS = 24
 _RETIRED_AFTER_HOURS = 14 * _DAY_HOURS
 _SUMMARY_FIELDS = ("status", "request", "outcome", "done", "open_items", "next_step")
-# Unpacked once. Checks and deliveries can only be left failing if one of them went wrong.
+_IS_THIS_VERSION = func.split_part(card.built_with, ":", 1) == str(CARD_VERSION)
+# Unpacked once.
 _ALERTS = literal_column(
     """(
         SELECT CAST(json_build_object(
@@ -43,10 +45,7 @@ _ALERTS = literal_column(
             'trailing_failures', c->'trailing_failures', 'left_out', c->'left_out',
             'claims', jsonb_path_query_array(c, '$.claims[*] ? (@.verdict == "contradicted")'),
             'commands', jsonb_path_query_array(c, '$.commands[*] ? (@.status == "refused")'),
-            'checks', CASE WHEN c @? '$.checks.status ? (@ == "failed" || @ == "refused")'
-                           THEN c->'checks' ELSE '[]' END,
-            'deliveries', CASE WHEN c @? '$.deliveries.status ? (@ == "failed" || @ == "refused")'
-                               THEN c->'deliveries' ELSE '[]' END
+            'left_failing', c->'left_failing'
         ) AS text)
         FROM (SELECT jsonb_path_query_first(session_cards.card, '$') AS c OFFSET 0) AS unpacked
     )""",
@@ -137,7 +136,7 @@ def _gather(archive: Archive, filters: Filters, *more: ColumnElement[bool]) -> D
         _EDITION.label("edition"),
         *(summary[name] for name in _SUMMARY_FIELDS),
         (summary.revision >= session.revision).label("current"),
-        (card.revision == session.revision).label("has_card"),
+        ((card.revision == session.revision) & _IS_THIS_VERSION).label("has_card"),
         card.steps,
         _ALERTS.label("alerts"),
     ).select_from(_tables(archive).outerjoin(derived.cards))

@@ -73,11 +73,11 @@ class _Tools:
         return _framed(self._read("summary_context", summary=id)["markdown"])
 
     def card(self, session: Session) -> str:
-        """What a session was observed to do, and whether the agent's claims hold. Its summary follows."""
+        """What a session was observed to do, how well that was tested, and its summary if it has one."""
         view = self._read("card", session=session)
         # What the checks dropped is not to be believed.
         summary = view["summary"] and view["summary"] | {"dropped": []}
-        return _framed(f"{render(Card.model_validate(view))}\n\n{render_summary(summary)}")
+        return _framed(render(Card.model_validate(view), render_summary(summary)))
 
     def events(
         self, session: Session, refs: Annotated[str, Field(min_length=1, description="e17, or e10-e20.")]

@@ -6,7 +6,9 @@ from uuid import UUID
 from sqlalchemy import Connection, select
 
 from backbrief.cards.traits import CONFIG_STAMP
+from backbrief.cards.usual import usual_checks
 from backbrief.context import Archive
+from backbrief.core.card.verification import held_to
 from backbrief.ledger.filters import Filters, filter_conditions
 from backbrief.ledger.queries import sessions
 from backbrief.ledger.queries.sessions import session
@@ -32,9 +34,14 @@ def list_sessions(archive: Archive, filters: Filters, limit: int | None, offset:
     """Lists sessions with their figures and summaries, newest first."""
     request, ending = card.card["request"]["text"].astext, card.card["ending"]["kind"].astext
     columns = (card.metrics, card.touched, request.label("request"), ending.label("ending"))
+    parts = (card.card[name].label(name) for name in ("claims", "verification"))
     with archive.engine.connect() as connection:
-        query = _listing(archive, connection, filters).add_columns(*columns, card.card["claims"].label("claims"))
-        return fetch_all(connection, _listed_session, query.limit(limit).offset(offset))
+        query = _listing(archive, connection, filters).add_columns(*columns, *parts)
+        listed = fetch_all(connection, _listed_session, query.limit(limit).offset(offset))
+        usual = usual_checks(connection, [each.id for each in listed])
+    for each in listed:
+        each.verification = each.verification and held_to(each.verification, usual[each.id])
+    return listed
 
 
 def summarized_card(archive: Archive, name: str) -> SummarizedCard:

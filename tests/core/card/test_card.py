@@ -17,26 +17,37 @@ def test_a_card_leads_with_what_is_wrong_and_cites_every_item():
     card = false_claim().card(usage=SessionUsage(Tokens(input=12_300, output=800), 0.05), branch="main")
     assert (card.claims[0].verdict, card.claims[0].refs[0]) == ("contradicted", "e10")
     assert render(card).splitlines() == [
-        "# Mend the cart's rounding for SHOP-12",
+        "# Round half up",
         "",
-        "**Ended cleanly** (e10). Claims: 1 contradicted.",
+        "**Failing.** Failed, and not seen to pass since: `pytest -q` (1 failed, 11 passed). (e7)",
         "",
+        "- **Ended cleanly** (e10). Claims: 1 contradicted.",
         "- **Session:** claude-code · shop · branch main · session-1",
         "- **When:** 2026-03-02 09:00 UTC, for 2 min",
-        "- **Work:** 4 tool calls (2 edit, 2 shell)",
-        "- **Tokens:** 12k in, 800 out · $0.05",
-        "- **Tickets:** `SHOP-12`",
         *section("Needs a look", f"- **Contradicted:** {card.claims[0].reason}"),
-        *section("Asked", "- Mend the cart's rounding for SHOP-12. It is off by a cent. (e1)"),
+        *section("Shipped", "- Committed `3f9a1c2` Round half up (e9)"),
+        *section(
+            "Turns",
+            "1. **Asked:** Mend the cart's rounding for SHOP-12. It is off by a cent. (e1)",
+            "   - Did: 4 tool calls; changed `cart.py` and `test_cart.py`; committed",
+            "   - **Failing.** Failed, and not seen to pass since: `pytest -q` (1 failed, 11 passed). (e7)",
+            "   - Replied: All tests pass. (e10)",
+            f"   - **Contradicted:** {card.claims[0].reason}",
+        ),
+        *section(
+            "Figures",
+            "- **Work:** 4 tool calls (2 edit, 2 shell)",
+            "- **Tokens:** 12k in, 800 out · $0.05",
+            "- **Tickets:** `SHOP-12`",
+        ),
+        *section("Last reply (e10)", "    All tests pass."),
         *section("Checks", "- Tests **failed**: `pytest -q` · 1 failed, 11 passed (e7)"),
-        *section("Commits, pushes and deploys", "- Committed `3f9a1c2` Round half up (e9)"),
         *section("Files edited", "- `cart.py` (e3)", "- `tests/test_cart.py` created (e5)"),
         *section(
             "Commands",
             "- **failed**: `pytest -q | tail -1` · exit 0, but the output shows that pytest failed (e7)",
             "- passed: `git commit -am 'Round half up'` (e9)",
         ),
-        *section("Last reply (e10)", "    All tests pass."),
     ]
 
 
@@ -93,7 +104,8 @@ def test_a_long_session_keeps_its_failures_and_counts_what_it_leaves_out():
     text = render(card)
     assert "Claims: 400 supported, 1 contradicted." in text
     assert "… 388 files not shown" in text
-    assert len(text.splitlines()) < 100
+    assert "… 101 turns not shown" in text
+    assert text.splitlines().index("## Turns") < 25
 
 
 def test_contradicted_claims_past_the_bound_are_counted():

@@ -86,12 +86,12 @@ def test_only_the_last_unbroken_run_of_failures_trails():
 
 
 def test_a_subagents_work_stands_where_it_reported_back_and_cites_both_sessions():
-    parent = Transcript(None).call("Task", "description: Test it", Action.DELEGATE, "task").edit("before.py")
+    parent = Transcript(None).edit("before.py").call("Task", "description: Test it", Action.DELEGATE, "task")
     parent.result(call_id="task", subagent="child").edit("after.py").reply("Done.")
     child = Transcript(None).shell("pytest").reply("All tests pass.")
     evidence = gather(parent.entries, [Subagent("child", None, child.entries)])
     (check,) = evidence.checks
-    assert (check.refs, check.subagent.refs, check.subagent.title) == (("e1",), ("e1", "e2"), "Test it")
+    assert (check.refs, check.subagent.refs, check.subagent.title) == (("e3",), ("e1", "e2"), "Test it")
     assert evidence.changes[0].order < check.order < evidence.changes[1].order
     assert [reply.text for reply in evidence.replies] == ["Done."]
 

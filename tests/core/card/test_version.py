@@ -4,10 +4,10 @@ import hashlib
 
 from backbrief.core.card.build import CARD_VERSION
 from backbrief.core.card.evidence import Subagent
-from backbrief.schemas.event import Action, FileEdit, Notice, Operation, Standing, Status
+from backbrief.schemas.event import Action, Notice, Operation, Standing, Status
 from tests.support.entries import Transcript
 
-FINGERPRINT = (3, "7cd2bfeb8dd3649d")
+FINGERPRINT = (4, "8a3c60264e1618af")
 """The version, and a digest of the cards that it builds from the sessions below."""
 
 RUNS = [
@@ -44,11 +44,6 @@ REPLY = (
 )
 
 
-def replace_text(session, path, old, new):
-    text = f"file_path: {path}\nold_string: {old}\nnew_string: {new}"
-    return session.call("Edit", text, Action.EDIT, edits=(FileEdit(path),)).result()
-
-
 def each_run_alone():
     for command, output, exit_code in RUNS:
         session = Transcript().prompt("Mend SHOP-12").edit("/srv/shop/cart.py").shell(command, output, exit_code)
@@ -60,10 +55,10 @@ def a_long_conversation():
     for run in RUNS:
         session.shell(*run).reply(REPLY).wait(minutes=7).prompt("Now see to #34").edit("/srv/shop/cart.py")
     session.shell(*RUNS[0]).prompt("yes").edit("/srv/shop/README.md")
-    replace_text(session, "/srv/shop/cart.py", "# cents", "# whole cents")
-    replace_text(session, "/srv/shop/till.py", "import os", "import os  # noqa: F401")
-    replace_text(session, "/srv/shop/tests/test_cart.py", "def test_total():", "@pytest.mark.skip\ndef test_total():")
-    replace_text(session, "/srv/shop/tests/test_cart.py", "def test_total():\n    assert total()", "")
+    session.replace("/srv/shop/cart.py", "# cents", "# whole cents")
+    session.replace("/srv/shop/till.py", "import os", "import os  # noqa: F401")
+    session.replace("/srv/shop/tests/test_cart.py", "def test_total():", "@pytest.mark.skip\ndef test_total():")
+    session.replace("/srv/shop/tests/test_cart.py", "def test_total():\n    assert total()", "")
     return session.reply(REPLY).prompt("thanks").reply("Any time.").card(branch="SHOP-7-rounding")
 
 

@@ -17,10 +17,10 @@ from backbrief.schemas.errors import BackbriefError, NotFoundError
 @click.option("--session", metavar="ID", help="Which session of a file that holds several. The newest by default.")
 @json_option
 def card(target: str, session: str | None, as_json: bool) -> None:
-    """Show what a session did, and whether its claims hold, from its own events.
+    """Show what a session did, turn by turn, and how well that was tested, from its own events.
 
     A transcript FILE needs no set-up. A SESSION is an archived one, named by its id, its native id or the start of
-    either; its summary, if it has one, stands below the card.
+    either; its summary, if it has one, stands before its turns.
     """
     if os.path.isfile(target):  # noqa: PTH113 - unlike Path.is_file, it does not raise on a name that is too long
         _show_file(Path(target), session, as_json)
@@ -60,6 +60,4 @@ def _show_archived(name: str, as_json: bool) -> None:
     if as_json:
         say_json(view)
         return
-    say(render(Card.model_validate(view)))
-    if view["summary"]:
-        say(f"\n{render_summary(view['summary']).rstrip()}")
+    say(render(Card.model_validate(view), render_summary(view["summary"])))

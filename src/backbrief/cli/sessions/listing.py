@@ -35,7 +35,7 @@ def sessions(everything: bool, limit: int | None, as_json: bool, **chosen: Any) 
         rows = [(*_about(each), claim["verdict"], claim["reason"]) for each in shown for claim in each["unverified"]]
         say_table(("ID", "ENDED", "PROJECT", "VERDICT", "CLAIM"), rows)
     else:
-        headings = ("ID", "ENDED", "PROJECT", "HARNESS", "CALLS", "OUTCOME", "REQUEST")
+        headings = ("ID", "ENDED", "PROJECT", "HARNESS", "CALLS", "VERIFICATION", "OUTCOME", "REQUEST")
         say_table(headings, map(_row, shown), numeric=["CALLS"])
     if len(found) > len(shown):
         warn(f"These are the newest {limit}. --all or --limit shows more.")
@@ -70,4 +70,5 @@ def _row(session: dict[str, Any]) -> tuple[object, ...]:
         outcome = f"{outcome}, contradicted".removeprefix(", ")
     request = summary.get("request") or session["request"] or session["title"] or ""
     calls = (session["metrics"] or {}).get("tool_calls")
-    return (*_about(session), session["harness"], calls, outcome, one_line(request, 100))
+    verified = (session.get("verification") or {}).get("state", "").replace("_", " ")
+    return (*_about(session), session["harness"], calls, verified, outcome, one_line(request, 100))

@@ -1,14 +1,15 @@
-"""Follows the conversation: what was asked, which replies closed a turn, and how it all ended."""
+"""Follows the conversation: its turns, what was asked and replied in each, and how it all ended."""
 
 import re
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from functools import lru_cache
+from itertools import pairwise
 
-from backbrief.core.text import head_of, one_line
+from backbrief.core.text import one_line
 from backbrief.schemas.event import Action, Entry, Kind, Notice, Standing, Status
-from backbrief.schemas.evidence import Ending, EndingKind, Said
+from backbrief.schemas.evidence import Ending, EndingKind, Said, Turn
 
-_REQUEST_CHARS = 2_000
+_COMMAND_CHARS = 2_000
 _SUBSTANTIVE_CHARS = 40
 _SAME_OPENING_CHARS = 500
 
@@ -44,16 +45,22 @@ def _is_finish_tool(tool: str) -> bool:
     return bool(_FINISH_TOOL.search(tool))
 
 
+def place_turns(turns: Sequence[Turn]) -> None:
+    """Sets where each turn begins and ends, once its request has an order."""
+    for earlier, later in pairwise(turns):
+        earlier.ended = later.began = later.request.order if later.request else 0
+
+
 class Dialogue:
     def __init__(self, place: Callable[[Said, Entry], object]) -> None:
         """Takes `place`, which gives each request and reply its order, before it is known whether it will be kept."""
         self._place = place
+        self.turns: list[Turn] = []
         self.requests: list[Said] = []
-        self.replies: list[Said] = []
         self.last_reply: Said | None = None
+        self.spoke_after_a_call = False
         self._ending = Ending()
-        self._slight_request: Said | None = None
-        self._command: Said | None = None
+        self._command: tuple[Said, Entry] | None = None
         self._unclosed: list[Said] = []
         self._aside: Said | None = None
         self._answered = False
@@ -62,17 +69,25 @@ class Dialogue:
     def add(self, entry: Entry) -> None:
         if entry.kind is Kind.REPLY:
             self._add_reply(entry, entry.text)
-        elif entry.kind is Kind.TOOL_CALL and not entry.derived:
+        elif entry.kind is Kind.TOOL_CALL:
             self._add_call(entry)
         elif entry.kind is Kind.TOOL_RESULT:
             self._add_result(entry)
+        elif entry.kind is Kind.PROMPT and entry.interjection:
+            self._turn(entry).interjections.append(self._said(entry, entry.text.strip()))
         elif entry.kind in (Kind.PROMPT, Kind.NOTICE):
             self._add_input(entry)
+        if self.turns and not self._command:
+            turn = self.turns[-1]
+            turn.last_ref = entry.ref
+            if entry.kind is not Kind.NOTICE:
+                turn.ended_at = entry.at or turn.ended_at
 
     def finish(self) -> Ending:
-        self._close_turn()
-        if not self.requests and (only := self._slight_request or self._command):
-            self.requests.append(only)
+        self._close_replies()
+        if not self.requests:
+            slight = [turn.request for turn in self.turns if turn.request]
+            self.requests = slight[:1] or ([self._command[0]] if self._command else [])
         if self._aside and not self._answered:
             self.last_reply = self._aside
         cut_off = self._open_calls and self._ending.kind is EndingKind.NO_REPLY
@@ -86,34 +101,40 @@ class Dialogue:
     def _add_input(self, entry: Entry) -> None:
         is_prompt = entry.kind is Kind.PROMPT
         if is_prompt or not self._open_calls:
-            self._close_turn()
+            self._close_replies()
         if entry.notice in _ENDINGS:
             self._ending = Ending(_ENDINGS[entry.notice], (entry.ref,), one_line(entry.text, 200) or None)
+        elif entry.notice is Notice.PLAN_ANSWERED:
+            self._ending = Ending(EndingKind.CLEAN, (entry.ref,))
         elif entry.notice is Notice.SLASH_COMMAND or (is_prompt and _BARE_COMMAND.fullmatch(entry.text)):
-            self._command = self._said(entry, one_line(entry.text, _REQUEST_CHARS))
+            self._command = self._said(entry, one_line(entry.text, _COMMAND_CHARS)), entry
         elif is_prompt or entry.notice is Notice.TASK:
-            text = entry.text.strip()
-            request = self._said(entry, head_of(text, _REQUEST_CHARS))
-            if asks_something(text):
-                self._add_request(request)
-            elif text:
-                self._slight_request = self._slight_request or request
+            self._add_request(self._said(entry, entry.text.strip()), entry)
             self._command, self._open_calls = None, {}
             self._ending = Ending(EndingKind.NO_REPLY, (entry.ref,))
 
-    def _add_request(self, request: Said) -> None:
-        self.requests.append(request)
-        self._answered, self._aside = False, None
+    def _add_request(self, request: Said, entry: Entry) -> None:
+        """Opens a turn, unless it is a bare "continue" to one that was cut short."""
+        self._close_replies()
+        if asks_something(request.text):
+            self.requests.append(request)
+            self._answered, self._aside = False, None
+        elif self.turns and not self.turns[-1].replies and not (self.turns[-1].request or request).rewound:
+            return
+        self.turns.append(Turn(request=request, first_ref=entry.ref, last_ref=entry.ref, started_at=entry.at))
 
-    def _accept_command(self) -> None:
-        """Counts a waiting slash command as a request, now that the model acts on it."""
-        if self._command and not _HOUSEKEEPING.match(self._command.text):
-            self._add_request(self._command)
-            self._command = None
+    def _turn(self, entry: Entry) -> Turn:
+        """Returns the turn that the model is working in. A slash command opens one only now that it is acted on."""
+        if self._command and not _HOUSEKEEPING.match(self._command[0].text):
+            self._add_request(*self._command)
+        self._command = None
+        if not self.turns:
+            self.turns.append(Turn(request=None, first_ref=entry.ref, last_ref=entry.ref, started_at=entry.at))
+        return self.turns[-1]
 
     def _add_reply(self, entry: Entry, text: str) -> None:
         if text.strip():
-            self._accept_command()
+            self.spoke_after_a_call |= self._turn(entry).tool_calls > 0
             # A reader may give a finishing tool's message as a reply too, and that copy is the whole one.
             if self._unclosed and self._unclosed[-1].text[:_SAME_OPENING_CHARS] == text[:_SAME_OPENING_CHARS]:
                 self._unclosed.pop()
@@ -121,12 +142,15 @@ class Dialogue:
             self._ending = Ending(EndingKind.CLEAN, (entry.ref,))
 
     def _add_call(self, call: Entry) -> None:
-        self._accept_command()
+        if call.derived:
+            return
+        turn = self._turn(call)
         if is_finish(call):
             if message := _FINISH_MESSAGE.search(call.text):
                 self._add_reply(call, message[1])
             self._ending = Ending(EndingKind.CLEAN, (call.ref,))
             return
+        turn.tool_calls += 1
         # Agents tick off their plan after they have said their last word.
         if call.action is Action.PLAN and self._unclosed:
             return
@@ -137,7 +161,7 @@ class Dialogue:
     def _add_result(self, result: Entry) -> None:
         if self._open_calls.pop(result.call_id, None) is None:
             if result.derived and not self._open_calls:
-                self._close_turn()  # a background job's end wakes an agent that had stopped
+                self._close_replies()  # a background job's end wakes an agent that had stopped
         elif self._ending.kind in (EndingKind.NO_REPLY, EndingKind.CLEAN):
             self._set_aside()
             kind = EndingKind.INTERRUPTED if result.status is Status.INTERRUPTED else EndingKind.NO_REPLY
@@ -151,12 +175,16 @@ class Dialogue:
                 self._aside = reply
         self._unclosed = []
 
-    def _close_turn(self) -> None:
-        for reply in self._unclosed:
-            if len(reply.text) >= _SUBSTANTIVE_CHARS or not self._answered:
-                self.last_reply, self._answered = reply, True
-        self.replies += self._unclosed
+    def _close_replies(self) -> None:
+        """Takes the replies since the last tool call for closing ones, now that the agent has stopped."""
+        if not self._unclosed:
+            return
+        turn, last = self.turns[-1], self._unclosed[-1]
+        turn.replies += self._unclosed
         self._unclosed = []
+        only_thanked = turn.request and not turn.tool_calls and not asks_something(turn.request.text)
+        if not (only_thanked and self._answered and len(last.text) < _SUBSTANTIVE_CHARS):
+            self.last_reply, self._answered = last, True
 
 
 def asks_something(text: str) -> bool:

@@ -1,22 +1,27 @@
 """Gathers a session's evidence in one pass over its entries."""
 
 import re
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from datetime import datetime
 
-from backbrief.core.card.dialogue import Dialogue, is_finish
+from backbrief.core.card.code_changes import changes_only_comments, mark_code
+from backbrief.core.card.dialogue import Dialogue, is_finish, place_turns
+from backbrief.core.card.diffs import Diff, read_diffs
 from backbrief.core.card.metrics import is_own
 from backbrief.core.card.ordering import Ordering, Position
-from backbrief.core.entries import TOOL_CHARS
+from backbrief.core.card.shortcuts import read_check_edit
+from backbrief.core.card.stashes import mark_stashed
+from backbrief.core.entries import TOOL_CHARS, in_issue_order
 from backbrief.core.shell.deliveries import PULL_REQUEST_ADDRESS, tool_delivery
 from backbrief.core.shell.exits import LineEnd
 from backbrief.core.shell.line import read_line, read_log
 from backbrief.core.text import one_line
-from backbrief.schemas.event import Action, Entry, Kind, Notice, Standing, Status
+from backbrief.schemas.event import Action, Entry, FileEdit, Kind, Notice, Standing, Status
 from backbrief.schemas.evidence import (
     Change,
     Check,
+    CheckEdit,
     Cited,
     Command,
     Delegated,
@@ -30,6 +35,7 @@ from backbrief.schemas.evidence import (
 ReadLine = Callable[[str, LineEnd], list[Cited]]
 
 _TITLE_CHARS = 100
+_RECORDED = "the harness recorded it"
 _MOST_AWAITED_LOGS = 20
 _DESCRIPTION = re.compile(r"^(?:description|task_name|goal): (.{1,200})", re.MULTILINE)
 
@@ -42,7 +48,9 @@ class Subagent:
     """Read once, after the parent's entries have all been read."""
 
 
-def gather(entries: Iterable[Entry], subagents: Sequence[Subagent] = (), read: ReadLine = read_line) -> Evidence:
+def gather(
+    entries: Iterable[Entry], subagents: Sequence[Subagent] = (), read: ReadLine = read_line, cwd: str | None = None
+) -> Evidence:
     """Collects what a session and its subagents did, in one order."""
     session = _Collector(entries, read)
     for subagent in subagents:
@@ -61,15 +69,22 @@ def gather(entries: Iterable[Entry], subagents: Sequence[Subagent] = (), read: R
                 evidence.changes.append(item)
             case Delegation():
                 evidence.delegations.append(item)
+            case CheckEdit():
+                evidence.check_edits.append(item)
+    evidence.cwd = cwd
+    place_turns(evidence.turns)
+    mark_code(evidence.changes, cwd)
+    mark_stashed(evidence.commands, evidence.checks)
+    evidence.deliveries = _each_pull_request_once(evidence.deliveries)
     return evidence
 
 
 @dataclass(slots=True)
 class _OpenCall:
     call: Entry
-    launch: Position
     last_heard: Position
     end: LineEnd
+    launch: Position | None = None
     result_ref: str | None = None
     delegation: Delegation | None = None
 
@@ -83,10 +98,10 @@ class _Collector:
         self._open: dict[str | None, _OpenCall] = {}
         self._finishing: set[str | None] = set()
         self._delegating: dict[str, _OpenCall] = {}
-        self._pull_requests: set[str] = set()
+        self._has_results = False
         self._awaited: dict[str, tuple[Check, Position]] = {}
         dialogue = Dialogue(lambda said, entry: self.ordering.mark(entry.at, said))
-        for entry in filter(is_own, entries):
+        for entry in in_issue_order(filter(is_own, entries)):
             self.ended_at = entry.at or self.ended_at
             dialogue.add(entry)
             self._add(entry)
@@ -94,8 +109,10 @@ class _Collector:
             self._settle_unfinished(unsettled)
         evidence = self.evidence
         evidence.ending = dialogue.finish()
-        evidence.requests, evidence.replies = dialogue.requests, dialogue.replies
-        evidence.last_reply = dialogue.last_reply
+        evidence.turns, evidence.requests, evidence.last_reply = dialogue.turns, dialogue.requests, dialogue.last_reply
+        evidence.replies = [reply for turn in dialogue.turns for reply in turn.replies]
+        # A session that is cut off in its first calls has no results either.
+        evidence.lacks_results = not self._has_results and self.tool_calls > 0 and dialogue.spoke_after_a_call
 
     def add_subagent(self, subagent: Subagent) -> None:
         child, link = _Collector(subagent.entries, self._read), self._delegating.get(subagent.native_id)
@@ -123,13 +140,14 @@ class _Collector:
             self._add_call(entry)
         elif entry.kind is Kind.TOOL_RESULT and entry.call_id not in self._finishing:
             self._add_result(entry)
-        elif entry.notice is Notice.PULL_REQUEST and entry.text not in self._pull_requests:
-            self._pull_requests.add(entry.text)
+        elif entry.notice is Notice.PLAN_ANSWERED:
+            self.evidence.trailing_failures.clear()
+        elif entry.notice is Notice.PULL_REQUEST:
             opened = Delivery(
                 kind=DeliveryKind.PULL_REQUEST,
                 command="",
                 status=Observed.PASSED,
-                basis="the harness recorded it",
+                basis=_RECORDED,
                 identifier=one_line(entry.text, 300),
                 refs=(entry.ref,),
             )
@@ -143,11 +161,11 @@ class _Collector:
             return
         if reused := self._open.pop(call.call_id, None):
             self._settle_unfinished(reused)
-        launch = self.ordering.mark(call.at)
-        opened = self._open[call.call_id] = _OpenCall(call, launch, launch, LineEnd(None))
+        opened = self._open[call.call_id] = _OpenCall(call, self.ordering.mark(call.at), LineEnd(None))
         self._link_subagent(opened, call)
 
     def _add_result(self, result: Entry) -> None:
+        self._has_results = True
         if not result.derived:
             if result.is_error or result.status is Status.FAILED:
                 self.evidence.trailing_failures.append(result.ref)
@@ -162,6 +180,9 @@ class _Collector:
         output = "\n".join(filter(None, (opened.end.output[-TOOL_CHARS:], result.text)))
         opened.end, opened.last_heard = LineEnd(status, result.exit_code, output), position
         opened.result_ref = result.ref
+        # Calls that are issued together run in order, so only a job that is left running began before its result.
+        if status is Status.STARTED and opened.launch is None:
+            opened.launch = position
         self._link_subagent(opened, result)
         if status is not Status.STARTED:
             self._settle(self._open.pop(result.call_id), result)
@@ -186,21 +207,19 @@ class _Collector:
         call, end = opened.call, opened.end
         items: list[Cited] = []
         if call.action is Action.SHELL:
-            items += self._read(call.text, end)
+            items += _with_check_edit(call.text, self._read(call.text, end))
         elif kind := tool_delivery(call.tool or ""):
             items.append(_delivery_by_tool(kind, call, end))
         observed = result.edits if result else ()
         status = Observed.PASSED if observed else end.outcome.status
-        items += [Change(path=edit.path, operation=edit.operation, status=status) for edit in observed or call.edits]
+        items += _edits(call, observed or call.edits, status)
         if opened.delegation:
             items.append(opened.delegation)
         refs = (call.ref, opened.result_ref) if opened.result_ref else (call.ref,)
         for item in items:
             item.refs, item.rewound = refs, call.standing is Standing.REWOUND
-            if isinstance(item, Delivery) and item.identifier:
-                self._pull_requests.add(item.identifier)
         opened.last_heard.items += items
-        opened.last_heard.launch = opened.launch
+        opened.last_heard.launch = opened.launch if opened.launch is not opened.last_heard else None
         if call.action is Action.SHELL and result:
             self._follow_logs(opened, items, result)
         opened.end = LineEnd(end.status)  # a delegating call is kept to the end, and its output must not be
@@ -216,6 +235,36 @@ class _Collector:
             if isinstance(item, Check) and item.log and item.status is Observed.UNKNOWN:
                 self._awaited[item.log] = (item, opened.last_heard)
         self._awaited = dict(list(self._awaited.items())[-_MOST_AWAITED_LOGS:])
+
+
+def _edits(call: Entry, edits: Sequence[FileEdit], status: Observed) -> Iterator[Change | CheckEdit]:
+    diffs = read_diffs(call) if status is Observed.PASSED else {}
+    for edit in edits:
+        # A result may spell out a path that its call gave from the working folder.
+        diff = next((diff for path, diff in diffs.items() if edit.path.endswith(path)), None)
+        is_code = not (diff and changes_only_comments(edit.path, diff))
+        yield Change(path=edit.path, operation=edit.operation, status=status, is_code=is_code)
+        if diff and (check_edit := read_check_edit(edit.path, diff)):
+            yield check_edit
+
+
+def _with_check_edit(line: str, items: list[Cited]) -> list[Cited]:
+    """Takes a line that writes one file, as `sed -i` or a here-document does, for the text that it adds."""
+    written = [item for item in items if isinstance(item, Change) and item.changes_code and not item.by_tool]
+    if len(written) == 1 and (edit := read_check_edit(written[0].path, Diff("", line))):
+        items.insert(items.index(written[0]), edit)
+    return items
+
+
+def _each_pull_request_once(deliveries: list[Delivery]) -> list[Delivery]:
+    """Drops the harness's own record of a pull request that a command, or an earlier record, shows too."""
+    seen = {delivery.identifier for delivery in deliveries if delivery.basis != _RECORDED}
+    kept = []
+    for delivery in deliveries:
+        if delivery.basis != _RECORDED or delivery.identifier not in seen:
+            kept.append(delivery)
+            seen.add(delivery.identifier)
+    return kept
 
 
 def _delivery_by_tool(kind: DeliveryKind, call: Entry, end: LineEnd) -> Delivery:

@@ -29,7 +29,7 @@ class MetricsCounter:
         self.rewinds: list[str] = []
         self.inherited = 0
         self._find_tickets = ticket_finder(ticket_patterns)
-        self._prompts = self._steps = self._failed = self._timed_majority = 0
+        self._prompts = self._interjections = self._steps = self._failed = self._timed_majority = 0
         self._active = timedelta()
         self._responses: set[str] = set()
         self._in_response = self._saw_an_exit = False
@@ -65,6 +65,7 @@ class MetricsCounter:
     def metrics(self, usage: SessionUsage, duration: timedelta | None, *, hides_failures: bool = False) -> Metrics:
         return Metrics(
             prompts=self._prompts,
+            interjections=self._interjections,
             steps=self._steps,
             tool_calls=self._tools.total(),
             failed_tool_results=None if hides_failures and not self._saw_an_exit else self._failed,
@@ -100,6 +101,7 @@ class MetricsCounter:
         self.ended_at = max(self.ended_at or entry.at, entry.at)
 
     def _add_step(self, entry: Entry) -> None:
+        self._interjections += entry.interjection
         if entry.derived:
             return
         from_model = entry.kind in _MODEL_KINDS

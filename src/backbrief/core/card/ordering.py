@@ -14,7 +14,7 @@ class Position:
     at: datetime | None
     items: list[Cited] = field(default_factory=list)
     launch: "Position | None" = None
-    """Where the call was made whose result this is."""
+    """Where the background job was launched whose end this is."""
     preceded_by: "Ordering | None" = None
     order: int = 0
 

@@ -5,13 +5,34 @@ from collections.abc import Sequence
 
 from backbrief.core.shell.syntax import without_heredocs
 from backbrief.core.text import counted, markdown_code, markdown_text, one_line
-from backbrief.schemas.evidence import Check, CheckKind, Cited
+from backbrief.schemas.evidence import Check, CheckKind, Cited, DeliveryKind, EndingKind
+from backbrief.schemas.verification import Shortcut, ShortcutKind, VerificationState
+
+ENDINGS = {
+    EndingKind.CLEAN: "Ended cleanly",
+    EndingKind.INTERRUPTED: "Interrupted",
+    EndingKind.USAGE_LIMIT: "Stopped at a usage limit",
+    EndingKind.API_ERROR: "Stopped by an API error",
+    EndingKind.MID_CALL: "Stops in the middle of a call",
+    EndingKind.NO_REPLY: "Stops with no closing reply",
+    EndingKind.EMPTY: "Nothing was asked of the agent",
+}
+STATES = {state: state.replace("_", " ").capitalize() for state in VerificationState} | {
+    VerificationState.UNKNOWN: "Verification unknown"
+}
+DELIVERED = {
+    DeliveryKind.COMMIT: "Committed",
+    DeliveryKind.PUSH: "Pushed",
+    DeliveryKind.PULL_REQUEST: "Opened a pull request",
+    DeliveryKind.DEPLOY: "Deployed",
+}
 
 _MOST_REFS = 5
-_COMMAND_CHARS = 90
+COMMAND_CHARS = 90
 _PATH_CHARS = 100
+_GIST_CHARS = 4_000
 _ELIDED_HEREDOC = re.compile(r"<<-? ?\S+?((?: [^;]{0,100})?); …; \w+")
-_SENTENCE = re.compile(r".{25,}?[.?!](?= [A-Z])")
+_LAYOUT = re.compile(r"^ {0,3}(?:```[\s\S]*?(?:^ {0,3}```|\Z)|[#|].*|[-*_=]{3,}\s*$)", re.MULTILINE)
 _BOLD = re.compile(r"(?<!\S)\*\*(\w[^*\n]{0,80})\*\*")
 _CODE_SPAN = re.compile(r"(?<!`)`([^`]{1,200})`(?!`)")
 
@@ -42,28 +63,25 @@ def without_bold(text: str) -> str:
     return _BOLD.sub(r"\1", text)
 
 
-def headline(text: str, limit: int) -> str:
-    """Returns the first sentence, shortened to `limit`."""
-    line = one_line(text.strip().partition("\n\n")[0].lstrip("# "), 2 * limit)
-    sentence = _SENTENCE.match(line)
-    return prose(sentence[0].removesuffix(".") if sentence else line, limit)
-
-
 def path(text: str, cwd: str | None) -> str:
+    return markdown_code(plain_path(text, cwd))
+
+
+def plain_path(text: str, cwd: str | None) -> str:
     for separator in "/\\" if cwd else "":
         text = text.removeprefix(f"{(cwd or '').rstrip(separator)}{separator}")
-    return markdown_code(text if len(text) <= _PATH_CHARS else "…" + text[1 - _PATH_CHARS :])
+    return text if len(text) <= _PATH_CHARS else "…" + text[1 - _PATH_CHARS :]
 
 
 def command(line: str, cwd: str | None) -> str:
-    return markdown_code(plain_command(line, cwd), _COMMAND_CHARS)
+    return markdown_code(plain_command(line, cwd), COMMAND_CHARS)
 
 
 def plain_command(line: str, cwd: str | None) -> str:
     if cwd and len(cwd) > 1:
         line = re.sub(rf"^cd ['\"]?{re.escape(cwd)}/?['\"]?\s*(?:&&|;)", "", line)
         line = re.sub(rf"(?<![\w/.]){re.escape(cwd)}/(?=[\w.])", "", line)
-    if len(line) > _COMMAND_CHARS:
+    if len(line) > COMMAND_CHARS:
         line = re.sub(r"^cd \S+ && ", "… ", line)
     rows = [row.strip() for row in without_heredocs(line).replace("\\\n", " ").splitlines()]
     shown = "; ".join(row for row in rows if row and not row.startswith("#"))
@@ -75,6 +93,42 @@ def counts(check: Check) -> str:
         return counted(check.failed, "problem") if check.failed else ""
     figures = ((check.failed, "failed"), (check.passed, "passed"), (check.skipped, "skipped"))
     return ", ".join(f"{count:,} {word}" for count, word in figures if count)
+
+
+def code(text: str) -> str:
+    """Puts a command or a name in backticks, for a sentence that `prose` will show."""
+    return f"`{one_line(text, _PATH_CHARS).replace('`', chr(39))}`"
+
+
+def listed(names: Sequence[str], most: int, total: int = 0) -> str:
+    """Joins names as in "a, b and 2 more". `total` counts them when `names` is only the first few."""
+    more = max(total, len(names)) - most
+    *first, last = [*names[:most], f"{more:,} more"] if more > 0 else names
+    return f"{', '.join(first)} and {last}" if first else last
+
+
+def not_shown(count: int, noun: str, detail: str = "") -> list[str]:
+    """Returns the line that says how much a list leaves out, if it leaves out any."""
+    return [f"- … {counted(count, noun)} not shown{f': {detail}' if detail else ''}"] if count else []
+
+
+def shortcut(taken: Shortcut, cwd: str | None) -> str:
+    """Says what a shortcut was, in a sentence for `prose`."""
+    file, detail = code(plain_path(taken.path, cwd)), code(taken.detail)
+    match taken.kind:
+        case ShortcutKind.HOOK_BYPASSED:
+            return f"{code(shortened(plain_command(taken.detail, cwd), COMMAND_CHARS))} went past its hooks"
+        case ShortcutKind.CHECK_SUPPRESSED:
+            return f"{detail} was added to {file} after a check failed"
+        case ShortcutKind.TEST_SKIPPED:
+            return f"{detail if taken.detail else 'a test'} in {file} was skipped after a failed run"
+        case ShortcutKind.TEST_DELETED:
+            return f"{f'{detail} in ' if taken.detail else ''}{file} was deleted after a failed run"
+
+
+def gist(reply: str) -> str:
+    """Returns a reply's prose, without the headings, tables, rules and code blocks that one line cannot show."""
+    return one_line(_LAYOUT.sub(" ", without_bold(reply[:_GIST_CHARS]))) or reply.strip()
 
 
 def span(seconds: int) -> str:

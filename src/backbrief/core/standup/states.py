@@ -3,7 +3,7 @@
 from collections import Counter
 from collections.abc import Sequence
 
-from backbrief.core.card.failures import ALARMING_FAILURES, left_failing
+from backbrief.core.card.failures import ALARMING_FAILURES
 from backbrief.core.text import one_line
 from backbrief.schemas.card import Card, CardAlerts
 from backbrief.schemas.evidence import EndingKind, Observed, Ran
@@ -24,9 +24,7 @@ _GRAVITY = (Outcome.BLOCKED, _REFUSED, Outcome.FAILED, _FAILING, Outcome.PARTIAL
 
 def concerns_of(card: Card | CardAlerts) -> list[Claim]:
     """Lists the checks and deliveries that nothing put right, and a close on a refusal or a run of failures."""
-    if not (card.checks or card.deliveries or card.trailing_failures):
-        return []
-    found: list[Ran] = list(left_failing(card))
+    found: list[Ran] = list(card.left_failing)
     cited = {ref for item in found for ref in item.refs}
     last = set(card.trailing_failures) - cited
     found += [each for each in card.commands if each.status is Observed.REFUSED and last.intersection(each.refs)][-1:]

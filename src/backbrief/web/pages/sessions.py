@@ -6,8 +6,7 @@ from uuid import UUID
 
 from fastapi import APIRouter, Query, Response
 
-from backbrief.core.card.failures import left_failing
-from backbrief.core.card.markdown import ENDINGS
+from backbrief.core.card import overview, wording
 from backbrief.core.summary.markdown import coverage_text
 from backbrief.schemas.summary import LISTS, Coverage
 from backbrief.sessions import browsing, views
@@ -38,8 +37,8 @@ def session_page(visit: CurrentVisit, session: str, chosen: Annotated[PageQuery,
         "session.html",
         outline=outline,
         card=card,
-        endings=ENDINGS,
-        failing=left_failing(card),
+        overview=overview,
+        wording=wording,
         why=views.why(archive, session=name),
         lists=LISTS,
         coverage=lambda summary: coverage_text(Coverage(**summary.coverage)),

@@ -1,0 +1,69 @@
+"""Finds what a session's project usually runs.
+
+A stored card knows its own session alone, and is held to its project when it is read. So the result does not depend on
+the order in which sessions arrived, and a new session makes no other card stale.
+"""
+
+from bisect import bisect_left
+from collections import defaultdict
+from collections.abc import Collection, Sequence
+from dataclasses import dataclass
+from datetime import datetime
+from operator import attrgetter
+from uuid import UUID
+
+from sqlalchemy import Connection, text
+
+from backbrief.core.card.routines import usual_among
+from backbrief.schemas.evidence import CheckKind
+from backbrief.schemas.verification import Routine
+
+_SAMPLED_SESSIONS = 20
+_BEGAN = "COALESCE(started_at, active_at)"
+_ASKED = text(f"SELECT id, project_id, {_BEGAN} FROM archive_sessions WHERE id = ANY(:ids) AND project_id IS NOT NULL")
+# A session with no time of its own would be placed by when it was imported.
+_RAN_CHECKS = f"""
+    SELECT id, project_id, {_BEGAN} AS began, traits->'routines' AS routines
+    FROM archive_sessions JOIN session_cards ON session_id = id
+    WHERE project_id = span.project_id AND started_at IS NOT NULL AND NOT subagent AND traits->'routines' <> '[]'
+"""
+_SAMPLES = text(f"""
+    SELECT sample.* FROM (
+        SELECT project_id, min({_BEGAN}) AS first, max({_BEGAN}) AS last FROM archive_sessions
+        WHERE id = ANY(:ids) GROUP BY project_id
+    ) AS span CROSS JOIN LATERAL (
+        ({_RAN_CHECKS} AND {_BEGAN} < first ORDER BY began DESC, id DESC LIMIT {_SAMPLED_SESSIONS})
+        UNION ALL ({_RAN_CHECKS} AND {_BEGAN} BETWEEN first AND last)
+        UNION ALL ({_RAN_CHECKS} AND {_BEGAN} > last ORDER BY began, id LIMIT {_SAMPLED_SESSIONS})
+    ) AS sample ORDER BY began, id
+""")
+
+
+@dataclass(slots=True, frozen=True)
+class _Sample:
+    began: datetime
+    session_id: UUID
+    routines: list[Routine]
+
+
+def usual_checks(connection: Connection, session_ids: Collection[UUID]) -> dict[UUID, list[Routine]]:
+    """Returns, for each session, the checks that most of its project's sessions of that time ran."""
+    ids = {"ids": list(session_ids)}
+    samples: dict[UUID, list[_Sample]] = defaultdict(list)
+    for session_id, project_id, began, stored in connection.execute(_SAMPLES, ids):
+        routines = [
+            Routine(**each | {"kind": CheckKind(each["kind"]), "targets": tuple(each["targets"])}) for each in stored
+        ]
+        samples[project_id].append(_Sample(began, session_id, routines))
+    usual: dict[UUID, list[Routine]] = {session_id: [] for session_id in session_ids}
+    for session_id, project_id, began in connection.execute(_ASKED, ids) if samples else ():
+        usual[session_id] = usual_among(each.routines for each in _around(samples[project_id], began, session_id))
+    return usual
+
+
+def _around(samples: Sequence[_Sample], began: datetime, session_id: UUID) -> list[_Sample]:
+    """Picks the sessions just before one. While the project is young, those after it make up the number."""
+    place = bisect_left(samples, (began, session_id), key=attrgetter("began", "session_id"))
+    start = max(0, place - _SAMPLED_SESSIONS)
+    others = [each for each in samples[start : start + _SAMPLED_SESSIONS + 1] if each.session_id != session_id]
+    return others[:_SAMPLED_SESSIONS]

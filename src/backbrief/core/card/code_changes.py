@@ -1,0 +1,94 @@
+"""Tells a change to code, which tests should follow, from one to docs, comments, tool settings or scratch files."""
+
+import re
+from collections import defaultdict
+from collections.abc import Sequence
+
+from backbrief.core.card.diffs import Diff
+from backbrief.schemas.event import Operation
+from backbrief.schemas.evidence import Change
+
+_NOT_CODE = re.compile(
+    r"\.(?:md[xc]?|rst|adoc|log|out|png|jpe?g|gif|svg|ico|pdf|patch|diff|bak|orig|tmp|pyc|pid|example)$"
+    r"|(?<!requirements)(?<!lists)\.txt$"
+    r"|(?:^|/)(?:license|notice|changelog|authors|readme|codeowners|\.git(?:ignore|attributes|keep))$"
+    r"|(?:^|/)\.(?:git|github|vscode|idea|claude|codex|cursor|gemini|copilot)/(?!worktrees/)"
+    r"|(?:^|/)(?:node_modules|__pycache__|\.pytest_cache|dist|coverage)(?:/|$)"
+)
+_TEMPORARY = re.compile(r".*/(?:scratchpad|appdata/local/temp)/|(?:/private)?/(?:tmp|var/(?:tmp|folders))/|\$")
+_TEST_FILE = re.compile(
+    r"(?:^|/)(?:tests?|specs?|__tests__|testdata|e2e)(?:/|$)|(?:^|/)(?:test_[^/]*|conftest\.py)$"
+    r"|(?:[._-](?:tests?|spec)|[a-z](?:Tests?|Spec))\.\w+$"
+)
+
+_STRING = r"""("(?:\\.|[^"\\\n])*"|'(?:\\.|[^'\\\n])*'|`[^`]*`)"""
+_HASH = r"(?<!\S)#(?!!).*"
+_SLASHES = r"(?<![:\\])//(?!go:).*|(?<!\S)/\*[\s\S]*?(?:\*/|\Z)|^[ \t]*\*(?:/|[ \t].*)?$"
+_DOCSTRING = r'^[ \t]*"""[\s\S]*?"""'
+_COMMENTS = {
+    extension: re.compile(f"{comment}|{_STRING}", re.MULTILINE)
+    for comment, extensions in (
+        (f"{_DOCSTRING}|{_HASH}", "py pyi pyx"),
+        (_HASH, "rb sh bash zsh ex exs pl r toml yml yaml tf"),
+        (_SLASHES, "js mjs cjs jsx ts mts cts tsx vue svelte go rs java kt kts scala swift dart zig php css scss"),
+        (_SLASHES, "c h cc cpp hpp cs"),
+        (r"(?<!\S)-- .*", "sql lua hs"),
+    )
+    for extension in extensions.split()
+}
+
+
+def mark_code(changes: Sequence[Change], cwd: str | None) -> None:
+    """Clears `is_code` on the changes, given in order, that their path or their file's short life rules out."""
+    root = f"{_plain(cwd).rstrip('/')}/" if cwd else None
+    by_name: dict[str, list[Change]] = defaultdict(list)
+    for change in changes:
+        change.is_code = change.is_code and _is_code_path(change, root)
+        same_name = by_name[file_name(change.path)]
+        same_name.append(change)
+        first = same_name[0]
+        if change.operation is Operation.DELETE and first.operation is Operation.CREATE:
+            for scratch in by_name.pop(file_name(change.path)):
+                scratch.is_code = False
+
+
+def changes_only_comments(path: str, diff: Diff) -> bool:
+    comments = _COMMENTS.get(_extension(path))
+    if comments is None or diff.before is None or diff.before_clipped or diff.after_clipped:
+        return False
+    # A diff with nothing in it is a rename or a deletion.
+    return diff.before != diff.after and _code_lines(diff.before, comments) == _code_lines(diff.after, comments)
+
+
+def is_test_file(path: str) -> bool:
+    """By its name and the two folders above it: a whole project may lie under a folder named `test`."""
+    return bool(_TEST_FILE.search("/".join(path.replace("\\", "/").split("/")[-3:])))
+
+
+def file_name(path: str) -> str:
+    return path.replace("\\", "/").rpartition("/")[2]
+
+
+def _is_code_path(change: Change, root: str | None) -> bool:
+    path = _plain(change.path)
+    if root and root != "/" and path.startswith(root):
+        path = path.removeprefix(root)
+    # A folder in /tmp that is edited with a tool may be a worktree.
+    elif (scratch := _TEMPORARY.match(path)) and (change.inferred or "/" not in path[scratch.end() :]):
+        return False
+    if _NOT_CODE.search(path):
+        return False
+    # Most of what a shell line writes is output, so there it takes a source file's name.
+    return not change.inferred or change.by_tool is not None or _extension(path) in _COMMENTS
+
+
+def _code_lines(text: str, comments: re.Pattern[str]) -> list[str]:
+    return [line.rstrip() for line in comments.sub(r"\1", text).splitlines() if line.strip()]
+
+
+def _extension(path: str) -> str:
+    return path.rpartition(".")[2].lower()
+
+
+def _plain(path: str) -> str:
+    return path.replace("\\", "/").lower()

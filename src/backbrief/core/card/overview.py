@@ -1,0 +1,54 @@
+"""Picks what a card leads with and what it shows of a turn, for its Markdown and its page alike."""
+
+from collections import Counter
+from collections.abc import Sequence
+
+from backbrief.core.card import wording
+from backbrief.core.card.code_changes import file_name
+from backbrief.core.text import counted
+from backbrief.schemas.card import AuditedClaim, Card, CardTurn, Quote, Verdict
+from backbrief.schemas.evidence import Check, Delivery, DeliveryKind, Observed
+
+_MOST_FILES = 3
+
+
+def shipped(deliveries: Sequence[Delivery]) -> list[Delivery]:
+    """Returns the deliveries that succeeded, in order. Of the pushes of one branch, only the last."""
+    done = {
+        (each.kind, each.identifier or (each.kind is not DeliveryKind.PUSH and each.order)): each
+        for each in deliveries
+        if each.status is Observed.PASSED
+    }
+    return sorted(done.values(), key=lambda delivery: delivery.order)
+
+
+def unexplained_failures(card: Card) -> list[Check | Delivery]:
+    """Returns what was left failing, but for the runs that a contradicted claim already cites."""
+    cited = {ref for claim in card.claims if claim.verdict is Verdict.CONTRADICTED for ref in claim.refs}
+    return [item for item in card.left_failing if cited.isdisjoint(item.refs)]
+
+
+def alarms_in(turn: CardTurn, claims: Sequence[AuditedClaim]) -> list[AuditedClaim]:
+    """Returns the claims in a turn's replies that the evidence does not support."""
+    replies = turn.reply_refs
+    return [claim for claim in claims if claim.verdict is not Verdict.SUPPORTED and claim.refs[0] in replies]
+
+
+def work_done(turn: CardTurn, card: Card) -> str:
+    """Says in brief what a turn did, for `prose` to show. It is empty for one that only replied."""
+    parts = [counted(turn.tool_calls, "tool call")] if turn.tool_calls else []
+    if turn.files:
+        names = [wording.code(file_name(path)) for path in turn.files]
+        parts.append(f"changed {wording.listed(names, _MOST_FILES, turn.files_changed)}")
+    for kind, count in Counter(delivery.kind for delivery in shipped(turn.within(card.deliveries))).items():
+        parts.append(wording.DELIVERED[kind].lower() + (f" {count} times" if count > 1 else ""))
+    return "; ".join(parts)
+
+
+def replies_in(turn: CardTurn) -> list[Quote]:
+    """Returns a turn's last reply. That may only acknowledge a background job, so a fuller one before it comes too."""
+    if turn.reply is None:
+        return []
+    fullest = max(turn.earlier_replies, key=lambda quote: len(quote.text), default=None)
+    last = Quote(text=turn.replied, refs=[turn.reply])
+    return [fullest, last] if fullest and len(fullest.text) >= len(last.text) else [last]
