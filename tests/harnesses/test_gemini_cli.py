@@ -189,7 +189,9 @@ def at(minute, record):
     return record | {"timestamp": f"2026-06-01T09:{minute:02}Z"}
 
 
-@pytest.mark.parametrize("summary", [["<state_snapshot>So far", "Got it."], []])
+@pytest.mark.parametrize(
+    "summary", [["<state_snapshot>So far", "Noted."], ["So far", "Got it. Thanks for the additional context!"], []]
+)
 def test_the_copies_written_by_a_compression_or_a_restore_count_once(read, summary):
     kinds = ("user", "gemini")
     real = [at(n, said(f"m{n}", kinds[n % 2], text)) for n, text in enumerate(("Fix", "Fixed.", "go on", "Done."))]
@@ -197,6 +199,7 @@ def test_the_copies_written_by_a_compression_or_a_restore_count_once(read, summa
     removal = {"$patch": {"removeIds": [record["id"] for record in real]}}
     session = read([HEADER, *real, *copies, {"$set": {"lastUpdated": ""}}, removal, at(9, said("m5", "user", "go on"))])
     assert [entry.text for entry in session.entries] == ["Fix", "Fixed.", "go on", "Done.", *summary[:1], "go on"]
+    assert own_figures(session)["prompts"] == 3
 
 
 def test_steering_a_plans_rejection_and_a_typed_answer_are_interjections(read):

@@ -9,7 +9,7 @@ from pathlib import Path, PurePosixPath
 from backbrief.core.hashing import hash64
 from backbrief.core.storable import MAX_LABEL_CHARS
 from backbrief.harnesses.files import Record, read_document, read_records
-from backbrief.harnesses.gemini_cli.copies import without_copies
+from backbrief.harnesses.gemini_cli.copies import IS_SUMMARY, without_copies
 from backbrief.harnesses.gemini_cli.tools import call_event, result_event, typed_words
 from backbrief.harnesses.interjections import interjections
 from backbrief.harnesses.provider_errors import error_notice
@@ -141,6 +141,8 @@ class _Chat:
             yield Event(kind=Kind.REASONING, text="\n".join(filter(None, lines)))
             yield Event(kind=Kind.REPLY, text=text)
             self._hook_blocked = False
+        elif message.get(IS_SUMMARY):
+            yield Event(kind=Kind.NOTICE, notice=Notice.COMPACTION, text=text)
         elif message["type"] == "user":
             if shown := _text(message.get("displayContent")) or text:
                 yield self._user_event(text, shown)

@@ -6,13 +6,18 @@ originals follows them.
 
 from collections.abc import Iterable, Iterator
 from datetime import timedelta
+from itertools import pairwise
 
 from backbrief.core.hashing import hash64
 from backbrief.harnesses.files import Record
 from backbrief.harnesses.values import as_record, as_text, as_time, joined_text
 from backbrief.schemas.event import PassedOver
 
+IS_SUMMARY = "isSummary"
+"""Set on the message that holds a compression's summary, which the model may have worded in any way."""
+
 _BURST = timedelta(seconds=1)
+_THANKS = "Got it. Thanks for the additional context!"
 
 
 def without_copies(records: Iterable[Record | PassedOver]) -> Iterator[Record | PassedOver]:
@@ -39,14 +44,20 @@ def _originals(messages: list[Record], seen: set[int]) -> Iterator[Record]:
     """All but those of the last burst that repeat an earlier message or follow the summary."""
     ended = as_time(messages[-1].get("timestamp")) if messages else None
     after_summary = False
-    for message in messages:
+    for message, following in pairwise([*messages, {}]):
         at = as_time(message.get("timestamp"))
         in_burst = bool(at and ended and ended - at <= _BURST)
-        if not (in_burst and (after_summary or _signature(message) in seen)):
+        if in_burst and not after_summary and (_text(following) == _THANKS or "<state_snapshot>" in _text(message)):
+            after_summary = True
+            yield message | {IS_SUMMARY: True}
+        elif not (in_burst and (after_summary or _signature(message) in seen)):
             yield message
         seen.add(_signature(message))
-        after_summary |= in_burst and "<state_snapshot>" in joined_text(message.get("content"))
+
+
+def _text(message: Record) -> str:
+    return joined_text(message.get("content")).strip()
 
 
 def _signature(message: Record) -> int:
-    return hash64(as_text(message.get("type")), joined_text(message.get("content")).strip())
+    return hash64(as_text(message.get("type")), _text(message))
