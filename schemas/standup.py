@@ -89,8 +89,7 @@ class DigestSession(BaseModel):
 
     @property
     def headline(self) -> str:
-        asked = (self.prose and self.prose.request) or (self.request and self.request.text)
-        return asked or self.title or "No request is recorded."
+        return (self.prose and self.prose.request) or self.title or "No request is recorded."
 
 
 class SilentHost(BaseModel):

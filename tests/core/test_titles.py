@@ -1,3 +1,4 @@
+from datetime import UTC, datetime, timedelta
 from uuid import uuid4
 
 import pytest
@@ -5,6 +6,7 @@ import pytest
 from backbrief.core.card.build import build_card
 from backbrief.core.titles import TITLE_CHARS, title_of
 from backbrief.schemas.card import About, SessionUsage
+from tests.support.archive import import_files
 from tests.support.claude_code import Transcript
 from tests.support.reading import read_sessions
 
@@ -86,3 +88,12 @@ def test_a_request_that_names_no_subject_gets_its_branch_or_gives_way(title):
 
 def test_a_session_with_no_request_is_named_by_its_id(title):
     assert title(Transcript().shell("ls")) == "Session s1"
+
+
+def test_lists_search_and_the_stand_up_name_a_session_by_its_title(archive, tmp_path, run):
+    transcript = Transcript(start=datetime.now(UTC) - timedelta(hours=2)).prompt(PLAN)
+    import_files(transcript.edit("ditch.py").edit("gate.py").shell("pytest", "1 failed", 1).write(tmp_path))
+    for command in (["sessions"], ["search", "ditch"], ["digest"]):
+        _, shown, _ = run(*command)
+        assert "Drain the east field" in shown
+        assert "Implement the following" not in shown

@@ -87,8 +87,7 @@ def _left_out(sections: Sequence[BriefingSection], chosen: Sequence[Sequence[str
 
 def _standing(session: ListedSession) -> str:
     if (summary := _prose(session)) is None:
-        request = one_line(session.request or session.title or "No request is recorded.", 160)
-        return f"{_name(session)}, not summarized. Asked: {request}"
+        return f"{_name(session)}, not summarized: {one_line(session.title or 'No request is recorded.', 160)}"
     parts = [one_line(summary.request or "", 300)]
     parts += [f"Outcome: {summary.outcome}."] if summary.outcome else []
     parts += [f"Done: {item.text}" for item in summary.done[:1]]

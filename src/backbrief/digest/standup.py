@@ -19,7 +19,7 @@ from backbrief.core.standup.states import concerns_of, coverage, state_of
 from backbrief.digest.queries import closures
 from backbrief.ledger.filters import Filters, filter_conditions
 from backbrief.ledger.queries import forgetting, sessions
-from backbrief.ledger.queries.sessions import session
+from backbrief.ledger.queries.sessions import TITLE, session
 from backbrief.schemas.card import Card, CardAlerts, Verdict
 from backbrief.schemas.standup import Digest, DigestSession, Reading, SilentHost
 from backbrief.schemas.summary import Outcome, SummaryStatus
@@ -131,7 +131,8 @@ def _add_narrative(archive: Archive, found: Digest, tz: str | None, *, may_ask: 
 def _gather(archive: Archive, filters: Filters, *more: ColumnElement[bool]) -> Digest:
     hours = filters.since_hours or _DAY_HOURS
     query = select(
-        *(session[name] for name in ("id", "harness", "host", "title", "active_at")),
+        *(session[name] for name in ("id", "harness", "host", "active_at")),
+        TITLE,
         ledger.projects.c.name.label("project"),
         _EDITION.label("edition"),
         *(summary[name] for name in _SUMMARY_FIELDS),

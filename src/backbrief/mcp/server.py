@@ -129,7 +129,7 @@ def _fact(fact: dict[str, Any]) -> str:
 
 
 def _found_session(session: dict[str, Any]) -> str:
-    about = (session["project"], (session["ended_at"] or "")[:10], session["title"] or session["request"])
+    about = (session["project"], (session["ended_at"] or "")[:10], session["title"])
     lines = [one_line(f"- session {session['id'][:8]}: {', '.join(filter(None, about))}", 300)]
     for hit in session["hits"]:
         owner = [f"subagent {hit['session_id'][:8]}"] if hit["subagent"] else []

@@ -27,7 +27,7 @@ from sqlalchemy.dialects.postgresql import aggregate_order_by
 from backbrief.core.search.passages import RANKED_TOGETHER
 from backbrief.core.search.query import Term
 from backbrief.core.text import one_line
-from backbrief.ledger.queries.sessions import session, with_project
+from backbrief.ledger.queries.sessions import TITLE, session, with_project
 from backbrief.schemas.event import Kind
 from backbrief.schemas.summary import CODING_SESSION
 from backbrief.schemas.views import FoundSession
@@ -39,7 +39,8 @@ from backbrief.store.tables.search import search_passages
 Conditions = Sequence[ColumnElement[bool]]
 
 FOUND_SESSION = (
-    *(session[name] for name in ("id", "harness", "native_id", "subagent", "host", "title", "ended_at")),
+    *(session[name] for name in ("id", "harness", "native_id", "subagent", "host", "ended_at")),
+    TITLE,
     projects.c.name.label("project"),
     cards.c.card["request"]["text"].astext.label("request"),
 )

@@ -24,7 +24,7 @@ _SUMMARY_FIELDS = (
     *("request", *CLAIM_SECTIONS, "next_step", "outcome", "facts", "sections", "dropped", "coverage"),
 )
 _SESSION_FIELDS = (
-    *("id", "harness", "native_id", "subagent", "parent_id", "project_id", "host", "branch", "cwd", "title", "mode"),
+    *("id", "harness", "native_id", "subagent", "parent_id", "project_id", "host", "branch", "cwd", "mode"),
     *("started_at", "ended_at", "passed_over", "harness_version"),
 )
 card = derived.cards.c
@@ -73,6 +73,7 @@ def _listing(archive: Archive, connection: Connection, filters: Filters) -> AnyS
     return (
         select(
             *(session[name] for name in _SESSION_FIELDS),
+            sessions.TITLE,
             ledger.projects.c.name.label("project"),
             CONFIG_STAMP.label("config_stamp"),
             *(summary[name].label(f"summary_{name}") for name in _SUMMARY_FIELDS),

@@ -68,7 +68,7 @@ def _row(session: dict[str, Any]) -> tuple[object, ...]:
     outcome = "subagent" if session["subagent"] else written
     if any(claim["verdict"] == "contradicted" for claim in session["unverified"]):
         outcome = f"{outcome}, contradicted".removeprefix(", ")
-    request = summary.get("request") or session["request"] or session["title"] or ""
+    request = summary.get("request") or session["title"] or ""
     calls = (session["metrics"] or {}).get("tool_calls")
     verified = (session.get("verification") or {}).get("state", "").replace("_", " ")
     return (*_about(session), session["harness"], calls, verified, outcome, one_line(request, 100))

@@ -54,7 +54,7 @@ def search(context: click.Context, /, query: Sequence[str], limit: int, as_json:
 
 def _print(session: dict[str, Any]) -> None:
     ended = local_time(session["ended_at"])
-    about = (ended, session["project"], session["harness"], session["title"] or session["request"])
+    about = (ended, session["project"], session["harness"], session["title"])
     say(f"{session['id'][:8]}  {' · '.join(one_line(part, 70) for part in about if part)}")
     for hit in session["hits"]:
         place = [f"subagent {hit['session_id'][:8]}"] if hit["subagent"] else []

@@ -12,9 +12,12 @@ from sqlalchemy.dialects.postgresql import JSONB
 from backbrief.core.storable import storable
 from backbrief.schemas.errors import BackbriefError, NotFoundError
 from backbrief.store.rows import AnySelect, fetch_all, fetch_one
+from backbrief.store.tables.derived import cards
 from backbrief.store.tables.ledger import projects, sessions
 
 session = sessions.c
+TITLE = func.coalesce(cards.c.card["about"]["title"].astext, session.title).label("title")
+"""A session's title, for a query that joins its card. Until that is built, only the harness's own is known."""
 with_project = sessions.outerjoin(projects)
 
 _SESSION = select(sessions, projects.c.name.label("project"), projects.c.remote).select_from(with_project)
