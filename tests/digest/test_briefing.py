@@ -6,7 +6,7 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from backbrief.core.briefing import Section, fit
+from backbrief.core.briefing import BriefingSection, fit
 from backbrief.core.token_estimates import tokens_in
 from backbrief.memory import decisions
 from backbrief.schemas.errors import BackbriefError
@@ -23,7 +23,9 @@ LINES = st.lists(st.text(max_size=200) | TAGS, max_size=12)
 @settings(derandomize=True, deadline=None, max_examples=60)
 @given(TAGS, LINES, LINES, st.integers(100, 600))
 def test_a_briefing_keeps_to_its_budget_and_its_frame_and_counts_what_it_lacks(name, failures, known, budget):
-    briefing = fit(name, [Section("Failed", "failure", failures, 2), Section("Facts", "fact", known, 4)], budget)
+    briefing = fit(
+        name, [BriefingSection("Failed", "failure", failures, 2), BriefingSection("Facts", "fact", known, 4)], budget
+    )
 
     lines = briefing.text.splitlines()
     assert tokens_in(briefing.text) == briefing.tokens <= budget
@@ -34,14 +36,14 @@ def test_a_briefing_keeps_to_its_budget_and_its_frame_and_counts_what_it_lacks(n
 
 
 def test_lines_that_make_a_tag_only_when_joined_keep_to_the_budget():
-    section = Section("Facts", "fact", ["backbrief <"] * 100, 4)
+    section = BriefingSection("Facts", "fact", ["backbrief <"] * 100, 4)
     assert all(fit("orchard", [section], budget).tokens <= budget for budget in range(100, 110))
 
 
 def test_a_long_section_does_not_crowd_out_the_next():
     sections = [
-        Section("Work", "session", [f"session {n:02} " * 5 for n in range(40)], 1),
-        Section("Facts", "fact", ["f"], 4),
+        BriefingSection("Work", "session", [f"session {n:02} " * 5 for n in range(40)], 1),
+        BriefingSection("Facts", "fact", ["f"], 4),
     ]
 
     text = fit("orchard", sections, 100).text
