@@ -81,7 +81,9 @@ class BatchUpload(Upload):
     def _fits_the_ledger(cls, batch: Batch) -> Batch:
         events = [keyed.event for keyed in batch.events]
         tokens = [
-            count for call in batch.usage for count in (call.input, call.output, call.cache_read, call.cache_write)
+            count
+            for call in batch.usage
+            for count in (call.input, call.output, call.cache_read, call.cache_write, call.cache_write_1h)
         ]
         _require_within("key", [*(keyed.key for keyed in batch.events), *(batch.all_keys or ())], -(1 << 63), 1 << 63)
         _require_within("exit code", [event.exit_code or 0 for event in events], -(1 << 63), 1 << 63)

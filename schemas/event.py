@@ -173,6 +173,16 @@ class UsageCall:
     """With reasoning."""
     cache_read: int = 0
     cache_write: int = 0
+    cache_write_1h: int = 0
+    """The part of `cache_write` that is kept for an hour, and not five minutes."""
+    tier: str | None = None
+    """How it was served, unless at the standard price: `fast`, `priority`, `flex` or `batch`."""
+    region: str | None = None
+    """Where the request demanded to be served, such as `us`."""
+    partial: bool = False
+    """The transcript holds only part of the counts, so each is a floor."""
+    replaces_id: str | None = None
+    """The `call_id` under which an earlier version of the reader stored this call."""
     is_total: bool = False
     auxiliary: bool = False
     """Spent beside the conversation (titles, compaction) and left out of the session's own totals by its harness."""

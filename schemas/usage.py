@@ -25,6 +25,10 @@ class Figures(BaseModel):
     cost_usd: float | None = 0
     """List price of the calls that have one. Null if there are only unpriced calls, and a floor if there are some."""
     unpriced_calls: int = 0
+    partial_calls: int = 0
+    """Calls whose transcript holds only part of their counts. If there are any, the tokens are a floor."""
+    floor_calls: int = 0
+    """Calls that cost at least what they are priced at. If there are any, the cost is a floor."""
 
 
 class Share(Figures):

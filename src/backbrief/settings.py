@@ -124,6 +124,23 @@ class ProjectRule(Section):
     local_only: bool = False
 
 
+class OwnPrice(Section):
+    """US dollars for a million tokens."""
+
+    input: float = Field(ge=0)
+    output: float = Field(ge=0)
+    cache_read: float | None = Field(None, ge=0)
+    cache_write: float | None = Field(None, ge=0)
+    cache_write_hour: float | None = Field(None, ge=0)
+
+
+class Prices(Section):
+    """Both are by a model's name: as a transcript has it or as `usage` shows it, in any letter case."""
+
+    models: dict[str, OwnPrice] = {}
+    aliases: dict[str, Annotated[str, Field(min_length=1)]] = {}
+
+
 class Config(Section):
     sources: list[Path] | None = None
     host: str | None = None
@@ -136,6 +153,7 @@ class Config(Section):
     embeddings: Embeddings = Embeddings()
     fleet: Fleet = Fleet()
     projects: dict[str, ProjectRule] = {}
+    prices: Prices = Prices()
     ticket_patterns: list[Pattern] | None = None
 
     def rule_for(self, name: str | None, *folders: str | None) -> ProjectRule:

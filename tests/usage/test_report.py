@@ -161,7 +161,7 @@ def test_reprice_prices_the_calls_that_the_list_has_since_learned(store, archive
     run_owed(JobKind.CARD)
 
     totals = usage(archive).totals
-    assert (code, "Found a price for 1 call." in notes) == (0, True)
+    assert (code, "Changed the price of 1 call." in notes) == (0, True)
     assert (totals.cost_usd, totals.unpriced_calls) == (pytest.approx(0.0010875), 1)
     assert column("SELECT session_id FROM session_cards WHERE metrics ->> 'cost_usd' IS NOT NULL") == [id_of(known)]
 

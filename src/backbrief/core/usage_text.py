@@ -9,10 +9,16 @@ from backbrief.schemas.usage import Figures, UsageReport
 _FORMULA_LEADS = tuple("=+-@＝＋－＠")
 
 
+def at_least(figure: str, is_floor: object) -> str:
+    """Words a figure that may be only a floor."""
+    return f"at least {figure}" if is_floor else figure
+
+
 def cost_text(figures: Figures) -> str:
     if figures.cost_usd is None:
         return "unpriced" if figures.unpriced_calls else "no charge reported"
     dollars = "<$0.01" if 0 < figures.cost_usd < 0.005 else f"${figures.cost_usd:,.2f}"
+    dollars = at_least(dollars, figures.floor_calls and figures.cost_usd >= 0.005)
     return f"{dollars} + unpriced" if figures.unpriced_calls else dollars
 
 

@@ -9,6 +9,7 @@ from sqlalchemy.dialects.postgresql import insert
 from backbrief.context import Archive
 from backbrief.core.redaction import Redact
 from backbrief.core.storable import MAX_LABEL_CHARS, clean_event, clean_record, storable
+from backbrief.harnesses.claude_code.usage import MOST_OPENING_TOKENS
 from backbrief.harnesses.sources import SourceState
 from backbrief.jobs import broker
 from backbrief.ledger.queries import sources
@@ -85,11 +86,22 @@ def clean_batch(batch: Batch, redact: Redact) -> None:
     batch.harness = _label(batch.harness, redact)
     batch.info = clean_record(batch.info, redact)
     batch.usage = [clean_record(call, redact) for call in batch.usage]
+    if batch.reader_version == 1:
+        _mark_floors(batch)
     batch.passed_over = _reasons(batch.passed_over, redact)
     if found := batch.repository:
         batch.repository = Repository(_label(found.root, redact), _label(found.remote or "", redact) or None)
     for keyed in batch.events:
         clean_event(keyed.event, redact)
+
+
+def _mark_floors(batch: Batch) -> None:
+    """Marks what the first readers could not tell, as the migration to schema 0013 does for stored calls."""
+    for call in batch.usage:
+        if batch.harness in ("claude-code", "codex"):
+            call.tier = "unknown"
+        is_opening_count = batch.harness == "claude-code" and call.output <= MOST_OPENING_TOKENS
+        call.partial |= is_opening_count or batch.harness == "copilot-cli"
 
 
 def _reasons(counts: Mapping[str, int], redact: Redact) -> dict[str, int]:

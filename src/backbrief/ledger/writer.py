@@ -16,10 +16,9 @@ from backbrief.jobs import queries as jobs
 from backbrief.ledger.header import SessionHeader
 from backbrief.ledger.queries import forgetting, projects, sessions
 from backbrief.ledger.queries.events import SourcedBatch, distinct_events, replace_all, write_events, write_first_events
-from backbrief.ledger.queries.usage import write_all_usage, write_usage
-from backbrief.llm.prices import price
+from backbrief.ledger.queries.usage import write_usage
 from backbrief.schemas.batch import Batch, Repository
-from backbrief.schemas.event import ID_NAMESPACE, OBSERVED, RELAYED, UsageCall
+from backbrief.schemas.event import ID_NAMESPACE, OBSERVED, RELAYED
 from backbrief.schemas.job import JobKind, Priority
 from backbrief.store.locks import again_after_deadlock
 from backbrief.store.rows import disable_seqscan
@@ -124,7 +123,7 @@ class LedgerWriter:
         created = {session_id: headers[session_id] for session_id in sessions.add_new(connection, rows)}
         new = [each for each in batches if each.batch.session_id in created]
         write_first_events(connection, new)
-        write_all_usage(connection, [(batch, list(map(usage_cost, batch.usage))) for batch, _ in new])
+        write_usage(connection, [batch for batch, _ in new], self._archive.config.prices)
         self._enqueue_cards(connection, created)
         return {session_id: Stored(session_id, "new", header.last_seq) for session_id, header in created.items()}
 
@@ -149,7 +148,7 @@ class LedgerWriter:
             kept = replace(before, mode=None, opened_at=None, started_at=None, ended_at=None)
         is_new_reader = before.reader_version != batch.reader_version
         written = write_events(connection, batch, source_id, before.last_seq, is_new_reader)
-        spent = write_usage(connection, batch, list(map(usage_cost, batch.usage)))
+        spent = write_usage(connection, [batch], self._archive.config.prices)
         header = kept.after(batch, self._project(batch.repository), written.added)
         if not (written.changed or spent or header != before):
             return Stored(session_id, "unchanged")
@@ -180,13 +179,6 @@ def priority_at(archive: Archive, last_active: datetime | None) -> Priority:
     """Ranks old sessions behind recent ones, so that a backfill never delays today's."""
     recent = timedelta(hours=min(archive.config.summaries.since_hours, RECENT_HOURS))
     return Priority.NORMAL if last_active is None or datetime.now(UTC) - last_active < recent else Priority.BACKFILL
-
-
-def usage_cost(call: UsageCall) -> float | None:
-    if call.model is None:
-        return None
-    tokens = {name: getattr(call, name) for name in ("input", "output", "cache_read", "cache_write")}
-    return price(call.model, call.provider, **tokens, at=call.at, is_total=call.is_total)
 
 
 def _family(batch: Batch) -> list[UUID]:

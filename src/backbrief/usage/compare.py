@@ -46,7 +46,7 @@ _SPENT = text("""
         SELECT root, child.id FROM family JOIN archive_sessions AS child ON child.parent_id = family.id AND subagent
     )
     SELECT CAST(root AS text), sum(input + output + cache_read + cache_write),
-           CASE WHEN sum(unpriced_calls) = 0 THEN sum(cost_usd) END
+           CASE WHEN sum(unpriced_calls) = 0 THEN sum(cost_usd) END, sum(partial_calls + floor_calls) > 0
     FROM family, LATERAL (SELECT * FROM usage_quarters WHERE session_id = family.id AND NOT auxiliary OFFSET 0) AS own
     GROUP BY root
 """)
@@ -90,10 +90,15 @@ def compare(
         shared = {row.id for row in found[0]} & {row.id for row in found[1]}
         first, second = ([row for row in rows if row.id not in shared] for rows in found)
         sums = connection.execute(_SPENT, {"ids": ",".join(row.id for row in first + second)}).all()
-    spent = {root: (tokens, cost_usd) for root, tokens, cost_usd in sums}
+    spent = {root: (tokens, cost_usd) for root, tokens, cost_usd, _ in sums}
+    floors = {root for root, _, _, is_floor in sums if is_floor}
     warnings = [f"{counted(len(shared), 'session is', 'sessions are')} on both sides, and left out."] if shared else []
     for side, rows in zip(sides, found, strict=True):
         warnings += _coverage_warnings(side, rows)
+        if count := sum(row.id in floors for row in rows):
+            warnings.append(
+                f"Tokens and cost in {side.text} are at least those shown: {count:,} of its sessions lack some."
+            )
     return Comparison(
         a=Side(selector=sides[0].text, sessions=len(first)),
         b=Side(selector=sides[1].text, sessions=len(second)),

@@ -25,9 +25,11 @@ from sqlalchemy import (
 from sqlalchemy.dialects.postgresql import distinct_on
 
 from backbrief.context import Archive
+from backbrief.core.model_names import plain_name
 from backbrief.ledger.filters import Filters, filter_conditions
 from backbrief.ledger.queries.sessions import session
 from backbrief.ledger.timeline import Periods, Window, extent
+from backbrief.llm.prices import aliased
 from backbrief.schemas.summary import CODING_SESSION
 from backbrief.schemas.usage import (
     UNSUMMARIZED,
@@ -51,7 +53,7 @@ from backbrief.summaries.queries import summary
 quarter = usage_quarters.c
 Summed = TypeVar("Summed", bound=Figures)
 
-_COUNTS = ("calls", "input", "output", "cache_read", "cache_write", "unpriced_calls")
+_COUNTS = ("calls", "input", "output", "cache_read", "cache_write", "unpriced_calls", "partial_calls", "floor_calls")
 _SUMS = (*_COUNTS, "cost_usd")
 _NO_KEY = {"project": "(no project)", "outcome": UNSUMMARIZED}
 _KEYS = {
@@ -77,6 +79,8 @@ class _Sum(NamedTuple):
     cache_read: int
     cache_write: int
     unpriced_calls: int
+    partial_calls: int
+    floor_calls: int
     cost_usd: float | None
 
 
@@ -96,7 +100,7 @@ def usage(
     window = Window.of(by, tz, since, until)
     with archive.engine.connect() as connection:
         periods, sums = _sums(archive, connection, window, split, Filters(project=project, harness=harness, host=host))
-        return _report(connection, periods, split, list(map(_Sum._make, connection.execute(sums))))
+        return _report(archive, connection, periods, split, list(map(_Sum._make, connection.execute(sums))))
 
 
 def charted(archive: Archive, window: Window, split: Split, filters: Filters, most_bars: int) -> ChartedUsage:
@@ -106,7 +110,7 @@ def charted(archive: Archive, window: Window, split: Split, filters: Filters, mo
         rows = connection.execute(_in_bars(sums.cte("sums"), periods, most_bars)).all()
         size = rows[0].size if rows else 1
         bars, whole_periods = ([_Sum._make(row[2:]) for row in rows if row.is_bar is kind] for kind in (True, False))
-        report = _report(connection, periods, split, bars, size)
+        report = _report(archive, connection, periods, split, bars, size)
     busy = {row.period: row for row in whole_periods if not row.auxiliary}
     latest = sorted(busy, key=lambda number: number or len(periods.edges))[-most_bars:]  # the undated one last
     totals = [PeriodUsage(start=periods.start(each), total=_added(Figures, [busy[each]]), shares=[]) for each in latest]
@@ -122,7 +126,12 @@ def chart_period(archive: Archive, window: Window, most_bars: int) -> Period:
     return "day" if last - first > timedelta(days=most_bars) else "hour"
 
 
-def _report(connection: Connection, periods: Periods, split: Split, rows: Sequence[_Sum], step: int = 1) -> UsageReport:
+def _report(
+    archive: Archive, connection: Connection, periods: Periods, split: Split, rows: Sequence[_Sum], step: int = 1
+) -> UsageReport:
+    if split == "model":
+        names = {key: key and plain_name(aliased(key, archive.config.prices)) for key in {row.key for row in rows}}
+        rows = [row if names[row.key] == row.key else row._replace(key=names[row.key]) for row in rows]
     main = [row for row in rows if not row.auxiliary]
     by_period = grouped(main, "period")
     return UsageReport(

@@ -6,6 +6,7 @@ from datetime import UTC, datetime, tzinfo
 from sqlalchemy import ColumnElement, Connection, func, select
 
 from backbrief.cards.traits import CONFIG_STAMP
+from backbrief.core.model_names import plain_name
 from backbrief.core.periods import moment_of
 from backbrief.ledger.queries.sessions import session
 from backbrief.schemas.errors import BackbriefError, NotFoundError
@@ -58,7 +59,7 @@ class Selectors:
                 raise BackbriefError(f"The range {text} is empty. Its earlier end comes first.")
             return Selector(text, "dates", _between(start, end))
         for each, value in [(kind.lower(), name)] if kind.lower() in KINDS else [(each, text) for each in KINDS]:
-            if found := self._labelled(each, value.strip().lower()):
+            if found := self._labelled(each, (plain_name if each == "model" else str)(value.strip().lower())):
                 return found
         raise NotFoundError(f'"{text}" is no mark, range of dates, stamp, model or version of any session. {_ADVICE}')
 

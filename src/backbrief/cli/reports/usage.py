@@ -8,7 +8,7 @@ from backbrief.cli.connect import local_archive, read
 from backbrief.cli.options import place_options, zone_option
 from backbrief.cli.output import json_option, say, say_json, say_table, warn
 from backbrief.core.text import counted, one_line
-from backbrief.core.usage_text import cost_text, csv_text
+from backbrief.core.usage_text import at_least, cost_text, csv_text
 from backbrief.schemas.usage import Figures, Period, Split, UsageReport
 
 _PERIODS, _SPLITS = get_args(Period), get_args(Split)
@@ -29,7 +29,7 @@ _HEADINGS = ("CALLS", "INPUT", "OUTPUT", "CACHE READ", "CACHE WRITE", "COST")
 @zone_option
 @place_options
 @click.option("--csv", "as_csv", is_flag=True, help="Print CSV, a line for each period and share.")
-@click.option("--reprice", is_flag=True, help="First price the unpriced calls that the price list now knows.")
+@click.option("--reprice", is_flag=True, help="First price every call again, by today's list and your own prices.")
 @json_option
 def usage(groups: tuple[str, ...], as_csv: bool, reprice: bool, as_json: bool, **chosen: Any) -> None:
     """Show tokens and their cost at list prices, as in `usage --by hour --split provider --since 2d`."""
@@ -40,7 +40,7 @@ def usage(groups: tuple[str, ...], as_csv: bool, reprice: bool, as_json: bool, *
     if reprice:
         from backbrief.ledger import repricing
 
-        warn(f"Found a price for {counted(repricing.reprice(local_archive()), 'call')}.")
+        warn(f"Changed the price of {counted(repricing.reprice(local_archive()), 'call')}.")
     answer = read("usage", by=min(periods, default=None), split=min(splits, default=None), **chosen)
     report = UsageReport.model_validate(answer)
     if as_json:
@@ -72,6 +72,12 @@ def _notes(report: UsageReport) -> list[str]:
     notes = []
     if unpriced := report.totals.unpriced_calls:
         notes.append(f"{counted(unpriced, 'call has', 'calls have')} no known price, and no part in the cost.")
+    if partial := report.totals.partial_calls:
+        notes.append(f"{counted(partial, 'call has', 'calls have')} only part of the tokens on record.")
+    if floors := max(report.totals.floor_calls - partial, 0):
+        notes.append(
+            f"{counted(floors, 'other call is', 'other calls are')} at standard rates, and may have cost more."
+        )
     if untimed := report.untimed_calls:
         notes.append(f"{counted(untimed, 'call has', 'calls have')} no time: placed at the session's end, or undated.")
     if report.auxiliary.calls:
@@ -88,5 +94,6 @@ def _spent(figures: Figures, cost: str) -> str:
 
 
 def _cells(figures: Figures) -> list[str]:
-    counts = (figures.calls, figures.input, figures.output, figures.cache_read, figures.cache_write)
-    return [*(f"{count:,}" for count in counts), cost_text(figures)]
+    output = at_least(f"{figures.output:,}", figures.partial_calls)
+    cache = (f"{figures.cache_read:,}", f"{figures.cache_write:,}")
+    return [f"{figures.calls:,}", f"{figures.input:,}", output, *cache, cost_text(figures)]

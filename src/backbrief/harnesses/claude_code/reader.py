@@ -9,7 +9,7 @@ from backbrief.harnesses.claude_code.layout import SESSION_NAME, subagent_title
 from backbrief.harnesses.claude_code.queue import QueuedMessages
 from backbrief.harnesses.claude_code.records import DialogueState, RecordReader
 from backbrief.harnesses.claude_code.relayed import RelayedSubagents
-from backbrief.harnesses.claude_code.usage import usage_calls
+from backbrief.harnesses.claude_code.usage import ResponseTracker
 from backbrief.harnesses.cursor_state import as_id, bind_state, remember, take
 from backbrief.harnesses.files import Record, Sample, read_records
 from backbrief.harnesses.notices import notice
@@ -88,6 +88,7 @@ class _TranscriptReader:
         self._state = bind_state(_TranscriptState, cursor, "reader")
         self._records = RecordReader(path, bind_state(DialogueState, cursor, "dialogue"), in_subagent=session.subagent)
         self._queue = bind_state(QueuedMessages, cursor, "queue")
+        self._responses = bind_state(ResponseTracker, cursor, "responses")
         self._relayed = RelayedSubagents(path, cursor, session)
         self._setting: tuple[object, ...] = ()
 
@@ -151,13 +152,15 @@ class _TranscriptReader:
             yield from self._title("summary", self._summaries[uuid])
         # Before subagents had files, their records lay among their parent's: what they ran is kept as evidence.
         inline = record.get("isSidechain") is True and not self._session.subagent
-        events = list(self._records.events(record))
+        events, calls = list(self._records.events(record)), self._responses.usage_calls(record, at)
         if not inline:
             yield from self._queued(kind, [event for _, event in events if not event.derived])
         for place, event in events:
             if inline and event.kind not in (Kind.TOOL_CALL, Kind.TOOL_RESULT):
                 continue
             event.at, event.inherited, event.derived = at, bool(source), event.derived or inline
+            if calls and event.response_id:
+                event.response_id = calls[0].call_id
             if uuid:
                 event.native_id = f"{uuid}:{place}"
                 event.origin = None if source else event.native_id
@@ -166,8 +169,8 @@ class _TranscriptReader:
             elif event.kind is Kind.PROMPT and kind == "user" and not event.interjection:
                 yield from self._rewind(event, as_id(record.get("parentUuid")))
             yield event
-        if kind == "assistant" and not source:
-            yield from usage_calls(as_record(record.get("message")), uuid, at)
+        if not source:
+            yield from calls
 
     def _queued(self, kind: str, events: list[Event]) -> Iterator[Event]:
         """The queued messages that stand before a record: the model's next response, or the end of its turn."""

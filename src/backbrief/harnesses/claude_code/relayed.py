@@ -7,11 +7,11 @@ from pathlib import Path
 from backbrief.harnesses.claude_code.layout import has_subagent_file
 from backbrief.harnesses.claude_code.messages import content_text
 from backbrief.harnesses.claude_code.records import DialogueState, RecordReader
-from backbrief.harnesses.claude_code.usage import usage_calls
+from backbrief.harnesses.claude_code.usage import ResponseTracker
 from backbrief.harnesses.cursor_state import as_id, bind_state, remember, take
 from backbrief.harnesses.files import Record, record_at
 from backbrief.harnesses.notices import notice
-from backbrief.harnesses.values import as_name, as_record, as_text, as_time
+from backbrief.harnesses.values import as_name, as_record, as_time
 from backbrief.schemas.event import RELAYED, Cursor, Event, Item, Kind, Notice, SessionInfo, Status
 
 
@@ -27,6 +27,7 @@ class RelayedSubagents:
         self._path, self._parent = path, parent
         self._delegations = bind_state(_Delegations, cursor, "delegations").open
         self._records = RecordReader(path, bind_state(DialogueState, cursor, "relayed"), in_subagent=True)
+        self._responses = bind_state(ResponseTracker, cursor, "relayed_responses")
         self._offsets: dict[str, list[int]] = {}
         self._statuses: dict[int, Status | None] = {}
 
@@ -76,8 +77,7 @@ class RelayedSubagents:
             # Not the id that it has in the subagent's own file: should that come, its events take the place of these.
             event.at, event.native_id, event.origin = at, f"relayed:{uuid}:{place}", f"{uuid}:{place}" if uuid else None
             yield event
-        if as_text(record.get("type")) == "assistant":
-            yield from usage_calls(as_record(record.get("message")), uuid, at)
+        yield from self._responses.usage_calls(record, at)
 
 
 def _ending(record: Record, status: Status | None) -> Iterator[Event]:

@@ -1,4 +1,4 @@
-"""Tells a thread's own work from what it copied from its parent."""
+"""Tells a thread's own work from what it copied from its parent, or imported from another harness."""
 
 import re
 from dataclasses import dataclass
@@ -10,6 +10,7 @@ from backbrief.harnesses.values import as_int, as_text, as_time
 # Such an id opens with the time at which it was made, so these sort by age.
 _UUID7_TIME = re.compile(r"[0-9a-f]{8}-[0-9a-f]{4}(?=-7)")
 _SECONDS_TO_COPY = 2
+_IMPORTED_TURN = "external-import-turn-"
 
 
 @dataclass
@@ -19,8 +20,15 @@ class Inheritance:
     copying: bool = False
     ended: bool = False
     dated_turns: bool = False
+    in_imported_turn: bool = False
 
     def covers(self, line: RolloutLine, header: Record) -> bool:
+        """Takes each line in turn, and returns whether it is another session's work."""
+        if line.kind == "task_started":
+            self.in_imported_turn = as_text(line.payload.get("turn_id")).startswith(_IMPORTED_TURN)
+        return self._is_copied(line, header) or self.in_imported_turn
+
+    def _is_copied(self, line: RolloutLine, header: Record) -> bool:
         if self.ended:
             return False
         start, ordinal = as_int(header.get("subagent_history_start_ordinal")), as_int(line.envelope.get("ordinal"))

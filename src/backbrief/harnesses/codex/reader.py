@@ -151,6 +151,8 @@ class _RolloutReader:
             yield from self._tools.report(line, self._cwd)
         elif kind == "thread_rolled_back":
             yield self._rewind(as_count(payload.get("num_turns")))
+        elif kind == "thread_settings_applied":
+            self._usage_counter.take_settings(as_record(payload.get("thread_settings")))
         elif kind == "thread_name_updated":
             yield replace(self._session, title=as_name(payload.get("thread_name")))
         else:

@@ -16,6 +16,12 @@ class UsageCounter:
     last_total: str = ""
     recorded: bool = False
     counted: int = 0
+    tier: str = ""
+
+    def take_settings(self, settings: Record) -> None:
+        """Notes the tier that the thread's next requests ask for."""
+        tier = as_id(settings.get("service_tier")).lower()
+        self.tier = "" if tier in ("default", "auto", "standard") else tier
 
     def from_record(self, payload: Record) -> UsageCall | None:
         self.recorded = True
@@ -41,4 +47,5 @@ class UsageCounter:
             output=output,
             cache_read=read,
             cache_write=written,
+            tier=self.tier or None,
         )

@@ -7,7 +7,8 @@ from pathlib import Path
 
 from backbrief.harnesses.base import Harness
 from backbrief.harnesses.copilot_cli.log import CopilotLog
-from backbrief.harnesses.cursor_state import as_id
+from backbrief.harnesses.copilot_cli.usage import TokenTotals
+from backbrief.harnesses.cursor_state import as_id, bind_state
 from backbrief.harnesses.files import Record, Sample, read_records
 from backbrief.harnesses.values import as_record
 from backbrief.schemas.event import Cursor, Item, PassedOver, SessionInfo
@@ -46,14 +47,16 @@ def _read(path: Path, cursor: Cursor) -> Iterator[Item]:
         cursor.state["session"] = as_id(start.get("sessionId")) or as_id(named_by_place)
     session_id = str(cursor.state["session"])
     yield SessionInfo(native_id=session_id)
-    log = CopilotLog(session_id, cursor.state)
+    totals = bind_state(TokenTotals, cursor, "totals")
+    log = CopilotLog(session_id, cursor.state, totals)
     for record in read_records(path, cursor):
         yield from [record] if isinstance(record, PassedOver) else log.items(record)
+    yield from totals.usage_calls(path, session_id)
 
 
 HARNESS = Harness(
     name="copilot-cli",
-    version=2,
+    version=3,
     usual_places=_usual_places,
     recognises=_recognises,
     read=_read,

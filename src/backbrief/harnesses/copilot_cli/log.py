@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from backbrief.core.hashing import hash64
 from backbrief.harnesses.common_tools import provider_error
 from backbrief.harnesses.copilot_cli.tools import CopilotTools
-from backbrief.harnesses.copilot_cli.usage import compaction_usage, shutdown_usage
+from backbrief.harnesses.copilot_cli.usage import TokenTotals, compaction_usage
 from backbrief.harnesses.cursor_state import as_id
 from backbrief.harnesses.files import Record
 from backbrief.harnesses.notices import notice
@@ -23,13 +23,18 @@ _TURN_ENDS = ("abort", "session.error", "session.resume", "session.shutdown", "s
 
 
 class CopilotLog:
-    def __init__(self, session_id: str, state: Record) -> None:
+    def __init__(self, session_id: str, state: Record, totals: TokenTotals) -> None:
+        self._totals = totals
         self._session_id, self._state, self._tools = session_id, state, CopilotTools(state)
 
     def items(self, record: Record) -> Iterator[Item]:
         kind, data = as_text(record.get("type")), as_record(record.get("data"))
         record_id, at = as_id(record.get("id")), as_time(record.get("timestamp"))
         by_subagent = bool(record.get("agentId") or data.get("parentToolCallId"))
+        if kind == "assistant.message":
+            self._totals.add_message(data, at)
+        elif kind == "session.shutdown":
+            self._totals.add_shutdown(data, record_id or str(at), at)
         if kind in _TURN_ENDS:
             self._state["in_turn"] = False
         if kind.startswith("session."):
@@ -63,8 +68,6 @@ class CopilotLog:
                 yield provider_error(as_text(data.get("message")), as_text(data.get("errorType")))
             case "session.snapshot_rewind":
                 yield notice(Notice.REWIND)
-            case "session.shutdown":
-                yield from shutdown_usage(data, record_id, self._state)
 
     def _dialogue_items(self, kind: str, data: Record) -> Iterator[Item]:
         match kind:

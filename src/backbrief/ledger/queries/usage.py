@@ -9,34 +9,50 @@ from sqlalchemy import BigInteger, Connection, Uuid, bindparam, cast, func, sele
 from sqlalchemy.dialects.postgresql import ARRAY, JSONB
 
 from backbrief.ledger.queries.events import origin_key
+from backbrief.llm.prices import cost_of
 from backbrief.schemas.batch import Batch
 from backbrief.schemas.event import UsageCall
+from backbrief.settings import Prices
 from backbrief.store.rows import fetch_all
 from backbrief.store.tables.ledger import usage_calls
 
 call = usage_calls.c
 
-_FIELDS = [field.name for field in fields(UsageCall)]
+_FIELDS = [field.name for field in fields(UsageCall) if field.name != "replaces_id"]
 _fields_of = attrgetter(*_FIELDS)
-_UPSERT = text("""
+_REPORTED = "model provider input output cache_read cache_write cache_write_1h tier region partial reader_version"
+
+
+def _columns(table: str, names: str) -> str:
+    return ", ".join(table + name for name in names.split())
+
+
+_REVISED = f"{_REPORTED} at origin cost_usd cost_is_floor"
+_UPSERT = text(f"""
     INSERT INTO usage_calls AS held
     SELECT * FROM jsonb_populate_recordset(NULL::usage_calls, :calls)
-    ON CONFLICT (session_id, call_id) DO UPDATE SET
-        (at, model, provider, input, output, cache_read, cache_write, cost_usd) =
-        (excluded.at, excluded.model, excluded.provider, excluded.input, excluded.output, excluded.cache_read,
-         excluded.cache_write, excluded.cost_usd)
-    WHERE excluded.output >= held.output
-      AND (excluded.model, excluded.provider, excluded.input, excluded.output, excluded.cache_read,
-           excluded.cache_write)
-          IS DISTINCT FROM (held.model, held.provider, held.input, held.output, held.cache_read, held.cache_write)
+    ON CONFLICT (session_id, call_id) DO UPDATE SET ({_columns("", _REVISED)}) = ({_columns("excluded.", _REVISED)})
+    WHERE (excluded.reader_version, excluded.output) >= (held.reader_version, held.output)
+      AND ({_columns("excluded.", _REPORTED)}) IS DISTINCT FROM ({_columns("held.", _REPORTED)})
+""").bindparams(bindparam("calls", type_=JSONB))
+_DELETE = text("""
+    DELETE FROM usage_calls USING unnest(CAST(:sessions AS uuid[]), CAST(:calls AS text[])) AS gone (session, id)
+    WHERE session_id = gone.session AND call_id = gone.id
+""")
+_SET_COSTS = text("""
+    UPDATE usage_calls AS held SET (cost_usd, cost_is_floor) = (priced.cost_usd, priced.cost_is_floor)
+    FROM jsonb_populate_recordset(NULL::usage_calls, :calls) AS priced
+    WHERE held.session_id = :session_id AND held.call_id = priced.call_id
+      AND (held.cost_usd, held.cost_is_floor) IS DISTINCT FROM (priced.cost_usd, priced.cost_is_floor)
 """).bindparams(bindparam("calls", type_=JSONB))
 
 _UNROLL = text("DELETE FROM usage_quarters WHERE session_id = ANY(:ids)")
 _ROLL = text("""
     INSERT INTO usage_quarters
-        (session_id, at, model, provider, auxiliary, calls, unpriced_calls,
+        (session_id, at, model, provider, auxiliary, calls, partial_calls, floor_calls, unpriced_calls,
          input, output, cache_read, cache_write, cost_usd)
     SELECT session_id, date_bin('15 minutes', at, 'epoch'), model, provider, auxiliary, count(*),
+           count(*) FILTER (WHERE partial), count(*) FILTER (WHERE cost_is_floor),
            count(*) FILTER (WHERE cost_usd IS NULL AND greatest(input, output, cache_read, cache_write) > 0),
            sum(input), sum(output), sum(cache_read), sum(cache_write), sum(cost_usd)
     FROM usage_calls WHERE session_id = ANY(:ids) AND copy_of IS NULL GROUP BY 1, 2, 3, 4, 5
@@ -50,6 +66,8 @@ _OWN = (
         *(cast(func.coalesce(func.sum(column), 0), BigInteger).label(column.name) for column in _TOKENS),
         func.sum(call.cost_usd).label("cost_usd"),
         func.count().filter(call.cost_usd.is_(None), call.input + call.output > 0).label("unpriced"),
+        func.count().filter(call.partial).label("partial_calls"),
+        func.count().filter(call.cost_is_floor).label("floor_calls"),
     )
     .where(call.session_id == _ASKED.c.id, call.copy_of.is_(None), ~call.auxiliary)
     .lateral()
@@ -67,33 +85,57 @@ class UsageTotals:
     cache_write: int
     cost_usd: float | None
     unpriced: int
+    partial_calls: int
+    floor_calls: int
 
 
-def write_usage(connection: Connection, batch: Batch, costs: Sequence[float | None]) -> bool:
-    """Stores a batch's calls with their costs. Returns whether anything changed."""
-    return write_all_usage(connection, [(batch, costs)])
-
-
-def write_all_usage(connection: Connection, batches: Sequence[tuple[Batch, Sequence[float | None]]]) -> bool:
-    """Stores the calls of batches of different sessions, with their costs. Returns whether anything changed."""
-    rows = [row for batch, costs in batches for row in _rows(batch, costs)]
-    changed = bool(rows) and connection.execute(_UPSERT, {"calls": rows}).rowcount > 0
+def write_usage(connection: Connection, batches: Sequence[Batch], prices: Prices) -> bool:
+    """Prices and stores the calls of batches, each of another session. Returns whether anything changed."""
+    if not (rows := [row for batch in batches for row in _rows(batch, prices)]):
+        return False
+    changed = connection.execute(_UPSERT, {"calls": rows}).rowcount
+    if gone := [(batch.session_id, each.replaces_id) for batch in batches for each in batch.usage if each.replaces_id]:
+        session_ids, call_ids = map(list, zip(*gone, strict=True))
+        changed += connection.execute(_DELETE, {"sessions": session_ids, "calls": call_ids}).rowcount
     if changed:
-        roll_up(connection, [batch.session_id for batch, _ in batches if batch.usage])
-    return changed
+        roll_up(connection, [batch.session_id for batch in batches if batch.usage])
+    return changed > 0
 
 
-def _rows(batch: Batch, costs: Sequence[float | None]) -> Iterable[dict[str, object]]:
+def _rows(batch: Batch, prices: Prices) -> Iterable[dict[str, object]]:
     session_id = str(batch.session_id)
     return {
         usage.call_id: dict(
             zip(_FIELDS, _fields_of(usage), strict=True),
             session_id=session_id,
             origin=origin_key(batch.harness, usage.origin),
-            cost_usd=cost,
+            reader_version=batch.reader_version,
+            **_cost_columns(usage, prices),
         )
-        for usage, cost in zip(batch.usage, costs, strict=True)
+        for usage in batch.usage
     }.values()
+
+
+def _cost_columns(usage: UsageCall, prices: Prices) -> dict[str, object]:
+    cost = cost_of(usage, prices)
+    return {"cost_usd": cost.usd, "cost_is_floor": cost.is_floor}
+
+
+def reprice_calls(connection: Connection, session_id: UUID, prices: Prices) -> int:
+    """Prices a session's calls anew, and returns how many changed. The caller has locked the session."""
+    query = select(*(call[name] for name in _FIELDS if name != "origin")).where(call.session_id == session_id)
+    rows = [
+        {"call_id": each.call_id, **_cost_columns(each, prices)} for each in fetch_all(connection, UsageCall, query)
+    ]
+    if changed := connection.execute(_SET_COSTS, {"calls": rows, "session_id": session_id}).rowcount:
+        roll_up(connection, [session_id])
+    return changed
+
+
+def drop_usage(connection: Connection, session_id: UUID) -> None:
+    """Deletes a session's calls, for a fuller record of them to take their place."""
+    connection.execute(usage_calls.delete().where(call.session_id == session_id))
+    roll_up(connection, [session_id])
 
 
 def roll_up(connection: Connection, session_ids: Sequence[UUID]) -> None:

@@ -120,6 +120,13 @@ usage_calls = Table(
     Column("is_total", Boolean, nullable=False),
     Column("auxiliary", Boolean, nullable=False),
     Column("cost_usd", Float),
+    Column("cache_write_1h", BigInteger, nullable=False, server_default="0"),
+    Column("tier", Text),
+    Column("region", Text),
+    Column("partial", Boolean, nullable=False, server_default="false"),
+    Column("cost_is_floor", Boolean, nullable=False, server_default="false"),
+    # Of two reports of one call, that of the later reader stands.
+    Column("reader_version", Integer, nullable=False, server_default="1"),
     Index("usage_calls_origin_idx", "origin", postgresql_where=text("origin IS NOT NULL")),
 )
 

@@ -19,6 +19,7 @@ usage_quarters = Table(
     # Floats, since Postgres sums a bigint as a slow numeric. They are exact up to 9e15.
     *(Column(name, Float, nullable=False) for name in ("input", "output", "cache_read", "cache_write")),
     Column("cost_usd", Float),
+    *(Column(name, Integer, nullable=False, server_default="0") for name in ("partial_calls", "floor_calls")),
     Index("usage_quarters_session_id_idx", "session_id"),
 )
 
