@@ -38,6 +38,7 @@ ENDPOINTS = {
     "events": Endpoint("/api/sessions/{session:path}/events", "sessions.views:events"),
     "artifact": Endpoint("/api/artifacts/{sha:path}", "sessions.views:artifact"),
     "search": Endpoint("/api/search", "sessions.views:search"),
+    "projects": Endpoint("/api/projects", "projects.views:projects"),
     "digest": Endpoint("/api/summaries/digest", "digest.standup:digest"),
     "open": Endpoint("/api/open-items", "digest.open_items:open_items"),
     "compare": Endpoint("/api/compare", "usage.compare:compare"),

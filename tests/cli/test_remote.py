@@ -35,7 +35,7 @@ def test_every_read_command_says_the_same_of_a_remote_archive(summarized, archiv
             *(("card", "odd id?#", "--json"), ("events", session, "e1", "e3-e4"), ("artifact", sha[:10])),
             *(("search", "parser", "-absent"), ("digest",), ("summaries", "list", "orchard"), ("facts", "list")),
             *(("summaries", "get", session, "--json"), ("summaries", "context", session), ("recall", "signed tag")),
-            ("context", "--project", "orchard"),
+            *(("context", "--project", "orchard"), ("projects",)),
         ],
         1: [("summaries", "get", "nonsense"), ("events", session, "x"), ("why", ""), ("artifact", "a/b")],
         2: [("summaries", "get", uuid4()), ("summaries", "list", "nowhere"), ("why", ".."), ("events", session, "e99")],

@@ -106,7 +106,7 @@ def test_the_config_is_read_however_it_was_saved(tmp_path, config):
         ("file:///c:/Users/dev/shop", "C:/Users/dev/shop"),
         (r"\\?\C:\shop", "C:/shop"),
         (r"\\server\share\shop", "//server/share/shop"),
-        ("/Users/gone/.codex/worktrees/a1b2/shop/src", "/Users/gone/.codex/worktrees/a1b2/shop/src"),
+        ("/Users/gone/.codex/worktrees/a1b2/shop/src", "/Users/gone/.codex/worktrees/a1b2/shop"),
     ],
 )
 def test_a_folder_that_is_gone_is_known_by_its_path(cwd, root):

@@ -10,6 +10,7 @@ from backbrief.context import open_archive
 from backbrief.ingest.scan import Ingester, survey
 from backbrief.jobs.runner import run_batch, run_jobs
 from backbrief.memory import proposals
+from backbrief.projects.regroup import regroup
 from backbrief.schemas.event import session_uuid
 from backbrief.schemas.job import JobKind
 from backbrief.summaries import job, planning
@@ -46,6 +47,7 @@ def import_files(*places):
     archive = open_archive()
     changed, _ = survey(archive, [Path(place) for place in places], retry_now=True)
     reports = Ingester(archive).ingest_all(changed)
+    regroup(archive)
     run_owed(JobKind.CARD)
     return reports
 

@@ -9,6 +9,7 @@ from pathlib import Path
 from backbrief.core.card.build import build_card
 from backbrief.core.card.evidence import Subagent
 from backbrief.core.entries import LoadedSession, load_sessions
+from backbrief.core.projects.names import project_name
 from backbrief.core.redact import Redactor
 from backbrief.core.redaction import Redact
 from backbrief.core.text import counted
@@ -16,7 +17,7 @@ from backbrief.harnesses.base import Harness
 from backbrief.harnesses.files import Sample, read_document
 from backbrief.harnesses.incremental import read_batches, starting_point
 from backbrief.harnesses.registry import recognise
-from backbrief.harnesses.repository import find_repository, project_name
+from backbrief.harnesses.repository import find_repository
 from backbrief.schemas.batch import Batch
 from backbrief.schemas.card import About, Card, SessionUsage, Tokens
 from backbrief.schemas.errors import BackbriefError, NoContentError, NotFoundError, UnreadableSourceError

@@ -12,6 +12,8 @@ from pathlib import Path
 from typing import NamedTuple
 from urllib.parse import unquote
 
+from backbrief.core.projects.folders import main_folder
+from backbrief.core.projects.names import project_name
 from backbrief.schemas.batch import Repository
 
 _MAX_PATH_CHARS = 4096
@@ -19,9 +21,6 @@ _MAX_FILE_BYTES = 1 << 20
 _MAX_CLONE_HOPS = 8
 
 _WINDOWS_PATH = re.compile(r"[A-Za-z]:(?:[\\/]|\Z)|\\\\")
-# A harness's worktrees inside the repository. The same folder names in a home folder are told apart by `_HOME`.
-_WORKTREE_SUFFIX = re.compile(r"/(?:\.[\w-]+/worktrees|\.worktrees|\.conductor)/[^/]")
-_HOME = re.compile(r"(?:[A-Z]:)?(?:/root|/(?:home|Users)/[^/]+)?")
 _URL = re.compile(r"[a-z][a-z0-9+.-]*://(?:[^/]*@)?(?P<host>\[[0-9a-f:]+\]|[\w.-]+)(?::\d*)?[/:](?P<path>[^?#]*)")
 _SCP = re.compile(r"(?:[^/]*@)?(?P<host>[\w.-]{2,}):(?!//|:)(?P<path>[^?#]*)")
 _SECTION = re.compile(r'\[\s*(?:(?i:remote)\s+"([^"]*)"\s*\])?')
@@ -37,29 +36,25 @@ class _Checkout(NamedTuple):
 
 
 def find_repository(cwd: str | None, recorded_remote: str | None) -> Repository | None:
-    """None when the session names neither an absolute folder nor a remote. A remote alone gives an empty root."""
+    """Finds a session's repository: None without an absolute folder or a remote. A remote alone gives no root."""
     recorded = _normalised_remote(recorded_remote or "")
     if (folder := _normalised_folder(cwd or "")) is None:
         return Repository("", recorded) if recorded else None
     checkout = _checkout_at_or_above(folder)
     if checkout is None:
-        folder = _without_worktree(folder)
+        folder = main_folder(folder)
         origin = None if recorded else _checkout_at(_normalised_folder(recorded_remote or ""))
         return _followed(origin) if origin else Repository(folder, recorded)
     found = _followed(checkout)
     # Unlike `Path.is_dir`, this does not raise on a name that is too long.
     if recorded and recorded != found.remote and not os.path.isdir(folder):  # noqa: PTH112
         # The folder is gone, and may have been a repository of its own inside the one that is left.
-        return Repository(_without_worktree(folder), recorded)
+        return Repository(main_folder(folder), recorded)
     return Repository(found.root, found.remote or recorded)
 
 
-def project_name(repository: Repository) -> str:
-    return posixpath.basename(repository.remote or repository.root) or repository.root
-
-
 def rule_names(repository: Repository | None) -> tuple[str | None, ...]:
-    """All that a rule in the config's `projects` can know a repository by."""
+    """Lists all that a rule in the config's `projects` can know a repository by."""
     return (project_name(repository), repository.root, repository.remote) if repository else ()
 
 
@@ -72,13 +67,6 @@ def _normalised_folder(folder: str) -> str | None:
     if _WINDOWS_PATH.match(folder):
         return ntpath.normpath(folder[0].upper() + folder[1:]).replace("\\", "/")
     return posixpath.normpath("/" + folder.lstrip("/")) if folder.startswith("/") else None
-
-
-def _without_worktree(folder: str) -> str:
-    for match in _WORKTREE_SUFFIX.finditer(folder):
-        if not _HOME.fullmatch(folder, 0, match.start()):
-            return folder[: match.start()]
-    return folder
 
 
 def _normalised_remote(address: str) -> str | None:
@@ -114,7 +102,7 @@ def _checkout_at(folder: str | None) -> _Checkout | None:
 
 
 def _followed(checkout: _Checkout) -> Repository:
-    """A clone of a local path is the repository that it was cloned from."""
+    """Follows clones of local paths to the repository that they were cloned from."""
     visited: list[Path] = []
     while checkout.root not in visited and len(visited) < _MAX_CLONE_HOPS:
         visited.append(checkout.root)
@@ -157,7 +145,7 @@ def _is_git_folder(git: Path) -> bool:
 
 
 def _read(path: Path) -> str:
-    """Empty unless `path` is a small regular file. A link, a pipe or a device is never opened."""
+    """Reads a small regular file, or else gives nothing. A link, a pipe or a device is never opened."""
     if str(path).startswith(("//", "\\\\")):
         return ""  # merely looking at a network share would connect to its host
     try:
@@ -171,5 +159,5 @@ def _read(path: Path) -> str:
 
 
 def _open_without_waiting(path: str, flags: int) -> int:
-    """The file may have been swapped since it was looked at. Windows has neither flag."""
+    """Opens a file that may have been swapped for a pipe or a link since it was looked at. Windows has neither flag."""
     return os.open(path, flags | getattr(os, "O_NONBLOCK", 0) | getattr(os, "O_NOFOLLOW", 0))

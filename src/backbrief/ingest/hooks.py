@@ -13,14 +13,15 @@ from backbrief.client.hook_events import settled_files
 from backbrief.client.spool import Spool
 from backbrief.context import Archive
 from backbrief.core.storable import storable
+from backbrief.ingest.pushes import clean_batch
 from backbrief.jobs import broker
 from backbrief.jobs import queries as jobs
 from backbrief.jobs.results import JobResult
 from backbrief.jobs.runner import run_batch
 from backbrief.ledger.files import Ingester
-from backbrief.ledger.pushes import clean_batch
 from backbrief.ledger.queries import forgetting, sessions
 from backbrief.ledger.writer import LedgerWriter, source_uuid
+from backbrief.projects.regroup import regroup
 from backbrief.schemas.event import OBSERVED
 from backbrief.schemas.hook import OBSERVATIONS_SOURCE, Ended, EndUpload, Note, ObservationUpload, Started, Taken
 from backbrief.schemas.job import JobKind, Lease, Priority
@@ -37,6 +38,7 @@ def store_notes(archive: Archive, spool: Spool) -> None:
     """Stores the spool's notes and builds their cards, which so wait for no worker. The caller has locked the spool."""
     touched: set[str] = set()
     spool.drain(partial(_store_note, archive, touched), outages=(OperationalError, InterfaceError, ProgrammingError))
+    regroup(archive)
     run_batch(archive, JobKind.CARD, sorted(touched), build.build_jobs)
     broker.publish(archive)
 
@@ -48,6 +50,7 @@ def receive_start(archive: Archive, note: Started) -> Taken:
 
 
 def receive_end(archive: Archive, upload: EndUpload) -> Taken:
+    regroup(archive)
     _announce_end(archive, upload.session_id)
     broker.publish(archive)
     return Taken(taken=True)

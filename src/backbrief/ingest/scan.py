@@ -18,6 +18,7 @@ from backbrief.jobs.runner import run_batch
 from backbrief.ledger.files import FileReport, Ingester, real_path, stored_path
 from backbrief.ledger.queries import sources
 from backbrief.ledger.writer import priority_at, source_uuid
+from backbrief.projects.regroup import regroup
 from backbrief.schemas.job import JobKind, Lease, Priority
 
 # A file can become readable without changing, as when its permissions are mended.
@@ -48,6 +49,7 @@ def survey(archive: Archive, places: Sequence[Path], *, retry_now: bool) -> tupl
 
 def scan_job(archive: Archive, _lease: Lease) -> JobResult:
     """Enqueues the reading of each watched file that has changed, and the rebuilding of stale cards."""
+    regroup(archive)
     changed, _ = survey(archive, watched_places(archive.settings), retry_now=False)
     note = f"{counted(len(changed), 'changed file')}, {counted(enqueue_stale_cards(archive), 'stale card')}"
     return JobResult(result="scanned", note=note, write=lambda connection: _enqueue_files(archive, connection, changed))
@@ -78,6 +80,7 @@ def _ingest_jobs(archive: Archive, leases: Sequence[Lease]) -> BatchResult:
         for subject, report in zip(paths, Ingester(archive, host).ingest_all(list(paths.values())), strict=True):
             added = counted(sum(stored.events for stored in report.stored), "new event")
             results[subject] = JobResult(result="unreadable" if report.error else "read", note=added)
+    regroup(archive)
     return BatchResult(results)
 
 

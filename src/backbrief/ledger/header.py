@@ -20,6 +20,8 @@ class SessionHeader:
     mode: str | None = None
     harness_version: str | None = None
     cwd: str | None = None
+    root: str | None = None
+    recorded_remote: str | None = None
     parent_id: UUID | None = None
     project_id: UUID | None = None
     subagent: bool = False
@@ -38,7 +40,7 @@ class SessionHeader:
 
     def after(self, batch: Batch, project_id: UUID | None, added: Sequence[Event]) -> "SessionHeader":
         """Returns the header once `batch` is stored. `added` are those of its events that were not known."""
-        info, times = batch.info, self._times(batch, added)
+        info, found, times = batch.info, batch.repository, self._times(batch, added)
         return SessionHeader(
             reader_version=self.reader_version if batch.all_keys is None else batch.reader_version,
             title=info.title or self.title,
@@ -46,6 +48,8 @@ class SessionHeader:
             mode=info.mode or self.mode,
             harness_version=info.harness_version or self.harness_version,
             cwd=self.cwd or info.cwd,
+            root=found.root if found and self.root is None else self.root,
+            recorded_remote=self.recorded_remote or (found.remote if found else None),
             parent_id=batch.parent_id or self.parent_id,
             project_id=self.project_id or project_id,
             subagent=info.subagent or self.subagent,

@@ -14,7 +14,7 @@ def rule_for(archive: Archive, connection: Connection, row: SessionRow) -> Proje
     marked = False
     for each in (row, *(sessions.get(connection, child.id) for child in sessions.subagents_of(connection, row.id))):
         if each is not None:
-            roots = projects.roots_of(connection, each.project_id) if archive.config.projects else []
+            roots = projects.other_names(connection, each.project_id) if archive.config.projects else []
             names += (each.project, each.remote, each.cwd, *roots)
             marked |= each.local_only
     rule = archive.config.rule_for(*names)

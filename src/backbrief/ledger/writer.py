@@ -11,7 +11,7 @@ from sqlalchemy import Connection
 from sqlalchemy.exc import DBAPIError
 
 from backbrief.context import Archive
-from backbrief.harnesses.repository import project_name
+from backbrief.harnesses.repository import rule_names
 from backbrief.jobs import queries as jobs
 from backbrief.ledger.header import SessionHeader
 from backbrief.ledger.queries import forgetting, projects, sessions
@@ -47,11 +47,11 @@ def source_uuid(host: str, path: str) -> UUID:
 
 
 class LedgerWriter:
-    """Stores the batches of one host. It remembers projects, so keep it for one import and no longer."""
+    """Stores the batches of one host. It remembers what is excluded, so keep it for one import and no longer."""
 
     def __init__(self, archive: Archive, host: str) -> None:
         self._archive, self._host = archive, host
-        self._projects: dict[Repository, UUID | None] = {}
+        self._excluded: dict[Repository, bool] = {}
 
     @again_after_deadlock
     def store(self, batch: Batch, source_id: UUID) -> Stored:
@@ -92,20 +92,18 @@ class LedgerWriter:
         return created.get(batch.session_id) or self._update(connection, batch, source_id)
 
     def is_excluded(self, batch: Batch) -> bool:
-        in_excluded_project = batch.repository is not None and self._project(batch.repository) is None
-        return in_excluded_project or self._archive.config.rule_for(None, batch.info.cwd).exclude
+        found = batch.repository
+        if found and found not in self._excluded:
+            self._excluded[found] = self._excludes(found)
+        return bool(found and self._excluded[found]) or self._archive.config.rule_for(None, batch.info.cwd).exclude
 
-    def _project(self, repository: Repository | None) -> UUID | None:
-        """Finds or makes the repository's project. None if it is excluded, under any of its names."""
-        if repository is None:
-            return None
-        if repository not in self._projects:
-            name, rule_for = project_name(repository), self._archive.config.rule_for
-            with self._archive.engine.begin() as connection:
-                aliases = projects.names_of(connection, projects.find_project(connection, repository))
-                excluded = rule_for(name, repository.root, repository.remote, *aliases).exclude
-                self._projects[repository] = None if excluded else projects.ensure_project(connection, repository, name)
-        return self._projects[repository]
+    def _excludes(self, repository: Repository) -> bool:
+        """Whether a rule excludes a repository, under its own names or those that the archive knows it by."""
+        if not self._archive.config.projects:
+            return False
+        with self._archive.engine.connect() as connection:
+            aliases = projects.names_of(connection, projects.find_project(connection, repository))
+        return self._archive.config.rule_for(*rule_names(repository), *aliases).exclude
 
     @again_after_deadlock
     def _create_together(self, batches: Sequence[SourcedBatch]) -> dict[UUID, Stored]:
@@ -118,7 +116,12 @@ class LedgerWriter:
 
     def _create(self, connection: Connection, batches: Sequence[SourcedBatch]) -> dict[UUID, Stored]:
         """Stores the batches whose sessions are not known yet. Each is of another session."""
-        headers = {batch.session_id: self._first_header(batch) for batch, _ in batches}
+        known = sessions.known_among(connection, [batch.session_id for batch, _ in batches])
+        if not (batches := [each for each in batches if each.batch.session_id not in known]):
+            return {}
+        found = sorted({batch.repository for batch, _ in batches if batch.repository}, key=repr)
+        project_ids: dict[Repository | None, UUID] = {each: projects.ensure_project(connection, each) for each in found}
+        headers = {batch.session_id: _first_header(batch, project_ids.get(batch.repository)) for batch, _ in batches}
         rows = [vars(headers[batch.session_id]) | self._identity(batch) for batch, _ in batches]
         created = {session_id: headers[session_id] for session_id in sessions.add_new(connection, rows)}
         new = [each for each in batches if each.batch.session_id in created]
@@ -126,10 +129,6 @@ class LedgerWriter:
         write_usage(connection, [batch for batch, _ in new], self._archive.config.prices)
         self._enqueue_cards(connection, created)
         return {session_id: Stored(session_id, "new", header.last_seq) for session_id, header in created.items()}
-
-    def _first_header(self, batch: Batch) -> SessionHeader:
-        added = [keyed.event for keyed in distinct_events(batch)]
-        return SessionHeader(reader_version=batch.reader_version).after(batch, self._project(batch.repository), added)
 
     def _identity(self, batch: Batch) -> dict[str, object]:
         names = {"id": batch.session_id, "harness": batch.harness, "native_id": batch.info.native_id}
@@ -149,7 +148,8 @@ class LedgerWriter:
         is_new_reader = before.reader_version != batch.reader_version
         written = write_events(connection, batch, source_id, before.last_seq, is_new_reader)
         spent = write_usage(connection, [batch], self._archive.config.prices)
-        header = kept.after(batch, self._project(batch.repository), written.added)
+        found = None if before.project_id else batch.repository
+        header = kept.after(batch, projects.ensure_project(connection, found) if found else None, written.added)
         if not (written.changed or spent or header != before):
             return Stored(session_id, "unchanged")
         sessions.revise(connection, [session_id], vars(header))
@@ -179,6 +179,11 @@ def priority_at(archive: Archive, last_active: datetime | None) -> Priority:
     """Ranks old sessions behind recent ones, so that a backfill never delays today's."""
     recent = timedelta(hours=min(archive.config.summaries.since_hours, RECENT_HOURS))
     return Priority.NORMAL if last_active is None or datetime.now(UTC) - last_active < recent else Priority.BACKFILL
+
+
+def _first_header(batch: Batch, project_id: UUID | None) -> SessionHeader:
+    added = [keyed.event for keyed in distinct_events(batch)]
+    return SessionHeader(reader_version=batch.reader_version).after(batch, project_id, added)
 
 
 def _family(batch: Batch) -> list[UUID]:

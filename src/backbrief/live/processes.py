@@ -12,9 +12,9 @@ from backbrief.context import Archive
 from backbrief.core.live.pacing import Pace
 from backbrief.core.live.screens import read_screen
 from backbrief.core.live.status_line import ModelStatus, StatusLine, choose_status
+from backbrief.core.projects.names import project_name
 from backbrief.core.storable import storable
 from backbrief.core.text import printable
-from backbrief.harnesses.repository import project_name
 from backbrief.jobs import broker
 from backbrief.jobs import queries as jobs
 from backbrief.ledger.queries import projects

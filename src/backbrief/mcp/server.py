@@ -15,7 +15,7 @@ from backbrief.client.folders import project_at
 from backbrief.core.card.markdown import render
 from backbrief.core.reference import as_reference
 from backbrief.core.summary.markdown import render_summary
-from backbrief.core.text import one_line
+from backbrief.core.text import counted, one_line
 from backbrief.core.token_estimates import BYTES_PER_TOKEN
 from backbrief.schemas.card import Card
 from backbrief.schemas.errors import BackbriefError, NoContentError
@@ -52,6 +52,14 @@ class _Tools:
         """Facts that a person has approved, found by a question, a path, a ticket, a command or an identifier."""
         found = self._read("recall", query=query, project=project, limit=limit)
         return _framed("\n".join(map(_fact, found)) or "No approved fact matches.")
+
+    def projects(self) -> str:
+        """Lists the projects, whose names the other tools take."""
+        lines = (
+            f"- {each['name']} ({each['remote'] or 'no remote'}): {counted(each['sessions'], 'session')}"
+            for each in self._read("projects")
+        )
+        return _framed("\n".join(lines) or "No projects yet.")
 
     def search(self, query: str, project: Project = None, since_hours: Span | None = None, limit: Few = 5) -> str:
         """Sessions whose prompts, replies, commands, paths or summaries have every word of the query."""
@@ -96,7 +104,17 @@ def create_server(read: Callable[..., Any]) -> MCPServer[Any]:
         "backbrief", instructions=_INSTRUCTIONS, version=version("backbrief"), log_level="WARNING"
     )
     on = _Tools(read)
-    for tool in (on.context, on.recall, on.search, on.summaries, on.summary, on.card, on.events, on.digest):
+    for tool in (
+        on.context,
+        on.projects,
+        on.recall,
+        on.search,
+        on.summaries,
+        on.summary,
+        on.card,
+        on.events,
+        on.digest,
+    ):
         server.tool(annotations=_READ_ONLY, structured_output=False)(_with_error_messages(tool))
     return server
 

@@ -37,14 +37,13 @@ class PageEdits:
         """Applies one page, and yields its problems."""
         yield from (f"{name}, line {line}: {problem}" for line, problem in page.problems)
         try:
-            if page.project_id:
-                facts.project_ids(self._connection, str(page.project_id))
+            project_id = facts.project_ids(self._connection, str(page.project_id))[0] if page.project_id else None
         except NotFoundError:
             yield f"{name}: its project is not in this archive. Import one of the project's sessions first."
             return
         for item in page.items:
             try:
-                fact_id = self._take_item(page.project_id, item)
+                fact_id = self._take_item(project_id, item)
                 self.agreed[name].append(fact_id)
                 self.named.add(fact_id)
             except BackbriefError as error:

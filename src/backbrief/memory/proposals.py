@@ -15,6 +15,7 @@ from backbrief.core.memory.similarity import Similarity, compare, covers
 from backbrief.core.summary.checks import MAX_FACTS
 from backbrief.core.text import counted
 from backbrief.jobs.results import JobResult
+from backbrief.ledger.queries import projects
 from backbrief.ledger.queries.entries import read_entries
 from backbrief.memory.known_context import known_context_of
 from backbrief.memory.queries import facts, lost_facts
@@ -73,6 +74,7 @@ def add_proposals(
 
     The caller holds the lock on facts.
     """
+    project_id = projects.current_id(connection, project_id)  # it may have been merged while the model answered
     paraphrased = _paraphrased_rejections(connection, project_id, proposals)
     for at, (found, cited) in enumerate(proposals):
         wording = found.model_dump(mode="json", exclude={"refs"}) | {"author": author}

@@ -17,6 +17,7 @@ from backbrief.core.text import counted
 from backbrief.local.addresses import POSTGRES_FOLDER
 from backbrief.local.fleet import database_running
 from backbrief.local.state import running_fleet
+from backbrief.projects.regroup import regroup
 from backbrief.schemas.errors import NoContentError
 
 _SHOWN = {
@@ -64,6 +65,7 @@ def restore(file: Path, check: bool, rescan: bool, as_json: bool) -> None:
         archive = local_archive()
         with _working_on(archive, "Restoring") as progress:
             report = backups.restore(archive, file, rescan=rescan, progress=progress)
+            regroup(archive)
     if as_json:
         say_json(report)
         return

@@ -23,6 +23,7 @@ from backbrief.ingest.bulk import build_owed_cards, import_pool, read_files
 from backbrief.ingest.hooks import drain_spool
 from backbrief.ingest.scan import survey
 from backbrief.ledger.files import FileReport
+from backbrief.projects.regroup import regroup
 from backbrief.schemas.errors import BackbriefError
 
 
@@ -46,6 +47,7 @@ def import_(paths: Sequence[Path], as_json: bool) -> None:
             reports.append(report)
             bars.advance(reading)
         drain_spool(archive)
+        regroup(archive)
         revised = {str(each.session_id) for report in reports for each in report.stored if each.is_change}
         total = len(revised)
         building = bars.add_task("Building cards", total=total, visible=bool(total))

@@ -45,6 +45,11 @@ def hold_off_forgetting(connection: Connection, session_ids: Sequence[UUID]) -> 
     return set(connection.scalars(_FORGOTTEN, {"ids": list(session_ids)}))
 
 
+def hold_off_writers(connection: Connection) -> None:
+    """Waits for the batches that are being stored, and makes later ones wait until this transaction ends."""
+    lock(connection, _LOCK)
+
+
 def family_of(connection: Connection, session_id: UUID) -> list[UUID]:
     """Lists the session, then its subagents and theirs."""
     return list(connection.scalars(_FAMILY, {"session_id": session_id}))
@@ -55,7 +60,7 @@ def mark_forgotten(connection: Connection, session_id: UUID) -> list[UUID]:
 
     The session need not have arrived yet.
     """
-    lock(connection, _LOCK)
+    hold_off_writers(connection)
     copies.lock_copies(connection)
     family = family_of(connection, session_id)
     connection.execute(insert(forgotten_sessions).on_conflict_do_nothing(), [{"id": each} for each in family])

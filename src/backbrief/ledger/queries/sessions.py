@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from datetime import datetime
 from uuid import UUID
 
-from sqlalchemy import ColumnElement, Connection, Text, bindparam, cast, func, or_, select, text, update
+from sqlalchemy import Connection, Text, bindparam, cast, func, or_, select, text, update
 from sqlalchemy.dialects.postgresql import JSONB
 
 from backbrief.core.storable import storable
@@ -47,6 +47,8 @@ class SessionRow:
     project_id: UUID | None
     host: str
     cwd: str | None
+    root: str | None
+    recorded_remote: str | None
     branch: str | None
     title: str | None
     mode: str | None
@@ -82,6 +84,10 @@ def get(connection: Connection, session_id: UUID) -> SessionRow | None:
 
 def get_all(connection: Connection, session_ids: Sequence[UUID]) -> list[SessionRow]:
     return fetch_all(connection, SessionRow, _BY_IDS, {"ids": list(session_ids)})
+
+
+def known_among(connection: Connection, session_ids: Sequence[UUID]) -> set[UUID]:
+    return set(connection.scalars(select(session.id).where(session.id == func.any(list(session_ids)))))
 
 
 def lock(connection: Connection, session_id: UUID) -> SessionRow:
@@ -138,12 +144,6 @@ def find(connection: Connection, name: str) -> SessionRow:
         some = ", ".join(f"{row.id} ({row.harness} {row.native_id})" for row in rows)
         raise BackbriefError(f"{name} fits more than one session, among them {some}. Give more of the id.")
     return rows[0]
-
-
-def in_project(name: str) -> ColumnElement[bool]:
-    """Matches a project by name, remote or id, in any letter case. The query must join `projects`."""
-    name = storable(name).lower()
-    return or_(func.lower(projects.c.name) == name, projects.c.remote == name, cast(projects.c.id, Text) == name)
 
 
 def _some(connection: Connection, query: AnySelect) -> list[SessionRow]:

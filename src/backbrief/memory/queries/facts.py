@@ -28,7 +28,7 @@ from sqlalchemy.dialects.postgresql import insert
 
 from backbrief.core.memory.similarity import lookup_keys
 from backbrief.core.text import one_line, printable
-from backbrief.ledger.queries.sessions import in_project
+from backbrief.ledger.queries.projects import in_project
 from backbrief.schemas.errors import BackbriefError, NotFoundError
 from backbrief.schemas.fact import Author, Confidence, FactStatus
 from backbrief.store.locks import lock
@@ -140,10 +140,10 @@ def find(connection: Connection, name: str) -> FactRow:
 
 
 def project_ids(connection: Connection, name: str) -> list[UUID]:
-    """Finds the projects of this name or id. Two checkouts with no remote can share a name."""
+    """Finds the projects that a name, a remote or an id fits."""
     if found := list(connection.scalars(select(projects.c.id).where(in_project(name)).order_by(projects.c.id))):
         return found
-    raise NotFoundError(f"Project not found: {name}. `backbrief sessions` shows their names.")
+    raise NotFoundError(f"Project not found: {name}. `backbrief projects` lists them.")
 
 
 def holds_in(column: ColumnElement[Any], ids: Sequence[UUID]) -> ColumnElement[bool]:

@@ -8,6 +8,7 @@ from sqlalchemy import Connection, func, select, update
 from sqlalchemy.dialects.postgresql import insert
 
 from backbrief.core.memory.fingerprints import fingerprints_to_keep, fingerprints_to_seek
+from backbrief.ledger.queries import projects
 from backbrief.memory.queries import facts
 from backbrief.memory.queries.facts import FactRow, candidate, fact, sighting
 from backbrief.schemas.fact import ERASED, Author, FactStatus
@@ -36,8 +37,10 @@ def erase_words(connection: Connection, joint: Sequence[UUID]) -> int:
 
 def restated_by(connection: Connection, project_id: UUID | None, claim: str) -> UUID | None:
     """The fact, if any, whose erased words said this. A rejection reaches further than a retirement does."""
+    # A fingerprint keeps the id that its project had then.
+    scopes = [project_id, *projects.former_ids(connection, project_id)]
     for saying_more, status in ((True, FactStatus.REJECTED), (False, FactStatus.RETIRED)):
-        sought = list(fingerprints_to_seek(project_id, claim, saying_more=saying_more))
+        sought = [each for scope in scopes for each in fingerprints_to_seek(scope, claim, saying_more=saying_more)]
         ids = connection.scalars(select(_kept.fact_id).where(_kept.fingerprint == func.any(sought))).all()
         if found := [row.id for row in facts.get_many(connection, ids) if row.status == status]:
             return min(found)

@@ -25,7 +25,7 @@ _BOOKKEEPING = {"jobs", "hosts", "sources", "push_senders", "digest_runs", *LEFT
 # What reading transcript files writes.
 _SCANNED = {
     *("projects", "project_roots", "archive_sessions", "archive_messages", "artifacts", "usage_calls"),
-    *("usage_quarters", "session_cards", "search_passages", "digest_told"),
+    *("usage_quarters", "session_cards", "search_passages", "digest_told", "shown_remotes", "merged_projects"),
 }
 _LOCK_TIMEOUT_SECONDS = 60
 

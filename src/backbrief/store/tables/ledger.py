@@ -33,6 +33,19 @@ project_roots = Table(
     metadata,
     Column("root", Text, primary_key=True),
     Column("project_id", Uuid, ForeignKey("projects.id"), nullable=False, index=True),
+    # By `projects merge`: what later sessions show does not move it.
+    Column("pinned", Boolean, nullable=False, server_default="false"),
+)
+
+# Projects that have become part of another. Their ids and remotes still name it.
+merged_projects = Table(
+    "merged_projects",
+    metadata,
+    Column("id", Uuid, primary_key=True),
+    Column("project_id", Uuid, ForeignKey("projects.id", ondelete="CASCADE"), nullable=False, index=True),
+    Column("remote", Text),
+    # Then later sessions of that remote follow it.
+    Column("by_hand", Boolean, nullable=False),
 )
 
 sessions = Table(
@@ -47,6 +60,9 @@ sessions = Table(
     Column("project_id", Uuid, ForeignKey("projects.id"), index=True),
     Column("host", Text, nullable=False, index=True),
     Column("cwd", Text),
+    # Its repository, as the machine that read it found that. The project is worked out from these.
+    Column("root", Text),
+    Column("recorded_remote", Text),
     Column("branch", Text),
     Column("title", Text),
     Column("mode", Text),
@@ -68,6 +84,16 @@ sessions = Table(
         "active_at", DateTime(timezone=True), Computed("COALESCE(ended_at, imported_at)", persisted=True), index=True
     ),
     Index("archive_sessions_began_idx", text("COALESCE(started_at, active_at)")),
+)
+
+# The remote, if any, that a session's commands have shown up to `last_seq`.
+shown_remotes = Table(
+    "shown_remotes",
+    metadata,
+    owning_session(primary_key=True),
+    Column("last_seq", Integer, nullable=False),
+    Column("remote", Text),
+    Column("basis", Integer),
 )
 
 messages = Table(

@@ -2,7 +2,7 @@
 
 from fastapi import APIRouter, Request
 
-from backbrief.ledger import pushes
+from backbrief.ingest import pushes
 from backbrief.schemas.api import BatchReceipt, BatchUpload, FileUpload, Greeting, Receipt
 from backbrief.web.uploads import described, take_upload
 

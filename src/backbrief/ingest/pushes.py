@@ -14,6 +14,7 @@ from backbrief.harnesses.sources import SourceState
 from backbrief.jobs import broker
 from backbrief.ledger.queries import sources
 from backbrief.ledger.writer import LedgerWriter, source_uuid
+from backbrief.projects.regroup import regroup
 from backbrief.schemas.api import BatchReceipt, BatchUpload, FileUpload, Greeting, Receipt, Upload
 from backbrief.schemas.batch import Batch, Repository
 from backbrief.schemas.errors import ConflictError
@@ -57,6 +58,7 @@ def receive_file(archive: Archive, upload: FileUpload) -> Receipt:
         sources.save(connection, host, [(source_uuid(host, upload.path), _label(upload.path, redact), state)])
         sources.mark_host_seen(connection, host)
         receipt = _next_receipt(archive, connection, upload)
+    regroup(archive)
     broker.publish(archive)
     return Receipt(receipt=receipt)
 

@@ -1,0 +1,1 @@
+"""Decides which folders and remotes are one project, and what each project is called."""
