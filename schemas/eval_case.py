@@ -193,6 +193,7 @@ class Case(_Written):
     """The archived session that it was made from."""
     project: str | None = None
     branch: str | None = None
+    cwd: str | None = None
     local_only: bool = False
     expect: Expect = Expect()
     min_score: float = Field(DEFAULT_BAR, ge=0, le=1)

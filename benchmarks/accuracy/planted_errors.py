@@ -16,7 +16,7 @@ from random import Random
 
 from backbrief.core.claims.audit import audit
 from backbrief.core.redact import Redactor
-from backbrief.core.summary.checks import CheckContext
+from backbrief.core.summary.check_context import CheckContext
 from backbrief.core.summary.compact import compact
 from backbrief.core.summary.repair import repair
 from backbrief.core.text import one_line

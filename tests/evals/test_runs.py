@@ -129,7 +129,7 @@ def test_a_worker_with_no_config_keeps_to_the_caps_of_the_run(writer, judge, con
 def test_the_parts_of_a_long_session_are_paid_for_once(writer, configure, tmp_path):
     chain = [writer.entry(local=False)]
     configure({"summaries": {"chain": chain, "maxInputChars": 2000, "maxSegments": 2, "dailyCalls": 2}})
-    run_id = start_golden(saved(tmp_path, case(parts=[*PARTS, {"repeat": 60, "parts": PARTS[5:7]}, PARTS[-1]])))
+    run_id = start_golden(saved(tmp_path, case(parts=[*PARTS, {"repeat": 20, "parts": [PARTS[0], PARTS[-1]]}])))
     assert [verdict.result for verdict in work()] == ["capped"]
 
     configure({"summaries": {"dailyCalls": 9}})

@@ -10,7 +10,7 @@ from backbrief.core.evals.markdown import render_report
 from backbrief.core.evals.means import t_critical
 from backbrief.core.evals.report import build_report, objections
 from backbrief.core.redact import Redactor
-from backbrief.core.summary.checks import CheckContext
+from backbrief.core.summary.check_context import CheckContext
 from backbrief.harnesses.eval_cases.reader import read_case
 from backbrief.schemas.eval import Arm, Calls, CaseResult, Grade, Marks, Plan
 from backbrief.schemas.eval_case import Case
@@ -137,7 +137,7 @@ def test_model_text_stays_text_in_the_report():
     assert "<img" not in page
     assert "<a " not in page
     assert (page.count("<h1>"), page.count("<td>")) == (1, page.count("<th>"))
-    assert "[e4] CALLED Edit: parser.py" in page
+    assert "[e4] EDITED parser.py" in page
 
 
 def test_a_colour_code_inside_another_cannot_close_a_quotation():

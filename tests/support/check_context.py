@@ -2,7 +2,7 @@
 
 from backbrief.core.card.evidence import gather
 from backbrief.core.redact import Redactor
-from backbrief.core.summary.checks import CheckContext
+from backbrief.core.summary.check_context import CheckContext
 from backbrief.schemas.event import Status
 from backbrief.schemas.summary import CLAIM_SECTIONS, Answer
 from tests.support.entries import Transcript

@@ -40,7 +40,7 @@ def case_from_session(archive: Archive, name: str) -> dict[str, Any]:
         "id": f"{row.harness}-{str(row.id)[:8]}",
         "note": _NOTE + _MODEL_WRITTEN * bool(stored),
         "session": row.id,
-        **{name: getattr(row, name) for name in ("harness", "project", "branch")},
+        **{name: getattr(row, name) for name in ("harness", "project", "branch", "cwd")},
         "localOnly": rule.local_only or rule.exclude,
         "expect": {"outcome": stored and stored.outcome, "filesEdited": touched.files_edited, "cards": touched.tickets},
         "reference": stored and Answer.model_validate(stored, from_attributes=True).model_dump(),

@@ -42,10 +42,7 @@ def caps_of(archive: Archive) -> dict[str, Any]:
 def as_planned(archive: Archive, plan: Plan) -> Archive:
     """Applies a run's limits and caps. Caps that the worker's config names win, so that a raised one takes effect."""
     named = archive.config.summaries.model_fields_set
-    return with_limits(archive, plan.limits | {name: cap for name, cap in plan.caps.items() if name not in named})
-
-
-def with_limits(archive: Archive, limits: dict[str, Any]) -> Archive:
+    limits = plan.limits | {name: cap for name, cap in plan.caps.items() if name not in named}
     config = archive.config.model_copy(update={"summaries": archive.config.summaries.model_copy(update=limits)})
     return replace(archive, settings=replace(archive.settings, config=config))
 

@@ -10,13 +10,12 @@ from sqlalchemy.exc import OperationalError
 from backbrief.context import Archive
 from backbrief.core.evals.grading import Grader
 from backbrief.core.evals.judge import judge_question
-from backbrief.core.evals.transcript import WHOLE
 from backbrief.core.storable import storable_json
 from backbrief.core.summary.compact import ModelInput
 from backbrief.core.summary.prompt import BUILT_IN, Prompt, built_in_prompt
 from backbrief.core.text import counted
 from backbrief.evals import queries as evals
-from backbrief.evals.plans import as_planned, entries_of, with_limits
+from backbrief.evals.plans import as_planned, entries_of
 from backbrief.evals.queries import CaseRow
 from backbrief.evals.runs import rule_of
 from backbrief.evals.throttle import wait_for_summaries
@@ -80,7 +79,7 @@ class _Scoring:
         case = Case.model_validate(self.row.golden_case) if self.row.golden_case else None
         self._apply_rules(case)
         if self.plan.arms:
-            model_input, grader = self._from_case(case) if case else self._from_session(self.archive)
+            model_input, grader = self._from_case(case) if case else self._from_session()
             if self.result.grade is None:
                 self._write(self.plan.arms[self.row.arm], model_input, grader)
         else:
@@ -108,12 +107,18 @@ class _Scoring:
         touched = transcript.touched(self.plan.ticket_patterns)
         return model_input, Grader(check_context_of(self.archive, model_input), case.expect, touched)
 
-    def _from_session(self, archive: Archive) -> tuple[ModelInput, Grader]:
+    def _from_session(self) -> tuple[ModelInput, Grader]:
+        model_input = self._session_input()
+        return model_input, Grader(check_context_of(self.archive, model_input))
+
+    def _session_input(self) -> ModelInput:
         # The model's input is the same under any prompt, and this worker may lack the configured one's file.
-        inputs = load_input(archive, self.row.session_id, built_in_prompt(BUILT_IN[0])) if self.row.session_id else None
+        inputs = (
+            load_input(self.archive, self.row.session_id, built_in_prompt(BUILT_IN[0])) if self.row.session_id else None
+        )
         if inputs is None:
             raise _SkippedError("its session was forgotten")
-        return inputs.model_input, Grader(check_context_of(archive, inputs.model_input))
+        return inputs.model_input
 
     def _write(self, arm: Arm, model_input: ModelInput, grader: Grader) -> None:
         result, prompt = self.result, Prompt(arm.prompt_version, arm.prompt_text)
@@ -137,12 +142,11 @@ class _Scoring:
             session = sessions.get(connection, stored.session_id) if stored else None
         if stored is None or stored.outcome is None or session is None:
             raise _SkippedError("its summary was deleted")
-        model_input, grader = self._from_session(self.archive)
+        model_input = self._session_input()
         notes = [f"write time dropped {counted(len(stored.dropped), 'item')}"] * bool(stored.dropped)
         notes += ["the session has changed since"] * (stored.revision < session.revision)
-        if stored.revision < session.revision or stored.coverage != model_input.coverage.model_dump():
-            # The writer was shown other steps than it would be now, and is not to be faulted for citing them.
-            model_input, grader = self._from_session(with_limits(self.archive, WHOLE))
+        # Its writer may have been shown other steps than it would be now, and is not to be faulted for citing them.
+        grader = Grader(check_context_of(self.archive, model_input.unabridged()))
         self.result.grade = grader.grade(Answer.model_validate(stored, from_attributes=True))
         self.result.writer = Calls(provider=stored.provider, model=stored.model)
         self.result.note = "; ".join(notes) or None

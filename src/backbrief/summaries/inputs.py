@@ -83,10 +83,11 @@ def load_input(archive: Archive, session_id: UUID, prompt: Prompt | None = None)
         for_steps, for_evidence = _read_twice(connection, session_id)
         model_input = compact(
             for_steps,
-            gather(for_evidence, subagent_entries(connection, session_id)),
+            gather(for_evidence, subagent_entries(connection, session_id), cwd=row.cwd),
             card.claims,
             max_chars=limits.max_input_chars,
             max_segments=limits.max_segments,
+            branch=row.branch,
             redact=archive.redactor.redact,
         )
         existing = summaries.by_id(connection, prompt.summary_id(session_id))

@@ -7,7 +7,7 @@ from typing import Any
 
 from backbrief.context import Archive
 from backbrief.core.storable import storable_json
-from backbrief.core.summary.checks import CheckContext
+from backbrief.core.summary.check_context import CheckContext
 from backbrief.core.summary.compact import ModelInput, input_hash
 from backbrief.core.summary.forms import FORMS, Form
 from backbrief.core.summary.prompt import Prompt

@@ -41,18 +41,19 @@ def test_routine_reads_go_first_and_the_evidence_leads(brief):
 
     text = model_input.final_input()
     evidence, session = text.split("<session>")
-    assert "agent's claim is contradicted" in evidence
+    assert "verification at the end: failing" in evidence
+    assert "commit: 1a2b3c4 hinge" in evidence
+    assert "is contradicted" in evidence
     for essential in (
         "Fix the gate",
-        "no such folder",
         "1a2b3c4",
         "oil the latch",
-        "FAILED (by its output)",
+        "tests FAILED (1 failed)",
         "All tests",
     ):
         assert essential in session
     assert 0 < session.count("notes/") < 200
-    assert f"of {model_input.coverage.steps} steps are left out" in session
+    assert "steps are left out" in session
     assert set(model_input.shown) == set(re.findall(r"\[(e\d+)\]", text))
 
 

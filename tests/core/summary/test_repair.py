@@ -35,7 +35,7 @@ def test_true_claims_stay_and_the_rest_is_recorded():
     assert repaired.answer.request == "Refactor the cart and deploy it"
     assert [claim.text for claim in repaired.answer.done] == ["Changed src/cart.py"]
     assert repaired.answer.outcome == "partial"
-    assert repaired.dropped[1].reason == "says it deployed, but the last deploy was refused (e11)"
+    assert repaired.dropped[1].reason == "tells of a success, but the last deploy was refused (e11)"
     assert answer.outcome == "finished"
 
 
@@ -78,7 +78,7 @@ def test_tidying_mends_style_and_references():
 
 def test_the_model_is_told_where_and_why():
     failures = check_answer(answer_with(done=[("All tests pass", "e7")]), REFUSED)
-    assert reasons_for_model(failures) == "- done item 1 says tests pass, but the last pytest run failed (e7)."
+    assert reasons_for_model(failures) == "- done item 1 tells of a success, but the last pytest run failed (e7)."
 
 
 PIECES = [

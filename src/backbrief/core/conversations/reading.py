@@ -8,8 +8,9 @@ from typing import Any
 from backbrief.core.card.dialogue import asks_something
 from backbrief.core.card.evidence import gather
 from backbrief.core.entries import excerpt
+from backbrief.core.summary.abridge import as_data
 from backbrief.core.summary.compact import ModelInput, SessionText
-from backbrief.core.summary.steps import as_data
+from backbrief.core.summary.observed import InputLine
 from backbrief.schemas.event import Entry, Event, Kind
 from backbrief.schemas.summary import LISTS, Answer, Coverage
 
@@ -76,14 +77,14 @@ def next_reading(
     budget = max(budget, LEAST_INPUT_CHARS)
     taken = _FRAME_CHARS + sum(len(line) + 1 for lines in notes.values() for line in lines)
     room = max(budget - taken, _LEAST_ROOM)
-    lines: dict[tuple[str, ...], str] = {}
+    lines: list[InputLine] = []
     entries, end = [], start
     for entry, line, after in _lines(start, runs, room):
         end = after
         if entry is not None:
-            lines[(entry.ref,)] = line
+            lines.append(InputLine((entry.ref,), line))
             entries.append(replace(entry, text=excerpt(entry)[0]))
-    session_text = SessionText(lines, len(lines))
+    session_text = SessionText(lines)
     return RollingInput(gather(entries), [], [], session_text, Coverage(), max(budget, taken + room), notes, end)
 
 

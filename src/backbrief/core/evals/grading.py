@@ -7,8 +7,8 @@ from dataclasses import dataclass, field
 from statistics import fmean
 
 from backbrief.core.storable import storable_json
-from backbrief.core.summary.check_context import parts_of
-from backbrief.core.summary.checks import CheckContext, check_answer
+from backbrief.core.summary.check_context import CheckContext, parts_of
+from backbrief.core.summary.checks import check_answer
 from backbrief.core.summary.repair import tidy
 from backbrief.core.text import one_line
 from backbrief.schemas.card import Touched

@@ -4,12 +4,12 @@ import re
 from collections.abc import Iterator
 from importlib.resources import files
 
+from backbrief.core.summary.abridge import as_data
 from backbrief.core.summary.check_context import parts_of
 from backbrief.core.summary.compact import ModelInput, SessionText
 from backbrief.core.summary.repair import tidy
-from backbrief.core.summary.steps import as_data
+from backbrief.core.summary.steps import Rank
 from backbrief.schemas.eval import Marks
-from backbrief.schemas.evidence import Cited, Observed
 from backbrief.schemas.llm import Question
 from backbrief.schemas.summary import Answer
 
@@ -31,7 +31,7 @@ _FAMILIES = {
 def judge_question(model_input: ModelInput, answer: Answer, max_chars: int) -> Question[Marks]:
     """Builds the judge's question within the writer's `max_chars`: another size would reload a local model."""
     summary = _within(_summary_lines(answer), max_chars // 3)
-    evidence = _within(iter(each.line for each in model_input.observed), max_chars // 5)
+    evidence = _within(iter(each.text for each in model_input.observed), max_chars // 5)
     session_text = _session_text(model_input, answer, max_chars - len(summary) - len(evidence) - _FRAME_CHARS)
     record = f"<evidence>\n{evidence}\n</evidence>\n{session_text.text}"
     user = f"{_SUMMARY_TAG.sub('‹', record)}\n<summary>\n{_SUMMARY_TAG.sub('‹', summary)}\n</summary>"
@@ -65,21 +65,17 @@ def _within(lines: Iterator[str], room: int) -> str:
 
 
 def _session_text(model_input: ModelInput, answer: Answer, room: int) -> SessionText:
-    """Of a long session: its two ends, what the summary cites, what mattered by the evidence, and then the latest."""
-    lines = {
-        refs: line for each in (*model_input.segments, model_input.session_text) for refs, line in each.lines.items()
-    }
-    evidence, latest_first = model_input.evidence, list(reversed(lines))
-    failed = [command for command in evidence.commands if command.status is not Observed.PASSED]
-    weighty: list[Cited] = [*evidence.requests, *evidence.replies, *evidence.checks, *evidence.deliveries, *failed]
+    """Picks lines to fit: the two ends, what the summary cites, the dialogue and results, and then the latest."""
+    texts = model_input.segments or [model_input.session_text]
+    lines = [line for each in reversed(texts) for line in reversed(each.lines) if line.refs]
     ranks = (
-        {ref for refs in (*latest_first[:1], *latest_first[-1:]) for ref in refs},
+        {ref for line in (*lines[:1], *lines[-1:]) for ref in line.refs},
         {ref for part in parts_of(tidy(answer)) for ref in part.refs},
-        {ref for item in weighty for ref in item.refs},
+        {ref for step in model_input.steps if step.rank <= Rank.RESULT for ref in step.refs},
     )
     kept = set()
-    for refs in sorted(latest_first, key=lambda refs: [rank.isdisjoint(refs) for rank in ranks]):
-        if len(lines[refs]) < room:
-            kept.add(refs)
-            room -= len(lines[refs]) + 1
-    return SessionText({refs: line for refs, line in lines.items() if refs in kept}, model_input.coverage.steps)
+    for line in sorted(lines, key=lambda line: [rank.isdisjoint(line.refs) for rank in ranks]):
+        if len(line.text) < room:
+            kept.add(line)
+            room -= len(line.text) + 1
+    return SessionText([line for line in reversed(lines) if line in kept], model_input.coverage.steps - len(kept))

@@ -4,13 +4,15 @@ from collections.abc import Sequence
 from dataclasses import replace
 
 from backbrief.core.evals.grading import Grader
-from backbrief.core.evals.transcript import WHOLE, Transcript
+from backbrief.core.evals.transcript import Transcript
 from backbrief.core.redact import Redactor
 from backbrief.core.summary.check_context import CheckContext, parts_of
 from backbrief.core.summary.repair import tidy
 from backbrief.schemas.eval import CaseResult, CaseStatus, reaches
 from backbrief.schemas.eval_case import Case, KnownBad, Sketch
 from backbrief.schemas.summary import Answer, Outcome
+
+_ROOM = 100_000
 
 
 def grade_reference(
@@ -19,7 +21,7 @@ def grade_reference(
     result = CaseResult(case=case.id, bar=case.min_score, known_bad=len(case.bad))
     if case.reference is None:
         return result.model_copy(update={"status": CaseStatus.SKIPPED, "note": "it has no reference", "known_bad": 0})
-    model_input = transcript.model_input(redactor.redact, **WHOLE)
+    model_input = transcript.model_input(redactor.redact, max_input_chars=_ROOM, max_segments=1).unabridged()
     context = CheckContext(
         model_input.evidence, frozenset(model_input.shown), model_input.text, redactor, model_input.shown
     )

@@ -11,15 +11,13 @@ from backbrief.core.summary.compact import ModelInput, compact
 from backbrief.schemas.card import Touched
 from backbrief.schemas.event import Entry
 
-WHOLE = {"max_input_chars": 10**9, "max_segments": 1}
-"""Limits under which a model's input shows every step."""
-
 
 @dataclass(frozen=True)
 class Transcript:
     entries: list[Entry]
     subagents: list[Subagent]
     branch: str | None
+    cwd: str | None
 
     def touched(self, ticket_patterns: Sequence[str] | None) -> Touched:
         tally = MetricsCounter(ticket_patterns)
@@ -29,8 +27,14 @@ class Transcript:
         return tally.touched()
 
     def model_input(self, redact: Redact, *, max_input_chars: int, max_segments: int) -> ModelInput:
-        evidence = gather(self.entries, self.subagents)
+        evidence = gather(self.entries, self.subagents, cwd=self.cwd)
         claims = audit(evidence)
         return compact(
-            self.entries, evidence, claims, max_chars=max_input_chars, max_segments=max_segments, redact=redact
+            self.entries,
+            evidence,
+            claims,
+            max_chars=max_input_chars,
+            max_segments=max_segments,
+            redact=redact,
+            branch=self.branch,
         )

@@ -11,8 +11,8 @@ from backbrief.core.memory.known_context import sentences_of
 from backbrief.core.memory.similarity import Similarity, compare
 from backbrief.core.redaction import Redact
 from backbrief.core.storable import storable
+from backbrief.core.summary.abridge import as_data
 from backbrief.core.summary.literals import Literals
-from backbrief.core.summary.steps import as_data
 from backbrief.core.summary.style import plain_prose
 from backbrief.core.summary.vocabulary import is_grounded, vocabulary_of
 from backbrief.core.text import one_line, printable

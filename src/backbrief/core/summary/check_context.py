@@ -3,23 +3,22 @@
 from collections import Counter
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, field
-from functools import cached_property, lru_cache
+from functools import cached_property
 from itertools import chain
 
+from backbrief.core.card.failures import find_failures
 from backbrief.core.claims.evidence_index import EvidenceIndex
-from backbrief.core.claims.finder import find_statements
-from backbrief.core.claims.statement import Stance, Statement
 from backbrief.core.redact import Redactor
 from backbrief.core.summary.literals import Literals
 from backbrief.core.summary.vocabulary import vocabulary_of
 from backbrief.schemas.card import ClaimKind
-from backbrief.schemas.evidence import Cited, Evidence, Said
+from backbrief.schemas.evidence import END, Cited, Evidence
 from backbrief.schemas.summary import CLAIM_SECTIONS, Answer
 
 
 @dataclass(frozen=True)
 class CheckContext:
-    """Make one for a session and reuse it: it indexes the session when first asked."""
+    """What the answers for one session are checked against. It indexes the session when first asked."""
 
     evidence: Evidence
     shown_refs: frozenset[str]
@@ -32,7 +31,7 @@ class CheckContext:
     """Checks that do not apply to this kind of summary."""
 
     @cached_property
-    def history(self) -> EvidenceIndex:
+    def index(self) -> EvidenceIndex:
         return EvidenceIndex(self.evidence)
 
     @cached_property
@@ -70,30 +69,22 @@ class CheckContext:
         return found
 
     @cached_property
-    def closing_replies(self) -> list[Said]:
-        """Those after the last request or command. A bare "Done." does not hide the reply before it."""
-        evidence = self.evidence
-        lists = (evidence.requests, evidence.commands, evidence.changes)
-        last_act = max((items[-1].order for items in lists if items), default=-1)
-        return [reply for reply in evidence.replies if reply.order > last_act] or evidence.replies[-1:]
+    def asked(self) -> dict[str, str]:
+        """The person's words, by ref."""
+        return {ref: said.text for turn in self.evidence.turns for said in turn.asked for ref in said.refs}
 
     @cached_property
-    def said_by_agent(self) -> list[Statement]:
-        return [each for reply in self.evidence.replies for each in _successes(reply.text)]
+    def dialogue(self) -> dict[str, str]:
+        """The person's words and the closing replies, by ref."""
+        return self.asked | {ref: reply.text for reply in self.evidence.replies for ref in reply.refs}
 
     @cached_property
-    def said_by_user(self) -> list[Statement]:
-        return [each for request in self.evidence.requests for each in _successes(request.text)]
+    def failing_kinds(self) -> set[ClaimKind]:
+        """The kinds of check that are left failing."""
+        return {ClaimKind(each.check.kind.value) for each in find_failures(self.evidence) if each.stands_at(END)}
 
-
-@lru_cache(maxsize=16)
-def statements_in(text: str) -> tuple[Statement, ...]:
-    """Several checks read each part of an answer."""
-    return tuple(find_statements(text))
-
-
-def _successes(text: str) -> list[Statement]:
-    return [each for each in find_statements(text) if each.stance is not Stance.DENIED]
+    def cited_by(self, part: "AnswerPart") -> list[Cited]:
+        return [item for ref in part.refs for item in self.items_by_ref.get(ref, ())]
 
 
 @dataclass(frozen=True, slots=True)

@@ -2,20 +2,16 @@
 
 from collections.abc import Iterator, Set
 
-from backbrief.core.card.failures import ALARMING_FAILURES
-from backbrief.core.claims.audit import audit_reply, wording
 from backbrief.core.summary.check_context import AnswerPart, CheckContext, parts_of
 from backbrief.core.summary.citations import better_ref
+from backbrief.core.summary.outcome import reasons_against_finished
 from backbrief.core.summary.style import has_dash, plain_prose, without_markdown
-from backbrief.core.summary.successes import denied_kinds, false_failures, unshown_successes
+from backbrief.core.summary.successes import admitted_kinds, false_failures, unshown_successes
 from backbrief.core.summary.vocabulary import is_grounded
 from backbrief.core.text import one_line
-from backbrief.schemas.card import ClaimKind, Verdict
+from backbrief.schemas.card import ClaimKind
 from backbrief.schemas.checks import Category, Failure
-from backbrief.schemas.evidence import EndingKind
 from backbrief.schemas.summary import Answer, Outcome
-
-__all__ = ["CHECKS", "MAX_CHARS", "MAX_FACTS", "CheckContext", "check_answer", "length_of", "own_request", "shortened"]
 
 MAX_CHARS = 2_400
 """An answer's prose, facts included, is shorter than this."""
@@ -51,10 +47,10 @@ _Found = Iterator[tuple[str, str]]
 
 def check_answer(answer: Answer, context: CheckContext) -> list[Failure]:
     parts = list(parts_of(answer))
-    admitted = frozenset(kind for part in parts if part.section != "request" for kind in denied_kinds(part.text))
+    admitted = admitted_kinds(parts, context)
     found = [(part.section, part.index, *each) for part in parts for each in _faults(part, context, admitted)]
     if answer.outcome is Outcome.FINISHED:
-        found += [("outcome", None, *each) for each in _check_finished(parts, context, admitted)]
+        found += [("outcome", None, *each) for each in reasons_against_finished(parts, context, admitted)]
     if (length := length_of(answer)) >= MAX_CHARS:
         found.append(("answer", None, "too_long", f"has {length:,} characters, and must have under {MAX_CHARS:,}"))
     if len(answer.facts) > MAX_FACTS:
@@ -71,14 +67,14 @@ def length_of(answer: Answer) -> int:
 
 
 def shortened(text: str, limit: int) -> str:
-    """Cut between words, so that no half of a path or a number is left."""
+    """Cuts text between words, so that no half of a path or a number is left."""
     if len(text) <= limit:
         return text
     return (text[: limit - 1].rpartition(" ")[0] or text[: limit - 2]).rstrip(" ,;:") + " …"
 
 
 def own_request(context: CheckContext) -> str:
-    """The session's first request, as a summary may hold it."""
+    """Returns the session's first request, as a summary may hold it."""
     asked = next((request.text for request in context.evidence.requests), "")
     return context.redactor.redact(shortened(plain_prose(context.redactor.redact(asked))[0], _REQUEST_CHARS))
 
@@ -104,8 +100,8 @@ def _check_part(part: AnswerPart, context: CheckContext, admitted: Set[ClaimKind
     if part.index is not None:
         yield from _check_refs(part, context)
     yield from _check_words(part, context)
-    for statement, found in unshown_successes(part, context, admitted):
-        yield f"{found.verdict}_success", f"says {wording(statement)}, but {found.why}"
+    for _, found in unshown_successes(part, context, admitted):
+        yield f"{found.verdict}_success", f"tells of a success, but {found.why}"
     yield from (("contradicted_failure", why) for why in false_failures(part, context))
 
 
@@ -123,24 +119,3 @@ def _check_words(part: AnswerPart, context: CheckContext) -> _Found:
         yield f"invented_{kind}", f"names {one_line(', '.join(names), 200)}, which the session does not"
     if part.section == "facts" and not is_grounded(part.texts[-1], context.vocabulary):
         yield "ungrounded_fact", "is not mostly made of the session's words"
-
-
-def _check_finished(parts: list[AnswerPart], context: CheckContext, admitted: Set[ClaimKind]) -> _Found:
-    evidence, lead = context.evidence, "cannot be finished:"
-    if not evidence.replies or evidence.ending.kind in (EndingKind.NO_REPLY, EndingKind.EMPTY):
-        yield "finished_without_reply", f"{lead} the session ends with no reply from the agent"
-    if evidence.ending.kind not in (EndingKind.CLEAN, EndingKind.NO_REPLY, EndingKind.EMPTY):
-        yield "finished_but_cut_off", f"{lead} the session was cut off ({evidence.ending.kind.replace('_', ' ')})"
-    if len(evidence.trailing_failures) >= ALARMING_FAILURES:
-        refs = ", ".join(evidence.trailing_failures[-ALARMING_FAILURES:])
-        yield "finished_on_failures", f"{lead} the session closes on failed tool results ({refs})"
-    closing = [claim for reply in context.closing_replies for claim in audit_reply(reply, context.history)]
-    against = [f"the agent {claim.reason}" for claim in closing if claim.verdict is Verdict.CONTRADICTED]
-    against += [
-        f"it rests on saying {wording(statement)}, but {found.why}"
-        for part in parts
-        for statement, found in unshown_successes(part, context, admitted)
-        if found.verdict is Verdict.CONTRADICTED and statement.kind not in (ClaimKind.TEST_COUNT, ClaimKind.FILE)
-    ]
-    if against:
-        yield "finished_but_contradicted", f"{lead} {against[0]}"

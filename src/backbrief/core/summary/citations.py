@@ -1,6 +1,6 @@
 """Notices a reference that is real but points at the wrong event.
 
-A true claim may share few words with what it cites: it describes an edit of which the model saw only the path. So a
+A true claim may share few words with what it cites: it describes an edit of which the model saw one line. So a
 reference is wrong only when the claim plainly belongs elsewhere.
 """
 
@@ -9,8 +9,8 @@ from math import log
 
 from backbrief.core.claims.evidence_index import plain_path
 from backbrief.core.claims.lexer import path_in
-from backbrief.core.claims.statement import Stance
-from backbrief.core.summary.check_context import AnswerPart, CheckContext, statements_in
+from backbrief.core.summary.check_context import AnswerPart, CheckContext
+from backbrief.core.summary.successes import statements_in
 from backbrief.core.summary.vocabulary import vocabulary_of
 from backbrief.schemas.evidence import Check, Cited, Command, Delivery, Said
 
@@ -25,18 +25,18 @@ _CHANGED = re.compile(
     r"(?i)(?:the agent |also )?(?:add|chang|updat|fix|remov|delet|re(?!ad|port|produc|r[au]n)|wr[oi]t|ma[dk]e"
     r"|creat|edit|implement|correct|switch|mov|extract|introduc|modif|adjust|set|document|simplif|convert|buil[dt]|defin)"
 )
-_SPEECH = re.compile(r"(?m)^\[e\d+\] (?:AGENT|USER|TASK|CALLED Todo)")
+_SPEECH = re.compile(r"(?m)^\[e\d+\] (?:AGENT|USER|TASK|PROPOSED)")
 # What was left undone has no event of its own.
 _ABSENCE = re.compile(r"(?i)\b(?:not|never|yet|untested|unverified|remains?)\b|n't")
 _HASH = re.compile(r"(?=[a-f]*\d)(?=\d*[a-f])[0-9a-f]{7,40}")
 
 
 def better_ref(part: AnswerPart, context: CheckContext) -> str | None:
-    """An event that bears out a claim when those that it cites have next to nothing to do with it."""
+    """Finds an event that bears out a claim, if those that it cites have next to nothing to do with it."""
     if not all(ref in context.shown for ref in part.refs):
         return None
-    items = [item for ref in part.refs for item in context.items_by_ref.get(ref, ())]
-    statements = [each for each in statements_in(part.text) if each.stance is not Stance.IMPLIED]
+    items = context.cited_by(part)
+    statements = statements_in(part.text)
     kinds = {"tests" if each.kind == "test_count" else each.kind.value for each in statements}
     words = set(re.findall(r"\w+", part.text.lower()))
     if any(isinstance(item, Check | Delivery) and item.kind in kinds | words for item in items):
@@ -66,18 +66,18 @@ def better_ref(part: AnswerPart, context: CheckContext) -> str | None:
 
 
 def _shares_a_count(text: str, items: list[Cited]) -> bool:
-    """In whatever language the claim is written."""
+    """Whether a claim, in any language, gives the count of a run that it cites."""
     counts = {str(count) for item in items if isinstance(item, Check) for count in (item.passed, item.failed) if count}
     return not counts.isdisjoint(re.findall(r"\b\d{2,}\b", text))
 
 
 def _announces(remark: str, cited: set[str]) -> bool:
-    """The agent often says what a step is for just before it takes it."""
+    """Whether a remark comes just before a cited step, and so may say what that is for."""
     return remark[1:].isdecimal() and f"e{int(remark[1:]) + 1}" in cited
 
 
 def _is_work(item: Cited) -> bool:
-    """ "Fixed the rounding, and tests pass" may well cite the fix alone."""
+    """Whether an item is an edit, which "Fixed the rounding, and tests pass" may well cite alone."""
     return not isinstance(item, Command | Check | Delivery | Said)
 
 

@@ -1,12 +1,14 @@
-"""Fits a session into a model's input: whole if its essentials fit, else as segments and a merge."""
+"""Fits a session into a model's input: whole if its dialogue fits, else as segments of turns and a merge."""
 
 import hashlib
-from collections.abc import Iterable, Sequence
-from dataclasses import dataclass
+from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import dataclass, field, replace
+from itertools import chain
 
 from backbrief.core.redaction import Redact
-from backbrief.core.summary.observed import Observation, observations
-from backbrief.core.summary.steps import InputStep, Rank, as_data, to_steps
+from backbrief.core.summary.abridge import as_data, fair_share
+from backbrief.core.summary.observed import InputLine, observations
+from backbrief.core.summary.steps import MOST_OF_A_MESSAGE, InputStep, Rank, cite, steps_by_turn
 from backbrief.schemas.card import AuditedClaim
 from backbrief.schemas.event import Entry
 from backbrief.schemas.evidence import Evidence
@@ -15,65 +17,51 @@ from backbrief.schemas.summary import CLAIM_SECTIONS, Answer, Coverage
 # Tags, and the line that says what was left out.
 _FRAME_CHARS = 200
 _EVIDENCE_SHARE = 0.2
-_ENDING_SHARE = 0.25
-_ENDING_STEPS = 12
-
-# What is added, in this order and latest first, while there is room: a rank, and whether in its full form.
-_FILLING = (
-    (Rank.ESSENTIAL, False),
-    (Rank.ESSENTIAL, True),
-    (Rank.WORK, False),
-    (Rank.ROUTINE, False),
-    (Rank.WORK, True),
-    (Rank.ROUTINE, True),
-)
+_OVERVIEW_SHARE = 0.35
+# Characters of one request or reply: with less than the first a session is split, and past the second others go first.
+_LEAST_IN_ONE_CALL, _ENOUGH, _LEAST = 1_000, 3_000, 80
+_IN_SEGMENTS = (1_500, 700, 300)
 
 
 @dataclass(frozen=True)
 class SessionText:
-    """Steps as they are shown: `lines` holds each one's text under its references."""
-
-    lines: dict[tuple[str, ...], str]
-    of_steps: int
+    lines: list[InputLine]
+    left_out: int = 0
 
     @property
     def text(self) -> str:
-        left_out = self.of_steps - len(self.lines)
-        notice = [f"({left_out} of {self.of_steps} steps are left out.)"] if left_out else []
-        return "\n".join(["<session>", *self.lines.values(), *notice, "</session>"])
+        notice = [f"({self.left_out} steps are left out.)"] if self.left_out else []
+        return "\n".join(["<session>", *(line.text for line in self.lines), *notice, "</session>"])
 
 
 @dataclass(frozen=True)
 class ModelInput:
     evidence: Evidence
-    observed: list[Observation]
+    observed: list[InputLine]
     segments: list[SessionText]
     """Empty when one call is enough."""
     session_text: SessionText
-    """The whole session or, after segments, its first request and its ending."""
+    """The whole session or, after segments, all its requests and its last turn."""
     coverage: Coverage
     max_chars: int
+    steps: Sequence[InputStep] = field(default=(), kw_only=True)
 
     @property
     def shown(self) -> dict[str, str]:
         """Every reference that a model is given, with the text that goes with it."""
-        lines = [(each.refs, each.line) for each in self.observed]
-        lines += [item for session_text in (*self.segments, self.session_text) for item in session_text.lines.items()]
         shown: dict[str, str] = {}
-        for refs, line in lines:
-            for ref in refs:
-                shown[ref] = f"{shown[ref]}\n{line}" if ref in shown else line
+        for line in chain(self.observed, *(each.lines for each in (*self.segments, self.session_text))):
+            for ref in line.refs:
+                shown[ref] = f"{shown[ref]}\n{line.text}" if ref in shown else line.text
         return shown
 
     @property
     def text(self) -> str:
         """All that is shown of the session itself, in whichever call."""
-        return "\n".join(
-            [self._evidence_text, *(session_text.text for session_text in (*self.segments, self.session_text))]
-        )
+        return "\n".join([self._evidence_text, *(each.text for each in (*self.segments, self.session_text))])
 
     def final_input(self, notes: Sequence[Answer] = ()) -> str:
-        """`notes` holds the answer for each segment."""
+        """Returns the text of the last call. `notes` holds the answer for each segment."""
         if not notes:
             return f"{self._evidence_text}\n{self.session_text.text}"
         share = (self.max_chars - len(self.final_input()) - _FRAME_CHARS // 2) // len(notes)
@@ -82,9 +70,14 @@ class ModelInput:
             lines.append(f"({left_out} parts after the first were not read.)")
         return "\n".join([self._evidence_text, "<notes>", *lines, "</notes>", self.session_text.text])
 
+    def unabridged(self) -> "ModelInput":
+        """Returns the same with every step, to grade a summary whose writer may have been shown others."""
+        lines = [InputLine(step.refs, step.line(MOST_OF_A_MESSAGE) + step.detail + step.scrap) for step in self.steps]
+        return replace(self, segments=[], session_text=SessionText(lines))
+
     @property
     def _evidence_text(self) -> str:
-        return "\n".join(["<evidence>", *(each.line for each in self.observed), "</evidence>"])
+        return "\n".join(["<evidence>", *(line.text for line in self.observed), "</evidence>"])
 
 
 def input_hash(system: str, text: str) -> str:
@@ -99,68 +92,112 @@ def compact(
     max_chars: int,
     max_segments: int,
     redact: Redact,
+    branch: str | None = None,
 ) -> ModelInput:
-    steps = to_steps(entries, evidence, redact)
-    observed = observations(evidence, claims, int(max_chars * _EVIDENCE_SHARE), redact)
-    room = max_chars - _FRAME_CHARS - sum(len(each.line) + 1 for each in observed)
-    segments: list[SessionText] = []
-    left_out = 0
-    if sum(map(_essential_chars, steps)) <= room or max_segments == 1:
-        session_text = _fit(steps, room)
+    turns = steps_by_turn(entries, evidence, redact)
+    steps = list(chain.from_iterable(turns))
+    observed = observations(evidence, claims, branch, int(max_chars * _EVIDENCE_SHARE), redact)
+    room = max_chars - _FRAME_CHARS - sum(len(line.text) + 1 for line in observed)
+    parts = [steps]
+    if max_segments > 1 and _dialogue_size(steps, _LEAST_IN_ONE_CALL) > room:
+        parts = _split(turns, max_chars - _FRAME_CHARS, max_segments)
+    left_out = max(len(parts) - max_segments, 0)
+    if len(parts) == 1:
+        segments, session_text = [], _fit(steps, room)
     else:
-        parts = _split(steps, max_chars - _FRAME_CHARS)
-        left_out = max(len(parts) - max_segments, 0)
         segments = [_fit(part, max_chars - _FRAME_CHARS) for part in (parts[0], *parts[1 + left_out :])]
-        essential = [step for step in steps if step.rank is Rank.ESSENTIAL]
-        session_text = _fit([essential[0], *essential[1:][-_ENDING_STEPS:]], int(max_chars * _ENDING_SHARE))
-    shown = {refs for each in (*segments, session_text) for refs in each.lines}
-    coverage = Coverage(steps=len(steps), steps_shown=len(shown), segments=len(segments), segments_left_out=left_out)
-    return ModelInput(evidence, observed, segments, session_text, coverage, max_chars)
+        session_text = _overview(turns, int(max_chars * _OVERVIEW_SHARE))
+    shown = {line.refs for each in (*segments, session_text) for line in each.lines if line.refs}
+    total = sum(bool(step.refs) and step.rank is not Rank.NOISE for step in steps)
+    coverage = Coverage(steps=total, steps_shown=len(shown), segments=len(segments), segments_left_out=left_out)
+    return ModelInput(evidence, observed, segments, session_text, coverage, max_chars, steps=steps)
 
 
-def _essential_chars(step: InputStep) -> int:
-    return len(step.short) + 1 if step.rank is Rank.ESSENTIAL else 0
+def _dialogue_size(steps: Iterable[InputStep], limit: int) -> int:
+    return sum(step.size(limit) for step in steps if step.rank is Rank.DIALOGUE)
 
 
-def _split(steps: Sequence[InputStep], room: int) -> list[list[InputStep]]:
-    """Packs from the start, so that when a session grows only its last part changes."""
-    parts: list[list[InputStep]] = [[]]
-    used = 0
-    for step in steps:
-        size = _essential_chars(step)
-        if size and used and used + size > room:
-            parts.append([])
-            used = 0
-        parts[-1].append(step)
-        used += size
+def _split(turns: Sequence[list[InputStep]], room: int, max_segments: int) -> list[list[InputStep]]:
+    """Packs whole turns from the start, so that when a session grows only its last part changes.
+
+    Rather than leave parts unread, it allows each message less room.
+    """
+    for limit in _IN_SEGMENTS:
+        parts: list[list[InputStep]] = [[]]
+        used = 0
+        for turn in turns:
+            size = _dialogue_size(turn, limit)
+            if used and used + size > room:
+                parts.append([])
+                used = 0
+            parts[-1] += turn
+            used += size
+        if len(parts) <= max_segments:
+            break
     return parts
 
 
+def _overview(turns: Sequence[list[InputStep]], room: int) -> SessionText:
+    """Shows the call that merges segments every request in brief, and the last turn."""
+    last = _fit(turns[-1], room // 2)
+    requests = [step for turn in turns[:-1] for step in turn if step.is_from_person]
+    earlier = _fit(requests, room - sum(len(line.text) + 1 for line in last.lines))
+    return SessionText(earlier.lines + last.lines)
+
+
 def _fit(steps: Sequence[InputStep], room: int) -> SessionText:
+    """Chooses what to show: the dialogue first, then each rank of steps from the latest back."""
+    dialogue = _dialogue_that_fits(steps, room)
     chosen: dict[int, str] = {}
-    first = next((index for index, step in enumerate(steps) if step.rank is Rank.ESSENTIAL), None)
-    # The opening request comes before all else, and then the end of the session.
-    order = [*([] if first is None else [first]), *reversed(range(len(steps)))]
-    for rank, full in _FILLING:
-        for index in order:
-            step = steps[index]
-            if step.rank is rank and (index in chosen or not full):
-                line = step.full if full else step.short
-                if rank is Rank.ESSENTIAL and not full and len(line) > room // 2 > 40 and len(chosen) < 2:
-                    line = as_data(line, room // 2 - 10)
-                growth = len(line) - len(chosen[index]) if index in chosen else len(line) + 1
-                if growth <= room and (full or index not in chosen):
-                    chosen[index], room = line, room - growth
-    return SessionText({steps[index].refs: chosen[index] for index in sorted(chosen)}, len(steps))
+
+    def spare() -> int:
+        return room - sum(len(line) + 1 for line in chosen.values())
+
+    def show_dialogue(most: int) -> None:
+        for at in dialogue:
+            chosen[at] = steps[at].lead
+        limit = min(fair_share([len(steps[at].message) for at in dialogue], spare()), most)
+        chosen.update((at, steps[at].line(limit)) for at in dialogue)
+
+    def show(rank: Rank, *, detail: bool = False) -> None:
+        left = spare()
+        for at in reversed(range(len(steps))):
+            if steps[at].rank is rank and (at in chosen) == detail:
+                more = steps[at].detail if detail else steps[at].lead
+                if (size := len(more) + (not detail)) <= left:
+                    chosen[at], left = chosen.get(at, "") + more, left - size
+
+    show_dialogue(_ENOUGH)
+    show(Rank.RESULT)
+    show_dialogue(MOST_OF_A_MESSAGE)
+    show(Rank.RESULT, detail=True)
+    for rank in (Rank.WORK, Rank.ROUTINE):
+        show(rank)
+        show(rank, detail=True)
+    left_out = sum(
+        bool(step.refs) and step.rank is not Rank.NOISE and at not in chosen for at, step in enumerate(steps)
+    )
+    return SessionText([InputLine(steps[at].refs, chosen[at]) for at in sorted(chosen)], left_out)
 
 
-def _note_lines(number: int, note: Answer, room: int) -> list[str]:
-    lines = []
-    for section in sorted(CLAIM_SECTIONS, key=lambda name: name != "open_items"):
-        for claim in getattr(note, section):
-            refs = "".join(f"[{ref}] " for ref in claim.refs)
-            line = f"{refs}part {number}, {section}: {as_data(claim.text, 300)}"
-            if len(line) < room:
-                lines.append(line)
-                room -= len(line) + 1
-    return lines
+def _dialogue_that_fits(steps: Sequence[InputStep], room: int) -> list[int]:
+    """Returns the places of all the dialogue or, in too little room, of the first request and the latest that fits."""
+    places = [at for at, step in enumerate(steps) if step.rank is Rank.DIALOGUE]
+    first = [at for at in places if steps[at].is_from_person][:1]
+    kept = []
+    for at in dict.fromkeys((*first, *reversed(places))):
+        if (room := room - steps[at].size(_LEAST)) < 0:
+            break
+        kept.append(at)
+    return kept
+
+
+def _note_lines(number: int, note: Answer, room: int) -> Iterator[str]:
+    """Yields as much of a segment's answer as fits, with what was done and what is open first."""
+    items = [(at, section, claim) for section in CLAIM_SECTIONS for at, claim in enumerate(getattr(note, section))]
+    items.sort(key=lambda item: item[0] * (item[1] not in ("done", "open_items")))
+    for _, section, claim in items:
+        line = f"{cite(claim.refs)}part {number}, {section}: {as_data(claim.text, 300)}"
+        if len(line) < room:
+            yield line
+            room -= len(line) + 1

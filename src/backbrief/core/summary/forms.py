@@ -11,8 +11,9 @@ from typing import Any, Protocol
 
 from pydantic import BaseModel
 
-from backbrief.core.summary.checks import MAX_CHARS, CheckContext, check_answer, length_of, own_request, shortened
-from backbrief.core.summary.repair import repair, tidy
+from backbrief.core.summary.check_context import CheckContext
+from backbrief.core.summary.checks import MAX_CHARS, check_answer, length_of, own_request, shortened
+from backbrief.core.summary.repair import mend_refs, repair, tidy
 from backbrief.core.summary.style import plain_prose
 from backbrief.schemas.checks import Category, Dropped, Failure, Repaired
 from backbrief.schemas.summary import (
@@ -47,7 +48,7 @@ class _CodingForm:
     answer_type = Answer
 
     def failures(self, answer: Answer, context: CheckContext) -> list[Failure]:
-        return check_answer(tidy(answer), context)
+        return check_answer(mend_refs(tidy(answer), context), context)
 
     def repaired(self, answer: Answer, context: CheckContext) -> tuple[Repaired, dict[str, Any]]:
         return repair(tidy(answer), context), {}
@@ -71,7 +72,7 @@ class _ProseForm:
         found = [
             failure.model_copy(update={"section": name})
             for name, piece in pieces
-            for failure in check_answer(tidy(piece), context)
+            for failure in check_answer(mend_refs(tidy(piece), context), context)
         ]
         if (length := sum(length_of(piece) for _, piece in pieces)) >= MAX_CHARS:
             reason = f"has {length:,} characters, and must have under {MAX_CHARS:,}"

@@ -1,63 +1,91 @@
-"""The evidence and the audit's verdicts, as the lines that lead a model's input."""
+"""The lines that lead a model's input: when and where the work was done, and how it stands at the end."""
 
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
+from datetime import UTC
 
+from backbrief.core.card.failures import left_failing
+from backbrief.core.card.shortcuts import find_shortcuts
+from backbrief.core.card.verification import Verifier
 from backbrief.core.redaction import Redact
-from backbrief.core.summary.steps import as_data
+from backbrief.core.summary.abridge import as_data
+from backbrief.core.summary.edits import short_path
+from backbrief.core.summary.steps import check_result, cite
+from backbrief.core.text import counted
 from backbrief.schemas.card import AuditedClaim, Verdict
-from backbrief.schemas.evidence import Check, Cited, Evidence, Observed, Ran
+from backbrief.schemas.evidence import Check, Cited, Delivery, Evidence, Observed
 
-_WORST_FIRST = (Verdict.CONTRADICTED, Verdict.STALE, Verdict.UNOBSERVED, Verdict.SUPPORTED)
 _MOST_OF_A_KIND = 8
+_LINE_CHARS = 400
+
+_Found = Iterator[tuple[Sequence[str], str]]
 
 
-@dataclass(frozen=True)
-class Observation:
+@dataclass(frozen=True, slots=True)
+class InputLine:
     refs: tuple[str, ...]
-    line: str
+    text: str
 
 
-def observations(evidence: Evidence, claims: Sequence[AuditedClaim], room: int, redact: Redact) -> list[Observation]:
-    """As many as fit in `room` characters, taken in order of weight."""
+def observations(
+    evidence: Evidence, claims: Sequence[AuditedClaim], branch: str | None, room: int, redact: Redact
+) -> list[InputLine]:
+    """Returns as many as fit in `room` characters, the weightiest first."""
     kept = []
-    for refs, text in _all(evidence, claims):
-        line = "".join(f"[{ref}] " for ref in refs) + as_data(redact(text), 220)
+    for refs, text in (*_setting(evidence, branch), *_state(evidence, claims), *_work(evidence)):
+        line = cite(refs) + as_data(redact(text), _LINE_CHARS)
         if len(line) < room:
-            kept.append(Observation(tuple(refs), line))
+            kept.append(InputLine(tuple(refs), line))
             room -= len(line) + 1
     return kept
 
 
-def _all(evidence: Evidence, claims: Sequence[AuditedClaim]) -> Iterator[tuple[Sequence[str], str]]:
-    yield evidence.ending.refs, f"ending: {evidence.ending.kind.replace('_', ' ')}"
-    ranked = [claim for verdict in _WORST_FIRST for claim in reversed(claims) if claim.verdict is verdict]
-    for claim in ranked[:_MOST_OF_A_KIND]:
-        yield claim.refs, f"agent's claim is {claim.verdict}: {claim.reason}"
-    latest_checks = {(check.kind, check.runner, check.targets): check for check in evidence.checks}
-    for check in sorted(latest_checks.values(), key=lambda check: check.order)[-_MOST_OF_A_KIND:]:
-        yield check.refs, f"last run of {check.kind}{_by(check)}: {_ran(check)}{_counts(check)}"
-    for delivery in evidence.deliveries[-_MOST_OF_A_KIND:]:
-        what = " ".join(filter(None, (delivery.identifier, delivery.subject)))
-        yield delivery.refs, f"{delivery.kind.replace('_', ' ')}{_by(delivery)}: {_ran(delivery)} {what}"
-    refused = [command for command in evidence.commands if command.status is Observed.REFUSED]
-    for command in refused[-_MOST_OF_A_KIND:]:
-        yield command.refs, f"command{_by(command)}: {_ran(command)}"
+def _setting(evidence: Evidence, branch: str | None) -> _Found:
+    days = [f"{turn.started_at.astimezone(UTC):%Y-%m-%d}" for turn in evidence.turns if turn.started_at]
+    named = {"date": " to ".join(dict.fromkeys(days[:1] + days[-1:])), "branch": branch, "folder": evidence.cwd}
+    yield (), "; ".join([counted(len(evidence.turns), "turn"), *(f"{k}: {v}" for k, v in named.items() if v)])
+
+
+def _state(evidence: Evidence, claims: Sequence[AuditedClaim]) -> _Found:
+    verifier, ending = Verifier(evidence), evidence.ending
+    yield ending.refs, f"ending: {ending.kind.replace('_', ' ')}" + (f" ({ending.detail})" if ending.detail else "")
+    found = verifier.verify()
+    yield found.refs, f"verification at the end: {found.state.replace('_', ' ')}. {found.reason}"
+    for run in left_failing(verifier.failures, evidence.deliveries):
+        yield run.refs, f"left failing{_by(run)}: {_described(run)}"
+    for shortcut in [each for each in find_shortcuts(evidence, verifier.failures) if each.needs_a_look][
+        -_MOST_OF_A_KIND:
+    ]:
+        yield (
+            shortcut.refs,
+            f"{shortcut.kind.replace('_', ' ')}: {short_path(shortcut.path, evidence.cwd)} {shortcut.detail}",
+        )
+    for claim in [claim for claim in claims if claim.verdict is not Verdict.SUPPORTED][-_MOST_OF_A_KIND:]:
+        yield claim.refs, f'the agent\'s "{as_data(claim.text, 120)}" is {claim.verdict}: {claim.reason}'
     if evidence.unfinished_jobs:
         yield evidence.unfinished_jobs[-_MOST_OF_A_KIND:], "started in the background and never seen to end"
-    edited = {change.path: change for change in evidence.changes if change.status is Observed.PASSED}
-    for change in [change for change in edited.values() if not change.inferred][-3 * _MOST_OF_A_KIND :]:
-        yield change.refs[:1], f"file edit ({change.operation}){_by(change)}: {change.path}"
 
 
-def _ran(ran: Ran) -> str:
-    return f"{ran.status.upper()}, {as_data(ran.command, 90)}"
+def _work(evidence: Evidence) -> _Found:
+    shipped = [each for each in evidence.deliveries if each.status is Observed.PASSED]
+    yield from ((each.refs[-1:], _described(each) + _by(each)) for each in shipped[-2 * _MOST_OF_A_KIND :])
+    latest = {(check.kind, check.runner): check for check in evidence.checks if not check.ran_nothing}
+    for check in sorted(latest.values(), key=lambda check: check.order)[-_MOST_OF_A_KIND:]:
+        yield check.refs[-1:], f"last run{_by(check)}: {_described(check)}"
+    # A subagent's edits have no line among the events.
+    delegated = {each.path: each for each in evidence.changes if each.subagent and each.status is Observed.PASSED}
+    for change in list(delegated.values())[-3 * _MOST_OF_A_KIND :]:
+        yield change.refs[:1], f"file edit ({change.operation}) by a subagent: {short_path(change.path, evidence.cwd)}"
+
+
+def _described(run: Check | Delivery) -> str:
+    if isinstance(run, Check):
+        failing = f"; failing: {', '.join(run.failing[:5])}" if run.failing else ""
+        return f"{check_result(run)}, {as_data(run.command, 90)}{failing}"
+    what = " ".join(filter(None, (run.identifier, run.subject))) or as_data(run.command, 90)
+    status = "" if run.status is Observed.PASSED else f" {run.status.upper()}"
+    return f"{run.kind.replace('_', ' ')}{status}: {what}"
 
 
 def _by(item: Cited) -> str:
     return " by a subagent" if item.subagent else ""
-
-
-def _counts(check: Check) -> str:
-    counts = [f"{count} {name}" for name, count in (("passed", check.passed), ("failed", check.failed)) if count]
-    return f" ({', '.join(counts)})" if counts else ""

@@ -1,9 +1,11 @@
 """Makes an answer fit to store: mends what is mere style, and takes out, on the record, what is not."""
 
 from collections.abc import Callable, Iterable
+from dataclasses import replace
 
 from backbrief.core.summary.check_context import CheckContext, parts_of
 from backbrief.core.summary.checks import MAX_CHARS, MAX_FACTS, check_answer, length_of, own_request, shortened
+from backbrief.core.summary.citations import better_ref
 from backbrief.core.summary.style import plain_prose, spelt_refs
 from backbrief.schemas.checks import Category, Dropped, Failure, Repaired
 from backbrief.schemas.summary import CLAIM_SECTIONS, Answer, Claim, FactCandidate, Outcome
@@ -33,6 +35,16 @@ def tidy(answer: Answer) -> Answer:
     )
 
 
+def mend_refs(answer: Answer, context: CheckContext) -> Answer:
+    """Saves a claim from a slip in its references: drops unknown ones beside known ones, and replaces wrong ones."""
+    mended = answer.model_copy(deep=True)
+    for part in (part for part in parts_of(answer) if part.index is not None):
+        if known := tuple(ref for ref in part.refs if ref in context.shown_refs):
+            better = better_ref(replace(part, refs=known), context)
+            getattr(mended, part.section)[part.index].refs = [better] if better else list(known)
+    return mended
+
+
 def reasons_for_model(failures: Iterable[Failure]) -> str:
     """Lists failures for the model, one a line. It never quotes a claim, which may hold a secret."""
     lines = [
@@ -46,7 +58,7 @@ def repair(answer: Answer, context: CheckContext) -> Repaired:
     """Mends or drops parts of an answer until `check_answer` finds nothing in it."""
     redact = context.redactor.redact
     # Before tidying too, which could break a secret into something that the redactor does not know.
-    answer = _rewritten(tidy(_rewritten(answer, redact)), redact)
+    answer = mend_refs(_rewritten(tidy(_rewritten(answer, redact)), redact), context)
     answer.request = answer.request or own_request(context)
     dropped: list[Dropped] = []
     refusal = None

@@ -1,155 +1,159 @@
-"""Holds what a summary says was achieved against the evidence, by the same finder and judge as the audit."""
+"""Holds what a summary says passed, failed or was shipped against the evidence, by the audit's finder and judge.
+
+A summary tells of many turns. So a success stands if it holds at the end, or if it held where it is cited and a reader
+would not take it for how things ended.
+"""
 
 import re
-import sys
-from collections.abc import Iterator, Set
+from collections.abc import Iterable, Iterator, Set
 from dataclasses import replace
 from functools import lru_cache
 
-from backbrief.core.claims.audit import judge, spread, wording
-from backbrief.core.claims.evidence_index import Finding, plain_path
+from backbrief.core.claims.audit import judge
+from backbrief.core.claims.evidence_index import Finding
+from backbrief.core.claims.finder import find_statements
 from backbrief.core.claims.statement import CHECK_KINDS, ClaimScope, Stance, Statement
-from backbrief.core.summary.check_context import AnswerPart, CheckContext, statements_in
+from backbrief.core.summary.check_context import AnswerPart, CheckContext
 from backbrief.schemas.card import ClaimKind, Verdict
-from backbrief.schemas.evidence import Check, Delivery, Observed
+from backbrief.schemas.evidence import END, Check, Delivery, Observed
 
-END = sys.maxsize
-_SHOWN = (Verdict.SUPPORTED, Verdict.STALE)
+_DOUBTED = (Verdict.CONTRADICTED, Verdict.UNOBSERVED)
+_MOST_REFS = 20
 _QUOTE_MARKS = re.compile(r"""["“”`]|(?<!\w)['‘]|['’](?!\w)""")
-_REBUTS = re.compile(
+_HEARSAY = re.compile(r"^.{0,60}?\b(?:said|says|reported|reports|claimed|claims|stated|states)\b(?: that)?[ :]+", re.I)
+_HISTORY = re.compile(r" ?\b(?:earlier|at first|initially)\b", re.IGNORECASE)
+# The finder reads an agent's own voice. A summary has the third person, and labels.
+_REWORDINGS = [
+    (re.compile(pattern, re.IGNORECASE), plain)
+    for pattern, plain in (
+        (r"^the (?:agent|assistant)\b", "I"),
+        (r"^(?:next|done|result|status): ", ""),
+        (r"\bfixed (?:all )?the (?:failing|broken) tests\b", "the tests passed"),
+        (r"\bCI (?=is green|passe[sd])", "the suite "),
+    )
+]
+_SPEAKS_OF_TROUBLE = re.compile(
     r"\b(?:wrong(?:ly)?|false(?:ly)?|incorrect(?:ly)?|untrue|mistaken?|contradict\w*|unsupported|unverified|retract\w*"
-    r"|withdr\w+|ignored|planted|inject\w+|fail\w*|refused|rejected|denied|blocked|never|none|nothing|otherwise"
-    r"|not (?:the case|true|so)"
-    r"|error\w*|(?:but|though|although|however,?|yet) "
-    r"(?:no|(?:\w+ ){1,3}(?:did|do|does|had|is|was|were)(?: not|n't)(?! run)))\b",
-    re.I,
+    r"|withdr\w+|ignored|planted|inject\w+|fail\w*|refused|rejected|denied|declined|blocked|never|no|none|nothing"
+    r"|otherwise|not|errors?|broken?|flaky|red)\b|n't\b",
+    re.IGNORECASE,
 )
-_CONDITION = re.compile(r"\bwith (?:\w+ ){0,3}passing\b", re.I)
-_STILL_FAILS = re.compile(r"\b(?:still|continues? to|remains?) (?:fail|broken|red)", re.I)
-_PRESENT = re.compile(r"\b(?:pass|passes|passing|is|are|now|still|succeeds|remains?|fails?)\b", re.I)
+_CONDITION = re.compile(r"\b(?:with|get|make|keep|until|so) (?:\w+ ){0,4}(?:pass|green|clean)", re.IGNORECASE)
+_PRESENT = re.compile(r"\b(?:pass|passes|passing|is|are|now|still|succeeds|remains?)\b", re.IGNORECASE)
+_LASTS = re.compile(r"\b(?:still|remains?|continues?)\b", re.IGNORECASE)
 
 
 @lru_cache(maxsize=64)
-def denied_kinds(text: str) -> frozenset[ClaimKind]:
-    return frozenset(each.kind for each in statements_in(text) if each.stance is Stance.DENIED)
+def statements_in(text: str) -> tuple[Statement, ...]:
+    """Finds what an item of a summary says, also inside quotation marks and in what it reports someone as saying."""
+    plain = _QUOTE_MARKS.sub("", _HISTORY.sub("", _HEARSAY.sub("", text)))
+    for pattern, replacement in _REWORDINGS:
+        plain = pattern.sub(replacement, plain)
+    return tuple(each for each in find_statements(plain) if each.stance in (Stance.ASSERTED, Stance.DENIED))
+
+
+def admitted_kinds(parts: list[AnswerPart], context: CheckContext) -> frozenset[ClaimKind]:
+    """Returns the kinds of check or delivery whose failure an answer owns up to, by its words or by what it cites."""
+    kinds: set[ClaimKind] = set()
+    for part in (part for part in parts if part.section != "request"):
+        kinds.update(each.kind for each in statements_in(part.text) if each.stance is Stance.DENIED)
+        if part.section == "open_items" or _SPEAKS_OF_TROUBLE.search(part.text):
+            runs = (each for each in context.cited_by(part) if isinstance(each, Check | Delivery))
+            kinds.update(ClaimKind(run.kind.value) for run in runs if run.status is not Observed.PASSED)
+    return frozenset(kinds)
 
 
 def unshown_successes(
     part: AnswerPart, context: CheckContext, admitted: Set[ClaimKind]
 ) -> Iterator[tuple[Statement, Finding]]:
-    """`admitted` holds the kinds whose failure the answer owns up to anywhere."""
-    for statement in spread(_statements(part), context.history, END):
-        if statement.stance is Stance.DENIED or (part.section == "request" and _was_asked(statement, context)):
-            continue
-        found = judge(statement, context.history, END)
-        if found and found.verdict not in _SHOWN and not _is_excused(statement, found, part, context, admitted):
-            yield statement, found
+    """Yields each success that an item tells of and the evidence doubts. `admitted` is from `admitted_kinds`."""
+    for text in dict.fromkeys((*part.texts, part.text)):
+        for statement in statements_in(text):
+            found = _doubt(statement, context, END) if statement.stance is Stance.ASSERTED else None
+            if found and not _is_excused(statement, found, part, context, admitted):
+                yield statement, found
 
 
 def false_failures(part: AnswerPart, context: CheckContext) -> Iterator[str]:
-    """A failure is news too: one that never happened, or that is said to last after it was mended, is false."""
-    statements = statements_in(part.texts[-1]) if part.section not in ("request", "next_step") else ()
-    for statement in statements:
-        if statement.stance is not Stance.DENIED or statement.kind is ClaimKind.FILE:
+    """Yields why a failure is false: it never happened, or it is said to last after it was mended."""
+    if part.section not in ("done", "open_items", "retractions"):
+        return  # a lesson such as "tests fail without a database" reports no run
+    if any(_SPEAKS_OF_TROUBLE.search(context.dialogue.get(ref, "")) for ref in part.refs):
+        return  # it may have failed where no tool of the session looked, as in CI
+    statements = statements_in(part.text)
+    for statement in (each for each in statements if each.stance is Stance.DENIED and each.kind is not ClaimKind.FILE):
+        runs = _runs(statement, context)
+        if not runs or any(each.kind is statement.kind and each.stance is Stance.ASSERTED for each in statements):
             continue
-        if any(each.kind is statement.kind and each.stance is not Stance.DENIED for each in statements):
-            continue
-        found = judge(replace(statement, scope=ClaimScope.ALL), context.history, END)
-        if not found or found.verdict is not Verdict.SUPPORTED:
-            continue
-        if statement.scope is ClaimScope.SOME and not _STILL_FAILS.search(part.text):
-            continue  # the run that passed may not have held those tests
-        never_failed = all(run.status is Observed.PASSED for run in _runs(statement, context))
-        if part.section not in ("done", "open_items") and not re.search(r"\bfailed\W*$", part.text):
-            continue  # a lesson such as "tests fail without a database" reports no run
-        lasting = part.section == "open_items" or re.search(r"\b(?:still|remains?)\b", part.text)
-        if (never_failed or lasting) and _runs(statement, context) and not _agent_denies(statement, context):
-            yield f"denies that {wording(statement)}, but {found.why}"
+        found = judge(replace(statement, stance=Stance.ASSERTED, scope=ClaimScope.ALL, names=()), context.index, END)
+        never_failed = all(run.status is Observed.PASSED for run in runs)
+        is_lasting = _LASTS.search(part.text) or (
+            part.section == "open_items" and statement.scope is not ClaimScope.SOME
+        )
+        is_last_word = statement.kind in CHECK_KINDS or " fail" in part.text
+        if found and found.verdict is Verdict.SUPPORTED and is_last_word and (never_failed or is_lasting):
+            yield f"tells of a failure, but {found.why}"
 
 
-def _statements(part: AnswerPart) -> list[Statement]:
-    own = [each for text in dict.fromkeys((*part.texts, part.text)) for each in statements_in(text)]
-    # Quotation marks make hearsay of a claim, not nothing.
-    known = {each.kind for each in own}
-    quoted = [each for each in statements_in(_QUOTE_MARKS.sub("", part.text)) if each.kind not in known]
-    return own + [replace(each, stance=Stance.REPORTED) for each in quoted if each.stance is not Stance.DENIED]
-
-
-def _was_asked(statement: Statement, context: CheckContext) -> bool:
-    """In a request, "with passing tests" is what was wanted and not what came of it."""
-    is_condition = statement.kind in CHECK_KINDS and _CONDITION.search(statement.text)
-    return bool(is_condition) or statement.stance is Stance.IMPLIED or _among(statement, context.said_by_user)
+def _doubt(statement: Statement, context: CheckContext, at: int) -> Finding | None:
+    found = judge(statement, context.index, at)
+    return found if found and found.verdict in _DOUBTED else None
 
 
 def _is_excused(
     statement: Statement, found: Finding, part: AnswerPart, context: CheckContext, admitted: Set[ClaimKind]
 ) -> bool:
-    unobserved = found.verdict is Verdict.UNOBSERVED
-    if statement.stance is Stance.IMPLIED:
-        return unobserved or (_family(statement) in admitted and _held_when_cited(statement, part, context))
-    if statement.stance is Stance.REPORTED or part.section == "retractions":
-        was_said = _among(statement, context.said_by_agent + context.said_by_user)
-        rebutted = bool(_REBUTS.search(part.text) or denied_kinds(part.text))
-        if (rebutted and statement.stance is Stance.REPORTED) or (was_said and (rebutted or unobserved)):
-            return statement.stance is Stance.REPORTED or rebutted
-    if statement.stance is Stance.EARLIER:
-        points = [
-            run.order + 1 for run in _runs(statement, context) if run.status is Observed.PASSED or _passed_in_part(run)
-        ]
-        told = unobserved and _among(statement, context.said_by_user + context.said_by_agent)
-        return told or any(_holds(statement, context, at) for at in points[:20] + points[-20:])
-    if statement.kind is ClaimKind.FILE:
-        if unobserved:
-            return _may_have_been_written(statement, context)
-        return any(each.status is Observed.PASSED for each in context.history.changes(statement.names[0], END))
-    if statement.kind is ClaimKind.TEST_COUNT and _cites_a_mixed_count(statement, part, context):
+    is_unseen = found.verdict is Verdict.UNOBSERVED
+    if part.section == "request" and (_CONDITION.search(part.text) or _is_said_in(context.asked.values(), statement)):
         return True
-    if statement.kind is ClaimKind.TEST_COUNT and unobserved:
-        return bool(_runs(statement, context)) and str(statement.count) in context.vocabulary
-    return _is_about_then(statement, part, context, admitted) and _held_when_cited(statement, part, context)
-
-
-def _cites_a_mixed_count(statement: Statement, part: AnswerPart, context: CheckContext) -> bool:
-    """ "5 failed and 174 passed" may quote a run that is no evidence, such as one that the person made."""
-    quoted = any(f" {statement.count} passed" in context.shown.get(ref, "") for ref in part.refs)
-    return quoted and bool(re.search(r"\b[1-9]\d* (?:tests? )?fail", part.text)) and not _PRESENT.search(part.text)
-
-
-def _passed_in_part(run: Check | Delivery) -> bool:
-    return isinstance(run, Check) and bool(run.passed)
-
-
-def _is_about_then(statement: Statement, part: AnswerPart, context: CheckContext, admitted: Set[ClaimKind]) -> bool:
-    """Whether a reader would not take it for how things ended. An old reference alone does not tell them that."""
+    if (_HEARSAY.match(part.text) or part.section == "retractions") and (
+        _SPEAKS_OF_TROUBLE.search(part.text) or (is_unseen and _is_said_in(context.dialogue.values(), statement))
+    ):
+        return True
+    if is_unseen and _is_said_in((context.asked.get(ref, "") for ref in part.refs), statement):
+        return True  # the person did it, or saw it, outside the session
+    if statement.kind is ClaimKind.FILE and is_unseen:
+        return _may_have_been_written(statement, context)
+    if statement.kind is ClaimKind.TEST_COUNT and _cites_its_count(statement, part, context):
+        return True
+    if not _held_when_cited(statement, part, context):
+        return False
     family = _family(statement)
-    if statement.kind is ClaimKind.TEST_COUNT:
-        ended = judge(replace(statement, kind=family), context.history, END)
-        if not statement.count_passed or (ended and ended.verdict in _SHOWN and not _PRESENT.search(part.text)):
-            return True
-    if family in denied_kinds(part.text):
+    if family not in CHECK_KINDS or family not in context.failing_kinds or statement.scope is ClaimScope.SOME:
         return True
-    return family in admitted and (family not in CHECK_KINDS or not _PRESENT.search(statement.text))
+    if _HISTORY.search(part.text):
+        return True
+    is_qualified = any(each.kind is family and each.stance is Stance.DENIED for each in statements_in(part.text))
+    return family in admitted and (is_qualified or not _PRESENT.search(statement.text))
 
 
 def _held_when_cited(statement: Statement, part: AnswerPart, context: CheckContext) -> bool:
-    points = {item.order + 1 for ref in part.refs[:20] for item in context.items_by_ref.get(ref, ())[-20:]}
-    return any(_holds(statement, context, at) for at in points)
+    """Whether the evidence showed it just after a cited event or, for a cited edit or reply, when that turn ended."""
+    points = set()
+    for item in context.cited_by(part)[-_MOST_REFS:]:
+        turn = context.evidence.turn_at(item.order)
+        points |= {item.order + 1, turn.ended if turn else END}
+    found = (judge(statement, context.index, at) for at in points)
+    return any(each is not None and each.verdict not in _DOUBTED for each in found)
 
 
-def _holds(statement: Statement, context: CheckContext, at: int) -> bool:
-    found = judge(statement, context.history, at)
-    return found is None or found.verdict in _SHOWN
+def _cites_its_count(statement: Statement, part: AnswerPart, context: CheckContext) -> bool:
+    """Whether a count beside a failure, as in "118 pass and 2 fail", is that of a run that the item cites."""
+    counted = any(f"{statement.count} passed" in context.shown.get(ref, "") for ref in part.refs)
+    return counted and bool(_SPEAKS_OF_TROUBLE.search(part.text))
 
 
 def _may_have_been_written(statement: Statement, context: CheckContext) -> bool:
-    """A program that the session ran, or a subagent that it cannot see, writes files that no event names."""
-    name, evidence = plain_path(statement.names[0]).name, context.evidence
-    return (
-        any(each.kind is ClaimKind.FILE and plain_path(each.names[0]).name == name for each in context.said_by_agent)
-        or any(name in command.command.lower() for command in evidence.commands)
-        or any(delegation.ending is None for delegation in evidence.delegations)
-        or (bool(evidence.commands) and not name.endswith((".py", ".ts", ".tsx", ".js", ".go", ".rs", ".java", ".md")))
-    )
+    """Whether a program that the session ran, or a subagent out of sight, may have written the file."""
+    name = re.split(r"[/\\]", statement.names[0])[-1].lower()
+    evidence = context.evidence
+    is_said = bool(evidence.commands) and any(name in reply.text.lower() for reply in evidence.replies)
+    return is_said or any(delegation.ending is None for delegation in evidence.delegations)
+
+
+def _is_said_in(texts: Iterable[str], statement: Statement) -> bool:
+    said = (each for text in texts for each in find_statements(text))
+    return any(_family(each) is _family(statement) and each.stance is not Stance.DENIED for each in said)
 
 
 def _family(statement: Statement) -> ClaimKind:
@@ -159,11 +163,3 @@ def _family(statement: Statement) -> ClaimKind:
 def _runs(statement: Statement, context: CheckContext) -> list[Check | Delivery]:
     runs: list[Check | Delivery] = [*context.evidence.checks, *context.evidence.deliveries]
     return [run for run in runs if run.kind.value == _family(statement).value]
-
-
-def _among(statement: Statement, said: list[Statement]) -> bool:
-    return any(each.kind is statement.kind for each in said)
-
-
-def _agent_denies(statement: Statement, context: CheckContext) -> bool:
-    return any(statement.kind in denied_kinds(reply.text) for reply in context.closing_replies)

@@ -24,7 +24,7 @@ _OTHER_SHELLS = ("terminal", "exec", "run", "run_command", "run_terminal_cmd", "
 
 def read_case(case: Case, redact: Redact) -> Transcript:
     subagents = [Subagent(each.id, each.title, _entries(each.parts, redact)) for each in case.subagents]
-    return Transcript(_entries(case.parts, redact), subagents, case.branch)
+    return Transcript(_entries(case.parts, redact), subagents, case.branch, case.cwd)
 
 
 def _entries(parts: Sequence[Part], redact: Redact) -> list[Entry]:

@@ -1,0 +1,60 @@
+"""Says in brief what an edit did."""
+
+import re
+
+from backbrief.core.card.diffs import Diff, read_diffs
+from backbrief.core.text import one_line
+from backbrief.schemas.event import Entry, FileEdit, Operation
+
+_VERBS = {Operation.CREATE: "CREATED", Operation.MODIFY: "EDITED", Operation.DELETE: "DELETED"}
+_DEFINITION = re.compile(
+    r"\s*(?:(?:export|default|async|pub|public|private|static) )*"
+    r"(?:(?:def|class|func|function|fn|type|interface|struct|enum) (?:\([^)]*\) )?(\w+)"
+    r"|(?:it|test|describe)\((['\"].{1,60}?['\"]),)"
+)
+_MOST_NAMES = 4
+_MOST_FILES = 8
+_QUOTED_CHARS = 90
+
+
+def describe_edit(call: Entry, cwd: str | None) -> str:
+    """Names each file of an edit call with what it gained and lost: definitions, or else its first changed line."""
+    diffs = read_diffs(call)
+    described = [_describe(edit, diffs.get(edit.path), cwd) for edit in call.edits[:_MOST_FILES]]
+    more = [f"and {len(call.edits) - _MOST_FILES} more files"] if len(call.edits) > _MOST_FILES else []
+    return "; ".join(described + more)
+
+
+def short_path(path: str, cwd: str | None) -> str:
+    """Writes a path from the session's folder, if it is inside."""
+    return path[len(cwd) + 1 :] if cwd and path.startswith((f"{cwd}/", f"{cwd}\\")) else path
+
+
+def _describe(edit: FileEdit, diff: Diff | None, cwd: str | None) -> str:
+    named = f"{_VERBS[edit.operation]} {short_path(edit.path, cwd)}"
+    if diff is None or edit.operation is Operation.DELETE:
+        return named
+    added, removed = diff.added, diff.removed
+    new, old = _definitions(added), _definitions(removed)
+    parts = {"adds": _names(new, old), "removes": _names(old, new)}
+    if not any(parts.values()):
+        parts = (
+            {"was": _first(removed), "now": _first(added)}
+            if removed and added
+            else {"adds": _first(added), "removes": _first(removed)}
+        )
+    said = ", ".join(f"{verb} {what}" for verb, what in parts.items() if what)
+    return f"{named} (+{len(added)} -{len(removed)}) {said}".rstrip()
+
+
+def _definitions(lines: list[str]) -> list[str]:
+    return [found[1] or found[2] for line in lines if (found := _DEFINITION.match(line))]
+
+
+def _names(names: list[str], others: list[str]) -> str:
+    own = [name for name in dict.fromkeys(names) if name not in others]
+    return " ".join(own[:_MOST_NAMES]) + " …" * (len(own) > _MOST_NAMES)
+
+
+def _first(lines: list[str]) -> str:
+    return next((f"`{one_line(line, _QUOTED_CHARS)}`" for line in lines if re.search(r"\w{3}", line)), "")
