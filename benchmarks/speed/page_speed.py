@@ -123,7 +123,8 @@ def measure(archive: Archive, url: str, servers: list[psutil.Process], pages: tu
     """Returns how many pages miss the target."""
     names, misses = names_in(archive), 0
     with httpx.Client(base_url=url, timeout=60) as browser:
-        browser.get("/login?" + logins.login_link(archive).partition("?")[2])
+        logged_in = browser.get("/login?" + logins.login_link(archive).partition("?")[2])
+        browser.base_url = httpx.URL(url + logged_in.headers["location"])
         for page in pages:
             browser.get(path := page.format(**names)).raise_for_status()
             times, cpu_before = [], cpu_ms(servers)

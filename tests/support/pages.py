@@ -17,6 +17,13 @@ def link_to(api):
     return "/login?" + login_link(api.archive).partition("?")[2]
 
 
+def log_in(client, api, scope=None):
+    """Logs a client in, by a link or with a token, and keeps it under its private path as the pages' links would."""
+    done = client.post("/login", data={"token": api.token(scope)}) if scope else client.get(link_to(api))
+    client.base_url = api.url + done.headers["location"]
+    return done
+
+
 def form_key(client):
     return re.search(r'name="key" value="(\w+)"', client.get("/facts").text)[1]
 

@@ -14,7 +14,8 @@ from backbrief.store.tables.tokens import logins
 LINK_MINUTES = 10
 COOKIE_LIFE = timedelta(days=30)
 
-_CODE, _COOKIE = "code", "cookie"
+# Rows of the kind "cookie" open nothing: browsers sent those to every server on the archive's host.
+_CODE, _COOKIE = "code", "private cookie"
 _login = logins.c
 
 

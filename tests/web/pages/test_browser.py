@@ -1,10 +1,13 @@
 import re
 import subprocess
 from datetime import UTC, datetime, timedelta
+from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
+from threading import Thread
 from uuid import uuid4
 
 from playwright.sync_api import expect
 
+from backbrief.auth.logins import log_out_everywhere
 from backbrief.live import processes
 from backbrief.schemas.live import Snapshot
 from tests.support.archive import answer, column, fact, id_of, parser_fix, summarize
@@ -115,12 +118,51 @@ def test_a_page_on_another_port_cannot_press_a_button(open_tab, api, summarized)
     [fact_id] = column("SELECT id FROM agent_summary_facts")
     tab = open_tab()
     other = f"http://127.0.0.1:{free_port()}/"
-    form = f'<form method="post" action="{api.url}/facts/{fact_id}/promote"><button>Win</button></form>'
+    form = f'<form method="post" action="{tab.url}facts/{fact_id}/promote"><button>Win</button></form>'
     tab.route(other, lambda route: route.fulfill(content_type="text/html", body=form))
     tab.goto(other)
     tab.get_by_role("button").click()
     expect(tab.get_by_role("heading")).to_have_text("Not allowed")
     assert column("SELECT status FROM agent_summary_facts") == ["proposed"]
+
+
+def test_another_server_on_this_host_is_sent_nothing_that_opens_the_archive(open_tab, api, summarized):
+    received = []
+
+    class DevServer(BaseHTTPRequestHandler):
+        def do_GET(self):
+            received.append(self.headers)
+            self.send_response(200)
+            self.end_headers()
+            self.wfile.write(b"<h1>Another project</h1>")
+
+    tab = open_tab()
+    private = tab.url.removeprefix(api.url).strip("/")
+    [login] = [each["value"] for each in tab.context.cookies() if each["httpOnly"]]
+    with ThreadingHTTPServer(("127.0.0.1", 0), DevServer) as server:
+        Thread(target=server.serve_forever, args=(0.01,), daemon=True).start()
+        other = f"http://127.0.0.1:{server.server_port}"
+        with tab.expect_navigation():
+            tab.evaluate("address => { location = address }", other)
+        for path in ("/-/", "/login", "/facts"):
+            tab.goto(other + path)
+        seen_by_script = tab.evaluate("document.cookie + JSON.stringify(localStorage)")
+        server.shutdown()
+
+    seen = seen_by_script + "".join(map(str, received))
+    assert ("backbrief_tz" in seen, login in seen, private in seen) == (True, False, False)
+    assert {api.request("GET", "/", None, {"Cookie": each["Cookie"]}).status_code for each in received} == {401}
+    tab.goto(f"/sessions/{id_of(summarized)}#e7")  # a bookmark, or a link in a chat
+    expect(tab.locator(":target")).to_contain_text("4 passed")
+
+
+def test_a_plain_address_shows_the_login_page_once_the_login_has_ended(open_tab, api):
+    tab = open_tab()
+    log_out_everywhere(api.archive)
+
+    tab.goto("/facts")
+
+    expect(tab.get_by_role("alert")).to_have_text("Your login has ended.")
 
 
 def test_live_follows_the_agents_with_no_reload(open_tab, api):

@@ -3,12 +3,12 @@ import re
 import httpx
 import pytest
 
-from backbrief.auth.tokens import revoke_token
+from backbrief.auth.tokens import hashed, revoke_token
 from backbrief.settings import load_settings
 from backbrief.web.pages import actions, facts, login, operations, reports, sessions, standup
 from tests.support.archive import column, id_of, rows
 from tests.support.cli import backbrief
-from tests.support.pages import PAGES, form_key, link_to, text_of
+from tests.support.pages import PAGES, form_key, link_to, log_in, text_of
 
 
 def _routes(*modules):
@@ -28,9 +28,10 @@ def test_a_link_logs_in_once_and_leaves_no_code_behind(api, client):
     stored = str(rows("SELECT * FROM logins"))
     first = client.get(link)
 
-    assert (first.status_code, first.headers["location"]) == (303, "/")
-    assert re.search("HttpOnly.*SameSite=lax$", first.headers["set-cookie"])
-    assert client.get("/").status_code == 200
+    private = first.headers["location"].rstrip("/")
+    assert (first.status_code, len(private)) == (303, 23)
+    assert re.search(f"HttpOnly.*Path={private}; SameSite=lax$", first.headers["set-cookie"])
+    assert (client.get(f"{private}/").status_code, client.get("/").status_code) == (200, 401)
     again = api.request("GET", link, scope=None)
     assert (again.status_code, "set-cookie" in again.headers) == (401, False)
     assert link.partition("=")[2] not in stored
@@ -38,7 +39,7 @@ def test_a_link_logs_in_once_and_leaves_no_code_behind(api, client):
 
 
 def test_a_link_and_a_cookie_end_in_time_and_neither_stands_for_the_other(api, client):
-    client.get(link_to(api))
+    log_in(client, api)
     [(name, cookie)], link = client.cookies.items(), link_to(api)
     assert api.request("GET", "/", None, {"Cookie": f"{name}={link.partition('=')[2]}"}).status_code == 401
     assert api.request("GET", f"/login?code={cookie}", None).status_code == 401
@@ -52,21 +53,30 @@ def test_a_link_and_a_cookie_end_in_time_and_neither_stands_for_the_other(api, c
 def test_a_cookie_is_secure_behind_https_and_never_opens_the_api(api, client):
     proxied = api.request("GET", link_to(api), None, {"X-Forwarded-Proto": "https"})
     assert re.fullmatch("__Host-backbrief=.*; Secure", proxied.headers["set-cookie"])
-    client.get(link_to(api))
-    assert client.get("/api/sessions").status_code == 401
+    log_in(client, api)
+    [(name, cookie)] = client.cookies.items()
+    assert api.request("GET", "/api/sessions", None, {"Cookie": f"{name}={cookie}"}).status_code == 401
+    assert client.get("/api/sessions").status_code == 404
+
+
+def test_a_cookie_that_an_earlier_version_sent_to_every_port_opens_nothing(api):
+    rows("INSERT INTO logins VALUES (:sha256, 'cookie', NULL, now() + interval '1 day')", sha256=hashed("0" * 64))
+
+    assert api.request("GET", "/", None, {"Cookie": f"backbrief_login={'0' * 64}"}).status_code == 401
 
 
 def test_revoking_a_token_ends_its_cookies(api, client):
     for refused in ("bb_wrong", api.token("push")):
         assert client.post("/login", data={"token": refused}).status_code == 401
     done = client.post("/login", data={"token": f" {api.token('read')}\n", "back": "/usage?by=hour"})
-    assert (done.headers["location"], client.get("/").status_code) == ("/usage?by=hour", 200)
+    page = done.headers["location"]
+    assert (page.endswith("/usage?by=hour"), client.get(page).status_code) == (True, 200)
     revoke_token(api.archive, "read")
-    assert client.get("/").status_code == 401
+    assert client.get(page).status_code == 401
 
 
 def test_logging_out_ends_a_copy_of_the_cookie_too(api, client):
-    client.get(link_to(api))
+    log_in(client, api)
     [(name, cookie)] = client.cookies.items()
     client.post("/logout", data={"key": form_key(client)})
     assert not client.cookies
@@ -74,15 +84,15 @@ def test_logging_out_ends_a_copy_of_the_cookie_too(api, client):
 
 
 def test_a_reader_sees_no_buttons_and_cannot_write(api, client, summarized):
-    client.post("/login", data={"token": api.token("read")})
+    log_in(client, api, "read")
     for path in (*PAGES, f"/sessions/{id_of(summarized)}"):
-        assert re.findall(r'method="post" action="(.*?)"', client.get(path).text) == ["/logout"], path
+        assert re.findall(r'method="post" action="/-/\w+(.*?)"', client.get(path).text) == ["/logout"], path
     key = form_key(client)
     assert {client.post(path, data={"key": key}).status_code for _, path in _routes(actions)} == {403}
 
 
 def test_a_cookie_writes_only_from_the_archives_own_page(api, client):
-    client.get(link_to(api))
+    log_in(client, api)
     key = form_key(client)
     for _, path in _routes(actions, login):
         for data, headers in (
@@ -100,7 +110,8 @@ def test_a_cookie_writes_only_from_the_archives_own_page(api, client):
 
 def test_no_redirect_leaves_the_server(api, client):
     for back in ("//other.test", "https://other.test", "/\\other.test", "/\t/other.test", "/a\r\nX: y", "/a\n"):
-        assert client.post("/login", data={"token": api.token("read"), "back": back}).headers["location"] == "/"
+        done = client.post("/login", data={"token": api.token("read"), "back": back})
+        assert re.fullmatch(r"/-/\w+/", done.headers["location"])
 
 
 @pytest.mark.parametrize("host", ["localhost", "other.test"])
@@ -122,8 +133,9 @@ def test_up_prints_a_link_each_time_and_logs_none(archive, fleet):
     with httpx.Client(follow_redirects=True, timeout=60) as browser:
         for link in links:
             browser.cookies.clear()
-            assert "No sessions yet" in text_of(browser.get(link))
-        fleet_page = browser.get(httpx.URL(links[0]).join("/fleet"))
+            first_page = browser.get(link)
+            assert "No sessions yet" in text_of(first_page)
+        fleet_page = browser.get(first_page.url.join("fleet"))
         assert "Fleet healthy" in text_of(fleet_page)
         assert f'href="http://127.0.0.1:{load_settings().config.flower.port}"' in fleet_page.text
         assert backbrief("login", "--revoke-all").returncode == 0

@@ -1,11 +1,13 @@
 """A browser's login cookie, and the guard on what it may write."""
 
 import hmac
+from datetime import timedelta
 from typing import Annotated
 
 from fastapi import Form, HTTPException, Request, Response
 
 from backbrief.auth.logins import COOKIE_LIFE
+from backbrief.web.pages.private_path import prefix_for
 
 _FOREIGN = "This form did not come from the archive's own page, or is out of date. Reload the page and try again."
 
@@ -19,10 +21,22 @@ def cookie_of(request: Request) -> str:
     return "" if has_bearer(request) else request.cookies.get(_name(request), "")
 
 
-def set_cookie(request: Request, response: Response, cookie: str | None) -> None:
-    """None removes it. Lax, so that a link in a chat opens its page: no GET writes by a cookie."""
-    seconds = int(COOKIE_LIFE.total_seconds()) if cookie else 0
-    response.set_cookie(_name(request), cookie or "", seconds, secure=_is_https(request), httponly=True, samesite="lax")
+def path_of(request: Request, cookie: str) -> str:
+    """Returns the path to which a cookie is tied. Over https it needs none: a plain server cannot be sent it."""
+    return "" if _is_https(request) else prefix_for(cookie)
+
+
+def set_cookie(request: Request, response: Response, cookie: str, life: timedelta = COOKIE_LIFE) -> None:
+    """Sets the cookie as Lax, so that a link in a chat opens its page: no GET writes by a cookie."""
+    response.set_cookie(
+        _name(request),
+        cookie if life else "",
+        int(life.total_seconds()),
+        path=path_of(request, cookie) or "/",
+        secure=_is_https(request),
+        httponly=True,
+        samesite="lax",
+    )
 
 
 def form_key(request: Request) -> str:
@@ -48,11 +62,7 @@ def require_same_origin(request: Request) -> None:
 
 
 def _name(request: Request) -> str:
-    """Cookies know no ports, and the demo runs beside the real archive."""
-    if _is_https(request):
-        return "__Host-backbrief"
-    port = _host(request).rpartition(":")[2]
-    return f"backbrief_{port}" if port.isascii() and port.isdigit() else "backbrief"
+    return "__Host-backbrief" if _is_https(request) else "backbrief_login"
 
 
 def _host(request: Request) -> str:

@@ -1,5 +1,6 @@
 """Logging in, by a link or with a token, and out."""
 
+from datetime import timedelta
 from typing import Annotated
 
 from fastapi import APIRouter, Depends, Form, Request, Response
@@ -35,8 +36,10 @@ def log_in(
 
 @router.post("/logout")
 def log_out(request: Request, archive: CurrentArchive) -> Response:
-    logins.log_out(archive, cookies.cookie_of(request))
-    return _with_cookie(request, None, "/login")
+    cookie, response = cookies.cookie_of(request), go_to("/login")
+    logins.log_out(archive, cookie)
+    cookies.set_cookie(request, response, cookie, life=timedelta(0))
+    return response
 
 
 def login_page(request: Request, message: str, back: str) -> Response:
@@ -45,7 +48,8 @@ def login_page(request: Request, message: str, back: str) -> Response:
     return response
 
 
-def _with_cookie(request: Request, cookie: str | None, back: str) -> Response:
+def _with_cookie(request: Request, cookie: str, back: str) -> Response:
     response = go_to(back)
+    response.headers["location"] = cookies.path_of(request, cookie) + response.headers["location"]
     cookies.set_cookie(request, response, cookie)
     return response

@@ -11,7 +11,18 @@ from backbrief.context import Archive
 from backbrief.schemas import api
 from backbrief.web.access import CHALLENGE, AccessMiddleware, bearer_scope, needs
 from backbrief.web.errors import EXPECTED, response_to
-from backbrief.web.pages import actions, assets, cookies, facts, login, operations, reports, sessions, standup
+from backbrief.web.pages import (
+    actions,
+    assets,
+    cookies,
+    facts,
+    login,
+    operations,
+    private_path,
+    reports,
+    sessions,
+    standup,
+)
 from backbrief.web.pages.visit import Visit, render
 
 _MAX_FORM_BYTES = 1 << 20
@@ -38,7 +49,11 @@ class Pages:
         self._api, self._pages = app, _create_pages()
 
     async def __call__(self, connection: Scope, receive: Receive, send: Send) -> None:
-        await (self._pages if _is_page(connection) else self._api)(connection, receive, send)
+        connection = private_path.strip_prefix(connection)
+        if prefix := connection.get("private_prefix"):
+            await self._pages(connection, receive, private_path.prefixing_redirects(send, prefix))
+        else:
+            await (self._pages if _is_page(connection) else self._api)(connection, receive, send)
 
 
 def _is_page(connection: Scope) -> bool:

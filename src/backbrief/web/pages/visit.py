@@ -17,7 +17,7 @@ from backbrief.core.periods import zone_named
 from backbrief.schemas.api import Scope
 from backbrief.schemas.errors import BackbriefError
 from backbrief.web.access import current_archive
-from backbrief.web.pages import cookies
+from backbrief.web.pages import cookies, private_path
 from backbrief.web.pages.templating import TEMPLATES
 
 _ZONE_COOKIE = "backbrief_tz"
@@ -52,6 +52,10 @@ class Visit:
     @property
     def can_write(self) -> bool:
         return getattr(self.request.state, "granted", None) == Scope.ADMIN
+
+    @property
+    def prefix(self) -> str:
+        return private_path.prefix_of(self.request)
 
     @cached_property
     def form_key(self) -> str:
@@ -103,7 +107,8 @@ CurrentVisit = Annotated[Visit, Depends(Visit)]
 
 
 def render(visit: Visit, template: str, status_code: int = 200, /, **shown: Any) -> Response:
-    return HTMLResponse(TEMPLATES.get_template(template).render(visit=visit, **shown), status_code)
+    html = TEMPLATES.get_template(template).render(visit=visit, **shown)
+    return HTMLResponse(private_path.with_prefixed_links(html, visit.prefix), status_code)
 
 
 def go_to(address: str, did: str | None = None) -> Response:

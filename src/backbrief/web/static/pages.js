@@ -1,4 +1,5 @@
-// Every page works without this. It tells the server the time zone, and keeps what is marked `data-refresh` current.
+// Every page works without this. It tells the server the time zone, leads a plain address to the login's private
+// path, and keeps what is marked `data-refresh` current.
 "use strict";
 
 const REFRESH_MS = 2000;
@@ -11,6 +12,16 @@ function tellZone() {
   if (isSet()) return;
   document.cookie = `${cookie}; path=/; max-age=31536000; samesite=lax`;
   if (shown && shown !== zone && isSet()) location.reload();
+}
+
+// The login cookie is sent only under its private path. Local storage, unlike a cookie, belongs to this port alone.
+function followLogin() {
+  const { prefix, loggedIn } = document.body.dataset;
+  const known = localStorage.getItem("prefix");
+  const back = document.querySelector("input[name=back][data-follow]")?.value;
+  if (loggedIn !== undefined) localStorage.setItem("prefix", prefix);
+  else if (back && known === prefix) localStorage.removeItem("prefix");
+  else if (back && known) location.replace(known + back + location.hash);
 }
 
 async function refresh() {
@@ -29,3 +40,4 @@ async function refresh() {
 
 tellZone();
 setTimeout(refresh, REFRESH_MS);
+followLogin();
