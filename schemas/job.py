@@ -24,6 +24,12 @@ class JobKind(StrEnum):
     EVAL = "eval"  # the id of a row of `eval_scores`
 
 
+MODEL_KINDS = (JobKind.SUMMARIZE, JobKind.CUSTOM, JobKind.CONSOLIDATE, JobKind.LIVE, JobKind.ROLL, JobKind.EVAL)
+"""Those that call a provider."""
+CANCELLED = "cancelled"
+"""The result of a job that was withdrawn."""
+
+
 class Priority(IntEnum):
     """Lower goes first. The values are among the steps that kombu keeps a Redis list for."""
 
@@ -68,3 +74,13 @@ class Lease:
     forced: bool
     failures: int
     priority: Priority
+
+
+@dataclass(frozen=True)
+class Withdrawal:
+    """The model work that was withdrawn."""
+
+    withdrawn: int
+    """Jobs that had not begun."""
+    running: int
+    """Jobs that had. Each finishes the call that it has made, and makes no other."""

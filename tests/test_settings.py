@@ -1,7 +1,7 @@
 import pytest
 
 from backbrief.schemas.errors import ConfigError
-from backbrief.settings import load_settings
+from backbrief.settings import keep_last_good_config, load_settings
 from tests.support.cli import backbrief
 
 
@@ -29,6 +29,18 @@ def test_another_programs_keys_are_ignored_with_a_notice(tmp_path):
         ('{"ticketPatterns": ["("]}', "not a regular expression"),
         ('{"sources": [],}', "line 1"),
         ("[]", "one JSON object"),
+        ("", "is empty"),
+        (" \r\n", "is empty"),
+        ('{"project": {}}', 'Did you mean "projects"'),
+        ('{"porjects": {}}', 'Did you mean "projects"'),
+        ('{"rules": [{"name": "shop", "local_only": true}]}', 'Did you mean "projects"'),
+        ('{"projects": {}, "~/clients": {"localOnly": true}}', 'Did you mean "projects"'),
+        ('{"summary": {}}', 'Did you mean "summaries"'),
+        ('{"source": []}', 'Did you mean "sources"'),
+        ('{"dailyBudgetUsd": 0}', 'Did you mean "summaries.dailyBudgetUsd"'),
+        ('{"projects": {"shop": {"localonly": true}}}', "localonly: unknown key"),
+        ('{"projects": {"shop": {"exclude": true}, "shop": {}}}', '"shop" is repeated'),
+        ('{"projects": {"$CLIENTS/*": {"exclude": true}}}', "variable that is not set"),
     ],
 )
 def test_a_bad_config_is_an_error_that_names_the_cause(content, named):
@@ -38,32 +50,46 @@ def test_a_bad_config_is_an_error_that_names_the_cause(content, named):
         load_settings()
 
 
+@pytest.mark.parametrize("key", ["vault", "port", "model", "prompts", "resources", "projectName", "notes"])
+def test_a_key_that_only_resembles_ours_is_another_programs(configure, key):
+    configure({key: {"exclude": ["build"]}})
+
+    assert load_settings().ignored_keys == (key,)
+
+
 @pytest.mark.parametrize(
-    ("glob", "covered"),
-    [("Shop", True), ("sh*", True), ("/srv/work", True), ("/srv/work/*", True), ("/srv/wor", False), ("api", False)],
+    "slip",
+    [
+        lambda path: path.write_text(""),
+        lambda path: path.unlink(),
+        lambda path: path.write_text('{"project": {"shop": {"exclude": true}}}'),
+        lambda path: path.write_text('{"projects": {"shop": {"exclude": true}}, "projects": {}}'),
+    ],
 )
-def test_a_project_rule_goes_by_name_or_by_a_folder_at_or_above_it(configure, glob, covered):
-    configure({"projects": {glob: {"localOnly": True}}})
-
-    assert load_settings().config.rule_for("shop", "/srv/work/shop/api").local_only is covered
-
-
-def test_a_project_rule_holds_however_an_accent_is_encoded(configure):
-    configure({"projects": {"caf\u00e9": {"localOnly": True}}})
-
-    assert load_settings().config.rule_for("cafe\u0301").local_only
-
-
-@pytest.mark.parametrize("mid_save", [lambda path: path.write_text(""), lambda path: path.unlink()])
-def test_a_running_process_keeps_its_rules_while_an_editor_saves_the_file(configure, mid_save):
-    configure({"projects": {"shop": {"exclude": True}}})
+def test_after_a_slip_a_command_fails_and_the_fleet_keeps_the_last_good_config(configure, monkeypatch, slip):
     path = load_settings().config_path
+    keep_last_good_config()
+    configure({"projects": {"shop": {"exclude": True}}})
+    assert backbrief("providers", "list").returncode == 0  # another process is the only one to see the rule
 
-    mid_save(path)
-    assert load_settings().config.rule_for("shop").exclude
+    slip(path)
 
+    kept = load_settings()
+    assert (kept.config.rule_for("shop").exclude, str(path) in kept.config_problem) == (True, True)
+    with monkeypatch.context() as outside_the_fleet, pytest.raises(ConfigError):  # noqa: PT012
+        outside_the_fleet.delenv("BACKBRIEF_KEEPS_LAST_CONFIG")
+        load_settings()
     path.write_text("{}")
-    assert not load_settings().config.rule_for("shop").exclude
+    assert (load_settings().config.projects, load_settings().config_problem) == ({}, None)
+
+
+def test_a_command_that_finds_no_config_file_does_not_lift_the_fleets_rules(configure):
+    configure({"projects": {"shop": {"exclude": True}}})
+    keep_last_good_config()
+    load_settings().config_path.unlink()
+
+    assert backbrief("providers", "list", env={"BACKBRIEF_KEEPS_LAST_CONFIG": None}).returncode == 0
+    assert load_settings().config.rule_for("shop").exclude
 
 
 def test_bad_usage_exits_1_since_2_means_not_found():

@@ -1,12 +1,13 @@
 """The config file, and the few settings that come from the environment."""
 
-import json
+import hashlib
 import os
 import re
 import socket
-import unicodedata
+from collections.abc import Iterable
+from contextlib import suppress
 from dataclasses import dataclass
-from fnmatch import fnmatchcase
+from functools import cached_property
 from pathlib import Path
 from typing import Annotated, Any, Literal
 
@@ -14,11 +15,20 @@ import platformdirs
 from pydantic import AfterValidator, BaseModel, ConfigDict, Field, ValidationError
 from pydantic.alias_generators import to_camel
 
+from backbrief.core.atomic_write import replacing
+from backbrief.core.config_json import meant_key, parse_object
+from backbrief.core.project_patterns import ProjectPattern, expand_variables, spellings_of
 from backbrief.schemas.errors import ConfigError
 
 CONFIG_NAME = "backbrief.json"
+ALLOWED_NAME = "allowed-providers"
+"""The file in the data folder that `providers allow` writes, a name a line."""
 
-_last_content: dict[Path, bytes] = {}
+_KEEP_VARIABLE = "BACKBRIEF_KEEPS_LAST_CONFIG"
+_NO_FILE = b"{ }"
+"""Stands for the content of a config file that is not there."""
+
+_files_seen: set[Path] = set()
 
 
 def _compiles(pattern: str) -> str:
@@ -27,6 +37,14 @@ def _compiles(pattern: str) -> str:
     except re.error as error:
         raise ValueError(f"not a regular expression: {error}") from error
     return pattern
+
+
+def _names_something(key: str) -> str:
+    if not key.strip():
+        raise ValueError("a rule's key is empty")
+    if re.match(r"\$\{?[A-Za-z_]", expand_variables(key)):
+        raise ValueError("it begins with a variable that is not set here, so it would match nothing")
+    return key
 
 
 Port = Annotated[int, Field(ge=1, le=65535)]
@@ -48,9 +66,11 @@ class ProviderEntry(Section):
     timeout_ms: float | None = Field(None, gt=0)
     max_concurrent: int | None = Field(None, ge=1)
     local: bool | None = None
+    needs_allowing: bool = False
+    """Marks the default chain's entries, whose keys may have been set for another program."""
 
 
-DEFAULT_CHAIN = [
+DEFAULT_CHAIN: list[dict[str, Any]] = [
     {
         "provider": "ollama",
         "model": "qwen3.6:35b-a3b",
@@ -63,7 +83,9 @@ DEFAULT_CHAIN = [
 
 
 class Summaries(Section):
-    chain: list[ProviderEntry] = [ProviderEntry.model_validate(entry) for entry in DEFAULT_CHAIN]
+    chain: list[ProviderEntry] = [
+        ProviderEntry.model_validate({**entry, "needsAllowing": True}) for entry in DEFAULT_CHAIN
+    ]
     chains: dict[str, list[ProviderEntry]] = {}
     """By name, for `summarize-eval --compare` and for an application's `summary_chain`."""
     min_steps: int = Field(4, ge=0)
@@ -152,32 +174,30 @@ class Config(Section):
     facts: Facts = Facts()
     embeddings: Embeddings = Embeddings()
     fleet: Fleet = Fleet()
-    projects: dict[str, ProjectRule] = {}
+    projects: dict[Annotated[str, AfterValidator(_names_something)], ProjectRule] = {}
     prices: Prices = Prices()
     ticket_patterns: list[Pattern] | None = None
 
-    def rule_for(self, name: str | None, *folders: str | None) -> ProjectRule:
-        """The strictest reading of every rule that names a project, one of its folders or a folder above them."""
-        if not self.projects:
-            return _NO_RULE
-        names = [_comparable(text) for text in (name, *folders) if text]
-        matching = [rule for glob, rule in self.projects.items() if any(_covers(glob, text) for text in names)]
+    _folder: Path = Path()
+    """Of the config file, to which a rule such as `./clients` is relative."""
+
+    def rule_for(self, *names: str | None) -> ProjectRule:
+        """Joins every rule that covers one of a project's names: its own, its remote or a folder."""
+        rules = [self.projects[key] for key in self.rules_covering(names)]
         return ProjectRule.model_construct(
-            exclude=any(rule.exclude for rule in matching), local_only=any(rule.local_only for rule in matching)
+            exclude=any(rule.exclude for rule in rules), local_only=any(rule.local_only for rule in rules)
         )
 
+    def rules_covering(self, names: Iterable[str | None]) -> list[str]:
+        """Lists the keys of the rules that cover one of `names`. With no name, only `*` does."""
+        if not self.projects:
+            return []
+        spellings = [each for name in list(filter(None, names)) or [""] for each in spellings_of(name)]
+        return [key for key, pattern in self._patterns.items() if pattern.covers(spellings)]
 
-_NO_RULE = ProjectRule.model_construct(exclude=False, local_only=False)
-
-
-def _comparable(text: str) -> str:
-    """A file system may spell an accent as a character of its own, where a keyboard does not."""
-    return unicodedata.normalize("NFC", text).replace("\\", "/").casefold()
-
-
-def _covers(glob: str, text: str) -> bool:
-    glob = _comparable(os.path.expanduser(glob)).rstrip("/")  # noqa: PTH111 - a glob is no path
-    return fnmatchcase(text, glob) or fnmatchcase(f"{text}/", f"{glob}/*") or fnmatchcase(f"{text}/", glob)
+    @cached_property
+    def _patterns(self) -> dict[str, ProjectPattern]:
+        return {key: ProjectPattern(key, self._folder) for key in self.projects}
 
 
 @dataclass(frozen=True)
@@ -187,6 +207,9 @@ class Settings:
     config: Config
     ignored_keys: tuple[str, ...] = ()
     """Top-level keys of the file that belong to some other program."""
+    config_problem: str | None = None
+    """Why the file cannot be used now, when `config` is the last good one."""
+    allowed_providers: frozenset[str] = frozenset()
     database_url: str | None = None
     redis_url: str | None = None
     archive_url: str | None = None
@@ -208,17 +231,29 @@ def data_folder() -> Path:
     return Path(os.environ.get("BACKBRIEF_HOME") or platformdirs.user_data_dir("backbrief")).expanduser().absolute()
 
 
-def load_settings() -> Settings:
-    """Reads the environment and the config file anew, so a running worker follows an edit."""
-    home = data_folder()
-    named = os.environ.get("BACKBRIEF_CONFIG")
-    path = Path(named).expanduser().absolute() if named else home / CONFIG_NAME
-    config, ignored = _current_config(path, is_named=bool(named))
+def load_settings(*, or_last_good: bool = False) -> Settings:
+    """Reads the environment and the config file anew, so a running worker follows an edit.
+
+    A file that cannot be used is an error, except with `or_last_good` or after `keep_last_good_config`.
+    """
+    home, path, problem = data_folder(), _config_path(), None
+    may_keep = (or_last_good or _KEEP_VARIABLE in os.environ) and _last_good_path(path).exists()
+    try:
+        content = _read_config(path, must_exist=may_keep and _last_good_path(path).read_bytes() != _NO_FILE)
+        config, ignored = _parse_config(path, content)
+        if content != _NO_FILE and _last_good_path(path).exists():
+            _save_last_good(path, content)
+    except ConfigError as error:
+        if not may_keep:
+            raise
+        (config, ignored), problem = _parse_config(path, _last_good_path(path).read_bytes()), str(error)
     return Settings(
         home=home,
         config_path=path,
         config=config,
         ignored_keys=ignored,
+        config_problem=problem,
+        allowed_providers=_allowed_providers(home),
         database_url=os.environ.get("DATABASE_URL") or None,
         redis_url=os.environ.get("REDIS_URL") or None,
         archive_url=os.environ.get("BACKBRIEF_URL") or None,
@@ -228,35 +263,81 @@ def load_settings() -> Settings:
     )
 
 
-def _current_config(path: Path, *, is_named: bool) -> tuple[Config, tuple[str, ...]]:
-    """An editor empties or moves a file while it saves. The defaults would lift every project's rule meanwhile."""
+def keep_last_good_config() -> None:
+    """Has this process, and those that it starts, outlast a config file that breaks later. It must be good now."""
+    if _KEEP_VARIABLE not in os.environ:
+        path = _config_path()
+        _parse_config(path, content := _read_config(path))
+        _save_last_good(path, content)
+        os.environ[_KEEP_VARIABLE] = "1"
+
+
+def _config_path() -> Path:
+    named = os.environ.get("BACKBRIEF_CONFIG")
+    return Path(named).expanduser().absolute() if named else data_folder() / CONFIG_NAME
+
+
+def _last_good_path(path: Path) -> Path:
+    """Names a file that all processes share: an idle worker's own memory would lack the latest rules."""
+    return data_folder() / "run" / f"config-{hashlib.sha256(bytes(path)).hexdigest()[:12]}.json"
+
+
+def _save_last_good(path: Path, content: bytes) -> None:
+    copy = _last_good_path(path)
+    if copy.exists() and copy.read_bytes() == content:
+        return
     try:
-        content = path.read_bytes().strip()
+        for folder in (data_folder(), copy.parent):
+            folder.mkdir(mode=0o700, parents=True, exist_ok=True)
+        with replacing(copy) as file:
+            file.write(content)
+    except OSError:
+        with suppress(OSError):  # an older copy would lack a rule
+            copy.unlink()
+
+
+def _read_config(path: Path, *, must_exist: bool = False) -> bytes:
+    """Reads the file. One that was there before must still be: an editor may move it while it saves."""
+    if path == Path(os.devnull):
+        return _NO_FILE
+    try:
+        content = path.read_bytes()
     except OSError as error:
-        may_lack = isinstance(error, FileNotFoundError | NotADirectoryError) and (not is_named or path in _last_content)
-        if not may_lack:
+        is_expected = must_exist or path in _files_seen or path.is_symlink() or os.environ.get("BACKBRIEF_CONFIG")
+        if is_expected or not isinstance(error, FileNotFoundError | NotADirectoryError):
             raise ConfigError(f"Cannot read the config file {path}: {error.strerror}.") from error
-        content = b""
-    if content:
-        _last_content[path] = content
-    return _parse_config(path, _last_content.get(path, b"{}"))
+        return _NO_FILE
+    _files_seen.add(path)
+    return content
 
 
 def _parse_config(path: Path, content: bytes) -> tuple[Config, tuple[str, ...]]:
+    """Returns the config, and the top-level keys that are another program's."""
     try:
-        document = json.loads(content)
-    except (ValueError, RecursionError) as error:
-        raise ConfigError(f"{path} is not valid JSON: {error}. JSON allows no comments or trailing commas.") from error
-    if not isinstance(document, dict):
-        raise ConfigError(f"{path} must hold one JSON object.")
-    ours = {to_camel(name).casefold() for name in Config.model_fields}
-    # One of our keys in another letter case is kept, to be named as an error: ignoring `Projects` would leak them.
-    ignored = tuple(key for key in document if key.replace("_", "").casefold() not in ours)
+        document = parse_object(content)
+    except ValueError as error:
+        raise ConfigError(f"{path}: {error}.") from error
+    sections = [to_camel(name) for name in Config.model_fields]
+    nested = [f"summaries.{to_camel(name)}" for name in Summaries.model_fields]
+    nested += [f"projects.NAME.{to_camel(name)}" for name in ProjectRule.model_fields]
+    ignored = tuple(key for key in document if key not in sections)
+    for key in ignored:
+        if meant := meant_key(key, document.pop(key), sections, nested):
+            raise ConfigError(f'{path}: {key}: unknown key. Did you mean "{meant}"?')
     try:
-        return Config.model_validate({key: value for key, value in document.items() if key not in ignored}), ignored
+        config = Config.model_validate(document)
     except ValidationError as error:
         problems = (
             f"{'.'.join(map(str, item['loc']))}: {'unknown key' if item['type'] == 'extra_forbidden' else item['msg']}"
             for item in error.errors()
         )
         raise ConfigError(f"{path}: {'; '.join(problems)}") from error
+    config._folder = path.parent
+    return config, ignored
+
+
+def _allowed_providers(home: Path) -> frozenset[str]:
+    try:
+        return frozenset((home / ALLOWED_NAME).read_text(encoding="utf-8-sig", errors="replace").lower().split())
+    except OSError:
+        return frozenset()

@@ -1,6 +1,8 @@
 """Which entries are usable and local, and the `providers` commands."""
 
 import json
+import os
+from unittest.mock import patch
 
 import pytest
 from click.testing import CliRunner
@@ -8,19 +10,25 @@ from click.testing import CliRunner
 from backbrief.cli.main import cli
 from backbrief.llm.describe import describe_chain
 from backbrief.schemas.errors import ConfigError
-from backbrief.settings import DEFAULT_CHAIN
+from backbrief.settings import DEFAULT_CHAIN, load_settings
 from tests.llm.asking import entries
 from tests.support.provider import Fail
 
 
+def described(chain, environ):
+    settings = load_settings()
+    with patch.dict(os.environ, environ, clear=True):
+        return describe_chain(entries(chain), settings)
+
+
 def describe(environ=None, **entry):
-    return describe_chain(entries([{"provider": "gateway", "model": "m", **entry}]), environ or {})[0]
+    return described([{"provider": "gateway", "model": "m", **entry}], environ or {})[0]
 
 
 def test_the_default_chain_is_unusable_until_a_variable_is_set():
-    reasons = [status.reason for status in describe_chain(entries(DEFAULT_CHAIN), {})]
+    reasons = [status.reason for status in described(DEFAULT_CHAIN, {})]
     assert reasons == [f"{name} is not set" for name in ("SUMMARIES_M1_URL", "TOGETHER_API_KEY", "OPENROUTER_API_KEY")]
-    statuses = describe_chain(entries(DEFAULT_CHAIN), {"SUMMARIES_M1_URL": "m1.test:11434", "TOGETHER_API_KEY": "k"})
+    statuses = described(DEFAULT_CHAIN, {"SUMMARIES_M1_URL": "m1.test:11434", "TOGETHER_API_KEY": "k"})
     assert [(status.usable, status.local) for status in statuses] == [(True, True), (True, False), (False, False)]
 
 

@@ -11,7 +11,8 @@ import pytest
 import yaml
 
 from backbrief.cli.main import cli
-from backbrief.llm.describe import describe_chain
+from backbrief.llm.provider import Unusable
+from backbrief.llm.resolve import resolve
 from backbrief.local.roles import ROLES
 from backbrief.settings import Config, load_settings
 
@@ -49,8 +50,10 @@ def test_the_example_env_names_what_compose_and_the_default_chain_read_and_no_pa
     assert set(re.findall(r"\$\{\w+_PASSWORD(..)", COMPOSE)) == {":?"}
     assert {name: value for name, value in EXAMPLE.items() if value} == {"SUMMARIES": "off"}
     chain = Config().summaries.chain
-    assert not any(status.usable for status in describe_chain(chain, EXAMPLE))
-    assert all(status.usable for status in describe_chain(chain, dict.fromkeys(EXAMPLE, "http://127.0.0.1:1")))
+    assert all(isinstance(resolve(entry, EXAMPLE), Unusable) for entry in chain)
+    assert not any(
+        isinstance(resolve(entry, dict.fromkeys(EXAMPLE, "http://127.0.0.1:1")), Unusable) for entry in chain
+    )
 
 
 def test_the_example_env_as_it_stands_changes_no_setting(monkeypatch):

@@ -1,7 +1,5 @@
 """The endpoints about the fleet. Their docstrings describe their routes."""
 
-import os
-
 from backbrief.admin import health
 from backbrief.context import Archive
 from backbrief.llm.describe import describe_chain
@@ -18,4 +16,4 @@ def status(archive: Archive) -> FleetStatus:
 
 def providers(archive: Archive) -> list[ProviderStatus]:
     """The chain that writes summaries, in order, as this process's environment resolves it. None is called."""
-    return describe_chain(archive.config.summaries.chain, os.environ)
+    return describe_chain(archive.config.summaries.chain, archive.settings)

@@ -10,7 +10,7 @@ COMMANDS: dict[str, dict[str, tuple[str, str]]] = {
         "web": ("fleet.web:web", "Run the pages and the API."),
         "flower": ("fleet.roles:flower", "Run Flower, the view of the queues."),
         "migrate": ("fleet.roles:migrate", "Bring the database to this version's schema."),
-        "providers": ("fleet.providers:providers", "List the model providers, or test that they answer."),
+        "providers": ("fleet.providers:providers", "List, test or allow the model providers."),
         "token": ("fleet.access:token", "Create, list, rotate or revoke the API's tokens."),
         "login": ("fleet.access:login", "Print a link that logs a browser in to the pages."),
         "status": ("fleet.status:status", "Show whether the fleet is getting its work done."),
@@ -46,6 +46,7 @@ COMMANDS: dict[str, dict[str, tuple[str, str]]] = {
         ),
         "summaries": ("summaries.listing:summaries", "List summaries, or print one as JSON or for a model's context."),
         "why": ("sessions.listing:why", "Say why a session has a summary, or lacks one."),
+        "cancel": ("summaries.cancel:cancel", "Withdraw model work that has not begun."),
         "retry": ("summaries.summarize:retry", "Put failed and parked jobs back now."),
     },
     "Memory": {

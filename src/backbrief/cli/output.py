@@ -13,8 +13,8 @@ from backbrief.settings import Settings, load_settings
 json_option = click.option("--json", "as_json", is_flag=True, help="Print JSON.")
 
 
-def settings_with_notice() -> Settings:
-    settings = load_settings()
+def settings_with_notice(*, or_last_good: bool = False) -> Settings:
+    settings = load_settings(or_last_good=or_last_good)
     if settings.ignored_keys:
         warn(f"Notice: ignoring these keys of {settings.config_path}: {', '.join(settings.ignored_keys)}")
     return settings

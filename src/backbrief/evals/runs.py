@@ -17,6 +17,7 @@ from backbrief.evals import queries as evals
 from backbrief.evals.plans import caps_of, make_plan
 from backbrief.jobs import broker, periodic
 from backbrief.jobs import queries as jobs
+from backbrief.jobs.withdrawal import owed_subjects
 from backbrief.ledger.queries import sessions
 from backbrief.ledger.queries.sessions import SessionRow
 from backbrief.ledger.rules import rule_for
@@ -105,6 +106,7 @@ def resume(archive: Archive, run_id: UUID) -> None:
     """Asks now for what is unfinished, under today's caps. Nothing that was answered is asked for again."""
     left = unfinished(archive, run_id)
     ended = {key: result for key, result in left.items() if result.status is not CaseStatus.WAITING}
+    owed = owed_subjects(archive, JobKind.EVAL)  # a case that waits may have been withdrawn
     calls.clear_outages(archive)
     with archive.engine.begin() as connection:
         plan = Plan.model_validate(evals.find_run(connection, str(run_id)).plan)
@@ -112,7 +114,7 @@ def resume(archive: Archive, run_id: UUID) -> None:
         for key, result in ended.items():
             result.status, result.writer.failure, result.judge.failure = CaseStatus.WAITING, None, None
             evals.save_result(connection, key, result)
-        jobs.enqueue(connection, JobKind.EVAL, ended)
+        jobs.enqueue(connection, JobKind.EVAL, (key for key in left if key in ended or str(key) not in owed))
         jobs.make_due(connection, jobs.named(JobKind.EVAL, left))
     periodic.sweep(archive)
 

@@ -14,6 +14,7 @@ from urllib.parse import unquote
 
 from backbrief.core.projects.folders import main_folder
 from backbrief.core.projects.names import project_name
+from backbrief.core.remotes import normalised_remote
 from backbrief.schemas.batch import Repository
 
 _MAX_PATH_CHARS = 4096
@@ -21,11 +22,8 @@ _MAX_FILE_BYTES = 1 << 20
 _MAX_CLONE_HOPS = 8
 
 _WINDOWS_PATH = re.compile(r"[A-Za-z]:(?:[\\/]|\Z)|\\\\")
-_URL = re.compile(r"[a-z][a-z0-9+.-]*://(?:[^/]*@)?(?P<host>\[[0-9a-f:]+\]|[\w.-]+)(?::\d*)?[/:](?P<path>[^?#]*)")
-_SCP = re.compile(r"(?:[^/]*@)?(?P<host>[\w.-]{2,}):(?!//|:)(?P<path>[^?#]*)")
 _SECTION = re.compile(r'\[\s*(?:(?i:remote)\s+"([^"]*)"\s*\])?')
 _URL_SETTING = re.compile(r'(?i:url)\s*=\s*(?:"([^"]*)"|([^#;]*))')
-_HOST_ALIASES = {"ssh.github.com": "github.com", "www.github.com": "github.com", "altssh.gitlab.com": "gitlab.com"}
 
 
 class _Checkout(NamedTuple):
@@ -37,7 +35,7 @@ class _Checkout(NamedTuple):
 
 def find_repository(cwd: str | None, recorded_remote: str | None) -> Repository | None:
     """Finds a session's repository: None without an absolute folder or a remote. A remote alone gives no root."""
-    recorded = _normalised_remote(recorded_remote or "")
+    recorded = normalised_remote(recorded_remote or "")
     if (folder := _normalised_folder(cwd or "")) is None:
         return Repository("", recorded) if recorded else None
     checkout = _checkout_at_or_above(folder)
@@ -69,19 +67,6 @@ def _normalised_folder(folder: str) -> str | None:
     return posixpath.normpath("/" + folder.lstrip("/")) if folder.startswith("/") else None
 
 
-def _normalised_remote(address: str) -> str | None:
-    address = address.strip().lower()
-    if len(address) > _MAX_PATH_CHARS or address.startswith("file:"):
-        return None
-    if not (match := _URL.match(address) or _SCP.match(address)):
-        return None
-    path = "/".join(filter(None, unquote(match["path"]).lower().split("/"))).removesuffix(".git").rstrip("/")
-    # An `@` past the host is the rest of a password that held a slash.
-    if not path or "@" in path or not path.isprintable():
-        return None
-    return f"{_HOST_ALIASES.get(match['host'], match['host'])}/{path}"
-
-
 def _checkout_at_or_above(folder: str) -> _Checkout | None:
     path = Path(folder)
     return next(filter(None, (_checkout_at(str(candidate)) for candidate in (path, *path.parents))), None)
@@ -107,7 +92,7 @@ def _followed(checkout: _Checkout) -> Repository:
     while checkout.root not in visited and len(visited) < _MAX_CLONE_HOPS:
         visited.append(checkout.root)
         address = _remote_address(_read(checkout.git / "config"))
-        remote = _normalised_remote(address)
+        remote = normalised_remote(address)
         if remote or not address or not (source := _cloned_from(checkout.root, address)):
             return Repository(_real(checkout.root), remote)
         checkout = source

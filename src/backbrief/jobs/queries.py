@@ -88,8 +88,9 @@ _RELEASE = text("""
         ORDER BY subject FOR UPDATE OF jobs
     )
     UPDATE jobs SET
-        lease_until = NULL, parked_at = NULL, result = held.result, note = held.note,
-        done = CASE WHEN held.done THEN held.wanted ELSE jobs.done END,
+        lease_until = NULL, parked_at = NULL, note = held.note,
+        result = CASE WHEN jobs.result = 'cancelled' AND NOT held.done THEN jobs.result ELSE held.result END,
+        done = CASE WHEN held.done THEN greatest(held.wanted, jobs.done) ELSE jobs.done END,
         owed_since = CASE WHEN held.done THEN now() ELSE owed_since END,
         finished_at = CASE WHEN held.done THEN now() ELSE finished_at END,
         crashes = CASE WHEN crashed THEN crashes ELSE 0 END,

@@ -14,6 +14,7 @@ from backbrief.jobs import broker
 from backbrief.jobs import queries as jobs
 from backbrief.jobs.errors import FULL_DISK, error_result, is_transient
 from backbrief.jobs.results import BatchResult, JobResult
+from backbrief.jobs.withdrawal import running_job
 from backbrief.local.disk import is_out_of_room
 from backbrief.schemas.job import JobKind, Lease
 from backbrief.store.locks import again_after_deadlock, brief_transaction
@@ -33,7 +34,12 @@ def run_jobs(archive: Archive, kind: JobKind, subjects: Sequence[str], work: Wor
     """Claims and runs jobs one by one. A subject that is not owed, or that another worker holds, is passed over."""
 
     def as_batch(archive: Archive, leases: Sequence[Lease]) -> BatchResult:
-        return BatchResult({lease.subject: work(archive, lease) for lease in leases})
+        [lease] = leases
+        token = running_job.set(lease)
+        try:
+            return BatchResult({lease.subject: work(archive, lease)})
+        finally:
+            running_job.reset(token)
 
     with _claimed(archive, kind, subjects) as leases:
         results = [_run_alone(archive, lease, as_batch) for lease in leases]

@@ -5,11 +5,11 @@ import os
 import shutil
 from collections.abc import Mapping, Sequence
 
+from backbrief.llm.consent import resolve_chain
 from backbrief.llm.headless.agents import AGENTS
 from backbrief.llm.provider import Unusable
-from backbrief.llm.resolve import resolve
 from backbrief.schemas.llm import ProviderStatus, provider_label
-from backbrief.settings import Config, ProviderEntry
+from backbrief.settings import Config, ProviderEntry, Settings
 
 _ENTRIES = {name: {"provider": name} for name in AGENTS} | {
     "ollama": {"provider": "ollama", "model": "a name from `ollama list`"}
@@ -33,10 +33,9 @@ def suggestions(config: Config, environ: Mapping[str, str]) -> list[str]:
     ]
 
 
-def describe_chain(entries: Sequence[ProviderEntry], environ: Mapping[str, str]) -> list[ProviderStatus]:
+def describe_chain(entries: Sequence[ProviderEntry], settings: Settings) -> list[ProviderStatus]:
     statuses = []
-    for entry in entries:
-        provider = resolve(entry, environ)
+    for provider in resolve_chain(entries, settings):
         reason = provider.reason if isinstance(provider, Unusable) else None
         statuses.append(
             ProviderStatus(provider_label(provider.name, provider.model), not reason, reason, provider.local)

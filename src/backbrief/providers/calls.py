@@ -2,7 +2,6 @@
 
 import logging
 import math
-import os
 import random
 import threading
 import time
@@ -17,11 +16,12 @@ from sqlalchemy.exc import OperationalError
 from backbrief.context import Archive
 from backbrief.jobs import lease_grace
 from backbrief.jobs.queries import count_urgent
+from backbrief.jobs.withdrawal import is_withdrawn
 from backbrief.llm.attempt import BUSY_WAIT_SECONDS
 from backbrief.llm.chain import ask_chain
+from backbrief.llm.consent import resolve_chain
 from backbrief.llm.gate import CallRecord, NotNowError
 from backbrief.llm.provider import Provider, Usage
-from backbrief.llm.resolve import resolve
 from backbrief.providers import queries
 from backbrief.schemas.job import JobKind
 from backbrief.schemas.llm import ChainResult, Outage, Question, Result, Spend, T
@@ -58,7 +58,7 @@ def ask(
 
     It raises ConfigError for an unknown provider, and never for a provider's fault.
     """
-    providers = [resolve(entry, os.environ) for entry in entries]
+    providers = resolve_chain(entries, archive.settings)
     return ask_chain(providers, question, partial(_gate, archive, _Caller(purpose, urgent)), local_only=local_only)
 
 
@@ -148,6 +148,8 @@ def _reserve(
     connection: Connection, archive: Archive, caller: _Caller, provider: Provider, worst_usd: float | None
 ) -> tuple[int, CallRecord]:
     """Opens a call's row if health, caps and slots allow it, and else raises NotNowError."""
+    if is_withdrawn(connection):
+        raise NotNowError(Result.SKIPPED, "the job was withdrawn", 0)
     # One lock for the counting and the new row, or two workers would both take the last slot or the last dollar.
     lock(connection, _LOCK)
     lease = archive.config.fleet.lease_seconds
@@ -187,6 +189,8 @@ def _check_health(connection: Connection, provider: Provider, key: str, in_fligh
 
 
 def _check_caps(day: queries.DailyCalls, caps: Summaries, worst_usd: float | None) -> None:
+    if not caps.daily_budget_usd:  # also for a model with no known price
+        raise NotNowError(Result.CAPPED, "dailyBudgetUsd is 0, which allows no hosted call", day.seconds_left)
     if day.calls >= caps.daily_calls:
         raise NotNowError(Result.CAPPED, f"dailyCalls ({caps.daily_calls}) is reached", day.seconds_left)
     if worst_usd is not None and day.cost_usd + worst_usd > caps.daily_budget_usd:

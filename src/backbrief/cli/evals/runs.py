@@ -109,4 +109,5 @@ def _telling_how_to_resume(run_id: UUID) -> Iterator[None]:
         yield
     except BaseException:
         warn(f"The run stays on the fleet. To follow it again: backbrief summarize-eval --resume {str(run_id)[:8]}")
+        warn("To stop it: backbrief cancel")
         raise

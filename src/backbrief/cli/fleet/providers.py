@@ -1,32 +1,36 @@
-"""`providers list` and `providers test`. Neither needs the fleet or its database."""
+"""`providers list`, `test` and `allow`. None needs the fleet or its database."""
 
 import os
 from dataclasses import asdict
 
 import click
 
+from backbrief.cli.connect import is_remote
 from backbrief.cli.output import json_option, say, say_json, say_table, settings_with_notice, warn
+from backbrief.llm.consent import resolve_chain, save_consent
 from backbrief.llm.describe import configured_chains, describe_chain, suggestions
 from backbrief.llm.probe import probe
 from backbrief.llm.provider import Provider
-from backbrief.llm.resolve import resolve
+from backbrief.schemas.errors import BackbriefError, NotFoundError
 from backbrief.schemas.llm import Attempt, Result
+from backbrief.settings import Summaries
 
 
 @click.group()
 def providers() -> None:
-    """List the model providers, or test that they answer."""
+    """List the model providers, test that they answer, or allow one of the default chain."""
 
 
 @providers.command("list")
 @json_option
 def list_providers(as_json: bool) -> None:
     """Show each chain in order, what an entry lacks, and the programs on PATH that could be one. Runs nothing."""
-    config = settings_with_notice().config
+    settings = settings_with_notice()
+    config = settings.config
     rows = [
         {"chain": name, "provider": entry.provider, "model": entry.model, **asdict(status)}
         for name, chain in configured_chains(config).items()
-        for entry, status in zip(chain, describe_chain(chain, os.environ), strict=True)
+        for entry, status in zip(chain, describe_chain(chain, settings), strict=True)
     ]
     if as_json:
         say_json(rows)
@@ -46,10 +50,15 @@ def test_providers(as_json: bool) -> None:
 
     Exits 1 when one of them fails, or when none is usable.
     """
-    config = settings_with_notice().config
+    settings = settings_with_notice()
+    config = settings.config
     entries = {entry.model_dump_json(): entry for chain in configured_chains(config).values() for entry in chain}
     attempts = []
-    for provider in [resolve(entry, os.environ) for entry in entries.values()]:
+    is_capped = not (config.summaries.daily_budget_usd and config.summaries.daily_calls)
+    for provider in resolve_chain(list(entries.values()), settings):
+        if isinstance(provider, Provider) and is_capped and not provider.local:
+            attempts.append(Attempt(provider.name, provider.model, Result.SKIPPED, "a daily cap of 0 allows no call"))
+            continue
         if isinstance(provider, Provider):
             warn(f"Calling {provider.label}…")
         attempts.append(probe(provider, config.summaries.max_input_chars))
@@ -59,9 +68,36 @@ def test_providers(as_json: bool) -> None:
         say_table(["Provider", "Result", "Latency", "Reason"], map(_row, attempts), numeric=["Latency"])
     results = {attempt.result for attempt in attempts} - {Result.SKIPPED}
     if not results:
-        warn("No provider is usable. Set a variable named above, or edit summaries.chain in the config file.")
+        warn("No provider is usable. Mend what is named above, or edit summaries.chain in the config file.")
     if results != {Result.OK}:
         raise click.exceptions.Exit(1)
+
+
+@providers.command()
+@click.argument("name")
+@click.option("--revoke", is_flag=True, help="Take the consent back.")
+@json_option
+def allow(name: str, revoke: bool, as_json: bool) -> None:
+    """Let NAME, a hosted entry of the default chain such as `openrouter`, have transcripts.
+
+    It holds for this machine's workers from their next task. An entry that your config names needs no allowing.
+    """
+    if is_remote(settings := settings_with_notice()):
+        raise BackbriefError("BACKBRIEF_URL names a remote archive. Run this where its workers and their keys are.")
+    name, known = name.strip().lower().partition("/")[0], [entry.provider for entry in Summaries().chain]
+    if name not in known:
+        raise NotFoundError(
+            f"The default chain has no {name}, only {', '.join(known)}. An entry in your config needs no allowing."
+        )
+    save_consent(settings, name, allowed=not revoke)
+    if as_json:
+        say_json({"provider": name, "allowed": not revoke})
+    else:
+        say(f"In the default chain, {name} {'no longer gets' if revoke else 'may now get'} transcripts.")
+    if "chain" in settings.config.summaries.model_fields_set:
+        warn("Your config has a summaries.chain of its own, which this does not change.")
+    elif not revoke:
+        warn("`backbrief retry` tries again whatever failed for want of it.")
 
 
 def _row(attempt: Attempt) -> tuple[object, ...]:

@@ -10,7 +10,7 @@ from backbrief.local.readiness import announce_ready
 from backbrief.local.roles import parse_queues, slots_for
 from backbrief.schemas.errors import BackbriefError, UnavailableError
 from backbrief.schemas.job import QUEUES
-from backbrief.settings import Settings, load_settings
+from backbrief.settings import Settings, keep_last_good_config, load_settings
 
 if TYPE_CHECKING:
     from celery import Celery
@@ -32,6 +32,7 @@ def worker(queues: str, concurrency: int | None) -> None:
     from backbrief.context import refuse_newer_archive
     from backbrief.workers.forking import prepare_to_fork
 
+    keep_last_good_config()
     settings, names = load_settings(), parse_queues(queues)
     refuse_newer_archive(settings)
     slots = concurrency or slots_for(names, settings.config)
@@ -48,6 +49,7 @@ def beat() -> None:
     """Run the scheduler in the foreground: it starts scans and, with SUMMARIES=on, summaries. One is enough."""
     from celery.signals import beat_init
 
+    keep_last_good_config()
     beat_init.connect(announce_ready)
     _app(load_settings()).start(["--quiet", "beat", "--loglevel=INFO"])
 

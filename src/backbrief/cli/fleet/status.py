@@ -4,9 +4,17 @@ from typing import Any
 
 import click
 
-from backbrief.cli.connect import read
-from backbrief.cli.output import json_option, local_time, passed_over_text, say, say_json, say_table
+from backbrief.cli.output import (
+    json_option,
+    local_time,
+    passed_over_text,
+    say,
+    say_json,
+    say_table,
+    settings_with_notice,
+)
 from backbrief.core.text import counted
+from backbrief.endpoints import ask
 
 _FILES_SHOWN = 5
 
@@ -16,7 +24,7 @@ _FILES_SHOWN = 5
 @click.pass_context
 def status(context: click.Context, as_json: bool) -> None:
     """Show whether the fleet is getting its work done. Exits 1 when it is not."""
-    report = read("status")
+    report = ask(settings_with_notice(or_last_good=True), "status")
     if as_json:
         say_json(report)
     else:

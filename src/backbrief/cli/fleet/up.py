@@ -20,7 +20,7 @@ from backbrief.local.flower import FLOWER_USER, flower_password, password_path
 from backbrief.local.forks import Forkable
 from backbrief.local.home import log_folder
 from backbrief.local.state import running_fleet
-from backbrief.settings import Settings, load_settings
+from backbrief.settings import Settings, keep_last_good_config, load_settings
 
 
 @click.command()
@@ -41,6 +41,11 @@ def up(detach: bool, demo: bool, background: bool) -> None:
         settings = enter_demo(settings)
     elif not background and running_fleet(demo_home(settings.home)):
         warn(f"Notice: the demo is running, and may hold the ports. To stop it: {shlex.join([*stop, '--demo'])}")
+    if settings.summaries_on and not background:
+        from backbrief.cli.consent import ask_consent
+
+        settings = ask_consent(settings)
+    keep_last_good_config()
 
     def report() -> None:
         if not background:
@@ -89,7 +94,7 @@ def _report(settings: Settings) -> None:
     _line("Flower", f"{flower_url(settings)} (user {FLOWER_USER}, password {password})")
     off = "off: none is written until you run `summarize`, or start with SUMMARIES=on"
     _line("Summaries", "on" if settings.summaries_on else off)
-    if chain := describe_chain(settings.config.live.chain, os.environ):
+    if chain := describe_chain(settings.config.live.chain, settings):
         _line("Live", f"status lines are asked of {', '.join(status.label for status in chain)}")
     _report_providers(settings)
 
@@ -116,7 +121,7 @@ def _report_providers(settings: Settings) -> None:
         f"{status.label}: usable{' (local)' if status.local else ''}"
         if status.usable
         else f"{status.label}: not usable, {status.reason}"
-        for status in describe_chain(settings.config.summaries.chain, os.environ)
+        for status in describe_chain(settings.config.summaries.chain, settings)
     ]
     for index, line in enumerate((lines or ["none in summaries.chain"]) + suggestions(settings.config, os.environ)):
         _line("" if index else "Providers", line)

@@ -10,13 +10,14 @@ from backbrief.cli.output import say
 from backbrief.context import refuse_newer_archive
 from backbrief.local.addresses import web_url
 from backbrief.schemas.errors import ConfigError
-from backbrief.settings import load_settings
+from backbrief.settings import keep_last_good_config, load_settings
 from backbrief.web.app import create_app
 
 
 @click.command()
 def web() -> None:
     """Serve the pages and the API in the foreground, on web.host and web.port. `login` prints a link to them."""
+    keep_last_good_config()
     settings, app = load_settings(), create_app()
     refuse_newer_archive(settings)
     host, port = settings.config.web.host, settings.config.web.port

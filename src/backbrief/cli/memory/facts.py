@@ -13,6 +13,7 @@ from backbrief.cli.memory import decisions
 from backbrief.cli.memory.text import Fact, headline, print_fact, print_relations
 from backbrief.cli.options import Count
 from backbrief.cli.output import json_option, say, say_json, say_table, warn
+from backbrief.cli.summaries.cancel import withdrawing_on_interrupt
 from backbrief.core.text import counted, one_line
 from backbrief.schemas.errors import BackbriefError, NoContentError
 from backbrief.schemas.fact import Edit, FactStatus
@@ -146,11 +147,13 @@ def consolidate(project: str | None, force: bool, as_json: bool) -> None:
 
     archive = local_archive()
     broker.require_worker(archive, ROUTES[JobKind.CONSOLIDATE].queue)
-    names = consolidation.request(archive, project, force=force)
-    ended = [
-        {"project_id": each.subject, "project": names[each.subject], "result": each.result, "note": each.note}
-        for each in follow.follow(archive, JobKind.CONSOLIDATE, list(names))
-    ]
+    with withdrawing_on_interrupt(archive, JobKind.CONSOLIDATE) as enqueued:
+        names = consolidation.request(archive, project, force=force)
+        enqueued += names
+        ended = [
+            {"project_id": each.subject, "project": names[each.subject], "result": each.result, "note": each.note}
+            for each in follow.follow(archive, JobKind.CONSOLIDATE, list(names))
+        ]
     if as_json:
         say_json(ended)
     elif ended:

@@ -10,11 +10,13 @@ from uuid import UUID
 import click
 
 from backbrief.admin.retry import retry_now
-from backbrief.cli.connect import local_archive
+from backbrief.cli.connect import is_remote, local_archive
+from backbrief.cli.consent import ask_consent
 from backbrief.cli.options import Count, Hours
-from backbrief.cli.output import json_option, say, say_json, say_table, warn
+from backbrief.cli.output import json_option, say, say_json, say_table, settings_with_notice, warn
 from backbrief.cli.progress import progress_bars
 from backbrief.cli.reports.digest import print_digest
+from backbrief.cli.summaries.cancel import withdrawing_on_interrupt
 from backbrief.context import Archive
 from backbrief.core.summary.markdown import render_summary
 from backbrief.core.summary.prompt import Prompt
@@ -61,13 +63,17 @@ def summarize(
     digest_hours: float | None,
     as_json: bool,
 ) -> None:
-    """Have a model summarize the finished sessions that lack a current summary. It needs no SUMMARIES=on."""
+    """Have a model summarize the finished sessions that lack a current summary. It needs no SUMMARIES=on.
+
+    Ctrl-C withdraws the sessions that have not begun.
+    """
     if session is None and (force or question is not None):
         raise click.UsageError(f"{'--force' if force else '--prompt'} needs --session.")
     if digest_hours:
         print_digest(digest_hours, "json" if as_json else "markdown")
         return
-    archive = local_archive()
+    settings = settings_with_notice()
+    archive = local_archive(settings if is_remote(settings) else ask_consent(settings, may_ask=not estimate))
     chosen = _due(archive, since, limit) if session is None else [planning.summarizable(archive, session)]
     prompt = None if question is None else custom.prompt_from(archive, question)
     if estimate:
@@ -77,10 +83,12 @@ def summarize(
     elif prompt:
         _custom(archive, chosen[0], prompt, force=force, wait=not no_wait, as_json=as_json)
     else:
-        if chosen:
-            _prepare(archive)
-            planning.enqueue(archive, chosen, force=force, urgent=session is not None)
-        _report(archive, chosen, wait=not no_wait, as_json=as_json)
+        with withdrawing_on_interrupt(archive, JobKind.SUMMARIZE) as enqueued:
+            if chosen:
+                _prepare(archive)
+                enqueued += chosen
+                planning.enqueue(archive, chosen, force=force, urgent=session is not None)
+            _report(archive, chosen, wait=not no_wait, as_json=as_json)
 
 
 @click.command()
@@ -118,8 +126,10 @@ def _prepare(archive: Archive) -> None:
 def _custom(archive: Archive, session_id: UUID, prompt: Prompt, *, force: bool, wait: bool, as_json: bool) -> None:
     """Prints the summary as `summaries get` and `summaries context` do or, while it is not written, its id."""
     _prepare(archive)
-    summary_id = str(custom.enqueue(archive, session_id, prompt, force=force))
-    ended = next(follow.follow(archive, JobKind.CUSTOM, [summary_id]), None) if wait else None
+    with withdrawing_on_interrupt(archive, JobKind.CUSTOM) as enqueued:
+        enqueued.append(prompt.summary_id(session_id))
+        summary_id = str(custom.enqueue(archive, session_id, prompt, force=force))
+        ended = next(follow.follow(archive, JobKind.CUSTOM, [summary_id]), None) if wait else None
     if ended is None or ended.result == "capped":
         why = f" It is {_WORDS['capped']}." if ended else ""
         warn(f"Enqueued.{why} `backbrief summaries context {summary_id}` prints it once it is written.")

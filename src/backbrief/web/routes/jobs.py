@@ -5,6 +5,8 @@ from uuid import UUID
 from fastapi import APIRouter
 
 from backbrief.admin.retry import retry_now
+from backbrief.jobs.withdrawal import withdraw_all
+from backbrief.schemas.job import Withdrawal
 from backbrief.summaries import planning
 from backbrief.web.access import CurrentArchive
 
@@ -21,3 +23,9 @@ def resummarize(archive: CurrentArchive, session: str) -> dict[str, UUID]:
 def retry_jobs(archive: CurrentArchive) -> dict[str, int]:
     """Puts failed, parked and postponed jobs back on their queues now."""
     return {"retried": retry_now(archive)}
+
+
+@router.post("/api/jobs/cancel")
+def cancel_jobs(archive: CurrentArchive) -> Withdrawal:
+    """Withdraws all model work that waits. A call that a provider already has is left to finish."""
+    return withdraw_all(archive)
