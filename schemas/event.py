@@ -238,6 +238,8 @@ class Cursor:
     state: dict[str, object] = field(default_factory=dict)
     """The reader's own JSON state. It is stored, so it holds ids and numbers and never transcript text."""
     reader_version: int = 0
+    secret_calls: list[str] = field(default_factory=list)
+    """The ids of the latest calls that asked for a secret, whose results may be yet to come."""
     occurrences: dict[str, int] = field(default_factory=dict)
     passed_over: dict[str, int] = field(default_factory=dict)
 

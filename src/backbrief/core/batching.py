@@ -6,6 +6,7 @@ from dataclasses import replace
 
 from backbrief.core.hashing import hash64
 from backbrief.core.redaction import Redact
+from backbrief.core.redaction.tool_calls import CallReader
 from backbrief.core.storable import clean_event, clean_record
 from backbrief.schemas.batch import Batch, KeyedEvent
 from backbrief.schemas.event import Cursor, Event, Item, PassedOver, SessionInfo, UsageCall
@@ -40,12 +41,13 @@ def to_batches(items: Iterable[Item], cursor: Cursor, harness: str, redact: Reda
     if session is not None:
         yield session.flush(passed_over, complete=from_start)
     if cursor.offset == 0:
-        cursor.occurrences, cursor.passed_over = {}, {}
+        cursor.occurrences, cursor.passed_over, cursor.secret_calls = {}, {}, []
 
 
 class _OpenSession:
     def __init__(self, harness: str, info: SessionInfo, cursor: Cursor, redact: Redact) -> None:
         self._harness, self._info, self._cursor, self._redact = harness, replace(info), cursor, redact
+        self._calls = CallReader(cursor.secret_calls)
         self._keys: dict[int, None] = {}
         self._events: list[KeyedEvent] = []
         self._usage: dict[str, UsageCall] = {}
@@ -89,6 +91,7 @@ class _OpenSession:
             self._keys[key] = None
             self._chars += len(event.text)
             clean_event(event, self._redact)
+            self._calls.redact(event)
             self._events.append(KeyedEvent(key, event))
 
     def _key(self, event: Event) -> int:

@@ -9,11 +9,37 @@ from urllib.parse import quote
 
 import re2
 
-from backbrief.core.redaction import assignments, connections, key_formats, known_secrets, private_keys
-from backbrief.core.redaction.rule import OPTIONS, Rule, Span, encoded
+from backbrief.core.redaction import (
+    assignments,
+    columns,
+    connections,
+    credential_files,
+    defaults,
+    key_formats,
+    known_secrets,
+    labels,
+    private_keys,
+    programs,
+    unnamed,
+)
+from backbrief.core.redaction.rule import OPTIONS, Rule, Span, encoded, replaced
+
+RULES_VERSION = 2
+"""Raise it when the rules find more than they did. The fleet then scrubs what was stored under the old ones."""
 
 # Where two rules find the same text, the earlier one names it.
-_RULES = (private_keys.RULE, *key_formats.RULES, *connections.RULES, *assignments.RULES)
+_RULES = (
+    private_keys.RULE,
+    *key_formats.RULES,
+    *connections.RULES,
+    *programs.RULES,
+    *defaults.RULES,
+    *assignments.RULES,
+    *credential_files.RULES,
+    columns.RULE,
+    labels.RULE,
+    *unnamed.RULES,
+)
 _PLACEHOLDER = re.compile(rb"\[REDACTED:[a-z_]{1,40}\]")
 _TRIGGER_BYTES = 32
 _MAX_PASSES = 8
@@ -49,7 +75,7 @@ class Redactor:
         for _ in range(_MAX_PASSES):
             if not (spans := self._spans(data)):
                 break
-            data = _replaced(data, spans)
+            data = replaced(data, spans)
         return text if data is original else data.decode(errors="surrogatepass")
 
     def kinds_in(self, text: str) -> list[str]:
@@ -75,15 +101,6 @@ def _merged(spans: list[Span]) -> list[Span]:
         elif span.end > merged[-1].end:
             merged[-1] = Span(merged[-1].start, span.end, merged[-1].kind or span.kind)
     return merged
-
-
-def _replaced(data: bytes, spans: list[Span]) -> bytes:
-    result, position = bytearray(), 0
-    for start, end, kind in spans:
-        result += data[position:start]
-        result += f"[REDACTED:{kind}]".encode()
-        position = end
-    return bytes(result + data[position:])
 
 
 def _spellings(value: str) -> set[bytes]:

@@ -8,6 +8,7 @@ from sqlalchemy.dialects.postgresql import insert
 
 from backbrief.context import Archive
 from backbrief.core.redaction import Redact
+from backbrief.core.redaction.tool_calls import CallReader
 from backbrief.core.storable import MAX_LABEL_CHARS, clean_event, clean_record, storable
 from backbrief.harnesses.claude_code.usage import MOST_OPENING_TOKENS
 from backbrief.harnesses.sources import SourceState
@@ -93,8 +94,10 @@ def clean_batch(batch: Batch, redact: Redact) -> None:
     batch.passed_over = _reasons(batch.passed_over, redact)
     if found := batch.repository:
         batch.repository = Repository(_label(found.root, redact), _label(found.remote or "", redact) or None)
+    calls = CallReader([])
     for keyed in batch.events:
         clean_event(keyed.event, redact)
+        calls.redact(keyed.event)
 
 
 def _mark_floors(batch: Batch) -> None:

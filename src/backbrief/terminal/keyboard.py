@@ -8,8 +8,8 @@ from contextlib import suppress
 
 # What a terminal says by itself: answers to a program's queries, changes of focus, and the mouse.
 _NOT_TYPED = re.compile(
-    rb"\x1b(?:\[(?:[?>=][0-9;]*+\$?[a-z]|[0-9;]*+(?:\$y|[Rnt])|[IO]|<[0-9;]*+[Mm]|M...)"
-    rb"|[\]P_][^\x07\x1b]*+(?:\x07|\x1b\\))",
+    rb"\x1b(?:\[(?:[?>=][0-9;]*\$?[a-z]|[0-9;]*(?:\$y|[Rnt])|[IO]|<[0-9;]*[Mm]|M...)"
+    rb"|[\]P_][^\x07\x1b]*(?:\x07|\x1b\\))",
     re.DOTALL,
 )
 

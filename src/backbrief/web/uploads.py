@@ -1,6 +1,5 @@
 """Bodies that may be large and compressed. They are read after the scope is checked, and parsed off the event loop."""
 
-import re
 from collections.abc import Callable
 from typing import Any, TypeVar
 
@@ -22,9 +21,6 @@ _CHUNK_BYTES = 1 << 20
 # A parsed value takes far more memory than the two bytes that can spell it.
 _MAX_VALUES = 3_000_000
 _MAX_FAULTS = 10_000
-_STRING = rb'"(?:[^"\\]++|\\.)*+"?'
-# It stops at the first value too many, and copies nothing.
-_TOO_MANY_VALUES = re.compile(rb'(?:(?:%s|[^",\[{]++)*+[,\[{]){%d}+' % (_STRING, _MAX_VALUES + 1), re.DOTALL)
 
 
 async def take_upload(request: Request, model: type[Body], take: Callable[[Archive, Body], Answer]) -> Answer:
@@ -72,7 +68,7 @@ def _unpacked(body: bytes) -> bytearray:
 
 
 def _parsed(model: type[Body], body: bytes | bytearray) -> Body:
-    if _values_in(body) > _MAX_VALUES and _TOO_MANY_VALUES.match(body):
+    if _values_in(body) > _MAX_VALUES and _values_outside_strings(body) > _MAX_VALUES:
         raise HTTPException(413, f"The body holds over {_MAX_VALUES:,} values, the limit.")
     try:
         # Parsed apart: validating JSON directly gives each fault its own copy of the value at fault.
@@ -88,3 +84,15 @@ def _parsed(model: type[Body], body: bytes | bytearray) -> Body:
 def _values_in(json: bytes | bytearray) -> int:
     """Counts a JSON text's values, at most: these marks count inside a string too."""
     return sum(map(json.count, b",[{"))
+
+
+def _values_outside_strings(json: bytes | bytearray) -> int:
+    """Counts a JSON text's values more closely, a chunk at a time so that memory stays small."""
+    count, in_string, backslash = 0, False, b""
+    for start in range(0, len(json), _CHUNK_BYTES):
+        chunk = (backslash + json[start : start + _CHUNK_BYTES]).replace(b"\\\\", b"").replace(b'\\"', b"")
+        backslash = b"\\" if chunk.endswith(b"\\") else b""
+        parts = chunk.split(b'"')
+        count += _values_in(b"".join(parts[in_string::2]))
+        in_string ^= len(parts) % 2 == 0
+    return count

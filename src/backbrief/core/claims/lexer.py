@@ -42,7 +42,7 @@ _LAUNCHERS = word_set(f"{_RUNNERS.replace('|', ' ')} python python3 uv poetry bu
 
 _PIECE = re.compile(
     # Most of a sentence is spaces and plain words, which need not be held against all the rest.
-    rf"(?=\S)(?:(?P<plain>(?!(?:{_RUNNERS}|type|pull|merge|test) )[a-z]++(?= ))"
+    rf"(?=\S)(?:(?P<plain>(?!(?:{_RUNNERS}|type|pull|merge|test) )[a-z]+(?= ))"
     r"|(?P<code>`[^`]{1,300}`)"
     r"""|(?P<quote>"[^"]{1,300}"|“[^“”]{1,300}”|(?<!\w)['‘][^'‘’]{3,200}['’](?!\w))"""
     r"|(?P<url>https?://[^\s)>]+)"

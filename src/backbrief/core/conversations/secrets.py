@@ -10,8 +10,8 @@ from backbrief.schemas.conversation import Message
 
 _IDS = ("id", "tool_call_id", "tool_use_id")
 _ENCODED_FIELDS = ("data", "file_data", "signature")
-_ENCODED = re.compile(r"[A-Za-z0-9+/=]{200,}+")
-_DATA_URL = re.compile(r"data:[\w/+.-]{1,100};base64,[A-Za-z0-9+/=]*+")
+_ENCODED = re.compile(r"[A-Za-z0-9+/=]{200,}")
+_DATA_URL = re.compile(r"data:[\w/+.-]{1,100};base64,[A-Za-z0-9+/=]*")
 _UNNAMED = "[REDACTED:secret]"
 _LONGEST_REBUILT_CHARS = 1_000_000
 

@@ -22,11 +22,11 @@ _MISREADS = (TypeError, ValueError, UnboundLocalError, AssertionError)
 _STRING = r"\x1b[\]P_^Xk]"
 # pyte would print these in part, or take them for something else. Colours go too, which saves much of its time.
 _IGNORED = re.compile(
-    rf"{_STRING}[^\x07\x1b]*+(?:\x07|\x1b\\)?"
-    r"|\x1b\[(?:[0-9;:]*+m|[<=>][0-?]*+[@-~]|[0-?]*+[ -/]++[@-~]|\?[0-9;]*+[^hlJK0-9;]|[0-9;]*+:[0-?]*+[@-~])"
+    rf"{_STRING}[^\x07\x1b]*(?:\x07|\x1b\\)?"
+    r"|\x1b\[(?:[0-9;:]*m|[<=>][0-?]*[@-~]|[0-?]*[ -/]+[@-~]|\?[0-9;]*[^hlJK0-9;]|[0-9;]*:[0-?]*[@-~])"
     r"|\x1b[*+].|[\x80-\x9f]"
 )
-_UNFINISHED = re.compile(rf"(?:({_STRING})[^\x07\x1b]*+(\x1b?)|\x1b(?:\[[0-?]{{0,64}}+[ -/]?|[*+])?)\Z")
+_UNFINISHED = re.compile(rf"(?:({_STRING})[^\x07\x1b]*(\x1b?)|\x1b(?:\[[0-?]{{0,64}}[ -/]?|[*+])?)\Z")
 
 
 class Emulator:

@@ -17,8 +17,8 @@ _FRAME = " │┃║▌⎿"
 _MOST_PIECES = 40
 _PLACEHOLDER = re.compile(r"\[REDACTED:[a-z_]+\]")
 _KEY_LIKE = re.compile(r"[A-Za-z][\d_]|\d[A-Za-z]|[a-z][A-Z]|[a-z]-[A-Za-z\d]")
-_LAST_WORD = re.compile(r"(?<![\w+/=-])[\w+/=-]{8,}+\Z", re.ASCII)
-_URL_LOGIN = re.compile(r"(://[^\s/:@]*+:)(?!\d{0,5}\Z)[^\s/@]++\Z")
+_LAST_WORD = re.compile(r"(?<![\w+/=-])[\w+/=-]{8,}\Z", re.ASCII)
+_URL_LOGIN = re.compile(r"(://[^\s/:@]*:)(?!\d{0,5}\Z)[^\s/@]+\Z")
 _RULE = re.compile(r"([─━═╌┄])\1{3,}")
 
 

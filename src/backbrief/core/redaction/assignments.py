@@ -16,18 +16,26 @@ _TYPE = r": ?&?(?:str|[sS]tring|SecretStr|Final)(?: \| None)? | string "
 _SEPARATORS = (
     rf"(?:{_QUOTE}\]?)?(?:{_TYPE})?{_STYLE}[ \t]*(?:=>|[:?]?=|:(?:\*\* )?)[ \t]*(?:{_COLOUR})*(?:{_YAML_BLOCK})?",
     rf"(?:{_QUOTE})?,?(?:\s|\\+[nr])+(?:{_QUOTE})?value(?:{_QUOTE})?[:=] ?",  # a name and value pair, as in Kubernetes
-    rf"{_QUOTE}, ?",  # arguments in a list
+    rf"{_QUOTE}, ?",  # arguments in a list or a call
     ">",  # XML
 )
 _ASSIGNED = rf"{NAME_ENDING}({'|'.join(_SEPARATORS)})"
-_SPACED = rf"(?:(?:^|\s)--[\w-]*|ENV \w*|config(?:ure)? set [\w./:-]*){NAME_ENDING}( +)"
+_SETTER = (
+    r"ENV|[Ss]et[Ee]nv|setx|set(?: -[a-zA-Z]+)+|(?:config(?:ure)?|secrets?|env|vars?)[ :](?:set|add|put)(?: --?[\w-]+)*"
+)
+_SPACED = rf"(?:(?:^|\s)--[\w-]*|(?:{_SETTER}) {_QUOTE}?[\w./:-]*){NAME_ENDING}({_QUOTE}? +)"
 
 # Read from its end, a name stops at an escaped newline or a colour code, and runs over the space in "API key".
-_NAME_BACKWARDS = re.compile(rb"(?i:yek (?:ipa|terces|ssecca))?(?:(?![nrt]\\|(?:m[0-9;]{1,12}|K)\[\x1b)[\w-])*+")
+_NAME_BACKWARDS = re.compile(rb"(?i:yek (?:ipa|terces|ssecca))?(?:(?![nrt]\\|(?:m[0-9;]{1,12}|K)\[\x1b)[\w-])*")
+# A call whose second argument is the value, or the default, of the setting that its first names.
+_SETTING_CALL = re.compile(
+    rb"(?i:env\w*|define|default|property|config|setting|fetch|variable|(?:env\w*|conf\w*|settings|cfg)\.[gs]et\w*"
+    rb"|header|\.put)\( ?\\*[\"'][\w.:-]*\Z"
+)
 _COLOURS = re.compile(_COLOUR.encode())
 _OPENING = re.compile(rb"""[bru]?(\\{0,7})("{3}|["'`])""")
 _NEXT_FIELD = rb"[&;,][\w -]{1,40}[=:]|&&|</"
-_BARE = re.compile(rb"""(?:[^\s"'`\\\x1b&;,<]++|\\(?![\\nrt"'\s])|(?!%s)[&;,<])*+""" % _NEXT_FIELD)
+_BARE = re.compile(rb"""(?:[^\s"'`\\\x1b&;,<]+|\\(?![\\nrt"'\s])|(?!%s)[&;,<])*""" % _NEXT_FIELD)
 # A value is judged by its start and its surroundings, so the work on each name is bounded.
 _CONTEXT_BYTES = 100
 _SAMPLE_BYTES = 200
@@ -35,11 +43,9 @@ _MAX_QUOTED_BYTES = 8192
 
 
 def _rule(pattern: str) -> Rule:
-    expression = compiled(pattern)
-
     def find(data: bytes) -> Iterator[Span]:
         position = 0
-        while match := expression.search(data, position):
+        while match := compiled(pattern).search(data, position):
             name_end, position = match.span(1)
             assignment = _assignment(data[max(0, name_end - _CONTEXT_BYTES) : name_end], data[name_end:position])
             if assignment and (span := _secret_at(data, position, assignment)):
@@ -64,9 +70,9 @@ def _assigns(lead: bytes, name: bytes, separator: bytes) -> bool:
     if separator == b">":
         return lead.endswith(b"<")
     if separator.endswith(b","):
-        return name.startswith(b"--") or lead.rstrip(b"\\\"'").lower().endswith((b"setenv(", b"setdefault("))
+        return name.startswith(b"--") or bool(_SETTING_CALL.search(lead))
     if separator == b":":
-        # A test runner's verdict, `${TOKEN:-}`, `/etc/passwd: denied`, `a ? password : b`.
+        # A test runner's verdict, `${TOKEN:?unset}`, `/etc/passwd: denied`, `a ? password : b`.
         return name != b"PASS" and not lead.endswith((b"${", b"etc/", b"? "))
     return not (separator.endswith(b":") and lead[:-1].endswith(b"? "))
 
@@ -99,7 +105,7 @@ def _quoted_end(data: bytes, start: int, escapes: int, quote: bytes) -> int:
 
 @lru_cache
 def _quotes_and_newlines(quote: bytes) -> re.Pattern[bytes]:
-    return re.compile(rb"(?<!\\)(\\*+)(%s|[\r\n])" % quote)
+    return re.compile(rb"(?<!\\)(\\*)(%s|[\r\n])" % quote)
 
 
 def _bare_end(data: bytes, start: int, limit: int) -> int:

@@ -1,26 +1,25 @@
-"""Credentials on their way to a server: in a URL, an HTTP header or a client's own flags."""
+"""Credentials on their way to a server: in a URL, a connection string or an HTTP header."""
 
-from backbrief.core.redaction.literals import is_literal, looks_random
-from backbrief.core.redaction.rule import WORD_START, pattern_rule
+from backbrief.core.redaction.literals import is_generated, is_hex, is_literal, is_made_up, looks_random
+from backbrief.core.redaction.rule import QUOTE, WORD_START, pattern_rule
 
-_QUOTE = r"""(?:\\*["'`])"""
-_HEADER_END = rf"{_QUOTE}?\]?[ \t]*(?:[:=,]|=>)[ \t]*{_QUOTE}?"
+_HEADER_END = rf"{QUOTE}?\]?[ \t]*(?:[:=,]|=>)[ \t]*{QUOTE}?"
 _CREDENTIAL = r"[\w.~+/:|-]"
 _SCHEME = "(?:bearer|basic|token|bot|apikey|api-key|key|negotiate|ntlm)"
-_WORD = r"""[^\s"'`\\]"""
-_ARGUMENT = rf"""('[^'\n]+'|"[^"\n]+"|{_WORD}+)"""
 _COOKIE = r"""[\w.-]+=(?:"[^\s";]+"|[^\s"'`\\;]*)"""
-# The rest of one command, over continued lines.
-_ARGUMENTS = r"(?:[^\n|;&]|\\\r?\n)*?[ \t]"
 
-_CURL_USER = rf"curl\b{_ARGUMENTS}(?:-[a-zA-Z]*[uU] ?|--(?:proxy-)?user[ =])"
+# Addresses that are themselves the key: webhooks, pings, and the endpoints of blockchain nodes.
+_KEYED_URL = (
+    r"""(?:(?i:hook|rpc)\w*["']? ?[=:] ?\\*["']?https?://[\w.@:/-]*?"""
+    r"|https?://[\w.@:/-]*?(?:(?i:hook)|hc-ping|infura|alchemy|quiknode|rpc\.|/(?:key|token|t|ical|push|ping|heartbeat)\b)[\w.@:/-]*?)"
+)
 _PROSE = (b"token", b"tokens", b"auth", b"authentication", b"header", b"scheme", b"credentials")
 
 URL_PASSWORD = r"""://[^\s/:@"'`\\\[]*:([^\s/"'`\\]+|[A-Za-z][\w+/=]+)@[\w\[${/]"""
 
 
-def _is_argument(value: bytes) -> bool:
-    return is_literal(value.strip(b"\"'")) and not value.startswith(b"-")
+def _holds_key(path: bytes) -> bool:
+    return any(is_generated(part) or is_hex(part) for part in path.split(b"/"))
 
 
 def _is_credential(value: bytes) -> bool:
@@ -34,10 +33,11 @@ def _is_cookie(value: bytes) -> bool:
 
 RULES = (
     pattern_rule("password", URL_PASSWORD, is_literal),
-    pattern_rule("token", r"https?://([\w-]{20,})(?::|:x-oauth-basic)?@\w", looks_random),
+    pattern_rule("token", r"rtmps?://[\w.:/-]+/([\w-]{16,})", looks_random),
+    pattern_rule("token", r"(?:https?|nats|wss?)://([\w-]{20,})(?::|:x-oauth-basic)?@\w", looks_random),
     pattern_rule(
         "token",
-        r"[?&](?:amp;)?(?i:key|sig|signature|x-(?:amz|goog)-signature|code|jwt)=([\w%+/=.~-]{16,})",
+        r"[?&](?:amp;)?(?i:key|sig|signature|x-(?:amz|goog)-signature|code|jwt|appid|sas|ticket)=([\w%+/=.~-]{16,})",
         looks_random,
     ),
     pattern_rule(
@@ -49,22 +49,13 @@ RULES = (
     pattern_rule("authorization", rf"{WORD_START}[Bb]earer +({_CREDENTIAL}{{16,}}=*)", looks_random),
     pattern_rule(
         "cookie",
-        rf"""(?:{WORD_START}(?i:cookie){_QUOTE}?: *|--cookie[ =]){_QUOTE}?({_COOKIE}(?:; ?{_COOKIE})*)""",
+        rf"""(?:{WORD_START}(?i:cookie){QUOTE}?: *|--cookie[ =]){QUOTE}?({_COOKIE}(?:; ?{_COOKIE})*)""",
         _is_cookie,
     ),
-    *(
-        pattern_rule("password", rf"{WORD_START}{command}", _is_argument)
-        for command in (
-            rf"""{_CURL_USER}(?:\\*")?[^\s:"']*:({_WORD}+)""",
-            rf"""{_CURL_USER}'[^\s:"']*:([^'\n]+)'""",
-            rf"(?:mysql|mariadb)(?:-?dump|-?admin|sh)?\b{_ARGUMENTS}-p{_ARGUMENT}",
-            rf"sshpass +-p ?{_ARGUMENT}",
-            rf"(?:(?:docker|podman|az|oc|registry) login|mongo(?:sh|dump|restore))\b{_ARGUMENTS}-p +{_ARGUMENT}",
-            rf"(?:redis|valkey)-cli\b{_ARGUMENTS}-a +{_ARGUMENT}",
-            rf"openssl\b{_ARGUMENTS}pass:({_WORD}+)",
-            rf"machine +[\w.-]+\s+login +\S+\s+password +({_WORD}+)",
-            r"(?:(?i:(?:user|to) \S+ identified by|(?:with|login|encrypted) password)"
-            r"|IDENTIFIED BY|PASSWORD) +'([^'\n]+)'",
-        )
+    # Go's MySQL driver, Oracle's tools, and a URL with no scheme.
+    pattern_rule("password", r"""\w:([^\s/:"'`\\]+)@(?:tcp|unix)\(""", is_literal, trigger=r"@(?:tcp|unix)\("),
+    pattern_rule(
+        "password", r"""(?:thin:|[\s"'=])\w+[:/]([^\s/:"'`\\]{8,})@[\w/(]""", is_made_up, trigger=r"\S@[\w/(]"
     ),
+    pattern_rule("token", rf"{_KEYED_URL}/([\w-]{{16,}}[\w.@/-]*)", _holds_key, trigger="https?://"),
 )

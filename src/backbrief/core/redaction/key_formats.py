@@ -18,7 +18,7 @@ _SHAPES = {
     "aws_key_id": r"(?:AKIA|ASIA|ABIA|ACCA)[A-Z0-9]{16}\b",
     "aws_secret": r"(?:ABSK|IQoJb3JpZ2lu|FwoGZXIvYXdz|bedrock-api-key-)[A-Za-z0-9+/]{60,}=*",
     "github_token": rf"gh[pousr]_{_ALNUM}{{20,}}|github_pat_\w{{22,}}",
-    "gitlab_token": r"gl(?:pat|ptt|dt|rt|cbt|ft|imt|oas|soat|agent)-[\w-]{20,}(?:\.\w\w\.\w{9})?",
+    "gitlab_token": r"(?:gl(?:pat|ptt|dt|rt|cbt|ft|imt|oas|soat|agent|ffct)-|GR1348941)[\w-]{20,}(?:\.\w\w\.\w{9})?",
     "slack_token": r"(?:xox[abeoprs](?:\.xox[bp])?|xapp)-\d[A-Za-z0-9-]{9,}|xox[cd]-[\w%+/=-]{20,}",
     "stripe_key": rf"[sr]k_(?:live|test|prod)_{_ALNUM}{{16,}}|whsec_[A-Za-z0-9+/]{{24,}}=*",
     "npm_token": rf"npm_{_ALNUM}{{30,}}",
@@ -56,11 +56,27 @@ _SHAPES = {
             r"pscale_(?:tkn|pw|oauth)_[\w-]{30,}",  # PlanetScale
             r"tskey-[a-z]+-[\w-]{24,}",  # Tailscale
             rf"nfp_{_ALNUM}{{36,}}",  # Netlify
-            r"fm2_[\w+/=]{60,}",  # Fly.io
+            r"(?:fm2|fm1[ar]|fo1)_[\w+/=-]{40,}",  # Fly.io
             r"pul-[a-f0-9]{40,}",  # Pulumi
             r"rubygems_[a-f0-9]{48,}",
             r"ops_eyJ[\w+/=-]{50,}",  # 1Password
             r"(?:bot)?\d{8,10}:AA[\w-]{33,}",  # Telegram
+            r"\w[\w.~-]{0,2}\dQ~[\w.~-]{30,}",  # Microsoft Entra
+            r"A3-[A-Z0-9]{6}-[A-Z0-9-]{29,}",  # 1Password
+            rf"pat{_ALNUM}{{14}}\.[a-f0-9]{{60,}}",  # Airtable
+            rf"(?:AKCp|cmVmd|EZ[AT]K|CLOJARS_|eyJrIjoi){_ALNUM}{{50,}}",  # JFrog, EasyPost, Clojars, Grafana
+            rf"(?:EAA[ACM]|ZXlKaGJHY2lP){_ALNUM}{{90,}}",  # Meta, and a JSON Web Token in base64
+            r"v1\.0-[a-f0-9]{24}-[a-f0-9]{100,}",  # Cloudflare
+            r"dt0[cs]\d\d\.\w{24}\.\w{60,}",  # Dynatrace
+            r"\w+\.atlasv1\.[\w=-]{50,}",  # Terraform Cloud
+            r"[ps]at\.[\w-]{22}\.\w{24}\.\w{20}",  # Harness
+            r"(?:HRKU-|sha256~|fio-u-|tk-us-|xkeysib-|xsmtpsib-)[\w-]{36,}",
+            r"(?:duffel|shippo)_(?:live|test)_[\w=-]{40,}|FLWSECK(?:_TEST)?-[a-z0-9]{12,}",
+            rf"(?:pnu_|rdme_|ico-|p8e-|sgp_(?:\w+_)?|phx_|figd_){_ALNUM}{{32,}}",
+            r"(?:NRAK|NRII|API)-[A-Z0-9]{26,}",  # New Relic, Octopus
+            r"(?:key-|SK)[a-f0-9]{32}",  # Mailgun, Twilio
+            r"sq[uap]_[a-f0-9]{40}",  # SonarQube
+            r"sk\.eyJ[\w-]{20,}\.[\w-]{20,}",  # Mapbox
         )
     ),
 }

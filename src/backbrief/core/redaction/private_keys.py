@@ -12,10 +12,13 @@ _MARKERS = compiled(_MARKER)
 _MAX_GAP = 200
 _BASE64 = rb"[A-Za-z0-9+/=]"
 _HASH = rb"[0-9a-f]{40,64}(?!%s)" % _BASE64
-_LINES = re.compile(rb"(?s:.{0,%d}?(?<!%s)(?!%s)%s{40,}+)++" % (_MAX_GAP, _BASE64, _HASH, _BASE64))
-_PREFIX = rb"(?:[^\n\\]{0,80}(?:[\t:|+-]|\xe2\x86\x92) *+)?"
-_LAST_PIECE = re.compile(rb"(?:\s|\\++[nr])++%s(?![A-Z]?[a-z]++\b)%s{4,}+(?![ :(_-]\w| =|:)" % (_PREFIX, _BASE64))
-_SHORT_BODY = re.compile(rb"(?:[\sA-Za-z0-9+/=.:,-]|\\+[nr]|\xe2\x86\x92)*+")
+_LINES = re.compile(rb"(?s:.{0,%d}?(?<!%s)(?!%s)%s{40,})+" % (_MAX_GAP, _BASE64, _HASH, _BASE64))
+_PREFIX = rb"(?:[^\n\\]{0,80}(?:[\t:|+-]|\xe2\x86\x92) *)?"
+_BREAK = rb"(?:\s|\\+[nr])"
+_LAST_PIECE = re.compile(
+    rb"%s+(?!%s)%s(?![A-Z]?[a-z]+\b)%s{4,}(?!%s|[ :(_-]\w| =|:)" % (_BREAK, _BREAK, _PREFIX, _BASE64, _BASE64)
+)
+_SHORT_BODY = re.compile(rb"(?:[\sA-Za-z0-9+/=.:,-]|\\+[nr]|\xe2\x86\x92)*")
 _KEY_MATERIAL = re.compile(rb"[A-Za-z0-9+/]{6}")
 
 

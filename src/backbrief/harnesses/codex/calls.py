@@ -16,8 +16,8 @@ _ACTIONS = {"exec": Action.SCRIPT, "wait": Action.POLL, "wait_agent": Action.POL
 _OPERATIONS = {"add": Operation.CREATE, "delete": Operation.DELETE}
 _PATCH_COMMAND = re.compile(r"""\s*(?:cd ["']?([^\n"'&;]{1,1000}?)["']? && )?apply_?patch\b""")
 _SKILL_READ = re.compile(r"(?:cat|sed|head|Get-Content) [^\n|;&>]{0,500}?[/\\]([\w.:-]{1,100})[/\\]SKILL\.md")
-_LITERAL = r"""("(?:[^"\\\n]|\\.)*+"|'(?:[^'\\\n]|\\.)*+'|`(?:[^`\\]|\\[\s\S])*+`)"""
-_IN_SCRIPT = re.compile(rf"""(?:\bcmd["']?:|\btools\.(apply_patch)\()\s*+{_LITERAL}""")
+_LITERAL = r"""("(?:[^"\\\n]|\\.)*"|'(?:[^'\\\n]|\\.)*'|`(?:[^`\\]|\\[\s\S])*`)"""
+_IN_SCRIPT = re.compile(rf"""(?:\bcmd["']?:|\btools\.(apply_patch)\()\s*{_LITERAL}""")
 
 
 def call_event(payload: Record, cwd: str) -> Event:

@@ -88,7 +88,7 @@ def _ask_gemini(call: Call, model: str, files: Path) -> tuple[list[str], str]:
     arguments = ["-p", "Follow the instructions above.", "-m", model, "--output-format", "json", "-e", "none"]
     arguments += ["--skip-trust", "--policy", str(policy), "--session-id", new_session_id()]
     # Exactly one backslash, since a second might be taken to cancel it.
-    return arguments, re.sub(r"(?<!\\)\\*+@", r"\\@", prompt_text(call))
+    return arguments, re.sub(r"(?<!\\)\\*@", r"\\@", prompt_text(call))
 
 
 def _read_gemini(finished: Finished, _files: Path) -> Reply:
