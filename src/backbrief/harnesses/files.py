@@ -70,8 +70,8 @@ def read_records(path: Path, cursor: Cursor) -> Iterator[Record | PassedOver]:
 
 
 def record_at(path: Path, offset: int) -> Record:
-    """The record that an earlier reading found at `offset`, or an empty one if the file has changed since."""
-    return record if isinstance(record := next(read_records(path, Cursor(offset=offset)), None), dict) else {}
+    """The first record from `offset` on, or an empty one. It finds again what an earlier reading saw."""
+    return next((record for record in read_records(path, Cursor(offset=offset)) if isinstance(record, dict)), {})
 
 
 def only_grew(path: Path, cursor: Cursor) -> bool:
