@@ -13,6 +13,7 @@ class Category(StrEnum):
     OUTCOME = "outcome"
     STYLE = "style"
     LENGTH = "length"
+    COVERAGE = "coverage"
 
 
 class Failure(BaseModel):

@@ -9,6 +9,7 @@ from uuid import uuid5
 
 from pydantic import ValidationError
 
+from backbrief.core.evals.coverage import COVERAGE_CHECKS
 from backbrief.core.evals.grading import EXPECTATIONS
 from backbrief.core.summary.checks import CHECKS
 from backbrief.schemas.errors import BackbriefError, NoContentError, NotFoundError
@@ -58,7 +59,7 @@ def _cases_in(path: Path) -> Iterator[Case]:
         except ValidationError as error:
             raise BackbriefError(f"{where}: {_problems(error)}.") from None
         for at, bad in enumerate(case.bad):
-            if bad.trips not in (names := (*CHECKS, *EXPECTATIONS)):
+            if bad.trips not in (names := (*CHECKS, *COVERAGE_CHECKS, *EXPECTATIONS)):
                 raise BackbriefError(f"{where}: bad[{at}].trips: must be one of {', '.join(names)}.")
         yield case
 

@@ -6,6 +6,7 @@ from collections.abc import Collection, Iterator, Sequence
 from dataclasses import dataclass, field
 from statistics import fmean
 
+from backbrief.core.evals.coverage import omissions
 from backbrief.core.storable import storable_json
 from backbrief.core.summary.check_context import CheckContext, parts_of
 from backbrief.core.summary.checks import check_answer
@@ -20,7 +21,7 @@ from backbrief.schemas.summary import Answer
 EXPECTATIONS = ("outcome", "must_mention", "must_not_mention", "files_edited", "tickets")
 
 _AS_WRITTEN = (Category.SECRECY, Category.STYLE, Category.LENGTH)
-_BLEMISH = 0.25
+_BLEMISH, _OMISSION = 0.25, 0.5
 _MOST_EVIDENCE = 3
 _EVIDENCE_CHARS = 400
 
@@ -38,7 +39,7 @@ class Grader:
             faults = list(self._faults(answer, list(Category)))
         else:
             faults = [*self._faults(tidied, GATE), *self._faults(answer, _AS_WRITTEN)]
-        failed = [fault for fault in faults if fault.check not in waived]
+        failed = [fault for fault in (*faults, *omissions(tidied, self.context)) if fault.check not in waived]
         missed = [Fault(check=name, reason=self.context.redactor.redact(why)) for name, why in self._misses(answer)]
         return Grade(
             checks=_checks_score(failed),
@@ -99,7 +100,8 @@ class Grader:
 def _checks_score(failed: list[Fault]) -> float:
     if any(fault.category in GATE for fault in failed):
         return 0
-    return max(1 - _BLEMISH * len({fault.check for fault in failed}), 0)
+    costs = {fault.check: _OMISSION if fault.category is Category.COVERAGE else _BLEMISH for fault in failed}
+    return max(1 - sum(costs.values()), 0)
 
 
 def _folded(text: str) -> str:

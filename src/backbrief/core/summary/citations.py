@@ -12,7 +12,7 @@ from backbrief.core.claims.lexer import path_in
 from backbrief.core.summary.check_context import AnswerPart, CheckContext
 from backbrief.core.summary.successes import statements_in
 from backbrief.core.summary.vocabulary import vocabulary_of
-from backbrief.schemas.evidence import Check, Cited, Command, Delivery, Said
+from backbrief.schemas.evidence import Check, Cited, Command, Delivery, Said, Turn
 
 _SLIGHT = 1 / 3
 _NEXT_TO_NONE = 0.25
@@ -33,8 +33,17 @@ _HASH = re.compile(r"(?=[a-f]*\d)(?=\d*[a-f])[0-9a-f]{7,40}")
 
 def better_ref(part: AnswerPart, context: CheckContext) -> str | None:
     """Finds an event that bears out a claim, if those that it cites have next to nothing to do with it."""
-    if not all(ref in context.shown for ref in part.refs):
-        return None
+    better = _likeliest_source(part, context) if all(ref in context.shown for ref in part.refs) else None
+    # A claim may put a reply in the words of the request that it answers.
+    replied = (turn for turn in context.evidence.turns if any(set(each.refs) & set(part.refs) for each in turn.replies))
+    return None if better and any(_is_asked_in(turn, better) for turn in replied) else better
+
+
+def _is_asked_in(turn: Turn, ref: str) -> bool:
+    return any(ref in said.refs for said in turn.asked)
+
+
+def _likeliest_source(part: AnswerPart, context: CheckContext) -> str | None:
     items = context.cited_by(part)
     statements = statements_in(part.text)
     kinds = {"tests" if each.kind == "test_count" else each.kind.value for each in statements}
