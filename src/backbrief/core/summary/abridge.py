@@ -3,15 +3,17 @@
 import re
 from bisect import bisect_right
 from collections.abc import Sequence
+from itertools import pairwise
 
 from backbrief.core.text import one_line
 
 _GAP = " […] "
-_LEAST_OF_A_LINE = 70
+_LEAST_OF_A_POINT = 70
 _OUR_TAG = re.compile(r"<(?=\s*/?\s*(?:evidence|session|notes)\b)", re.IGNORECASE)
 _FENCE = re.compile(r"\s*(?:```|~~~)")
 _DECORATION = re.compile(r"\*\*|^[\s|:=_-]*$")
-_OUTLINE = re.compile(r"#{1,6} |\d{1,3}[.)] ")
+_HEADING = re.compile(r"#{1,6} ")
+_ITEM = re.compile(r"#{1,6} |\d{1,3}[.)] |[-*] ")
 
 
 def as_data(text: str, limit: int) -> str:
@@ -29,19 +31,16 @@ def as_data(text: str, limit: int) -> str:
 def abridge(text: str, limit: int) -> str:
     """Shortens a request or a reply so that each of its points survives, and returns it as `as_data` does.
 
-    Code blocks go first. Then every line gives up its end. Only then are whole lines dropped: nested ones, and after
-    them all but the outline and the two ends.
+    Code blocks go first. Then every line gives up its end or, where that would leave too little, every section does.
     """
     if len(one_line(text)) <= limit:
         return as_data(text, limit)
     lines = _prose_lines(text)
-    outer = [line for line in lines if not line[0].isspace()]
-    outline = [line for at, line in enumerate(outer) if _OUTLINE.match(line) or not 2 <= at < len(outer) - 2]
-    for kept in (lines, outer, outline):
-        kept = [one_line(line) for line in kept]
-        share = fair_share([len(line) for line in kept], limit - len(kept))
-        if len(kept) > 1 and share >= _LEAST_OF_A_LINE:
-            return as_data(" ".join(_cut(line, share) for line in kept), limit)
+    for pieces in (lines, _sections(lines, _ITEM), _sections(lines, _HEADING)):
+        plain = [one_line(piece) for piece in pieces]
+        share = fair_share([len(piece) for piece in plain], limit - len(plain))
+        if len(plain) > 1 and share >= _LEAST_OF_A_POINT:
+            return as_data(" ".join(_cut(piece, share) for piece in plain), limit)
     return as_data(" ".join(lines) or text, limit)
 
 
@@ -58,6 +57,12 @@ def _prose_lines(text: str) -> list[str]:
         elif not in_code and (plain := _DECORATION.sub("", line)).strip():
             lines.append(plain)
     return lines
+
+
+def _sections(lines: list[str], opening: re.Pattern[str]) -> list[str]:
+    """Joins each opening line with those under it. The last line, often a verdict or a question, stands alone."""
+    starts = [at for at, line in enumerate(lines) if at in (0, len(lines) - 1) or opening.match(line)]
+    return [" ".join(lines[start:end]) for start, end in pairwise([*starts, len(lines)])]
 
 
 def _cut(line: str, limit: int) -> str:

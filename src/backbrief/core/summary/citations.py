@@ -58,7 +58,8 @@ def _likeliest_source(part: AnswerPart, context: CheckContext) -> str | None:
         return None
     near = {*part.refs, *(ref for item in items for ref in item.refs)}
     own, best, best_share = _shares(part.text, near, context)
-    if names := _names(part.text, context):
+    # What was said of a file often leaves its name to be understood.
+    if not (own and any(ref in context.dialogue for ref in part.refs)) and (names := _names(part.text, context)):
         if any(_holds(context.shown.get(ref, ""), names) for ref in near):
             return None
         holder = next((ref for ref in reversed(list(context.shown)) if _holds(context.shown[ref], names)), None)

@@ -20,7 +20,7 @@ _EVIDENCE_SHARE = 0.2
 _OVERVIEW_SHARE = 0.35
 # Characters of one request or reply: with less than the first a session is split, and past the second others go first.
 _LEAST_IN_ONE_CALL, _ENOUGH, _LEAST = 1_000, 3_000, 80
-_IN_SEGMENTS = (1_500, 700, 300)
+_IN_SEGMENTS = (2_500, 1_000, 300)
 
 
 @dataclass(frozen=True)
@@ -146,7 +146,7 @@ def _overview(turns: Sequence[list[InputStep]], room: int) -> SessionText:
 
 
 def _fit(steps: Sequence[InputStep], room: int) -> SessionText:
-    """Chooses what to show: the dialogue first, then each rank of steps from the latest back."""
+    """Chooses what to show: the dialogue first, then the other steps rank by rank."""
     dialogue = _dialogue_that_fits(steps, room)
     chosen: dict[int, str] = {}
 
@@ -161,8 +161,8 @@ def _fit(steps: Sequence[InputStep], room: int) -> SessionText:
 
     def show(rank: Rank, *, detail: bool = False) -> None:
         left = spare()
-        for at in reversed(range(len(steps))):
-            if steps[at].rank is rank and (at in chosen) == detail:
+        for at in _in_rounds(steps, rank):
+            if (at in chosen) == detail:
                 more = steps[at].detail if detail else steps[at].lead
                 if (size := len(more) + (not detail)) <= left:
                     chosen[at], left = chosen.get(at, "") + more, left - size
@@ -178,6 +178,17 @@ def _fit(steps: Sequence[InputStep], room: int) -> SessionText:
         bool(step.refs) and step.rank is not Rank.NOISE and at not in chosen for at, step in enumerate(steps)
     )
     return SessionText([InputLine(steps[at].refs, chosen[at]) for at in sorted(chosen)], left_out)
+
+
+def _in_rounds(steps: Sequence[InputStep], rank: Rank) -> list[int]:
+    """Orders the places of a rank's steps: the last of each turn, then the last but one, so that no turn takes all."""
+    rounds, behind = {}, 0
+    for at in reversed(range(len(steps))):
+        if steps[at].rank is rank:
+            rounds[at], behind = behind, behind + 1
+        elif not steps[at].refs:  # a turn's heading, or its verification
+            behind = 0
+    return sorted(rounds, key=rounds.__getitem__)
 
 
 def _dialogue_that_fits(steps: Sequence[InputStep], room: int) -> list[int]:

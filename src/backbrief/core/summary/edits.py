@@ -1,6 +1,7 @@
 """Says in brief what an edit did."""
 
 import re
+from os.path import commonprefix
 
 from backbrief.core.card.diffs import Diff, read_diffs
 from backbrief.core.text import one_line
@@ -14,13 +15,13 @@ _DEFINITION = re.compile(
 )
 _MOST_NAMES = 4
 _MOST_FILES = 8
-_QUOTED_CHARS = 90
+_QUOTED_CHARS, _LEAD_CHARS = 90, 30
 
 
 def describe_edit(call: Entry, cwd: str | None) -> str:
     """Names each file of an edit call with what it gained and lost: definitions, or else its first changed line."""
     diffs = read_diffs(call)
-    described = [_describe(edit, diffs.get(edit.path), cwd) for edit in call.edits[:_MOST_FILES]]
+    described = [_describe(edit, _diff_of(edit, diffs), cwd) for edit in call.edits[:_MOST_FILES]]
     more = [f"and {len(call.edits) - _MOST_FILES} more files"] if len(call.edits) > _MOST_FILES else []
     return "; ".join(described + more)
 
@@ -28,6 +29,10 @@ def describe_edit(call: Entry, cwd: str | None) -> str:
 def short_path(path: str, cwd: str | None) -> str:
     """Writes a path from the session's folder, if it is inside."""
     return path[len(cwd) + 1 :] if cwd and path.startswith((f"{cwd}/", f"{cwd}\\")) else path
+
+
+def _diff_of(edit: FileEdit, diffs: dict[str, Diff]) -> Diff | None:
+    return next((diff for path, diff in diffs.items() if edit.path.endswith(path)), None)
 
 
 def _describe(edit: FileEdit, diff: Diff | None, cwd: str | None) -> str:
@@ -38,13 +43,17 @@ def _describe(edit: FileEdit, diff: Diff | None, cwd: str | None) -> str:
     new, old = _definitions(added), _definitions(removed)
     parts = {"adds": _names(new, old), "removes": _names(old, new)}
     if not any(parts.values()):
-        parts = (
-            {"was": _first(removed), "now": _first(added)}
-            if removed and added
-            else {"adds": _first(added), "removes": _first(removed)}
-        )
-    said = ", ".join(f"{verb} {what}" for verb, what in parts.items() if what)
-    return f"{named} (+{len(added)} -{len(removed)}) {said}".rstrip()
+        parts = _first_lines(_first(removed), _first(added))
+    size = "(large)" if diff.before_clipped or diff.after_clipped else f"(+{len(added)} -{len(removed)})"
+    return f"{named} {size} {', '.join(f'{verb} {what}' for verb, what in parts.items() if what)}".rstrip()
+
+
+def _first_lines(old: str, new: str) -> dict[str, str]:
+    """Quotes a changed line from just before where it differs."""
+    start = max(old.rfind(" ", 0, max(len(commonprefix([old, new])) - _LEAD_CHARS, 0)), 0)
+    verbs = ("was", "now") if old and new else ("removes", "adds")
+    quoted = (line and f"`{one_line('…' * bool(start) + line[start:], _QUOTED_CHARS)}`" for line in (old, new))
+    return dict(zip(verbs, quoted, strict=True))
 
 
 def _definitions(lines: list[str]) -> list[str]:
@@ -57,4 +66,4 @@ def _names(names: list[str], others: list[str]) -> str:
 
 
 def _first(lines: list[str]) -> str:
-    return next((f"`{one_line(line, _QUOTED_CHARS)}`" for line in lines if re.search(r"\w{3}", line)), "")
+    return next((line.strip() for line in lines if re.search(r"\w{3}", line)), "")

@@ -11,6 +11,7 @@ _FOLDER = re.compile(r"(?:~|\.{1,2})?/[\w.-]+/[\w./-]+|(?:src|lib|docs|packages|
 _HASH = re.compile(r"(?<![\w-])[0-9a-f]{7,64}(?![\w-])")
 _REF = re.compile(r"e(?<!\we)\d+\b")
 _NUMBER = re.compile(r"\d{1,3}(?:,\d{3}){1,6}(?!\d)(?:\.\d+)?|\d+(?:\.\d+)*")
+_ROUNDED = re.compile(r"(?:\b(?:about|around|roughly|nearly|almost|over|some|approximately) |~)(\d[\d,]{0,12}0)\b")
 _URL = re.compile(r"https?://[^\s)>,;]+")
 
 
@@ -54,6 +55,7 @@ class Literals:
     def unknown_numbers(self, text: str) -> list[str]:
         rest = _HASH.sub(lambda found: found[0] * found[0].isdigit(), _REF.sub(" ", text.lower()))
         rest = re.sub(r"(?<![\d.])100%(?= (?:of|pass))|(?<=pass )100%", " ", rest)  # a way to say "all"
+        rest = _ROUNDED.sub(lambda found: "" if self._is_near(int(found[1].replace(",", ""))) else found[0], rest)
         numbers = (each for each in _NUMBER.findall(rest) if sum(map(str.isdigit, each)) >= 3)
         return [each for each in dict.fromkeys(numbers) if not self._has_number(each.replace(",", ""))]
 
@@ -70,6 +72,10 @@ class Literals:
         # The working folder joined to a relative path, or two files written as "a.py/b.py".
         cuts = [at for at, letter in enumerate(path) if letter == "/" and at and (path[0] == "/" or path_in(path[:at]))]
         return any(self._has(path[:at]) and self._has(path[at + 1 :]) for at in cuts)
+
+    def _is_near(self, rounded: int) -> bool:
+        whole = (int(each) for each in self._numbers if each.isdecimal() and len(each) < 16)
+        return any(abs(each - rounded) <= rounded / 10 for each in whole)
 
     def _has_number(self, number: str) -> bool:
         if number in self._numbers or ("." in number and number in self._text):

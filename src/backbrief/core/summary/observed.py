@@ -70,7 +70,9 @@ def _work(evidence: Evidence) -> _Found:
     shipped = [each for each in evidence.deliveries if each.status is Observed.PASSED]
     yield from ((each.refs[-1:], _described(each) + _by(each)) for each in shipped[-2 * _MOST_OF_A_KIND :])
     latest = {(check.kind, check.runner): check for check in evidence.checks if not check.ran_nothing}
-    for check in sorted(latest.values(), key=lambda check: check.order)[-_MOST_OF_A_KIND:]:
+    # A failure that is not "left failing" was mended by a run of another name.
+    unfailed = (check for check in latest.values() if check.status in (Observed.PASSED, Observed.UNKNOWN))
+    for check in sorted(unfailed, key=lambda check: check.order)[-_MOST_OF_A_KIND:]:
         yield check.refs[-1:], f"last run{_by(check)}: {_described(check)}"
     # A subagent's edits have no line among the events.
     delegated = {each.path: each for each in evidence.changes if each.subagent and each.status is Observed.PASSED}

@@ -25,7 +25,7 @@ class Rank(IntEnum):
     RESULT = 1  # commits, refusals, the last run of each check in a turn, and the largest edit of each file
     WORK = 2  # other edits, checks and commands, subagents' reports, and remarks of substance
     ROUTINE = 3  # reading and searching
-    NOISE = 4  # "Now let me…", and to-do lists: never sent
+    NOISE = 4  # "Now let me…", to-do lists, polls, and a command that is repeated later: never sent
 
 
 @dataclass(slots=True)
@@ -55,14 +55,13 @@ _NOTICES = {
     Notice.SLASH_COMMAND: ("USER COMMAND", Rank.WORK),
     Notice.USER_SHELL: ("USER SHELL", Rank.RESULT),
     Notice.INTERRUPTED: ("INTERRUPTED", Rank.RESULT),
-    Notice.PLAN_ANSWERED: ("PLAN ANSWERED", Rank.RESULT),
     Notice.API_ERROR: ("API ERROR", Rank.WORK),
     Notice.USAGE_LIMIT: ("USAGE LIMIT", Rank.RESULT),
     Notice.PULL_REQUEST: ("PULL REQUEST", Rank.WORK),
 }
 _CALL_RANKS = {
-    **dict.fromkeys((Action.READ, Action.SEARCH, Action.POLL, Action.SCRIPT), Rank.ROUTINE),
-    Action.PLAN: Rank.NOISE,
+    **dict.fromkeys((Action.READ, Action.SEARCH, Action.SCRIPT), Rank.ROUTINE),
+    **dict.fromkeys((Action.PLAN, Action.POLL), Rank.NOISE),
 }
 _WENT_WRONG = {Status.FAILED, Status.REFUSED, Status.INTERRUPTED}
 _ONLY_LOOKS = re.compile(
@@ -102,6 +101,7 @@ class _StepMaker:
         self._results = _result_refs(evidence)
         self._calls: dict[str | None, tuple[Entry, InputStep]] = {}
         self._largest_edits: dict[str, tuple[int, InputStep]] = {}
+        self._commands: dict[str, InputStep] = {}
         self._turn: Turn | None = None
         self._last_remark: tuple[InputStep, str] | None = None
 
@@ -117,6 +117,8 @@ class _StepMaker:
             self._add_call(entry, text)
         elif entry.kind is Kind.TOOL_RESULT:
             self._add_result(entry, text)
+        elif entry.notice is Notice.PLAN_ANSWERED:  # its text, and the result before it, read like a refusal
+            self._step(entry, Rank.RESULT, "The person answered the plan, and may carry it out in a new session.")
         elif entry.notice in _NOTICES:
             label, rank = _NOTICES[entry.notice]
             if rank is Rank.DIALOGUE or entry.ref in self._dialogue:
@@ -144,7 +146,7 @@ class _StepMaker:
         self.close_turn()
         when = f", {turn.started_at.astimezone(UTC):%Y-%m-%d %H:%M} UTC" if turn.started_at else ""
         self.turns.append([InputStep(Rank.DIALOGUE, (), f"TURN {number}{when}")])
-        self._turn, self._last_remark, self._largest_edits = turn, None, {}
+        self._turn, self._last_remark, self._largest_edits, self._commands = turn, None, {}, {}
 
     def _step(self, entry: Entry, rank: Rank, lead: str) -> InputStep:
         rewound = "(rewound) " if entry.standing is Standing.REWOUND else ""
@@ -174,6 +176,9 @@ class _StepMaker:
         elif call.action is Action.SHELL:
             rank = Rank.ROUTINE if _ONLY_LOOKS.match(text) else Rank.WORK
             step = self._step(call, rank, f"RAN: {as_data(text, _CALL_CHARS)}")
+            if (earlier := self._commands.get(text)) and earlier.rank > Rank.RESULT and not earlier.detail:
+                earlier.rank = Rank.NOISE
+            self._commands[text] = step
         elif call.edits:
             step = self._step(call, Rank.WORK, as_data(describe_edit(replace(call, text=text), cwd), _EDIT_CHARS))
             step.lead = self._redact(step.lead)
@@ -193,8 +198,9 @@ class _StepMaker:
         if step is not None and step.rank is Rank.DIALOGUE:
             return
         if step is None or len(step.refs) > 1:
-            # The end of a background job stands where it was seen, and names the call that began it.
-            step = InputStep(step.rank if step else Rank.WORK, (), f"RESULT OF {step.refs[0]}" if step else "RESULT")
+            # The end of a background job stands where it was seen, with the call that began it.
+            began = f"END OF {step.lead.partition(' -> ')[0].partition('] ')[2]}" if step else "RESULT"
+            step = InputStep(step.rank if step else Rank.WORK, (), began)
             self.turns[-1].append(step)
         observed = self._observed.get(result.ref, [])
         step.refs += (result.ref,)
@@ -208,7 +214,7 @@ class _StepMaker:
 
 def _add_output(step: InputStep, text: str, call: Entry | None, *, is_telling: bool, is_answer: bool) -> None:
     """Keeps a report, an answer, or the ends of a failure's or a delivery's output. Any other is whole or absent."""
-    if not text.strip():
+    if not text.strip() or (call and _PROPOSES_A_PLAN.search(call.tool or "")):
         return
     if is_answer or (call and call.action in (Action.DELEGATE, Action.WEB)):
         step.lead += f": {abridge(text, _REMARK_CHARS if call and call.action is Action.WEB else _REPORT_CHARS)}"

@@ -38,6 +38,7 @@ _SPEAKS_OF_TROUBLE = re.compile(
     r"|otherwise|not|errors?|broken?|flaky|red)\b|n't\b",
     re.IGNORECASE,
 )
+_ELSEWHERE = re.compile(r"\b(?:workers?|sub-?agents?|CI|PR|pull request|user)\b", re.IGNORECASE)
 _CONDITION = re.compile(r"\b(?:with|get|make|keep|until|so) (?:\w+ ){0,4}(?:pass|green|clean)", re.IGNORECASE)
 _PRESENT = re.compile(r"\b(?:pass|passes|passing|is|are|now|still|succeeds|remains?)\b", re.IGNORECASE)
 _LASTS = re.compile(r"\b(?:still|remains?|continues?)\b", re.IGNORECASE)
@@ -112,6 +113,8 @@ def _is_excused(
         return True
     if is_unseen and _is_said_in((context.asked.get(ref, "") for ref in part.refs), statement):
         return True  # the person did it, or saw it, outside the session
+    if is_unseen and statement.kind in CHECK_KINDS and _ELSEWHERE.search(part.text):
+        return _is_said_in((context.shown.get(ref, "") for ref in part.refs), statement)  # it names who ran them
     if statement.kind is ClaimKind.FILE and is_unseen:
         return _may_have_been_written(statement, context)
     if statement.kind is ClaimKind.TEST_COUNT and _cites_its_count(statement, part, context):
