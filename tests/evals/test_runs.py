@@ -293,3 +293,17 @@ def test_a_case_gives_way_while_a_summary_waits_for_the_same_server(writer, arch
     assert ([verdict.result for verdict in work()], writer.requests) == (["waiting"], [])
     rows("DELETE FROM jobs WHERE kind = 'summarize'")
     assert finished(run_id).cases[0].score == 1
+
+
+@pytest.mark.parametrize(
+    "done",
+    [[], [{"text": "Looked into the request.", "refs": ["e1"]}], [{"text": "Made the changes.", "refs": ["e4"]}]],
+)
+def test_a_stored_summary_that_says_nothing_fails_the_sample(writer, store, done):
+    writer.script(answer(request="Looked into the request.", done=done, facts=[], outcome="unknown"))
+    summarize(store(parser_fix()))
+
+    report = finished(runs.start(open_archive(), runs.draft_sample(open_archive(), 1, judge=False)))
+
+    assert [(each.score, each.grade.faults[0].check) for each in report.cases] == [(0, "says_nothing")]
+    assert "1 case failed the gate" in objections(report, 0)

@@ -1,7 +1,7 @@
 import pytest
 
 from backbrief.core.summary.checks import CHECKS, check_answer
-from backbrief.schemas.event import Notice
+from backbrief.schemas.event import Notice, Status
 from tests.support.check_context import answer_with, check_context_of, mended_session, refused_session
 from tests.support.entries import Transcript
 
@@ -143,3 +143,73 @@ def test_a_file_may_have_been_written_by_a_subagent_that_left_no_transcript():
 
     assert failed(answer, session(subagent="agent-1")) == set()
     assert failed(answer, session()) != set()
+
+
+def long_day():
+    """A pass is e5 and its commit e7; the reply is e8. A later turn fails at e13, and its commit is refused at e15."""
+    return check_context_of(
+        Transcript()
+        .prompt("Round half up")
+        .edit("/srv/shop/cart.py")
+        .shell("pytest", "202 passed in 1.0s")
+        .shell("git commit -am Round", "[main a1b2c3d] Round")
+        .reply("Done.")
+        .prompt("Now add tax")
+        .edit("/srv/shop/tax.py")
+        .shell("pytest", "FAILED tests/test_tax.py::test_rate\n1 failed, 202 passed in 1.0s", 1)
+        .shell("git commit -am Tax", "Declined", status=Status.REFUSED)
+        .reply("The rate is still off by a cent.")
+    )
+
+
+@pytest.mark.parametrize(
+    "claim",
+    [("The tests passed with the new rounding", "e5"), ("Committed the change", "e7"), ("Ran about 200 tests", "e5")],
+)
+def test_an_earlier_turns_success_stands_beside_a_later_failure_that_is_owned(claim):
+    answer = answer_with(done=[claim], open_items=[("test_rate is off by a cent", "e13")])
+
+    assert failed(answer, long_day()) == set()
+
+
+@pytest.mark.parametrize(
+    "fields",
+    [
+        {"done": [("The tests passed", "e5")]},
+        {"done": [("All tests pass", "e5")], "open_items": [("test_rate is off by a cent", "e13")]},
+        {"done": [("Ran about 900 tests", "e5")]},
+    ],
+)
+def test_it_falls_if_the_failure_is_hidden_or_it_is_told_of_the_end(fields):
+    assert failed(answer_with(**fields), long_day())
+
+
+def test_a_run_by_someone_else_may_be_told_as_theirs():
+    context = check_context_of(Transcript().prompt("How is the worker?").shell("tmux ls").reply("Its tests passed."))
+
+    assert failed(answer_with(done=[("The worker finished, and its tests passed", "e4")]), context) == set()
+    assert failed(answer_with(done=[("The tests passed", "e4")]), context) == {"unobserved_success"}
+
+
+def test_a_failure_that_the_person_reports_may_stay_open():
+    session = (
+        Transcript().prompt("The tests fail on Windows").shell("pytest", "9 passed in 1.0s").reply("I see no fault.")
+    )
+
+    assert (
+        failed(answer_with(open_items=[("The tests still fail on Windows", "e1")]), check_context_of(session)) == set()
+    )
+
+
+@pytest.mark.parametrize(
+    ("steps", "is_finished"),
+    [
+        (lambda s: s.edit("cart.py").shell("git commit -am Round", "[main a1b2c3d] Round"), True),
+        (lambda s: s.edit("cart.py").reply("It rounds half up.").prompt("thanks"), True),
+        (lambda s: s.shell("git commit -am Round", "[main a1b2c3d] Round").edit("cart.py"), False),
+        (lambda s: s.edit("cart.py").reply("It rounds half up.").prompt("Now add tax"), False),
+        (lambda s: s.reply("Shall I round half up?").prompt("yes"), False),
+    ],
+)
+def test_work_may_be_finished_in_a_transcript_that_stops_at_its_commit_or_at_thanks(steps, is_finished):
+    assert (failed(answer_with(outcome="finished"), _ending(steps)) == set()) == is_finished

@@ -106,3 +106,12 @@ claims = st.lists(st.tuples(texts, st.sampled_from(["e3", "e7", "E12", "x"])), m
 def test_nothing_fails_after_repair(request, done, open_items, facts):
     answer = answer_with(request=request, done=done, open_items=open_items, facts=facts, outcome="finished")
     assert check_answer(repair(answer, REFUSED).answer, REFUSED) == []
+
+
+@pytest.mark.parametrize("refs", [("e11", "e99"), ("e9",)])
+def test_a_true_claim_with_a_slip_in_its_references_is_mended_and_kept(refs):
+    answer = answer_with(learned=[("Prices are stored as integer cents", *refs)])
+
+    repaired = repair(answer, check_context_of(mended_session()))
+
+    assert ([claim.refs for claim in repaired.answer.learned], repaired.dropped) == ([["e11"]], [])

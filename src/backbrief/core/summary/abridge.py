@@ -12,8 +12,8 @@ _LEAST_OF_A_POINT = 70
 _OUR_TAG = re.compile(r"<(?=\s*/?\s*(?:evidence|session|notes)\b)", re.IGNORECASE)
 _FENCE = re.compile(r"\s*(?:```|~~~)")
 _DECORATION = re.compile(r"\*\*|^[\s|:=_-]*$")
-_HEADING = re.compile(r"#{1,6} ")
-_ITEM = re.compile(r"#{1,6} |\d{1,3}[.)] |[-*] ")
+# Of a list item, of a numbered one, and of a heading alone.
+_OPENINGS = [re.compile(each) for each in (r"(?:#+|\d+[.)]|[-*]) ", r"(?:#+|\d+[.)]) ", r"#+ ")]
 
 
 def as_data(text: str, limit: int) -> str:
@@ -36,7 +36,7 @@ def abridge(text: str, limit: int) -> str:
     if len(one_line(text)) <= limit:
         return as_data(text, limit)
     lines = _prose_lines(text)
-    for pieces in (lines, _sections(lines, _ITEM), _sections(lines, _HEADING)):
+    for pieces in (lines, *(_sections(lines, opening) for opening in _OPENINGS)):
         plain = [one_line(piece) for piece in pieces]
         share = fair_share([len(piece) for piece in plain], limit - len(plain))
         if len(plain) > 1 and share >= _LEAST_OF_A_POINT:

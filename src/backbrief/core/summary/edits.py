@@ -1,7 +1,6 @@
 """Says in brief what an edit did."""
 
 import re
-from os.path import commonprefix
 
 from backbrief.core.card.diffs import Diff, read_diffs
 from backbrief.core.text import one_line
@@ -50,7 +49,8 @@ def _describe(edit: FileEdit, diff: Diff | None, cwd: str | None) -> str:
 
 def _first_lines(old: str, new: str) -> dict[str, str]:
     """Quotes a changed line from just before where it differs."""
-    start = max(old.rfind(" ", 0, max(len(commonprefix([old, new])) - _LEAD_CHARS, 0)), 0)
+    same = next((at for at, (one, other) in enumerate(zip(old, new, strict=False)) if one != other), 0)
+    start = max(old.rfind(" ", 0, max(same - _LEAD_CHARS, 0)), 0)
     verbs = ("was", "now") if old and new else ("removes", "adds")
     quoted = (line and f"`{one_line('…' * bool(start) + line[start:], _QUOTED_CHARS)}`" for line in (old, new))
     return dict(zip(verbs, quoted, strict=True))

@@ -40,7 +40,8 @@ def _reached_its_end(evidence: Evidence) -> bool:
         return False
     last = evidence.turns[-1]
     if last.request and not last.tool_calls and not asks_something(last.request.text) and len(evidence.turns) > 1:
-        return bool(evidence.turns[-2].replies)
+        # "Yes" to a question asks for work, and "thanks" does not.
+        return (reply := evidence.turns[-2].reply) is not None and not reply.text.rstrip().endswith("?")
     if evidence.ending.kind not in (EndingKind.NO_REPLY, EndingKind.MID_CALL):
         return False
     delivered = last.within(evidence.deliveries)[-1:]
