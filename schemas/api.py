@@ -59,7 +59,9 @@ class Greeting(Upload):
     """Opens a push, also one with nothing new."""
 
     local_only: list[UUID] = Field([], max_length=MAX_LISTED)
-    """Sessions sent earlier whose project has since been marked `localOnly`."""
+    """Sessions sent earlier whose project has since been marked `localOnly` or `exclude`."""
+    excluded: list[UUID] = Field([], max_length=MAX_LISTED)
+    """Those of them that are excluded."""
     gone: list[SourcePath] = Field([], max_length=MAX_LISTED)
     """Files whose troubles were reported, and which no longer exist."""
 
@@ -72,7 +74,7 @@ class BatchUpload(Upload):
     @classmethod
     def _is_one_batch(cls, batch: object) -> object:
         if isinstance(batch, dict):
-            for name in ("events", "usage", "passed_over"):
+            for name in ("events", "usage", "passed_over", "began_in", "worked_in"):
                 _require_few(name, batch.get(name), "Send several batches")
         return batch
 

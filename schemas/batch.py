@@ -35,6 +35,10 @@ class Batch:
     reader_version: int
     info: SessionInfo
     repository: Repository | None = None
+    began_in: Annotated[list[str], FailFast()] = field(default_factory=list)
+    """Other names of `info.cwd`, which only the machine that read it can tell: past any link, and under `~`."""
+    worked_in: Annotated[list[str], FailFast()] = field(default_factory=list)
+    """The paths that its events name, and the repositories that those lie in. Project rules follow a session there."""
     events: list[KeyedEvent] = field(default_factory=list)
     usage: list[UsageCall] = field(default_factory=list)
     passed_over: dict[str, int] = field(default_factory=dict)

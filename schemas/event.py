@@ -127,6 +127,8 @@ class Event:
     # In an upload, each wrong item of a list would take memory for its own fault.
     paths: Annotated[tuple[str, ...], FailFast()] = ()
     """Files that a call reads or searches."""
+    workdir: str | None = None
+    """The folder that a shell call names to run in. It goes into its session's places, and is not stored itself."""
     edits: Annotated[tuple[FileEdit, ...], FailFast()] = ()
     """On a call, what it means to change, which counts once its result passes. On a result, what was changed."""
     skill: str | None = None
@@ -241,6 +243,8 @@ class Cursor:
     secret_calls: list[str] = field(default_factory=list)
     """The ids of the latest calls that asked for a secret, whose results may be yet to come."""
     occurrences: dict[str, int] = field(default_factory=dict)
+    folders: dict[str, str] = field(default_factory=dict)
+    """Where each session of the file began, by its native id."""
     passed_over: dict[str, int] = field(default_factory=dict)
 
 

@@ -147,6 +147,15 @@ class QueueState(_View):
     oldest_s: int | None
 
 
+class RuleCoverage(_View):
+    rule: str
+    """A key of the config's `projects`."""
+    exclude: bool
+    local_only: bool
+    sessions: int
+    """Those that began or worked where it applies, with those that it kept out of the archive."""
+
+
 class FleetStatus(_View):
     healthy: bool
     problems: list[str]
@@ -157,6 +166,7 @@ class FleetStatus(_View):
     spend: Spend | None = None
     """Null while the database is away."""
     providers_down: list[Outage] = []
+    rules: list[RuleCoverage] = []
 
 
 class FactSource(_View):

@@ -4,7 +4,7 @@ import hashlib
 import os
 import re
 import socket
-from collections.abc import Iterable
+from collections.abc import Collection, Iterable, Sequence
 from contextlib import suppress
 from dataclasses import dataclass
 from functools import cached_property
@@ -17,6 +17,7 @@ from pydantic.alias_generators import to_camel
 
 from backbrief.core.atomic_write import replacing
 from backbrief.core.config_json import meant_key, parse_object
+from backbrief.core.places import UNKNOWN_PLACE
 from backbrief.core.project_patterns import ProjectPattern, expand_variables, spellings_of
 from backbrief.schemas.errors import ConfigError
 
@@ -187,6 +188,12 @@ class Config(Section):
         return ProjectRule.model_construct(
             exclude=any(rule.exclude for rule in rules), local_only=any(rule.local_only for rule in rules)
         )
+
+    def is_private(self, origins: Sequence[str | None], worked_in: Collection[str]) -> bool:
+        """Says whether a rule of either kind covers where a session began or worked, or may: its folder is unknown."""
+        could_be_anywhere = UNKNOWN_PLACE in worked_in and not any(origins)
+        keys = self.projects if could_be_anywhere else self.rules_covering((*origins, *worked_in))
+        return any(self.projects[key].exclude or self.projects[key].local_only for key in keys)
 
     def rules_covering(self, names: Iterable[str | None]) -> list[str]:
         """Lists the keys of the rules that cover one of `names`. With no name, only `*` does."""

@@ -11,6 +11,7 @@ from backbrief.core.text import counted
 from backbrief.jobs import broker
 from backbrief.jobs import queries as jobs
 from backbrief.jobs.queries import job
+from backbrief.ledger.rules import rule_coverage
 from backbrief.local.addresses import database_url, flower_url, web_url
 from backbrief.local.disk import disk_problem
 from backbrief.local.processes import is_suspended
@@ -43,6 +44,7 @@ def status(archive: Archive) -> Status:
             _add_queues(archive, connection, report)
             _add_failures(archive, connection, report)
             _add_sources(connection, report)
+        report["rules"] = rule_coverage(archive)
         report["spend"] = asdict(calls.spend_today(archive))
         report["providers_down"] = [asdict(outage) for outage in calls.down_providers(archive)]
     except OperationalError:

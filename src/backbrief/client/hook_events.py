@@ -16,10 +16,11 @@ from backbrief.harnesses.claude_code.configuration import config_stamp
 from backbrief.harnesses.claude_code.observations import observe
 from backbrief.harnesses.discovery import find_files
 from backbrief.harnesses.files import Record
+from backbrief.harnesses.origins import origin_of
 from backbrief.harnesses.repository import find_repository, rule_names
 from backbrief.harnesses.values import as_name, as_record, as_text
 from backbrief.schemas.batch import Batch, Repository
-from backbrief.schemas.event import Cursor, session_uuid
+from backbrief.schemas.event import Cursor, SessionInfo, session_uuid
 from backbrief.schemas.hook import Ended, Note, Observed, Started
 from backbrief.settings import Config, ProjectRule, load_settings
 
@@ -54,8 +55,12 @@ def _started(event: Record, at: float) -> Note | None:
 
 def _observed(event: Record, at: float) -> Note | None:
     config, redact = load_settings().config, Redactor.from_environment(os.environ).redact
-    items = observe(event, datetime.fromtimestamp(at, UTC))
-    *batches, closing = to_batches(items, Cursor(reader_version=HARNESS.version), HARNESS.name, redact)
+    items, cursor = list(observe(event, datetime.fromtimestamp(at, UTC))), Cursor(reader_version=HARNESS.version)
+    # A rule goes by where the session began, and the event tells only where it is now.
+    transcript = Path(as_text(event.get("transcript_path")))
+    if config.projects and transcript.is_file() and (origin := origin_of(transcript, HARNESS)) and origin.cwd:
+        cursor.folders = {item.native_id: origin.cwd for item in items if isinstance(item, SessionInfo)}
+    *batches, closing = to_batches(items, cursor, HARNESS.name, redact)
     closing.events[:0], closing.all_keys = [keyed for batch in batches for keyed in batch.events], None
     if found := find_repository(closing.info.cwd, None):
         closing.repository = Repository(*storable_json((found.root, found.remote), redact))

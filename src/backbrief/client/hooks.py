@@ -34,6 +34,8 @@ def _send(settings: Settings, remote: RemoteArchive, note: Note) -> None:
     elif isinstance(note, Started):
         remote.post("/api/hooks/starts", note, Taken)
     elif not (rule := rule_of(settings.config, note.batch)).exclude:
-        note.batch.local_only = rule.local_only
+        note.batch.local_only = rule.local_only or settings.config.is_private(
+            [note.batch.info.cwd], note.batch.worked_in
+        )
         upload = ObservationUpload(version=PUSH_VERSION, host=storable(settings.host), batch=note.batch)
         remote.post("/api/hooks/observations", upload, Taken)

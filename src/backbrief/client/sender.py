@@ -51,14 +51,16 @@ class Sender:
 
     def greet(self, gone: list[Path]) -> None:
         config, sent_log = self._settings.config, self._sent_log
-        rules = ascii(sorted(glob for glob, rule in config.projects.items() if rule.local_only))
+        rules = ascii(sorted((key, rule.exclude, rule.local_only) for key, rule in config.projects.items()))
         with sent_log.transaction():
             troubled = [self._name(path) for path in gone if sent_log.has_sent_trouble(path)]
             sent = sent_log.session_names() if rules != sent_log.rules else []
-            private = [session_id for session_id, names in sent if config.rule_for(None, *names).local_only]
+            private = [each for each, names in sent if config.is_private(names, sent_log.places(each))]
+            excluded = {each for each, names in sent if config.rule_for(*names).exclude}
             for start in range(0, max(len(troubled), len(private), 1), MAX_LISTED):
                 page = slice(start, start + MAX_LISTED)
-                self._post("greetings", Greeting, Receipt, gone=troubled[page], local_only=private[page])
+                marks = {"local_only": private[page], "excluded": [each for each in private[page] if each in excluded]}
+                self._post("greetings", Greeting, Receipt, gone=troubled[page], **marks)
             sent_log.rules = rules
             for path in gone:
                 sent_log.drop_file(path)
@@ -69,8 +71,10 @@ class Sender:
             if last and not last.error and self.reader.is_current(path, last):
                 return PushedFile(path, last)  # another push has just sent it
             pushed = self._read(path, last)
-            # The very path of an excluded project's file can name that project.
-            is_private = {EXCLUDED, OWN_RUN} & pushed.state.passed_over.keys() and not pushed.results
+            # A file's very path can name an excluded project, and a damaged file does not show whose it is.
+            is_left_out = {EXCLUDED, OWN_RUN} & pushed.state.passed_over.keys() and not pushed.results
+            has_exclusions = any(rule.exclude for rule in self._settings.config.projects.values())
+            is_private = is_left_out or (has_exclusions and not self._sent_log.has_session(path))
             if not is_private:
                 self._report(path, pushed.state)
             self._sent_log.save_file(path, pushed.state, time.time(), reported=not is_private)
@@ -115,11 +119,12 @@ class Sender:
             self._sent_log.save_session(path, session)
 
     def _locate(self, batch: Batch, session: SentSession) -> None:
-        names = (batch.info.cwd, *rule_names(batch.repository))
+        names = (batch.info.cwd, *rule_names(batch.repository), *batch.began_in)
         if found := batch.repository:
             batch.repository = Repository(*storable_json((found.root, found.remote), self._redact))
         session.names = list(dict.fromkeys((*session.names, *filter(None, names))))
-        batch.local_only = self._settings.config.rule_for(None, *session.names).local_only
+        self._sent_log.add_places(session.id, batch.worked_in)
+        batch.local_only = self._settings.config.is_private(session.names, batch.worked_in)
         batch.passed_over = storable_json(batch.passed_over)
 
     def _send_batch(self, pushed: PushedFile, batch: Batch) -> bool:

@@ -26,6 +26,7 @@ _SCHEMA = """
     CREATE TABLE IF NOT EXISTS sessions (
         path BLOB, id TEXT, names TEXT NOT NULL, digests TEXT NOT NULL, PRIMARY KEY (path, id)
     );
+    CREATE TABLE IF NOT EXISTS places (id TEXT, place TEXT, PRIMARY KEY (id, place)) WITHOUT ROWID;
 """
 
 
@@ -35,7 +36,7 @@ class SentSession:
 
     id: UUID
     names: list[str] = field(default_factory=list)
-    """Of its project and folders, for a `localOnly` rule that comes after the file is gone."""
+    """Of the project and folder where it began, for a rule that comes after the file is gone."""
     digests: dict[int, int] = field(default_factory=dict)
     """Of each event and model call as the archive has it, by key."""
 
@@ -45,7 +46,7 @@ class SentLog:
         self._database, self._lock = database, lock
         self.sender, self.receipt = uuid4(), 0
         self.rules: str | None = None
-        """The `localOnly` rules that the archive has been told of."""
+        """The project rules that the archive has been told of."""
 
     @contextmanager
     def transaction(self) -> Iterator[None]:
@@ -95,9 +96,20 @@ class SentLog:
         names, digests = self._database.execute(query, (bytes(path), str(session_id))).fetchone() or ("[]", "[]")
         return SentSession(session_id, json.loads(names), dict(json.loads(digests)))
 
+    def has_session(self, path: Path) -> bool:
+        return any(self._database.execute("SELECT 1 FROM sessions WHERE path = ?", (bytes(path),)))
+
     def save_session(self, path: Path, session: SentSession) -> None:
         row = (bytes(path), str(session.id), json.dumps(session.names), json.dumps(list(session.digests.items())))
         self._database.execute("REPLACE INTO sessions VALUES (?, ?, ?, ?)", row)
+
+    def add_places(self, session_id: UUID, places: list[str]) -> None:
+        rows = [(str(session_id), place) for place in places]
+        self._database.executemany("INSERT OR IGNORE INTO places VALUES (?, ?)", rows)
+
+    def places(self, session_id: UUID) -> list[str]:
+        """Lists where a session has worked."""
+        return [row[0] for row in self._database.execute("SELECT place FROM places WHERE id = ?", (str(session_id),))]
 
     def session_names(self) -> list[tuple[UUID, list[str]]]:
         rows = self._database.execute("SELECT id, names FROM sessions")

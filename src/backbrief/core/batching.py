@@ -5,9 +5,10 @@ from collections.abc import Iterable, Iterator
 from dataclasses import replace
 
 from backbrief.core.hashing import hash64
+from backbrief.core.places import places_of
 from backbrief.core.redaction import Redact
 from backbrief.core.redaction.tool_calls import CallReader
-from backbrief.core.storable import clean_event, clean_record
+from backbrief.core.storable import clean_event, clean_labels, clean_record
 from backbrief.schemas.batch import Batch, KeyedEvent
 from backbrief.schemas.event import Cursor, Event, Item, PassedOver, SessionInfo, UsageCall
 
@@ -41,13 +42,17 @@ def to_batches(items: Iterable[Item], cursor: Cursor, harness: str, redact: Reda
     if session is not None:
         yield session.flush(passed_over, complete=from_start)
     if cursor.offset == 0:
-        cursor.occurrences, cursor.passed_over, cursor.secret_calls = {}, {}, []
+        cursor.occurrences, cursor.passed_over, cursor.secret_calls, cursor.folders = {}, {}, [], {}
 
 
 class _OpenSession:
     def __init__(self, harness: str, info: SessionInfo, cursor: Cursor, redact: Redact) -> None:
         self._harness, self._info, self._cursor, self._redact = harness, replace(info), cursor, redact
         self._calls = CallReader(cursor.secret_calls)
+        self._cwd = info.cwd
+        self._worked_in = {info.cwd} if info.cwd else set[str]()
+        # A reading that goes on from the middle of a file would else take a later folder for the first.
+        self._info.cwd = cursor.folders.get(info.native_id) or info.cwd
         self._keys: dict[int, None] = {}
         self._events: list[KeyedEvent] = []
         self._usage: dict[str, UsageCall] = {}
@@ -68,6 +73,9 @@ class _OpenSession:
             if known is None or item.output >= known.output:
                 self._usage[item.call_id] = item
         else:
+            if item.cwd:
+                self._cwd = item.cwd
+                self._worked_in.add(item.cwd)
             for name in item.__slots__:
                 if (value := getattr(item, name)) and not (name in _FIRST_VALUE_WINS and getattr(self._info, name)):
                     setattr(self._info, name, value)
@@ -77,12 +85,15 @@ class _OpenSession:
             harness=self._harness,
             reader_version=self._cursor.reader_version,
             info=clean_record(self._info, self._redact),
+            worked_in=clean_labels(self._worked_in - {self._info.cwd}, self._redact),
             events=self._events,
             usage=[clean_record(call, self._redact) for call in self._usage.values()],
             passed_over=dict(passed_over),
             all_keys=list(self._keys) if complete else None,
         )
-        self._events, self._usage, self._chars = [], {}, 0
+        self._events, self._usage, self._chars, self._worked_in = [], {}, 0, set()
+        if batch.info.cwd:
+            self._cursor.folders[self._info.native_id] = batch.info.cwd
         return batch
 
     def _add_event(self, event: Event) -> None:
@@ -92,6 +103,8 @@ class _OpenSession:
             self._chars += len(event.text)
             clean_event(event, self._redact)
             self._calls.redact(event)
+            self._worked_in |= places_of(event, self._cwd)
+            event.workdir = None
             self._events.append(KeyedEvent(key, event))
 
     def _key(self, event: Event) -> int:

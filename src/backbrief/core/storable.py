@@ -1,5 +1,6 @@
 """Makes text and records fit to store: valid for Postgres, redacted, and within the limits of its indexes."""
 
+from collections.abc import Iterable
 from datetime import UTC, datetime
 from operator import attrgetter
 from typing import Any, TypeVar
@@ -50,6 +51,11 @@ def clean_event(event: Event, redact: Redact) -> None:
         event.paths = tuple(_label(path, redact) for path in event.paths)
     if event.edits:
         event.edits = tuple(FileEdit(_label(edit.path, redact), edit.operation) for edit in event.edits)
+
+
+def clean_labels(labels: Iterable[str], redact: Redact) -> list[str]:
+    """Returns the distinct labels in order, redacted and bounded."""
+    return sorted({_label(label, redact) for label in labels})
 
 
 def clean_record(record: Labelled, redact: Redact) -> Labelled:

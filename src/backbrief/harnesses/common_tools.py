@@ -39,6 +39,7 @@ def tool_call(tool: object, arguments: object, call_id: str | None) -> Event:
 
     if call.action is Action.SHELL:
         call.text = _command_line(fields) or call.text
+        call.workdir = _first(fields, "workdir", "working_directory", "dir_path", "directory", "cwd")
     elif call.action is Action.EDIT and path:
         operation = _OPERATIONS.get(as_text(fields.get("command")) or name, Operation.MODIFY)
         call.edits = (FileEdit(path, operation),)

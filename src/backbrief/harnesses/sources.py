@@ -1,24 +1,30 @@
 """Brings one source file up to date, for an import here and for a push from another machine alike."""
 
 import logging
+import os
 from collections import Counter
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass, field
 from functools import cache
 from pathlib import Path
+from uuid import UUID
 
 from backbrief.core.own_runs import is_own_run
+from backbrief.core.project_patterns import with_tilde
+from backbrief.core.projects.folders import home_of
 from backbrief.core.redaction import Redact
+from backbrief.core.storable import clean_labels
 from backbrief.harnesses.base import Harness
 from backbrief.harnesses.discovery import Stamper
 from backbrief.harnesses.files import Sample
 from backbrief.harnesses.incremental import read_batches, starting_point
+from backbrief.harnesses.origins import parent_origin
 from backbrief.harnesses.registry import all_harnesses, recognise
 from backbrief.harnesses.repository import find_repository, rule_names
 from backbrief.harnesses.sqlite import LockedDatabaseError
 from backbrief.schemas.batch import Batch
 from backbrief.schemas.errors import UnreadableSourceError
-from backbrief.schemas.event import Cursor
+from backbrief.schemas.event import Cursor, SessionInfo
 from backbrief.settings import Config
 
 log = logging.getLogger(__name__)
@@ -46,10 +52,10 @@ class SourceState:
 class SourceReader:
     """Reads source files into batches. It remembers repositories, so keep it for one pass and no longer."""
 
-    def __init__(self, config: Config, redact: Redact) -> None:
-        self._config, self._redact = config, redact
+    def __init__(self, config: Config, redact: Redact, on_excluded: Callable[[Batch], None] = lambda _: None) -> None:
+        self._config, self._redact, self._on_excluded = config, redact, on_excluded
         self._stamper = Stamper(config)
-        self._find_repository = cache(find_repository)
+        self._find_repository, self._other_names = cache(find_repository), cache(self._other_names_of)
 
     def is_current(self, path: Path, last: SourceState | None) -> bool:
         return last is not None and last.stamp == self._stamper.stamp(path, last.harness)
@@ -60,13 +66,16 @@ class SourceReader:
         `deliver` returns False for a session that is excluded. Its own errors pass through.
         """
         state = SourceState()
-        excluded = set()
+        excluded: set[UUID] = set()
         is_own: dict[object, bool] = {}
         counts: dict[object, dict[str, int]] = {}
         for batch in self._batches(path, last, state):
             if is_own.setdefault(batch.session_id, is_own_run(batch)):
                 state.passed_over[OWN_RUN] = sum(is_own.values())
-            elif self._is_excluded(batch) or not deliver(batch):
+            elif self._excludes(batch.info):
+                excluded.add(batch.session_id)
+                self._on_excluded(batch)
+            elif self._has_excluded_parent(batch, path, excluded) or not deliver(batch):
                 excluded.add(batch.session_id)
             else:
                 counts[batch.session_id] = batch.passed_over
@@ -106,7 +115,33 @@ class SourceReader:
     def _located(self, path: Path, harness: Harness, cursor: Cursor) -> Iterator[Batch]:
         for batch in read_batches(path, harness, cursor, self._redact):
             batch.repository = self._find_repository(batch.info.cwd, batch.info.remote)
+            batch.began_in = clean_labels(self._other_names(batch.info.cwd or ""), self._redact)
+            names = {name for place in batch.worked_in for name in self._other_names(place)}
+            batch.worked_in += clean_labels(names.difference(batch.worked_in), self._redact)
             yield batch
 
-    def _is_excluded(self, batch: Batch) -> bool:
-        return self._config.rule_for(batch.info.cwd, *rule_names(batch.repository)).exclude
+    def _other_names_of(self, place: str) -> set[str]:
+        """Lists the names of a place that only this machine can tell: past any link, under `~`, and its remote."""
+        path = os.path.expanduser(place)  # noqa: PTH111 - this form never raises
+        if not path.startswith("/") or path.startswith("//"):  # to look at a network share would connect to it
+            return set()
+        found, real = self._find_repository(path, None), os.path.realpath(path)
+        names = {real, *([] if home_of(real) else [with_tilde(real)])}
+        return names | set(filter(None, (found.root, found.remote))) if found else names
+
+    def _excludes(self, origin: SessionInfo) -> bool:
+        """Says whether a rule excludes the place where a session began."""
+        if not self._config.projects:
+            return False
+        names = (origin.cwd, *rule_names(self._find_repository(origin.cwd, origin.remote)))
+        return self._config.rule_for(*names, *self._other_names(origin.cwd or "")).exclude
+
+    def _has_excluded_parent(self, batch: Batch, path: Path, excluded: set[UUID]) -> bool:
+        """`excluded` are those met so far in the same file."""
+        parent = batch.info.parent_native_id
+        if not (batch.info.subagent and parent and any(rule.exclude for rule in self._config.projects.values())):
+            return False
+        if batch.parent_id in excluded:
+            return True
+        origin = parent_origin(path, all_harnesses()[batch.harness], parent)
+        return origin is not None and self._excludes(origin)

@@ -3,23 +3,23 @@
 from collections import Counter
 from collections.abc import Mapping
 
-from sqlalchemy import Connection, func, select, update
+from sqlalchemy import Connection, select
 from sqlalchemy.dialects.postgresql import insert
 
 from backbrief.context import Archive
+from backbrief.core.places import places_of
 from backbrief.core.redaction import Redact
 from backbrief.core.redaction.tool_calls import CallReader
-from backbrief.core.storable import MAX_LABEL_CHARS, clean_event, clean_record, storable
+from backbrief.core.storable import MAX_LABEL_CHARS, clean_event, clean_labels, clean_record, storable
 from backbrief.harnesses.claude_code.usage import MOST_OPENING_TOKENS
 from backbrief.harnesses.sources import SourceState
 from backbrief.jobs import broker
-from backbrief.ledger.queries import sources
+from backbrief.ledger.queries import rules, sources
 from backbrief.ledger.writer import LedgerWriter, source_uuid
 from backbrief.projects.regroup import regroup
 from backbrief.schemas.api import BatchReceipt, BatchUpload, FileUpload, Greeting, Receipt, Upload
 from backbrief.schemas.batch import Batch, Repository
 from backbrief.schemas.errors import ConflictError
-from backbrief.store.tables.ledger import sessions
 from backbrief.store.tables.tokens import push_senders
 
 _sender = push_senders.c
@@ -29,10 +29,7 @@ def receive_greeting(archive: Archive, greeting: Greeting) -> Receipt:
     host = _admit(archive, greeting)
     with archive.engine.begin() as connection:
         sources.drop(connection, [source_uuid(host, path) for path in greeting.gone])
-        if greeting.local_only:
-            connection.execute(
-                update(sessions).where(sessions.c.id == func.any(greeting.local_only)).values(local_only=True)
-            )
+        rules.mark_private(connection, greeting.local_only, greeting.excluded)
         sources.mark_host_seen(connection, host)
         wrote = greeting.gone or greeting.local_only
         return Receipt(receipt=_next_receipt(archive, connection, greeting) if wrote else greeting.receipt)
@@ -98,6 +95,10 @@ def clean_batch(batch: Batch, redact: Redact) -> None:
     for keyed in batch.events:
         clean_event(keyed.event, redact)
         calls.redact(keyed.event)
+    if not batch.began_in:  # an earlier version, which sends no places, and a later folder as `cwd`
+        batch.worked_in += {place for keyed in batch.events for place in places_of(keyed.event, batch.info.cwd)}
+        batch.worked_in += filter(None, [batch.info.cwd])
+    batch.began_in, batch.worked_in = clean_labels(batch.began_in, redact), clean_labels(batch.worked_in, redact)
 
 
 def _mark_floors(batch: Batch) -> None:

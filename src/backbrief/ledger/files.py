@@ -42,8 +42,8 @@ class Ingester:
     def __init__(self, archive: Archive, host: str | None = None) -> None:
         """`host` is the machine that found the files, if they lie on a disk that it shares with this one."""
         self._archive, self._host = archive, host or archive.settings.host
-        self._reader = SourceReader(archive.config, archive.redactor.redact)
         self._writer = LedgerWriter(archive, self._host)
+        self._reader = SourceReader(archive.config, archive.redactor.redact, self._writer.record_exclusion)
 
     def ingest(self, path: Path) -> FileReport:
         return self.ingest_all([path])[0]

@@ -14,7 +14,7 @@ from backbrief.context import Archive
 from backbrief.harnesses.repository import rule_names
 from backbrief.jobs import queries as jobs
 from backbrief.ledger.header import SessionHeader
-from backbrief.ledger.queries import forgetting, projects, sessions
+from backbrief.ledger.queries import forgetting, projects, rules, sessions
 from backbrief.ledger.queries.events import SourcedBatch, distinct_events, replace_all, write_events, write_first_events
 from backbrief.ledger.queries.usage import write_usage
 from backbrief.schemas.batch import Batch, Repository
@@ -47,16 +47,18 @@ def source_uuid(host: str, path: str) -> UUID:
 
 
 class LedgerWriter:
-    """Stores the batches of one host. It remembers what is excluded, so keep it for one import and no longer."""
+    """Stores the batches of one host. It remembers projects' names, so keep it for one import and no longer."""
 
     def __init__(self, archive: Archive, host: str) -> None:
         self._archive, self._host = archive, host
-        self._excluded: dict[Repository, bool] = {}
+        self._exclusions = [key for key, rule in archive.config.projects.items() if rule.exclude]
+        self._aliases: dict[Repository, list[str | None]] = {}
 
     @again_after_deadlock
     def store(self, batch: Batch, source_id: UUID) -> Stored:
         """Stores one batch in a transaction of its own, unless its session is excluded or forgotten."""
         if self.is_excluded(batch):
+            self.record_exclusion(batch)
             return Stored(batch.session_id, "excluded")
         with self._archive.engine.begin() as connection:
             forgotten = forgetting.hold_off_forgetting(connection, _family(batch))
@@ -92,18 +94,28 @@ class LedgerWriter:
         return created.get(batch.session_id) or self._update(connection, batch, source_id)
 
     def is_excluded(self, batch: Batch) -> bool:
-        found = batch.repository
-        if found and found not in self._excluded:
-            self._excluded[found] = self._excludes(found)
-        return bool(found and self._excluded[found]) or self._archive.config.rule_for(None, batch.info.cwd).exclude
-
-    def _excludes(self, repository: Repository) -> bool:
-        """Whether a rule excludes a repository, under its own names or those that the archive knows it by."""
-        if not self._archive.config.projects:
+        """Says whether a rule excludes the place where a session began, or has kept out a subagent's parent."""
+        if not self._exclusions:
             return False
-        with self._archive.engine.connect() as connection:
-            aliases = projects.names_of(connection, projects.find_project(connection, repository))
-        return self._archive.config.rule_for(*rule_names(repository), *aliases).exclude
+        if batch.info.subagent and batch.parent_id:
+            with self._archive.engine.connect() as connection:
+                if rules.was_kept_out(connection, batch.parent_id, self._exclusions):
+                    return True
+        return bool(self._excluded_by(batch))
+
+    def record_exclusion(self, batch: Batch) -> None:
+        if not batch.info.subagent:
+            with self._archive.engine.begin() as connection:
+                rules.record_exclusion(connection, batch.session_id, self._excluded_by(batch))
+
+    def _excluded_by(self, batch: Batch) -> list[str]:
+        """Lists the rules that exclude a session's origin, by its own names or those that the archive knows."""
+        found = batch.repository
+        if found and found not in self._aliases:
+            with self._archive.engine.connect() as connection:
+                self._aliases[found] = projects.names_of(connection, projects.find_project(connection, found))
+        names = (batch.info.cwd, *rule_names(found), *(self._aliases[found] if found else ()), *batch.began_in)
+        return [key for key in self._archive.config.rules_covering(names) if key in self._exclusions]
 
     @again_after_deadlock
     def _create_together(self, batches: Sequence[SourcedBatch]) -> dict[UUID, Stored]:

@@ -10,6 +10,8 @@ from backbrief.context import Archive
 from backbrief.core.live.question import checked_line, live_question
 from backbrief.core.live.status_line import ModelStatus
 from backbrief.jobs.results import JobResult
+from backbrief.ledger.queries import sessions
+from backbrief.ledger.rules import rule_for
 from backbrief.live import queries as live
 from backbrief.live.processes import seconds_until_asked, state_change, status_of
 from backbrief.live.queries import ProcessRow
@@ -30,12 +32,13 @@ def line_job(archive: Archive, lease: Lease) -> JobResult:
             return JobResult(result="gone")
         if seconds_until_asked(archive, row) != 0:
             return JobResult(result="not due")
-        live.change(connection, row.id, asked_at=func.now(), asked_text=row.text)
+        local_only = row.local_only or rule.local_only or _shows_private_session(archive, connection, row)
+        live.change(connection, row.id, local_only=local_only, asked_at=func.now(), asked_text=row.text)
     question = live_question(
         row.program, row.text, is_paused=row.flowing_since is None, max_input_chars=config.summaries.max_input_chars
     )
     chain = [entry.model_copy(update={"timeout_ms": entry.timeout_ms or _TIMEOUT_MS}) for entry in config.live.chain]
-    result = ask(archive, chain, question, purpose="live", local_only=row.local_only or rule.local_only)
+    result = ask(archive, chain, question, purpose="live", local_only=local_only)
     if result.answer is None:
         # Asking about the same text again is worth it only if no model has yet been paid to read it.
         was_read = any(each.result in (Result.OFF_SCHEMA, Result.REFUSED, Result.OVERFLOW) for each in result.attempts)
@@ -46,6 +49,13 @@ def line_job(archive: Archive, lease: Lease) -> JobResult:
     )
     answer = ModelStatus(result.answer.state, line, model, row.text, row.ruled["state"])
     return JobResult(result="answered", note=model, write=partial(_keep, row, answer, True))
+
+
+def _shows_private_session(archive: Archive, connection: Connection, row: ProcessRow) -> bool:
+    """Applies today's rules to the process's session or, for a terminal, to any that is running in its folder."""
+    beside = (each for each in live.current(connection) if (each.host, each.folder) == (row.host, row.folder))
+    ids = [row.session_id] if row.session_id else [each.session_id for each in beside if each.session_id]
+    return any(rule_for(archive, connection, each).local_only for each in sessions.get_all(connection, ids))
 
 
 def _keep(asked: ProcessRow, answer: ModelStatus | None, was_read: bool, connection: Connection) -> None:

@@ -63,6 +63,7 @@ def plan_job(archive: Archive, _lease: Lease) -> JobResult:
 
 def _first(archive: Archive, connection: Connection, query: AnySelect, limit: int) -> list[UUID]:
     """Returns the first `limit` sessions of `query` whose projects are not excluded."""
+    query = query.where(~session.excluded)
     if not any(rule.exclude for rule in archive.config.projects.values()):
         return list(connection.scalars(query.limit(limit)))
     rows = (sessions.get(connection, session_id) for session_id in connection.scalars(query).all())

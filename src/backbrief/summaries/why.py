@@ -64,8 +64,9 @@ def why(archive: Archive, name: str) -> dict[str, Any]:
         )
     if state != "summarized" and summary and summary.status == SummaryStatus.OK:
         reason += " Meanwhile its earlier summary stands."
-    if rule.local_only:
-        reason += " Its project is localOnly, so only local providers are asked."
+    if rule.local_only and not (rule.exclude or row.subagent):
+        cause = "covers its work" if row.cwd else "may cover its work, as its folder is unknown"
+        reason += f" A project rule {cause}, so it is localOnly: only local providers are asked."
     attempts = summary.attempts if summary else []
     return {"id": row.id, "state": state, "reason": reason, "prompt_version": prompt.version, "attempts": attempts}
 

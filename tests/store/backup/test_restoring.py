@@ -77,6 +77,7 @@ def test_what_the_released_version_stored_opens_whole(released, provider, move, 
     assert summary["done"] == [{"text": "Edited parser.py.", "refs": ["e4"]}]
     assert "parser.py" in json.dumps(read("events", session=found["id"], refs="e4"))
     assert read("card", session=found["id"])["touched"]["files_edited"] == ["/home/dev/orchard/parser.py"]
+    assert "/home/dev/orchard/parser.py" in column("SELECT jsonb_array_elements_text(worked_in) FROM archive_sessions")
     [odd] = read("search", query="quotes")
     assert json.dumps(lived_in.AWKWARD) in json.dumps(read("events", session=odd["id"]))
     [sha] = column("SELECT sha256 FROM artifacts")

@@ -1,4 +1,7 @@
+import os
 import re
+import subprocess
+from tempfile import TemporaryFile
 
 import httpx
 import pytest
@@ -7,7 +10,7 @@ from backbrief.auth.tokens import hashed, revoke_token
 from backbrief.settings import load_settings
 from backbrief.web.pages import actions, facts, login, operations, reports, sessions, standup
 from tests.support.archive import column, id_of, rows
-from tests.support.cli import backbrief
+from tests.support.cli import BACKBRIEF, backbrief
 from tests.support.pages import PAGES, form_key, link_to, log_in, text_of
 
 
@@ -140,6 +143,12 @@ def test_up_prints_a_link_each_time_and_logs_none(archive, fleet):
         assert f'href="http://127.0.0.1:{load_settings().config.flower.port}"' in fleet_page.text
         assert backbrief("login", "--revoke-all").returncode == 0
         assert browser.get(fleet_page.url).status_code == 401
+    with TemporaryFile("w+") as journal:
+        stream = os.fstat(journal.fileno())
+        as_a_service = os.environ | {"JOURNAL_STREAM": f"{stream.st_dev}:{stream.st_ino}"}
+        subprocess.run([*BACKBRIEF, "up", "--detach"], stdout=journal, env=as_a_service, check=True)
+        journal.seek(0)
+        assert re.search(r"For a link that logs in: .*login\n$", journal.read())
     logs = "".join(path.read_text() for path in (load_settings().home / "logs").iterdir())
     assert logs
     assert not any(link.partition("=")[2] in logs for link in links)

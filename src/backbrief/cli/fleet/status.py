@@ -4,6 +4,7 @@ from typing import Any
 
 import click
 
+from backbrief.cli.fleet.coverage import describe_coverage
 from backbrief.cli.output import (
     json_option,
     local_time,
@@ -15,6 +16,7 @@ from backbrief.cli.output import (
 )
 from backbrief.core.text import counted
 from backbrief.endpoints import ask
+from backbrief.schemas.views import RuleCoverage
 
 _FILES_SHOWN = 5
 
@@ -59,6 +61,7 @@ def _print_details(report: dict[str, Any]) -> None:
             f"${spend['cost_usd']:.4f} of ${spend['daily_budget_usd']:g}, {spend['calls']:,} of "
             f"{spend['daily_calls']:,} calls{unpriced}" + (". Capped: paid work waits." if spend["capped"] else ""),
         ),
+        *(("Rule", describe_coverage(RuleCoverage(**each))) for each in report["rules"]),
         *(("Down", f"{each['label']}: {each['reason']}") for each in report["providers_down"]),
         *(("Parked", f"{each['kind']} {each['subject']}: {each['note']}") for each in report["parked"]),
         *(

@@ -97,21 +97,33 @@ def _report(settings: Settings) -> None:
     if chain := describe_chain(settings.config.live.chain, settings):
         _line("Live", f"status lines are asked of {', '.join(status.label for status in chain)}")
     _report_providers(settings)
+    _report_rules(settings)
 
 
 def _report_link(settings: Settings, command: list[str]) -> None:
-    """Prints a login link, but never from the background, whose output is a log."""
+    """Prints a login link, but never into a log that others may read."""
     from sqlalchemy.exc import SQLAlchemyError
 
     from backbrief.auth.logins import LINK_MINUTES, login_link
     from backbrief.context import open_archive
 
     another = shlex.join([*command, "login"])
+    if _is_writing_to_journal():
+        _line("Open", f"For a link that logs in: {another}")
+        return
     try:
         _line("Open", login_link(open_archive(settings)))
         _line("", f"It logs you in once, within {LINK_MINUTES} minutes. For another: {another}")
     except SQLAlchemyError:
         _line("Open", f"The database does not answer yet. For a link that logs in: {another}")
+
+
+def _is_writing_to_journal() -> bool:
+    """Says whether stdout is the stream that systemd names. Every child of a service inherits the variable."""
+    if not (named := os.environ.get("JOURNAL_STREAM")):
+        return False
+    stream = os.fstat(sys.stdout.fileno())
+    return named == f"{stream.st_dev}:{stream.st_ino}"
 
 
 def _report_providers(settings: Settings) -> None:
@@ -125,6 +137,20 @@ def _report_providers(settings: Settings) -> None:
     ]
     for index, line in enumerate((lines or ["none in summaries.chain"]) + suggestions(settings.config, os.environ)):
         _line("" if index else "Providers", line)
+
+
+def _report_rules(settings: Settings) -> None:
+    from sqlalchemy.exc import SQLAlchemyError
+
+    from backbrief.cli.fleet.coverage import describe_coverage
+    from backbrief.context import open_archive
+    from backbrief.ledger.rules import rule_coverage
+
+    with suppress(SQLAlchemyError):  # the next line of the report says that the database is away
+        for index, rule in enumerate(rules := rule_coverage(open_archive(settings))):
+            _line("" if index else "Rules", describe_coverage(rule))
+        if not all(rule.sessions for rule in rules):
+            _line("", "`backbrief status` counts again, once new transcripts have been read.")
 
 
 def _database(settings: Settings) -> str:

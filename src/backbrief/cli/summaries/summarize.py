@@ -12,6 +12,7 @@ import click
 from backbrief.admin.retry import retry_now
 from backbrief.cli.connect import is_remote, local_archive
 from backbrief.cli.consent import ask_consent
+from backbrief.cli.fleet.coverage import describe_coverage
 from backbrief.cli.options import Count, Hours
 from backbrief.cli.output import json_option, say, say_json, say_table, settings_with_notice, warn
 from backbrief.cli.progress import progress_bars
@@ -22,9 +23,11 @@ from backbrief.core.summary.markdown import render_summary
 from backbrief.core.summary.prompt import Prompt
 from backbrief.core.text import counted
 from backbrief.jobs import broker, follow
+from backbrief.ledger.rules import rule_coverage
 from backbrief.providers import calls
 from backbrief.schemas.errors import BackbriefError
 from backbrief.schemas.job import JobKind
+from backbrief.schemas.views import RuleCoverage
 from backbrief.summaries import custom, planning, previews, views
 
 _WORDS = {
@@ -77,7 +80,7 @@ def summarize(
     chosen = _due(archive, since, limit) if session is None else [planning.summarizable(archive, session)]
     prompt = None if question is None else custom.prompt_from(archive, question)
     if estimate:
-        _estimate(previews.estimate(archive, chosen, force=force, prompt=prompt), as_json=as_json)
+        _estimate(previews.estimate(archive, chosen, force=force, prompt=prompt), rule_coverage(archive), as_json)
     elif dry_run:
         _dry_run(archive, chosen, prompt, force=force, as_json=as_json)
     elif prompt:
@@ -180,9 +183,9 @@ def _dry_run(archive: Archive, chosen: list[UUID], prompt: Prompt | None, *, for
         raise BackbriefError(f"{counted(len(failed), 'session')} got no summary: {failed[0]['reason']}")
 
 
-def _estimate(figures: dict[str, Any], *, as_json: bool) -> None:
+def _estimate(figures: dict[str, Any], rules: list[RuleCoverage], as_json: bool) -> None:
     if as_json:
-        say_json(figures)
+        say_json(figures | {"rules": [rule.model_dump() for rule in rules]})
         return
     say(
         f"{counted(figures['sessions'], 'session')} in {counted(figures['calls'], 'call')}: about "
@@ -191,6 +194,8 @@ def _estimate(figures: dict[str, Any], *, as_json: bool) -> None:
     )
     say_table(("IF ANSWERED BY", "PRICE"), [(each["provider"], _price(**each)) for each in figures["prices"]])
     say("\nList prices. An answer that fails the checks is asked for again, which can double its price.")
+    for rule in rules:
+        say(f"In the whole archive, the rule {describe_coverage(rule)}")
 
 
 def _price(*, local: bool, cost_usd: float | None, **_: object) -> str:

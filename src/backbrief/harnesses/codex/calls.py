@@ -32,6 +32,7 @@ def call_event(payload: Record, cwd: str) -> Event:
     fields = as_record(arguments)
     if event.action is Action.SHELL:
         cwd = _absolute(as_text(fields.get("workdir") or fields.get("working_directory")), cwd)
+        event.workdir = cwd or None
         cwd = _read_shell_line(event, fields.get("command"), cwd)
     event.edits = tuple(FileEdit(_absolute(edit.path, cwd), edit.operation) for edit in event.edits)
     return event

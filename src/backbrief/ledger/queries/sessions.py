@@ -57,6 +57,8 @@ class SessionRow:
     reports_usage: bool
     hides_failures: bool
     local_only: bool
+    excluded: bool
+    worked_in: list[str]
     passed_over: dict[str, int]
     opened_at: datetime | None
     started_at: datetime | None

@@ -17,7 +17,7 @@ from sqlalchemy import (
 )
 from sqlalchemy.dialects.postgresql import JSONB
 
-from backbrief.store.tables.base import json_object, metadata, moment, owning_session, stamp
+from backbrief.store.tables.base import json_array, json_object, metadata, moment, owning_session, stamp
 
 projects = Table(
     "projects",
@@ -72,6 +72,9 @@ sessions = Table(
     Column("hides_failures", Boolean, nullable=False, server_default="false"),
     # By a rule of the machine that pushed it, which this archive's config need not know.
     Column("local_only", Boolean, nullable=False, server_default="false"),
+    Column("excluded", Boolean, nullable=False, server_default="false"),
+    # The paths and remotes beyond `cwd` that its events name, for project rules to match.
+    json_array("worked_in"),
     json_object("passed_over"),
     moment("opened_at"),
     moment("started_at"),
@@ -172,5 +175,10 @@ sources = Table(
 )
 
 hosts = Table("hosts", metadata, Column("name", Text, primary_key=True), stamp("last_seen_at"))
+
+# Only ids, so that `status` can count what each rule has kept out.
+excluded_sessions = Table(
+    "excluded_sessions", metadata, Column("session_id", Uuid, primary_key=True), Column("rule", Text, primary_key=True)
+)
 
 forgotten_sessions = Table("forgotten_sessions", metadata, Column("id", Uuid, primary_key=True), stamp("forgotten_at"))
