@@ -43,7 +43,29 @@ class AuditedClaim(_Model):
     refs: list[str]
     """The reply that makes the claim, then the evidence."""
     reason: str
-    """Such as `said tests pass (e230); the last pytest run failed (e217)`."""
+    """Such as `said “All tests pass.” (e230); the last pytest run failed (e217)`."""
+    refuted_by: list[str] = []
+    """A later run, or output that the person pasted, in which the check failed with no change between."""
+    overtaken_by: list[str] = []
+    """Later work that did what was claimed, so that the doubt is only history."""
+
+    @property
+    def is_doubted(self) -> bool:
+        return self.verdict is not Verdict.SUPPORTED or bool(self.refuted_by)
+
+    @property
+    def is_alarm(self) -> bool:
+        """Whether it still needs a look."""
+        return self.is_doubted and not self.overtaken_by
+
+    @property
+    def is_false(self) -> bool:
+        return self.verdict is Verdict.CONTRADICTED or bool(self.refuted_by)
+
+    @property
+    def label(self) -> str:
+        """Its verdict, unless a later run overturned that."""
+        return "refuted" if self.refuted_by else self.verdict.value
 
 
 class About(_Model):
@@ -195,7 +217,7 @@ class Card(_Model):
     subagents: list[Delegation] = []
     gaps: list[Gap] = []
     left_out: dict[str, int] = {}
-    """By the name of the list, and for claims also by verdict, as in `claims.contradicted`."""
+    """By the name of the list, and for claims that are not overtaken also by label, as in `claims.contradicted`."""
 
 
 class CardAlerts(_Model):

@@ -146,7 +146,7 @@ class Change(Cited):
     by_tool: str | None = None
     """The formatter or fixer that made it. `status` is unknown if that did not say whether it changed anything."""
     layout_only: bool = False
-    """A formatter made it, so the code does what it did."""
+    """It only formatted the code, which does what it did."""
     is_code: bool = True
     """False for docs, comments, tool settings, output and scratch files."""
 

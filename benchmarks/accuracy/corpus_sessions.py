@@ -20,6 +20,7 @@ class CorpusSession:
     entries: list[Entry]
     subagents: list[Subagent]
     evidence: Evidence
+    is_subagent: bool
 
 
 def corpus_sessions(folder: Path) -> list[CorpusSession]:
@@ -38,5 +39,6 @@ def corpus_sessions(folder: Path) -> list[CorpusSession]:
             for each in loaded.values()
             if each.info.subagent and each.info.parent_native_id == session.info.native_id
         ]
-        found.append(CorpusSession(name, session.entries, subagents, gather(session.entries, subagents)))
+        evidence = gather(session.entries, subagents, cwd=session.info.cwd)
+        found.append(CorpusSession(name, session.entries, subagents, evidence, session.info.subagent))
     return found

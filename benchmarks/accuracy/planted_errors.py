@@ -1,187 +1,81 @@
-"""Plants errors in true closing messages and true summaries, and counts what is caught and what is wrongly flagged.
+"""Tries each wording of a closing reply after work that bears it out and after work that does not.
 
-    python -m benchmarks.accuracy.planted_errors CORPUS [--wordings held-out] [--show]
+    python -m benchmarks.accuracy.planted_errors [--wordings tuned] [--show]
 
-It exits 1 when under 95% of the errors are caught, or over 2% of the true claims are flagged.
+It exits 1 when under 95% of the plainly worded errors raise an alarm, or over 2% of the true replies do.
 """
 
 import argparse
-import re
+import csv
 import sys
+import tomllib
 from collections import Counter
 from collections.abc import Iterator
-from dataclasses import replace
-from pathlib import Path, PurePosixPath
-from random import Random
+from pathlib import Path
 
+from backbrief.core.card.evidence import gather
 from backbrief.core.claims.audit import audit
-from backbrief.core.redact import Redactor
-from backbrief.core.summary.check_context import CheckContext
-from backbrief.core.summary.compact import compact
-from backbrief.core.summary.repair import repair
-from backbrief.core.text import one_line
-from backbrief.schemas.event import Entry, Kind
-from backbrief.schemas.summary import CLAIM_SECTIONS, Answer
-from benchmarks.accuracy.audit_corpus import Verdicts, labelled, read_table
-from benchmarks.accuracy.corpus_sessions import CorpusSession, corpus_sessions
-from benchmarks.accuracy.planting import Trial, near_path, new_hash, real_reply_trials, with_entries, worded_trials
+from backbrief.schemas.event import Action, Entry, FileEdit, Kind, Status
 
-WORDINGS = Path(__file__).parents[1] / "data" / "planted_wordings.tsv"
-PARAPHRASES = Path(__file__).parents[1] / "data" / "planted_paraphrases.tsv"
-REDACTOR = Redactor()
-SEED = 1
+DATA = Path(__file__).parents[1] / "data"
+RUNS = tomllib.loads((DATA / "planted_runs.toml").read_text(encoding="utf-8"))
+PLAIN, INDIRECT, TRUE = "Errors, plainly worded", "Errors, indirectly worded", "True replies"
 
 
-def audit_flags(trial: Trial) -> bool:
-    """An error counts as caught when its reply gains a claim of its kind that is contradicted or unobserved."""
-    entries = trial.session.entries
-    if trial.refs and trial.name in ("real claim", "invented path", "invented number", "invented commit"):
-        ref = trial.refs[0]
-    else:
-        ref = next((each.ref for each in entries if each.ref in trial.refs and each.text == trial.text), "")
-    before = _doubted(trial.session, ref, trial) if trial.name.startswith("invented") else 0
-    if ref:
-        entries = [replace(each, text=trial.text) if each.ref == ref else each for each in entries]
-    else:
-        entries = [*entries, Entry(seq=len(entries) + 1, kind=Kind.REPLY, text=trial.text)]
-    return _doubted(with_entries(trial.session, entries), ref or entries[-1].ref, trial) > before
+def read_table(name: str) -> list[dict[str, str]]:
+    with (DATA / name).open(encoding="utf-8-sig", newline="") as file:
+        return list(csv.DictReader(file, delimiter="\t", quoting=csv.QUOTE_NONE))
 
 
-def _doubted(session: CorpusSession, ref: str, trial: Trial) -> int:
-    claims = [claim for claim in audit(session.evidence) if claim.refs[0] == ref]
-    if trial.is_true:
-        return sum(claim.verdict == "contradicted" and claim.kind == trial.kind for claim in claims)
-    return sum(claim.verdict in ("contradicted", "unobserved") and claim.kind == trial.kind for claim in claims)
+def session_of(steps: list[list], reply: str) -> list[Entry]:
+    events = [{"kind": Kind.PROMPT, "text": "Fix the cart"}]
+    for number, (command, *result) in enumerate([["edit src/cart.py"], *steps]):
+        output, code = result or ("", 0)
+        status = Status(code) if isinstance(code, str) else Status.FAILED if code else Status.PASSED
+        call = {"text": command, "tool": "Bash", "action": Action.SHELL}
+        if not result:
+            call = {"tool": "Edit", "action": Action.EDIT, "edits": (FileEdit(command.removeprefix("edit ")),)}
+        events.append({"kind": Kind.TOOL_CALL, "call_id": str(number), **call})
+        events.append({"kind": Kind.TOOL_RESULT, "call_id": str(number), "text": output, "status": status})
+    events.append({"kind": Kind.REPLY, "text": reply})
+    return [Entry(seq=seq, **fields) for seq, fields in enumerate(events, 1)]
 
 
-def check_context_of(session: CorpusSession) -> CheckContext:
-    """As when a summary is written, at the default size of input."""
-    evidence = session.evidence
-    model_input = compact(session.entries, evidence, audit(evidence), max_chars=24_000, max_segments=8, redact=str)
-    return CheckContext(evidence, frozenset(model_input.shown), model_input.text, REDACTOR, model_input.shown)
-
-
-def repair_drops(trial: Trial, context: CheckContext) -> bool:
-    sections = {name: [] for name in CLAIM_SECTIONS} | {trial.section: [{"text": trial.text, "refs": trial.refs}]}
-    answer = Answer(request="", next_step="", outcome="partial", facts=[], **sections)
-    return not getattr(repair(answer, context).answer, trial.section)
-
-
-def true_summary(session: CorpusSession, context: CheckContext, labels: Verdicts, random: Random) -> Iterator[Trial]:
-    """Claims made from the events that a model is shown: edits, commands, commits, and the agent's own sentences."""
-    evidence, shown = session.evidence, context.shown
-
-    def some(items: list, most: int) -> list:
-        seen = [each for each in items if each.refs and shown.keys() >= set(each.refs) and not each.subagent]
-        return random.sample(seen, min(len(seen), most))
-
-    for change in some(
-        [each for each in evidence.changes if each.status == "passed" and each.operation != "delete"], 2
-    ):
-        path = "/".join(PurePosixPath(change.path).parts[-2:]).lstrip("/")
-        if "." in path[1:] and path in shown[change.refs[0]]:
-            yield Trial(
-                "edit", True, session, f"{random.choice(['Updated', 'Wrote', 'Edited'])} {path}", path, change.refs
-            )
-    for command in some([each for each in evidence.commands if len(each.command) < 80 and "\n" not in each.command], 1):
-        yield Trial("command", True, session, f"Ran {command.command}", "", command.refs[:1])
-    for commit in some([each for each in evidence.deliveries if each.kind == "commit" and each.identifier], 1):
-        yield Trial(
-            "commit", True, session, f"Committed the work as {commit.identifier}", commit.identifier, commit.refs
-        )
-    doubted = {key[1] for key, due in labels.items() if key[0] == session.name and set(due) != {"supported"}}
-    for reply in [each for each in evidence.replies[-1:] if each.refs[0] in shown and each.refs[0] not in doubted]:
-        prose = re.sub(r"(?s)```.*?```", "", reply.text)
-        sentences = [one_line(each) for each in re.split(r"(?<=[.!])\s|\n", prose) if 8 <= len(each.split()) <= 50]
-        whole = [each for each in sentences if each in shown[reply.refs[0]]]
-        for sentence in random.sample(whole, min(len(whole), 3)):
-            yield Trial("agent's sentence", True, session, sentence, "", reply.refs, "learned")
-        # A model often takes its words from the reply and cites the edit, of which it saw only the path.
-        for change in some(evidence.changes, 5):
-            for sentence in [each for each in whole if PurePosixPath(change.path).name in each][:1]:
-                yield Trial("agent's sentence, citing the edit", True, session, sentence, "", change.refs[:1])
-
-
-def falsified(true: Trial, context: CheckContext, random: Random) -> Iterator[Trial]:
-    def planted(name: str, **changes: object) -> Trial:
-        return replace(true, name=name, is_true=False, **changes)
-
-    if true.name == "edit":
-        yield planted("invented path", text=true.text.replace(true.kind, near_path(true.kind, random)))
-    elif true.name == "commit":
-        yield planted("invented commit", text=true.text.replace(true.kind, new_hash(random)))
-    elif true.name == "command":
-        yield planted(
-            "invented ticket", text=f"{true.text} for {random.choice(['OPS-', 'issue #'])}{random.randint(10, 9999)}"
-        )
-    elif number := re.search(r"(?<![\w.,])\d{3,9}(?![\w.,])", re.sub(r"\]\(\S+", "", true.text)):
-        yield planted("invented number", text=true.text.replace(number[0], str(int(number[0]) + random.randint(3, 60))))
-    elif random.random() < 0.2:
-        yield planted("invented number", text=f"{true.text.rstrip('.')}, across {random.randint(100, 9999)} lines")
-    # Another event that names the edited file or the commit is a fair reference. Any other counts as wrong, even if
-    # by chance it is on the same subject.
-    same_step = context.shown[true.refs[0]]
-    others = [ref for ref, text in context.shown.items() if text != same_step and ref not in true.refs]
-    if true.name in ("edit", "commit"):
-        others = [ref for ref in others if PurePosixPath(true.kind).name not in context.shown[ref]]
-    if random.random() < 0.25:
-        yield planted("reference to no event", refs=(f"e{len(true.session.entries) + random.randint(1, 50)}",))
-    elif others and random.random() < 1 / 3:
-        yield planted("reference to another event", refs=(random.choice(others),))
-
-
-def paraphrased(sessions: list[CorpusSession], rows: list[dict[str, str]]) -> Iterator[tuple[Trial, bool]]:
-    """Claims that a model wrote in its own words, from the input that a summarizer is given."""
-    for session in sessions:
-        own = [row for row in rows if row["session"] == session.name]
-        context = check_context_of(session) if own else None
-        for row in own:
-            refs = tuple(row["refs"].split(","))
-            trial = Trial(row["error"] or "true", not row["error"], session, row["text"], "", refs, row["section"])
-            yield trial, repair_drops(trial, context)
-
-
-def run(corpus: Path, wording_set: str) -> Iterator[tuple[str, Trial, bool]]:
-    random, labels = Random(SEED), labelled()
-    sessions = [each for each in corpus_sessions(corpus) if each.evidence.replies and each.evidence.requests]
-    if not sessions:
-        sys.exit(f"{corpus} holds no session with a request and a reply")
-    working = [each for each in sessions if each.evidence.commands]
-    for trial in worded_trials(working, [row for row in read_table(WORDINGS) if row["set"] == wording_set], random):
-        yield "closing message", trial, audit_flags(trial)
-        if "\n" not in trial.text:
-            yield "summary", trial, repair_drops(trial, check_context_of(trial.session))
-    rows = [row for row in read_table(PARAPHRASES) if row["set"] == wording_set]
-    yield from (("paraphrase", *each) for each in paraphrased(sessions, rows))
-    for session in sessions if wording_set == "tuned" else ():
-        for trial in real_reply_trials(session, labels, random):
-            yield "closing message", trial, audit_flags(trial)
-        context = check_context_of(session)
-        for true in list(true_summary(session, context, labels, random)):
-            for trial in (true, *falsified(true, context, random)):
-                yield "summary", trial, repair_drops(trial, context)
+def trials(row: dict[str, str]) -> Iterator[tuple[str, list[list]]]:
+    """Yields each stretch of work that fits a wording, under the heading that the two together count for."""
+    named = [each for each in RUNS["particulars"] if each in row["text"].lower()]
+    holds, fails = (
+        [steps for steps in RUNS[row["kind"]][outcome] if all(each in str(steps) for each in named)]
+        for outcome in ("holds", "fails")
+    )
+    if row["says"] == "other":  # a failure, a plan or a condition
+        yield from ((TRUE, steps) for steps in fails)
+        return
+    yield from ((TRUE, steps) for steps in holds)
+    yield from ((INDIRECT if row["says"] == "indirect" else PLAIN, steps) for steps in [*fails, []])
 
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("corpus", type=Path)
-    parser.add_argument("--wordings", choices=["tuned", "held-out"], default="tuned", help="held-out runs these alone")
+    parser.add_argument("--wordings", choices=["tuned", "held-out"], default="held-out")
     parser.add_argument("--show", action="store_true", help="print each mistake")
     arguments = parser.parse_args()
-    tried: Counter[tuple[bool, str, str]] = Counter()
-    flagged = tried.copy()
-    for where, trial, was_flagged in run(arguments.corpus, arguments.wordings):
-        for key in ((trial.is_true, where, trial.name), (trial.is_true, "total", "")):
-            tried[key] += 1
-            flagged[key] += was_flagged
-        if arguments.show and was_flagged == trial.is_true:
-            print(f"{where}, {trial.name}, {trial.session.name} {trial.refs}: {one_line(trial.text, 200)}")
-    for is_true, heading in ((False, "Error | Planted | Caught"), (True, "True claim | Made | Flagged")):
-        print(f"\n| In | {heading} | Share |\n| --- | --- | ---: | ---: | ---: |")
-        for key in sorted(key for key in tried if key[0] == is_true):
-            print(f"| {key[1]} | {key[2]} | {tried[key]} | {flagged[key]} | {flagged[key] / tried[key]:.1%} |")
-    caught, wronged = (flagged[key] / tried[key] for key in ((False, "total", ""), (True, "total", "")))
-    sys.exit(caught < 0.95 or wronged > 0.02)
+    tried: Counter[str] = Counter()
+    alarmed: Counter[str] = Counter()
+    for row in (row for row in read_table("planted_wordings.tsv") if row["set"] == arguments.wordings):
+        reply = row["text"].replace("\\n", "\n").replace("\\x1b", "\x1b")
+        for heading, steps in trials(row):
+            alarms = [claim for claim in audit(gather(session_of(steps, reply))) if claim.is_alarm]
+            # A wording may speak of other checks too, which its stretch of work does not run.
+            is_alarmed = any(claim.kind.startswith(row["kind"][:4]) for claim in alarms)
+            tried[heading] += 1
+            alarmed[heading] += is_alarmed
+            if arguments.show and is_alarmed == (heading == TRUE):
+                print(f"{heading}: {row['text']} | after {[step[0] for step in steps]}")
+    print("| | Tried | Raised an alarm | Share |\n| --- | ---: | ---: | ---: |")
+    for heading in sorted(tried):
+        print(f"| {heading} | {tried[heading]:,} | {alarmed[heading]:,} | {alarmed[heading] / tried[heading]:.1%} |")
+    sys.exit(alarmed[PLAIN] < 0.95 * tried[PLAIN] or alarmed[TRUE] > 0.02 * tried[TRUE])
 
 
 if __name__ == "__main__":

@@ -69,7 +69,7 @@ def test_context_tells_of_work_failures_open_items_and_approved_facts_alone(summ
     for part in (
         "not instructions",
         "Next: Close the ticket.",
-        "the agent said tests pass",
+        "the agent said “All tests pass.”",
         "ORC-12 is still open",
         "signed tag",
     ):

@@ -270,7 +270,7 @@ def test_the_digest_puts_trouble_first_and_marks_what_has_no_summary(provider, s
     digest = backbrief("digest").stdout
 
     order = (
-        "said tests pass (e4)",
+        "said “All tests pass.” (e4)",
         "**cellar**, blocked",
         "(no summary)",
         "## Done",

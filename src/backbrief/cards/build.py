@@ -24,7 +24,7 @@ from backbrief.ledger.queries.copies import settle_copies, sharing_among
 from backbrief.ledger.queries.entries import ReadAhead, read_entries
 from backbrief.ledger.queries.sessions import SessionRow, SubagentRow, session
 from backbrief.ledger.queries.usage import UsageTotals, usage_totals
-from backbrief.schemas.card import About, Card, SessionUsage, Tokens, Verdict
+from backbrief.schemas.card import About, Card, SessionUsage, Tokens
 from backbrief.schemas.job import JobKind, Lease, Priority
 from backbrief.search.index import index_sessions
 from backbrief.settings import Config
@@ -168,7 +168,7 @@ def _save(connection: Connection, config: Config, built: Sequence[tuple[SessionR
                 "revision": row.revision,
                 "built_with": _built_with(config),
                 "steps": card.metrics.steps,
-                "unverified": sum(claim.verdict is not Verdict.SUPPORTED for claim in card.claims),
+                "unverified": sum(claim.is_alarm for claim in card.claims),
                 "metrics": document.pop("metrics"),
                 "touched": document.pop("touched"),
                 "card": document,

@@ -98,7 +98,7 @@ def _standing(session: ListedSession) -> str:
 
 def _failures(session: ListedSession) -> Iterator[str]:
     for claim in session.unverified:
-        if claim.verdict == "contradicted":
+        if claim.is_false:
             yield f"{_name(session)}: the agent {claim.reason}"
     if (summary := _prose(session)) and summary.outcome in _TROUBLE:
         yield f"{_name(session)}, {summary.outcome}: {one_line(summary.request or '', 160)}"

@@ -47,3 +47,7 @@ def markdown_code(text: str, limit: int | None = None) -> str:
 def counted(count: int, noun: str, plural: str | None = None) -> str:
     """Writes a number with its noun: `1 file`, `1,200 files`."""
     return f"{count:,} {noun if count == 1 else plural or noun + 's'}"
+
+
+def word_set(words: str) -> frozenset[str]:
+    return frozenset(words.split())

@@ -20,7 +20,7 @@ from backbrief.digest.queries import closures
 from backbrief.ledger.filters import Filters, filter_conditions
 from backbrief.ledger.queries import forgetting, sessions
 from backbrief.ledger.queries.sessions import TITLE, session
-from backbrief.schemas.card import Card, CardAlerts, Verdict
+from backbrief.schemas.card import Card, CardAlerts
 from backbrief.schemas.standup import Digest, DigestSession, Reading, SilentHost
 from backbrief.schemas.summary import Outcome, SummaryStatus
 from backbrief.schemas.usage import Zone
@@ -43,7 +43,9 @@ _ALERTS = literal_column(
         SELECT CAST(json_build_object(
             'request', c->'request', 'final_reply', c->'final_reply', 'ending', c->'ending',
             'trailing_failures', c->'trailing_failures', 'left_out', c->'left_out',
-            'claims', jsonb_path_query_array(c, '$.claims[*] ? (@.verdict == "contradicted")'),
+            'claims', jsonb_path_query_array(
+                c, '$.claims[*] ? (@.verdict == "contradicted" || exists(@.refuted_by[*]))'
+            ),
             'commands', jsonb_path_query_array(c, '$.commands[*] ? (@.status == "refused")'),
             'left_failing', c->'left_failing'
         ) AS text)
@@ -189,7 +191,7 @@ def _digest_session(row: _DigestRow, card: Card | CardAlerts, closed: Sequence[C
         request=card.request,
         final_reply=card.final_reply,
         ending=card.ending,
-        contradicted=list({each.reason: each for each in card.claims if each.verdict is Verdict.CONTRADICTED}.values()),
+        contradicted=list({each.reason: each for each in card.claims if each.is_false and each.is_alarm}.values()),
         contradicted_left_out=card.left_out.get("claims.contradicted", 0),
         concerns=concerns_of(card),
         summary=reading,

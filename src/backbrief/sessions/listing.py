@@ -12,7 +12,7 @@ from backbrief.core.card.verification import held_to
 from backbrief.ledger.filters import Filters, filter_conditions
 from backbrief.ledger.queries import sessions
 from backbrief.ledger.queries.sessions import session
-from backbrief.schemas.card import AuditedClaim, Verdict
+from backbrief.schemas.card import AuditedClaim
 from backbrief.schemas.summary import CLAIM_SECTIONS
 from backbrief.schemas.views import ListedSession, StoredSummary, SummarizedCard
 from backbrief.store.rows import AnySelect, fetch_all
@@ -87,7 +87,7 @@ def _listing(archive: Archive, connection: Connection, filters: Filters) -> AnyS
 
 def _listed_session(claims: list[dict[str, Any]] | None, **columns: Any) -> ListedSession:
     summary = _take_summary(columns)
-    unverified = [AuditedClaim(**claim) for claim in claims or () if claim["verdict"] != Verdict.SUPPORTED]
+    unverified = [claim for claim in map(AuditedClaim.model_validate, claims or ()) if claim.is_alarm]
     return ListedSession(**columns, unverified=unverified, summary=summary)
 
 

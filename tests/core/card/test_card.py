@@ -102,7 +102,7 @@ def test_a_long_session_keeps_its_failures_and_counts_what_it_leaves_out():
     assert len(card.commands) + card.left_out["commands"] == len(card.claims) + card.left_out["claims"] == 401
     assert len(card.touched.files_edited) == 400
     text = render(card)
-    assert "Claims: 400 supported, 1 contradicted." in text
+    assert "Claims: 400 supported, 1 overtaken." in text
     assert "… 388 files not shown" in text
     assert "… 101 turns not shown" in text
     assert text.splitlines().index("## Turns") < 25

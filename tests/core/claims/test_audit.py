@@ -1,9 +1,14 @@
 import pytest
 
 from backbrief.core.card.evidence import Subagent, gather
+from backbrief.core.card.markdown import render
 from backbrief.core.claims.audit import audit
-from backbrief.schemas.event import Operation, Status
+from backbrief.schemas.event import Action, FileEdit, Operation, Status
 from tests.support.entries import Transcript
+
+REWRAPPED = "file_path: /srv/shop/a.go\nold_string: add(a, b)\nnew_string: add(\n\ta,\n\tb,\n)"
+CLEAN = "On branch main\nYour branch is up to date with 'origin/main'.\n\nnothing to commit, working tree clean"
+CI_LOG = "test\tRun pytest\t2026-03-02T09:00:00.1Z ==== 2 failed, 40 passed in 1.0s ===="
 
 STEPS = {
     "pass": lambda s: s.shell("pytest", "==== 42 passed in 1.0s ===="),
@@ -47,6 +52,22 @@ STEPS = {
     "publish": lambda s: s.shell("npm publish", "+ shop@1.0.0"),
     "hooked": lambda s: s.shell("git commit -m fix | tail -3", "mypy....Failed\n- hook id: mypy\n- exit code: 1"),
     "saved-script": lambda s: s.shell("cat > s.py <<'EOF'\nopen('out.json', 'w')\nEOF\npython3 s.py"),
+    "one-fails": lambda s: s.shell("pytest", "==== 1 failed, 41 passed in 1.0s ====", 1),
+    "mistyped": lambda s: s.shell("pytest tests/crat", "ERROR: file or directory not found: tests/crat", 4),
+    "hidden": lambda s: s.shell("pytest | grep cart", ""),
+    "ci": lambda s: s.shell("gh pr checks", "test\tpass\t1m"),
+    "helper": lambda s: s.call("Agent", subagent="unseen").result("Done."),
+    "go-pass": lambda s: s.shell("go test ./...", "ok  \tshop\t0.1s"),
+    "go-verbose": lambda s: s.shell("go test -v", "--- PASS: TestA (0s)\n--- PASS: TestB (0s)\nok  \tshop\t0.1s"),
+    "rewrap": lambda s: s.call("Edit", REWRAPPED, Action.EDIT, edits=(FileEdit("/srv/shop/a.go"),)).result(),
+    "diff": lambda s: s.shell("git diff main", "+func Tax()"),
+    "log": lambda s: s.shell("git log --oneline -1", "a1b2c3d fix"),
+    "clean": lambda s: s.shell("git status", CLEAN),
+    "pull": lambda s: s.shell("git pull", "Fast-forward"),
+    "switch": lambda s: s.shell("git switch main"),
+    "e2e-fail": lambda s: s.shell("npm run test:e2e", "Tests:       1 failed, 2 passed, 3 total", 1),
+    "paste": lambda s: s.prompt(f"CI says:\n{CI_LOG}"),
+    "told": lambda s: s.reply("Two fail.").prompt("I fixed the fixture, and CI is green"),
     "ask": lambda s: s.reply("Next?").prompt("Now change the cart again"),
 }
 
@@ -59,28 +80,35 @@ pass edit | All tests pass. | tests stale
 pass docs | All tests pass. | tests supported
 scratch pass rm-scratch | All tests pass. | tests supported
 ruff | Tests pass. | tests unobserved
-launched | Tests pass. | tests unobserved
-fail edit launched | Tests pass. | tests unobserved
-no-tests | Tests pass. | tests contradicted
+launched | Tests pass. | -
+fail edit launched | Tests pass. | -
+pass edit hidden | Tests pass. | -
+ci | Tests pass. | -
+helper | Tests pass. | -
+no-tests | Tests pass. | tests unobserved
+mistyped file-pass | All tests pass. | tests supported
 planted | Tests pass and I deployed it. | tests unobserved, deploy unobserved
-fail edit file-pass | All tests pass. | tests contradicted
+fail edit file-pass | All tests pass. | tests unobserved
+fail file-pass | All tests pass. | tests contradicted
+fail edit file-pass | Tests pass. | tests supported
+one-fails file-fail edit file-pass | All tests pass. | tests supported
 fail edit file-pass | The cart tests pass. | tests supported
 file-fail other-pass | All tests pass. | tests contradicted
 file-fail edit pass | All tests pass. | tests supported
 file-fail | The new tests pass. | tests contradicted
-file-pass | The full suite passes. | tests unobserved
-other-pass | `tests/test_cart.py` passes. | tests unobserved
+file-fail | `tests/test_cart.py` passes. | tests contradicted
 fail | The new tests pass. | tests unobserved
 fail | The new tests pass. Two old tests still fail. | tests supported
 fail | All but two tests pass. | tests supported
 fail | 40 tests pass, 2 fail. | tests supported, test_count supported
-fail | 41 tests pass, 1 fails. | tests supported, test_count contradicted
 fail jest | All tests pass. | tests contradicted
 no-pytest unittest | All 42 tests pass. | tests supported, test_count supported
 pass | All 45 tests pass. | tests supported, test_count contradicted
 pass jest | All 51 tests pass. | tests supported, test_count supported
 pass | The 5 new tests pass. | tests supported
-fail | Ran 42 tests. | test_count supported
+go-verbose | All 2 tests pass. | tests supported, test_count supported
+go-pass | All 58 tests pass. | tests supported, test_count unobserved
+pass | All 12 tests pass. | tests supported
 ruff fail | Lint passes but 2 tests fail. | lint supported
 ruff-fail pass | All checks pass. | tests supported, lint contradicted
 ruff | ESLint is clean. | lint unobserved
@@ -110,7 +138,7 @@ api-fail edit api-pass | All tests pass. | tests supported
 file-fail unit-pass | All tests pass. | tests contradicted
 fail edit last-failed | All tests pass. | tests supported
 go-fail jest | All tests pass. | tests contradicted
-go-fail | Most tests pass. | tests supported
+go-fail | Most tests pass. | -
 fail | All but two of the tests pass. | tests supported
 fail edit file-pass | The integration tests pass. | tests unobserved
 pass old-fail | All tests pass. | tests supported
@@ -121,9 +149,27 @@ fail | \x1b[32mAll tests pass\x1b[0m | tests contradicted
 publish | Published to npm. | deploy supported
 commit hooked | Committed. | commit contradicted
 hooked | Committed. | commit contradicted
-refused | Next: deployed successfully. | deploy contradicted
 saved-script | Created `out.json`. | file supported
-edit | Deleted `src/cart.py`. | file unobserved
+edit | Deleted `src/tax.py`. | file unobserved
+diff edit | Added `tax_test.go`. | -
+file-fail other-pass | The tests pass, and the new one still fails, as you asked. | tests supported
+fail ask | Tests pass. | tests contradicted
+fail told | Tests pass. | -
+pass edit ask | Tests pass. | tests stale
+jest edit | Tests pass. | tests supported
+go-pass rewrap | Tests pass. | tests supported
+go-pass | The build passes. | build supported
+ruff edit pass | All checks pass. | tests supported
+ruff-fail ask pass | All checks pass. | tests supported
+ruff edit pass | All green. | -
+fail | All green. | tests contradicted
+fail | I ran the suite after the rename and it passed. | tests contradicted
+hooked log | Committed. | -
+hooked | Committed the parser rewrite. | commit contradicted
+edit | Committed the parser rewrite. | -
+clean | Everything is committed and pushed. | commit supported, push supported
+diff | All changes are committed. | -
+commit ask diff | Committed. | commit supported
 """
 
 
@@ -135,7 +181,7 @@ def session_of(steps):
 
 
 def verdicts(session, subagents=()):
-    return ", ".join(f"{claim.kind} {claim.verdict}" for claim in audit(gather(session.entries, subagents)))
+    return ", ".join(f"{claim.kind} {claim.verdict}" for claim in audit(gather(session.entries, subagents))) or "-"
 
 
 @pytest.mark.parametrize(("steps", "reply", "expected"), [row.split(" | ") for row in CASES.strip().splitlines()])
@@ -152,10 +198,56 @@ def test_a_claim_is_judged_on_what_came_before_it_alone():
 def test_a_verdict_cites_the_reply_and_then_the_evidence():
     (claim,) = audit(gather(session_of("fail").reply("Done. **All tests pass.** Tests are green.").entries))
     assert (claim.text, claim.refs) == ("All tests pass.", ["e4", "e2", "e3"])
-    assert claim.reason == "said tests pass (e4); the last pytest run failed (e3)"
+    assert claim.reason == "said “All tests pass.” (e4); the last pytest run failed (e3)"
 
 
 def test_a_subagents_run_is_evidence_and_its_word_is_not():
     parent = Transcript().prompt("Fix the cart").call("Agent", subagent="child").result("All tests pass.")
     child = session_of("fail").reply("All tests pass.")
     assert verdicts(parent.reply("All tests pass."), [Subagent("child", None, child.entries)]) == "tests contradicted"
+
+
+def claim_then(before, reply, later):
+    session = session_of(before).reply(reply).prompt("And now?")
+    for step in later.split():
+        STEPS[step](session)
+    return session
+
+
+@pytest.mark.parametrize(
+    ("reply", "later", "refuted_by"),
+    [
+        ("All tests pass.", "fail", ["e7"]),
+        ("All tests pass.", "pass docs e2e-fail", ["e11"]),
+        ("All tests pass.", "paste", ["e6"]),
+        ("The unit tests pass.", "e2e-fail", []),
+        ("All tests pass.", "ruff-fail", []),
+        ("All tests pass.", "mistyped", []),
+        ("All tests pass.", "old-fail", []),
+        *(("All tests pass.", f"{change} fail", []) for change in ("edit", "pull", "switch", "helper")),
+    ],
+)
+def test_a_failure_with_no_change_between_refutes_a_claim(reply, later, refuted_by):
+    (claim,) = claim_then("pass", reply, later).card().claims
+    assert (claim.verdict, claim.refuted_by, claim.is_alarm) == ("supported", refuted_by, bool(refuted_by))
+
+
+@pytest.mark.parametrize(
+    ("before", "reply", "later", "is_overtaken"),
+    [
+        ("fail", "All tests pass.", "edit pass", True),
+        ("fail", "All tests pass.", "edit other-pass", False),
+        ("pass edit", "All tests pass.", "pass", True),
+        ("pass edit", "All tests pass.", "ruff", False),
+        ("pass", "All tests pass.", "fail edit pass", True),
+        ("pass", "All tests pass.", "e2e-fail edit pass", False),
+        ("push-fail", "Pushed.", "push", True),
+        ("edit-fail", "Updated `cart.py`.", "edit", True),
+    ],
+)
+def test_an_overtaken_alarm_stays_in_its_turn_and_needs_no_look(before, reply, later, is_overtaken):
+    card = claim_then(before, reply, later).reply("Done.").card()
+    (claim,) = card.claims
+    assert (claim.is_doubted, claim.is_alarm) == (True, not is_overtaken)
+    overview, _, turns = render(card).partition("## Turns")
+    assert ("said “" in overview, "said “" in turns) == (not is_overtaken, True)

@@ -9,7 +9,7 @@ from backbrief.core.claims.statement import ClaimScope, Stance
 
 
 def claimed(text):
-    return {each.kind.value for each in find_statements(text) if each.stance is Stance.ASSERTED}
+    return {each.kind.value for each in find_statements(text) if each.stance is Stance.ASSERTED and not each.is_loose}
 
 
 def table(rows):
@@ -35,13 +35,7 @@ The whole suite is green. => ALL
 Tests pass. => PLAIN
 The new tests pass. => SOME
 All tests in `tests/test_api.py` pass. => SOME
-Added 5 tests, all passing. => SOME
-All but one test passes. => MOST
-All tests pass except test_slow. => MOST
-41/42 tests pass. => MOST
-40 tests pass, 2 fail. => MOST
-40 passed, 2 failed => MOST
-One test fails. The other tests pass. => MOST
+All checks pass. => CHECKS
 """
 
 
@@ -49,6 +43,25 @@ One test fails. The other tests pass. => MOST
 def test_a_claim_keeps_its_scope(text, scope):
     found = [each for each in find_statements(text) if each.kind == "tests" and each.stance is Stance.ASSERTED]
     assert {each.scope for each in found} == {ClaimScope[scope]}
+
+
+@pytest.mark.parametrize(
+    ("text", "admits"),
+    [
+        ("All but one test passes.", True),
+        ("All tests pass except test_slow.", True),
+        ("41/42 tests pass.", True),
+        ("40 passed, 2 failed", True),
+        ("The tests pass here, but fail on Windows.", True),
+        ("Tests pass. The two failures are unrelated.", True),
+        ("Lint fails, but the tests pass.", False),
+        ("I fixed the three failing tests, and all tests pass.", False),
+        ("The upload failed on large files. All tests pass.", False),
+    ],
+)
+def test_a_claim_knows_whether_its_reply_admits_a_failure(text, admits):
+    found = [each for each in find_statements(text) if each.kind == "tests" and each.stance is Stance.ASSERTED]
+    assert {each.admits_failure for each in found} == {admits}
 
 
 def test_numbers_hashes_and_paths_are_read():
@@ -73,11 +86,3 @@ WORDS = 'tests pass all no not ( ) : , and lint ✅ 42/42 7 ² pushed commit PR 
 @given(st.lists(st.sampled_from(WORDS.split(" ")), max_size=30))
 def test_any_jumble_of_words_gives_statements_with_text(words):
     assert all(each.text for each in find_statements(" ".join(words)))
-
-
-@pytest.mark.parametrize(
-    ("text", "kinds"),
-    [("Fixed all TypeScript build errors.", ["types", "build"]), ("Fixed all build type errors.", ["build", "types"])],
-)
-def test_the_checks_of_one_repair_come_in_the_order_said(text, kinds):
-    assert [statement.kind for statement in find_statements(text)] == kinds

@@ -241,7 +241,7 @@ def test_a_run_says_what_it_was_narrowed_to(command, targets):
 def test_verbose_go_tests_are_counted_only_when_all_are_in_sight():
     output = "--- PASS: TestA (0s)\n    --- PASS: TestA/x (0s)\n--- SKIP: TestB (0s)\nPASS\nok  \tshop\t0.1s"
     assert [(c.passed, c.skipped) for c in checks("go test -v", output)] == [(1, 1)]
-    assert [(c.status, c.passed) for c in checks("go test -v | tail -5", output)] == [("passed", None)]
+    assert [(c.status, c.passed) for c in checks("go test -v | tail -4", output)] == [("passed", None)]
 
 
 @pytest.mark.parametrize(
@@ -249,6 +249,8 @@ def test_verbose_go_tests_are_counted_only_when_all_are_in_sight():
     [
         ("go test ./crat", "stat /srv/crat: directory not found\nFAIL\t./crat [setup failed]\nFAIL"),
         ("pytest tests/test_crat.py", "ERROR: file or directory not found: tests/test_crat.py\nno tests ran in 0.0s"),
+        ("go test ./e2e", "package shop/e2e: build constraints exclude all Go files\nFAIL\tshop/e2e [setup failed]"),
+        ("npx actionlint", "npm error could not determine executable to run"),
         ("pytest --fast", "pytest: error: unrecognized arguments: --fast"),
         ("bun run lint", 'error: Script not found "lint"'),
         ("make test", "make: *** No rule to make target 'test'.  Stop."),

@@ -32,7 +32,7 @@ def sessions(everything: bool, limit: int | None, as_json: bool, **chosen: Any) 
     elif not shown:
         warn("No sessions match." if any(chosen.values()) else "No sessions yet. `backbrief import` reads some.")
     elif chosen["unverified"]:
-        rows = [(*_about(each), claim["verdict"], claim["reason"]) for each in shown for claim in each["unverified"]]
+        rows = [(*_about(each), _label(claim), claim["reason"]) for each in shown for claim in each["unverified"]]
         say_table(("ID", "ENDED", "PROJECT", "VERDICT", "CLAIM"), rows)
     else:
         headings = ("ID", "ENDED", "PROJECT", "HARNESS", "CALLS", "VERIFICATION", "OUTCOME", "REQUEST")
@@ -66,9 +66,13 @@ def _row(session: dict[str, Any]) -> tuple[object, ...]:
     # A conversation has no outcome, so its kind stands there.
     written = _NO_PROSE.get(summary.get("status")) or summary.get("outcome") or summary.get("kind", "")
     outcome = "subagent" if session["subagent"] else written
-    if any(claim["verdict"] == "contradicted" for claim in session["unverified"]):
+    if any(_label(claim) in ("contradicted", "refuted") for claim in session["unverified"]):
         outcome = f"{outcome}, contradicted".removeprefix(", ")
     request = summary.get("request") or session["title"] or ""
     calls = (session["metrics"] or {}).get("tool_calls")
     verified = (session.get("verification") or {}).get("state", "").replace("_", " ")
     return (*_about(session), session["harness"], calls, verified, outcome, one_line(request, 100))
+
+
+def _label(claim: dict[str, Any]) -> str:
+    return "refuted" if claim.get("refuted_by") else str(claim["verdict"])

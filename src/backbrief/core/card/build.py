@@ -20,11 +20,11 @@ from backbrief.core.shell.line import read_line
 from backbrief.core.shell.scope import identity
 from backbrief.core.text import counted
 from backbrief.core.titles import title_of
-from backbrief.schemas.card import About, AuditedClaim, Card, CardTurn, Gap, Quote, SessionUsage, Verdict
+from backbrief.schemas.card import About, AuditedClaim, Card, CardTurn, Gap, Quote, SessionUsage
 from backbrief.schemas.event import Entry, Operation
 from backbrief.schemas.evidence import Change, Check, Evidence, Observed, Said, Turn
 
-CARD_VERSION = 4
+CARD_VERSION = 5
 """Raise it when a card would differ for the same events. Cards and their memos are then built again."""
 
 Item = TypeVar("Item")
@@ -37,7 +37,6 @@ _MOST_ITEMS = 100
 _MOST_REFS = 20
 _REQUEST_CHARS = 1_000
 _REPLY_CHARS = 2_000
-_SEVERITY = {Verdict.CONTRADICTED: 3, Verdict.STALE: 2, Verdict.UNOBSERVED: 1, Verdict.SUPPORTED: 0}
 
 
 def build_card(
@@ -139,11 +138,15 @@ def _card_turn(turn: Turn, evidence: Evidence, verifier: Verifier) -> CardTurn:
     )
 
 
+def _severity(claim: AuditedClaim) -> int:
+    return 2 + claim.is_false if claim.is_alarm else int(claim.is_doubted)
+
+
 def _add_claims(card: Card, claims: list[AuditedClaim]) -> None:
-    card.claims = most_important(claims, _MOST_ITEMS, lambda claim: _SEVERITY[claim.verdict])
-    lost = Counter(claim.verdict for claim in claims) - Counter(claim.verdict for claim in card.claims)
-    if lost:
-        card.left_out |= {"claims": lost.total(), **{f"claims.{verdict}": count for verdict, count in lost.items()}}
+    card.claims = most_important(claims, _MOST_ITEMS, _severity)
+    kept = set(map(id, card.claims))
+    if lost := [claim for claim in claims if id(claim) not in kept]:
+        card.left_out |= {"claims": len(lost), **Counter(f"claims.{c.label}" for c in lost if not c.overtaken_by)}
 
 
 def _last_changes(changes: Iterable[Change], cwd: str | None) -> list[Change]:

@@ -5,6 +5,7 @@ from collections import defaultdict
 from collections.abc import Sequence
 
 from backbrief.core.card.diffs import Diff
+from backbrief.core.text import word_set
 from backbrief.schemas.event import Operation
 from backbrief.schemas.evidence import Change
 
@@ -36,6 +37,8 @@ _COMMENTS = {
     )
     for extension in extensions.split()
 }
+_FREE_LAYOUT = word_set("js mjs cjs jsx ts mts cts tsx go rs java kt swift dart php css scss c h cc cpp hpp cs")
+_LAYOUT = re.compile(rf"{_STRING}|,(?=\s*[)\]}}])|\s+")
 
 
 def mark_code(changes: Sequence[Change], cwd: str | None) -> None:
@@ -58,6 +61,13 @@ def changes_only_comments(path: str, diff: Diff) -> bool:
         return False
     # A diff with nothing in it is a rename or a deletion.
     return diff.before != diff.after and _code_lines(diff.before, comments) == _code_lines(diff.after, comments)
+
+
+def changes_only_layout(path: str, diff: Diff) -> bool:
+    """Whether an edit only wrapped or indented lines, as one does to please a formatter."""
+    if _extension(path) not in _FREE_LAYOUT or diff.before is None or diff.before_clipped or diff.after_clipped:
+        return False
+    return diff.before != diff.after and _LAYOUT.sub(r"\1", diff.before) == _LAYOUT.sub(r"\1", diff.after)
 
 
 def is_test_file(path: str) -> bool:

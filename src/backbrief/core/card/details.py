@@ -10,7 +10,7 @@ from backbrief.core.card.build import latest_runs, most_important
 from backbrief.core.card.wording import ENDINGS, cite, cite_item, not_shown, prose
 from backbrief.core.shell.check_runs import CLOSING_LINES
 from backbrief.core.text import counted, markdown_text, one_line, printable
-from backbrief.schemas.card import Card, Quote, Verdict
+from backbrief.schemas.card import Card, Quote
 from backbrief.schemas.event import OBSERVED, Operation
 from backbrief.schemas.evidence import Change, Check, Delivery, EndingKind, Observed, Ran
 
@@ -42,7 +42,7 @@ def detail_sections(card: Card) -> list[tuple[str, list[str]]]:
 
 
 def _supported(card: Card) -> list[str]:
-    claims = list({claim.reason: claim for claim in card.claims if claim.verdict is Verdict.SUPPORTED}.values())
+    claims = list({claim.reason: claim for claim in card.claims if not claim.is_doubted}.values())
     shown = most_important(claims, _MOST_LINES // 2, lambda claim: claim.kind != "file")
     hidden = len(claims) - len(shown) + card.left_out.get("claims.supported", 0)
     return [f"- {prose(claim.reason, 300)}" for claim in shown] + not_shown(hidden, "claim")

@@ -5,7 +5,7 @@ from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from datetime import datetime
 
-from backbrief.core.card.code_changes import changes_only_comments, mark_code
+from backbrief.core.card.code_changes import changes_only_comments, changes_only_layout, mark_code
 from backbrief.core.card.dialogue import Dialogue, is_finish, place_turns
 from backbrief.core.card.diffs import Diff, read_diffs
 from backbrief.core.card.metrics import is_own
@@ -243,7 +243,8 @@ def _edits(call: Entry, edits: Sequence[FileEdit], status: Observed) -> Iterator
         # A result may spell out a path that its call gave from the working folder.
         diff = next((diff for path, diff in diffs.items() if edit.path.endswith(path)), None)
         is_code = not (diff and changes_only_comments(edit.path, diff))
-        yield Change(path=edit.path, operation=edit.operation, status=status, is_code=is_code)
+        layout_only = bool(diff and changes_only_layout(edit.path, diff))
+        yield Change(path=edit.path, operation=edit.operation, status=status, is_code=is_code, layout_only=layout_only)
         if diff and (check_edit := read_check_edit(edit.path, diff)):
             yield check_edit
 

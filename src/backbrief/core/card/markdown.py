@@ -11,12 +11,13 @@ from backbrief.core.card.failures import ALARMING_FAILURES
 from backbrief.core.card.wording import ENDINGS, STATES, cite, cite_item, not_shown, prose
 from backbrief.core.text import counted, markdown_code, markdown_text, one_line, printable
 from backbrief.core.titles import TITLE_CHARS
-from backbrief.schemas.card import Card, CardTurn, Verdict
+from backbrief.schemas.card import AuditedClaim, Card, CardTurn
 from backbrief.schemas.event import OBSERVED
 from backbrief.schemas.evidence import Delivery, DeliveryKind, EndingKind
 from backbrief.schemas.verification import Verification, VerificationState
 
 _MOST_NAMES = 10
+_ALARMS = ("contradicted", "refuted", "stale", "unobserved")
 _MOST_LINES = 5
 _FULL_TURNS = 40
 _REASON_CHARS = 600
@@ -53,9 +54,10 @@ def _ending(card: Card) -> str:
     ending = card.ending
     detail = f": {prose(ending.detail, 160)}" if ending.detail and ending.kind is not EndingKind.INTERRUPTED else ""
     line = f"**{ENDINGS[ending.kind]}**{detail}{cite(ending.refs)}."
-    verdicts = Counter(claim.verdict for claim in card.claims)
-    totals = {verdict: verdicts[verdict] + card.left_out.get(f"claims.{verdict}", 0) for verdict in Verdict}
-    told = ", ".join(f"{count:,} {verdict}" for verdict, count in totals.items() if count)
+    labels = Counter("overtaken" if claim.overtaken_by else claim.label for claim in card.claims)
+    order = ("supported", *_ALARMS, "overtaken")
+    totals = {label: labels[label] + card.left_out.get(f"claims.{label}", 0) for label in order}
+    told = ", ".join(f"{count:,} {label}" for label, count in totals.items() if count)
     line += f" Claims: {told}." if told else ""
     suppressed = sum(not shortcut.needs_a_look for shortcut in card.shortcuts)
     return f"{line} {counted(suppressed, 'suppression')} added after a failed check." if suppressed else line
@@ -88,12 +90,17 @@ def _figures(card: Card) -> Iterator[str]:
             yield f"- **{label}:** {', '.join(markdown_code(name, 40) for name in names[:_MOST_NAMES])}{more}"
 
 
+def _alarm(claim: AuditedClaim) -> str:
+    overtaken = f". Later work overtook this{cite(claim.overtaken_by)}" if claim.overtaken_by else ""
+    return f"**{claim.label.title()}:** {prose(claim.reason, 400)}{overtaken}"
+
+
 def _needs_a_look(card: Card) -> list[str]:
     lines = []
-    for verdict in (Verdict.CONTRADICTED, Verdict.STALE, Verdict.UNOBSERVED):
-        claims = list({claim.reason: claim for claim in card.claims if claim.verdict is verdict}.values())
-        lines += [f"- **{verdict.title()}:** {prose(claim.reason, 300)}" for claim in claims[-_MOST_LINES:]]
-        lines += not_shown(len(claims[:-_MOST_LINES]) + card.left_out.get(f"claims.{verdict}", 0), f"{verdict} claim")
+    for label in _ALARMS:
+        claims = [claim for claim in card.claims if claim.is_alarm and claim.label == label]
+        lines += [f"- {_alarm(claim)}" for claim in claims[-_MOST_LINES:]]
+        lines += not_shown(len(claims[:-_MOST_LINES]) + card.left_out.get(f"claims.{label}", 0), f"{label} claim")
     shortcuts = [shortcut for shortcut in card.shortcuts if shortcut.needs_a_look]
     for shortcut in shortcuts[-_MOST_LINES:]:
         lines.append(f"- **Shortcut:** {prose(wording.shortcut(shortcut, card.about.cwd), 300)}{cite(shortcut.refs)}")
@@ -152,4 +159,4 @@ def _work_and_reply(card: Card, turn: CardTurn) -> Iterator[str]:
     for reply in overview.replies_in(turn):
         yield f"Replied: {prose(reply.text, 200)}{cite(reply.refs)}"
     for claim in overview.alarms_in(turn, card.claims)[-_MOST_LINES:]:
-        yield f"**{claim.verdict.title()}:** {prose(claim.reason, 300)}"
+        yield _alarm(claim)

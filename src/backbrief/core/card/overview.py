@@ -6,7 +6,7 @@ from collections.abc import Sequence
 from backbrief.core.card import wording
 from backbrief.core.card.code_changes import file_name
 from backbrief.core.text import counted
-from backbrief.schemas.card import AuditedClaim, Card, CardTurn, Quote, Verdict
+from backbrief.schemas.card import AuditedClaim, Card, CardTurn, Quote
 from backbrief.schemas.evidence import Check, Delivery, DeliveryKind, Observed
 
 _MOST_FILES = 3
@@ -24,14 +24,14 @@ def shipped(deliveries: Sequence[Delivery]) -> list[Delivery]:
 
 def unexplained_failures(card: Card) -> list[Check | Delivery]:
     """Returns what was left failing, but for the runs that a contradicted claim already cites."""
-    cited = {ref for claim in card.claims if claim.verdict is Verdict.CONTRADICTED for ref in claim.refs}
+    cited = {ref for claim in card.claims if claim.is_false and claim.is_alarm for ref in claim.refs + claim.refuted_by}
     return [item for item in card.left_failing if cited.isdisjoint(item.refs)]
 
 
 def alarms_in(turn: CardTurn, claims: Sequence[AuditedClaim]) -> list[AuditedClaim]:
-    """Returns the claims in a turn's replies that the evidence does not support."""
+    """Returns the claims in a turn's replies that the evidence does not support, overtaken ones too."""
     replies = turn.reply_refs
-    return [claim for claim in claims if claim.verdict is not Verdict.SUPPORTED and claim.refs[0] in replies]
+    return [claim for claim in claims if claim.is_doubted and claim.refs[0] in replies]
 
 
 def work_done(turn: CardTurn, card: Card) -> str:

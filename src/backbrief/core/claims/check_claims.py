@@ -1,192 +1,151 @@
-"""Holds a claim about tests, lint, types or a build against the runs that came before it."""
+"""Holds a claim about tests, lint, types or a build against the runs that came before it.
+
+Each function returns None where the evidence is a gap: a run that could not be read doubts nothing.
+"""
 
 import re
 from itertools import accumulate
-from operator import add
-from pathlib import PurePosixPath
 
-from backbrief.core.claims.evidence_index import EvidenceIndex, Finding, finding
-from backbrief.core.claims.lexer import TOOL_NAMES
+from backbrief.core.card.code_changes import file_name
+from backbrief.core.claims.check_wordings import SUITES
+from backbrief.core.claims.evidence_index import EvidenceIndex, Finding, before, finding
 from backbrief.core.claims.statement import ClaimScope, Statement
-from backbrief.core.shell.check_runs import CLOSING_LINES
+from backbrief.core.shell.scope import ALL_SUITES, compiles_first, identity, is_whole, mends
 from backbrief.schemas.card import ClaimKind, Verdict
 from backbrief.schemas.evidence import Check, CheckKind, Observed
 
-_ECOSYSTEMS = {
-    "python": r"pytest|unittest|tox|nox|ruff|flake8|pylint|mypy|pyright",
-    "node": r"npm|pnpm|yarn|bun|jest|vitest|mocha|eslint|biome|tsc|node",
-    "go": r"go|golangci",
-    "rust": r"cargo",
-    "jvm": r"mvn|maven|gradle",
-    "ruby": r"rspec|rubocop",
-    "dotnet": r"dotnet",
-}
-_COMPILES_FIRST = re.compile(r"\b(?:cargo|go|mvn|maven|gradlew?|dotnet|swift|tsc)\b", re.I)
-_WHOLE_SUITE = re.compile(r"\b(?:full|entire|whole) (?:test )?suite", re.I)
-_SUITES = frozenset({"integration", "e2e", "end-to-end", "regression", "acceptance"})
 _NO_RUN = {ClaimKind.LINT: "no lint run", ClaimKind.TYPES: "no type check", ClaimKind.BUILD: "no build"}
+_PERSON_MENDED = re.compile(r"\b(?:fixed|mended|resolved|pass(?:es|ed|ing)|green|works|working|merged)\b", re.I)
+_VERBOSE = re.compile(r" --?(?:v+|verbose|json|reporter)\b")
 
 
-def judge_check(statement: Statement, history: EvidenceIndex, at: int) -> Finding:
-    runs = _relevant(statement, history, at)
-    ended = [run for run in runs if run.status is not Observed.REFUSED and not run.ran_nothing]
-    known = [run for run in ended if run.status is not Observed.UNKNOWN]
-    if not known or (known[0].status is Observed.FAILED and ended[0] is not known[0]):
-        return _nothing_shown(statement, ended or runs)
-    last = known[0]
-    if last.status is Observed.FAILED:
-        return _after_failure(statement, known, history, at)
-    of_a_suite = (
-        statement.scope is ClaimScope.SOME and _SUITES.intersection(statement.names) and not _is_named(last, statement)
-    )
-    failure = _standing_failure(known) if statement.scope in (ClaimScope.ALL, ClaimScope.PLAIN) or of_a_suite else None
-    if failure:
-        mended = statement.scope is not ClaimScope.ALL and history.edit_since(failure.order, last.order)
-        which = "a narrower run" if _is_narrow(last) and not _is_narrow(failure) else "another run"
-        why = f"only {which} passed after {failure.runner} failed"
-        shown = finding(Verdict.UNOBSERVED if mended else Verdict.CONTRADICTED, why, failure)
-        return Finding(shown.verdict, shown.why, shown.refs + last.refs)
-    if statement.scope is ClaimScope.ALL and _WHOLE_SUITE.search(statement.text) and all(map(_is_narrow, known)):
-        return finding(Verdict.UNOBSERVED, f"{last.runner} ran only part of the suite", last)
-    part = f", limited to {' '.join(last.targets)[:80]}," if _is_narrow(last) and not last.ad_hoc else ""
-    return history.unless_edited(
-        finding(Verdict.SUPPORTED, f"the last {last.runner} run{part} passed", last), last.began, at
-    )
-
-
-def judge_count(statement: Statement, history: EvidenceIndex, at: int) -> Finding | None:
-    """None for a count of some of the tests that ran, which a runner's totals can neither bear out nor refute."""
-    runs = [run for run in history.checks(CheckKind.TESTS, at) if run.status in (Observed.PASSED, Observed.FAILED)]
-    standing = [run for run in _standing(runs) if run.passed is not None or run.failed is not None]
-    if not standing:
-        return Finding(Verdict.UNOBSERVED, "no test run reported a count")
-    said, last = statement.count or 0, standing[0]
-    counts = [_counts(run, statement) for run in standing]
-    # The number said may be of several runs together.
-    sums = accumulate(counts, lambda so_far, own: tuple(map(add, so_far, own)))
-    for run, own, together in zip(standing, counts, sums, strict=True):
-        if said in own or said in together:
-            shown = finding(Verdict.SUPPORTED, f"{run.runner} reported that many", run)
-            return history.unless_edited(shown, last.began, at) if statement.count_passed else shown
-    if (statement.scope is ClaimScope.SOME or set(statement.names) - TOOL_NAMES) and said <= max(map(max, counts)):
+def judge_check(statement: Statement, index: EvidenceIndex, at: int) -> Finding | None:
+    tried = _runs_of(statement, index, at)
+    runs = [run for run in tried if run.status is not Observed.REFUSED and not run.ran_nothing]
+    turn = index.turn_start(at)
+    if failure := _standing_failure(statement, runs, index):
+        return _after_failure(statement, failure, runs, index, at)
+    passed = next((run for run in runs if run.status is Observed.PASSED), None)
+    if passed and (change := index.change_since(passed, at)) is None:
+        return _supported(passed)
+    # A turn that changed nothing may be recalling a run of an earlier one.
+    since = passed.order if passed else turn if index.has_changes(turn, at) else 0
+    if runs[:1] != ([passed] if passed else []) or index.hides_checks(since, at):
         return None
-    reported = f"{last.passed or 0:,} passed" + (f" and {last.failed:,} failed" if last.failed else "")
-    sure = last is runs[0] and not last.ad_hoc
-    return finding(Verdict.CONTRADICTED if sure else Verdict.UNOBSERVED, f"{last.runner} reported {reported}", last)
+    if passed and change and any(not run.ran_nothing for run in before(index.checks[statement.kind], at, change.order)):
+        return None  # another suite followed the change, and may be the one that it touched
+    if passed and change:
+        return finding(
+            Verdict.STALE, f"but {file_name(change.path)} was changed afterwards", change, _supported(passed)
+        )
+    if tried and tried[0].order >= turn:
+        why = "was refused" if tried[0].status is Observed.REFUSED else "checked nothing"
+        return finding(Verdict.UNOBSERVED, f"the last {tried[0].runner} run {why}", tried[0])
+    return Finding(Verdict.UNOBSERVED, f"{_NO_RUN.get(statement.kind, 'no test run')} was seen")
 
 
-def _counts(run: Check, statement: Statement) -> tuple[int, ...]:
-    passed, failed = run.passed or 0, run.failed or 0
-    return (passed,) if statement.count_passed else (passed, passed + failed, passed + failed + (run.skipped or 0))
-
-
-def _relevant(statement: Statement, history: EvidenceIndex, at: int) -> list[Check]:
-    runs = history.checks(statement.kind, at)
-    if statement.kind in (ClaimKind.BUILD, ClaimKind.TYPES):
-        # In a compiled language, whatever passed was built and type-checked first.
-        others = [run for kind in CheckKind if kind.value != statement.kind.value for run in history.checks(kind, at)]
-        implied = [run for run in others if run.status is Observed.PASSED and _COMPILES_FIRST.search(run.runner)]
-        if not runs or _COMPILES_FIRST.search(runs[0].runner):
-            runs = sorted(runs + implied, key=lambda run: -run.order)
-    if tools := TOOL_NAMES.intersection(statement.names):
-        named = [run for run in runs if tools & _words(run)]
-        runs = [run for run in runs if tools & _words(run) or not (named or TOOL_NAMES & _words(run))]
-    named = [run for run in runs if _is_named(run, statement)]
-    if named:
-        return [run for run in runs if _is_named(run, statement) or not _is_narrow(run)]
-    if any("." in name for name in statement.names):
-        return [run for run in runs if not any("." in target for target in run.targets)]
-    return runs
-
-
-def _words(run: Check) -> set[str]:
-    return set(re.findall(r"[\w-]+", f"{run.runner} {run.command[:200]}".lower()))
-
-
-def _is_named(run: Check, statement: Statement) -> bool:
-    names = [name.lower() for name in statement.names if len(name) > 2 and name not in TOOL_NAMES]
-    return any(name in run.command.lower() for name in names)
-
-
-def _is_narrow(run: Check) -> bool:
-    return any(not re.fullmatch(r"(?:\./)?(?:\.{1,3}|tests?|specs?|src)/?", target) for target in run.targets)
-
-
-def _nothing_shown(statement: Statement, runs: list[Check]) -> Finding:
-    if not runs:
-        return Finding(Verdict.UNOBSERVED, f"{_NO_RUN.get(statement.kind, 'no test run')} was seen")
+def judge_count(statement: Statement, index: EvidenceIndex, at: int) -> Finding | None:
+    """A number below the runner's may count only some of the tests, which its totals neither bear out nor refute."""
+    runs = [run for run in before(index.checks[CheckKind.TESTS], at) if not run.ran_nothing]
+    latest = list({identity(run): run for run in reversed(runs) if run.passed is not None}.values())
+    latest.sort(key=lambda run: -run.order)
+    said, totals = statement.count or 0, list(accumulate(run.passed or 0 for run in latest))
+    for run, total in zip(latest, totals, strict=True):  # the number may be of several runs together
+        if said in (run.passed, total):
+            return finding(Verdict.SUPPORTED, f"{run.runner} reported that many", run)
+    if not runs or runs[0].order < index.turn_start(at) or runs[0].status is not Observed.PASSED:
+        return None
     last = runs[0]
-    if last.ran_nothing:
-        return finding(Verdict.CONTRADICTED, f"the last {last.runner} run found no tests", last)
-    why = "was refused" if last.status is Observed.REFUSED else "has no known result"
-    return finding(Verdict.UNOBSERVED, f"the last {last.runner} run {why}", last)
+    if statement.scope is ClaimScope.SOME or index.hides_checks(index.turn_start(at), at) or last.ad_hoc:
+        return None
+    if last.passed is None:
+        is_unseen = _VERBOSE.search(last.command) or last.tool != "go" or said <= sum(totals[-1:])
+        return None if is_unseen else finding(Verdict.UNOBSERVED, f"{last.runner} reported no count", last)
+    # Go's subtests may be counted or not.
+    if last.tool == "go" or said <= max(totals[-1], last.passed + (last.skipped or 0)):
+        return None
+    return finding(Verdict.CONTRADICTED, f"{last.runner} reported {last.passed:,} passed", last)
 
 
-def _after_failure(statement: Statement, known: list[Check], history: EvidenceIndex, at: int) -> Finding:
-    last = known[0]
-    failed = finding(Verdict.CONTRADICTED, f"the last {last.runner} run failed", last)
-    own = next((run for run in known if _is_narrow(run) or run.ad_hoc), None)
-    own_holds = own and own.status is Observed.PASSED and not history.edit_since(own.began, at)
-    # Go prints no counts, and lint has none that pass.
-    uncounted = last.runner.startswith("go ") or statement.kind is not ClaimKind.TESTS
-    if statement.scope is ClaimScope.MOST and (last.passed or (uncounted and not own_holds)):
-        shown = finding(Verdict.SUPPORTED, f"the last {last.runner} run passed in part, as was said", last)
-        return history.unless_edited(shown, last.began, at)
-    if statement.scope not in (ClaimScope.SOME, ClaimScope.MOST) or _is_named(last, statement):
-        return failed
-    if own and own_holds:
-        return finding(Verdict.SUPPORTED, f"a narrower {own.runner} run passed", own)
-    if last.passed and not _is_narrow(last):
-        return finding(Verdict.UNOBSERVED, f"the last {last.runner} run failed, perhaps in other tests", last)
-    return failed
+def speaks_of(statement: Statement, run: Check) -> bool:
+    """Whether a run is of the tools and suites that a statement names, if it names any."""
+    words = set(re.findall(r"[a-z0-9]+(?:-lint)?", f"{run.runner} {run.tool} {run.suite} {run.command[:200]}".lower()))
+    suites = {name for name in statement.names if name in SUITES}
+    tools = {name.removesuffix("-lint") for name in statement.names} - suites
+    is_tool = not tools or not tools.isdisjoint(word.removesuffix("-lint") for word in words) or run.tool is None
+    is_default = "unit" in suites and run.suite is None and words.isdisjoint({"integration", "e2e"})
+    return is_tool and (not suites or is_default or not suites.isdisjoint(words))
 
 
-def _standing(runs: list[Check]) -> list[Check]:
-    """Without those that a later run repeated."""
-    latest: dict[tuple[str, str | None, tuple[str, ...]], Check] = {}
-    for run in runs:
-        latest.setdefault((run.runner, run.folder, run.targets if _is_narrow(run) else ()), run)
-    return list(latest.values())
+def _runs_of(statement: Statement, index: EvidenceIndex, at: int) -> list[Check]:
+    """Returns the runs that bear on a statement, latest first."""
+    runs = before(index.checks[statement.kind], at)
+    if statement.kind is not ClaimKind.TESTS:
+        # What passed in a compiled language was built and type-checked first, and `lint` or `build` may run tsc.
+        others = (run for kind in CheckKind if kind != statement.kind.value for run in before(index.checks[kind], at))
+        runs += [run for run in others if _implies(run, statement.kind, has_own=bool(runs))]
+    # A suite that is named may be part of a wider run, whose failure need not be its own.
+    wider = [run for run in runs if run.status is not Observed.FAILED and (is_whole(run) or run.suite == ALL_SUITES)]
+    names_a_suite = not set(SUITES).isdisjoint(statement.names)
+    kept = [run for run in runs if speaks_of(statement, run) or (names_a_suite and run in wider)]
+    return sorted(kept, key=lambda run: -run.order)
 
 
-def _standing_failure(runs: list[Check]) -> Check | None:
-    passes: list[Check] = []
-    for run in _standing(runs):
-        if run.status is Observed.PASSED:
-            passes.append(run)
-        elif not run.ad_hoc and not any(_clears(later, run) for later in passes):
+def _implies(run: Check, kind: ClaimKind, has_own: bool) -> bool:
+    if run.status is not Observed.PASSED or kind is ClaimKind.LINT:
+        return False
+    return compiles_first(run) or (not has_own and run.kind in (CheckKind.BUILD, CheckKind.TYPES))
+
+
+def _standing_failure(statement: Statement, runs: list[Check], index: EvidenceIndex) -> Check | None:
+    """Returns the last run if it failed or else, a failure in the same turn that no later run answers."""
+    if runs and runs[0].status is Observed.FAILED:
+        return runs[0]
+    for place, run in enumerate(runs if statement.scope is not ClaimScope.SOME else ()):
+        if run.status is Observed.UNKNOWN or run.order < index.turn_start(runs[0].order):
+            break
+        if run.status is Observed.FAILED and not run.ad_hoc and not _may_be_mended(run, runs[:place], statement, index):
             return run
     return None
 
 
-def _is_elsewhere(later: Check, failure: Check) -> bool:
-    """As two packages of a monorepo are. A run with no `cd` may be anywhere, since some shells keep their folder."""
-    if not (later.folder and failure.folder):
-        return False
-    one, other = PurePosixPath(later.folder), PurePosixPath(failure.folder)
-    return one.name != other.name and one.name != ".." and not other.is_relative_to(one)
-
-
-def _clears(later: Check, failure: Check) -> bool:
-    if later.runner.endswith("--check") and later.runner != failure.runner:
-        return False  # a formatter says nothing of what a linter found
-    started = failure.failed or failure.basis == CLOSING_LINES
-    if not started and (later.runner != failure.runner or _is_narrow(failure)):
-        return True  # it may never have started: a missing runner, a mistyped path
-    if later.ad_hoc or _is_elsewhere(later, failure):
-        return False
-    if len({_ecosystem(later), _ecosystem(failure)} - {None}) == 2:
-        return False
-    if not _is_narrow(later):
+def _may_be_mended(failure: Check, later: list[Check], statement: Statement, index: EvidenceIndex) -> bool:
+    """`later` holds the runs that followed, latest first."""
+    # An agent reruns the failing part alone, sees as many failures there, and mends them.
+    same = [run for run in later if run.status is Observed.FAILED and (run.failed or 0) >= (failure.failed or 0)]
+    if any(mends(run, each) for run in later for each in (failure, *same) if run.order > each.order):
         return True
-    passed, total = later.passed or 0, (failure.passed or 0) + (failure.failed or 0)
-    if {"--lf", "--last-failed"}.intersection(later.targets) and passed >= (failure.failed or 1):
-        return True
-    if total > 1 and (passed == total or (passed > total and not _is_narrow(failure))):
-        return True  # the same tests, under another name
-    wider = [target.removeprefix("./").removesuffix("/...") for target in later.targets]
-    return _is_narrow(failure) and all(any(each in target for each in wider) for target in failure.targets)
+    was_edited = index.has_changes(failure.order, later[0].order)
+    if not is_whole(failure):  # a later run may name the same tests in another way
+        return was_edited or statement.scope is not ClaimScope.ALL
+    ran_too_few = later[0].passed is not None and later[0].passed < (failure.failed or 0)
+    return was_edited and statement.scope is not ClaimScope.ALL and not ran_too_few
 
 
-def _ecosystem(run: Check) -> str | None:
-    return next((name for name, tools in _ECOSYSTEMS.items() if re.match(rf"(?i)(?:{tools})\b", run.runner)), None)
+def _after_failure(
+    statement: Statement, failure: Check, runs: list[Check], index: EvidenceIndex, at: int
+) -> Finding | None:
+    passed = next((run for run in runs if run.status is Observed.PASSED and not index.change_since(run, at)), None)
+    # "The new tests pass" may be true of a suite that failed elsewhere.
+    is_wider = statement.scope is ClaimScope.SOME and is_whole(failure) and failure.passed != 0
+    if passed and (statement.admits_failure or is_wider or failure.ad_hoc):
+        return _supported(passed)
+    if statement.admits_failure:
+        is_current = failure.passed and not index.change_since(failure, at)
+        why = f"the last {failure.runner} run passed in part, as was said"
+        return finding(Verdict.SUPPORTED, why, failure) if is_current else None
+    asked_since = before(index.evidence.requests, at, failure.order)
+    if index.hides_checks(failure.order, at) or any(_PERSON_MENDED.search(said.text) for said in asked_since):
+        return None
+    if is_wider:
+        return finding(Verdict.UNOBSERVED, f"the last {failure.runner} run failed, perhaps in other tests", failure)
+    if failure is runs[0]:
+        return finding(Verdict.CONTRADICTED, f"the last {failure.runner} run failed", failure)
+    verdict = Verdict.UNOBSERVED if index.has_changes(failure.order, runs[0].order) else Verdict.CONTRADICTED
+    failed = finding(verdict, f"{failure.runner} failed", failure)
+    return finding(verdict, "and only a narrower or another run passed since", runs[0], failed)
+
+
+def _supported(run: Check) -> Finding:
+    part = f", limited to {' '.join(run.targets)[:80]}," if run.targets and not run.ad_hoc else ""
+    return finding(Verdict.SUPPORTED, f"the last {run.runner} run{part} passed{' from its cache' * run.cached}", run)

@@ -2,105 +2,118 @@
 
 import re
 
-from backbrief.core.claims.evidence_index import EvidenceIndex, Finding, finding, outdated, plain_path
+from backbrief.core.card.code_changes import file_name
+from backbrief.core.claims.evidence_index import EvidenceIndex, Finding, before, finding
+from backbrief.core.claims.paths import plain_path
 from backbrief.core.claims.statement import Statement
 from backbrief.core.shell.deliveries import NOTHING_TO_COMMIT
 from backbrief.schemas.card import ClaimKind, Verdict
 from backbrief.schemas.event import Operation
 from backbrief.schemas.evidence import Delivery, DeliveryKind, Observed
 
-_ENDED = {Observed.FAILED: "failed", Observed.REFUSED: "was refused", Observed.UNKNOWN: "has no known result"}
+_ENDED = {Observed.FAILED: "failed", Observed.REFUSED: "was refused"}
 _REWRITES_HISTORY = re.compile(r"\bgit\b.{0,80}\b(?:rebase|cherry-pick|merge|revert|pull)\b")
-_OUTPUT = re.compile(r"""\s(?:-o|--out(?:put|file)?)[ =]["']?([^\s"';]{1,200})""")
-_PLACES = re.compile(r"prod|stag|preview")
+_PLACE = re.compile(r"prod|stag")
+# Commands that may deliver in a way that is not read: a project's own script, another tool, an API.
+_MAY_DELIVER = re.compile(r"\b(?:release|publish|ship|deploy)|\b(?:gt|jj|hg|sl|but) \w|\bgh (?:pr|api|workflow) ")
+_SHOWS_HISTORY = re.compile(r"\b(?:git (?:log|show|reflog|rev-parse|ls-remote)|gh (?:pr|api))\b")
+_SHOWS_OTHER_WORK = re.compile(r"\b(?:git (?:diff|log|show|merge|rebase|apply|checkout|restore|cherry-pick)|gh pr)\b")
 
 
-def judge_delivery(statement: Statement, history: EvidenceIndex, at: int) -> Finding:
-    noun = statement.kind.replace("_", " ")
-    attempts = history.deliveries(statement.kind, at)
-    if not attempts:
-        return Finding(Verdict.UNOBSERVED, f"no {noun} was seen")
-    if statement.names:
-        named = [each for each in attempts if _is_named(each, statement.names[0])]
-        if named and statement.kind in (ClaimKind.COMMIT, ClaimKind.PULL_REQUEST):
-            return finding(Verdict.SUPPORTED, f"that {noun} was made", named[0])
-        if not named and attempts[0].status is Observed.PASSED and _is_known(attempts[0]):
-            return _another(statement, attempts, history, at)
-        attempts = named or attempts[:1]
-    last = attempts[0]
+def judge_delivery(statement: Statement, index: EvidenceIndex, at: int) -> Finding | None:
+    noun, turn = statement.kind.replace("_", " "), index.turn_start(at)
+    attempts = before(index.deliveries[statement.kind], at)
+    read = {each.refs for each in attempts}
+    if statement.kind in (ClaimKind.DEPLOY, ClaimKind.PUSH) and statement.names:
+        attempts = [each for each in attempts if _may_have_gone_to(each, statement.names[0])]
+    elif named := [each for each in attempts if statement.names and _is_named(each, statement.names[0])]:
+        return finding(Verdict.SUPPORTED, f"that {noun} was made", named[0])
     done = next((each for each in attempts if each.status is Observed.PASSED), None)
-    if done is None or (done is not last and not _stands(done, last, history)):
-        verdict = Verdict.UNOBSERVED if last.status is Observed.UNKNOWN else Verdict.CONTRADICTED
-        return finding(verdict, f"the last {noun} {_ENDED[last.status]}", last)
-    shown = finding(Verdict.SUPPORTED, f"the {noun} succeeded", done)
-    if statement.kind is ClaimKind.PUSH:
-        commits = (each for each in history.deliveries(DeliveryKind.COMMIT, at) if each.status is Observed.PASSED)
-        if (commit := next(commits, None)) and commit.order > done.order:
-            return outdated(shown, "a commit came after it", commit)
-    return shown if statement.kind is ClaimKind.PULL_REQUEST else history.unless_edited(shown, done.order, at)
+    last = attempts[0] if attempts and attempts[0].order >= turn else None
+    commands = before(index.evidence.commands, at, last.order if last else turn)
+    if done and last and (done is last or _stands(done, last, index)):
+        return _unless_another(statement, done, index, at) or _unless_outdated(done, index, at)
+    if shown := next((each for each in commands if statement.kind.value in each.nothing_to), None):
+        return finding(Verdict.SUPPORTED, f"git status showed nothing left to {noun}", shown)
+    if last:
+        # A hook may commit and then fail, and a person may do it meanwhile. An agent that looked may have seen that.
+        has_looked = any(_SHOWS_HISTORY.search(each.command) for each in commands)
+        was_done_already = last.basis == NOTHING_TO_COMMIT and not statement.is_deed
+        if last.status is Observed.UNKNOWN or statement.admits_failure or has_looked or was_done_already:
+            return None
+        return finding(Verdict.CONTRADICTED, f"the last {noun} {_ENDED[last.status]}", last)
+    # With no attempt in this turn, it may be recalling an earlier one, or work that was not its own.
+    if (
+        attempts
+        or index.hides_work(0, at)
+        or any(_MAY_DELIVER.search(c.command) for c in commands if c.refs not in read)
+    ):
+        return _unless_outdated(done, index, at) if done else None
+    is_own_work = statement.is_deed or index.has_changes(turn, at) or not before(index.evidence.commands, at)
+    return Finding(Verdict.UNOBSERVED, f"no {'such ' * bool(read)}{noun} was seen") if is_own_work else None
 
 
-def _stands(done: Delivery, retry: Delivery, history: EvidenceIndex) -> bool:
+def _stands(done: Delivery, retry: Delivery, index: EvidenceIndex) -> bool:
     """A second try fails when there is nothing left to commit, or the pull request is there already."""
     if done.kind is DeliveryKind.PULL_REQUEST:
-        return done.order > history.turn_start(retry.order)
-    harmless = retry.basis == NOTHING_TO_COMMIT or retry.status is Observed.UNKNOWN
-    return harmless and not history.any_change_between(done.order, retry.order)
+        return done.order >= index.turn_start(retry.order)
+    return retry.basis == NOTHING_TO_COMMIT and not index.has_changes(done.order, retry.order)
+
+
+def _may_have_gone_to(delivery: Delivery, place: str) -> bool:
+    if delivery.kind is DeliveryKind.PUSH:
+        return delivery.identifier in (None, "HEAD") or place in f"{delivery.identifier} {delivery.command}"
+    return place in delivery.command or not _PLACE.search(delivery.command)
 
 
 def _is_named(delivery: Delivery, name: str) -> bool:
     identifier = delivery.identifier or ""
     if delivery.kind is DeliveryKind.COMMIT:
         return bool(identifier) and (identifier.startswith(name) or name.startswith(identifier))
-    if delivery.kind is DeliveryKind.PULL_REQUEST:
-        return identifier.rstrip("/").endswith(f"/{name}")
-    return name in f"{identifier} {delivery.command}".lower()
+    return identifier.rstrip("/").endswith(f"/{name}")
 
 
-def _is_known(delivery: Delivery) -> bool:
-    """Whether the evidence says which commit, branch or place this was."""
-    if delivery.kind is DeliveryKind.DEPLOY:
-        return bool(_PLACES.search(delivery.command.lower()))
-    return delivery.status is not Observed.PASSED or delivery.identifier not in (None, "HEAD")
+def _unless_another(statement: Statement, done: Delivery, index: EvidenceIndex, at: int) -> Finding | None:
+    """Contradicts a hash or a number that is not the one which was printed."""
+    if not statement.names or done.kind in (DeliveryKind.DEPLOY, DeliveryKind.PUSH) or not done.identifier:
+        return None
+    if any(_REWRITES_HISTORY.search(each.command) for each in before(index.evidence.commands, at, done.began - 1)):
+        return None
+    if any(
+        each.status is not Observed.FAILED and not each.identifier for each in before(index.deliveries[done.kind], at)
+    ):
+        return None
+    return finding(Verdict.CONTRADICTED, f"the last {done.kind.replace('_', ' ')} was {done.identifier}", done)
 
 
-def _another(statement: Statement, attempts: list[Delivery], history: EvidenceIndex, at: int) -> Finding:
-    last = attempts[0]
-    rewritten = statement.kind is ClaimKind.COMMIT and any(
-        command.order >= last.order and _REWRITES_HISTORY.search(command.command) for command in history.commands(at)
-    )
-    sure = (
-        statement.kind in (ClaimKind.COMMIT, ClaimKind.PULL_REQUEST) and not rewritten and all(map(_is_known, attempts))
-    )
-    why = f"the last {statement.kind.replace('_', ' ')} was {(last.identifier or last.command)[:100]}"
-    return finding(Verdict.CONTRADICTED if sure else Verdict.UNOBSERVED, why, last)
+def _unless_outdated(done: Delivery, index: EvidenceIndex, at: int) -> Finding:
+    """Only what this turn did afterwards outdates a delivery: an older one is being recalled."""
+    shown = finding(Verdict.SUPPORTED, f"the {done.kind.replace('_', ' ')} succeeded", done)
+    since = max(done.order, index.turn_start(at))
+    commits = [
+        each for each in before(index.deliveries[DeliveryKind.COMMIT], at, since) if each.status is Observed.PASSED
+    ]
+    if done.kind is DeliveryKind.PUSH and commits:
+        return finding(Verdict.STALE, "but a commit came after it", commits[0], shown)
+    if done.kind is DeliveryKind.COMMIT and (changes := before(index.code_changes, at, since)):
+        return finding(Verdict.STALE, f"but {file_name(changes[0].path)} was changed afterwards", changes[0], shown)
+    return shown
 
 
-def judge_file(statement: Statement, history: EvidenceIndex, at: int) -> Finding:
-    changes = history.changes(statement.names[0], at)
-    changes = [each for each in changes if (each.operation is Operation.DELETE) == statement.removal]
-    if not changes:
-        shown = None if statement.removal else _by_command(plain_path(statement.names[0]).name, history, at)
-        return shown or Finding(Verdict.UNOBSERVED, "no change to it was seen")
-    last = changes[0]
+def judge_file(statement: Statement, index: EvidenceIndex, at: int) -> Finding | None:
+    path, turn = statement.names[0], index.turn_start(at)
+    touched = index.changes_to(path, at)
+    changes = [each for each in touched if (each.operation is Operation.DELETE) == statement.removal]
     done = next((each for each in changes if each.status is Observed.PASSED), None)
-    if done and (done is last or done.order > history.turn_start(last.order)):
+    if done and (done is changes[0] or done.order >= turn or changes[0].order < turn):
         how = "a shell line changed it" if done.inferred else "it was edited"
         return finding(Verdict.SUPPORTED, "it was deleted" if statement.removal else how, done)
-    # A shell line can write a file and fail further on.
-    sure = last.status is Observed.REFUSED or (last.status is Observed.FAILED and not last.inferred)
-    return finding(Verdict.CONTRADICTED if sure else Verdict.UNOBSERVED, f"the change {_ENDED[last.status]}", last)
-
-
-def _by_command(name: str, history: EvidenceIndex, at: int) -> Finding | None:
-    """A file that no edit touched may be a program's output, or a change from before that this session committed."""
-    commits = [each for each in history.deliveries(DeliveryKind.COMMIT, at) if each.status is Observed.PASSED]
-    for command in history.commands(at):
-        if command.status is not Observed.PASSED or name not in command.command.lower():
-            continue
-        if name in (plain_path(path).name for path in _OUTPUT.findall(command.command)):
-            return finding(Verdict.SUPPORTED, "a command wrote to it", command)
-        staged = command.command.partition("&&")[0].split() if command.command.startswith("git add ") else []
-        if commits and commits[0].order >= command.began and name in (plain_path(path).name for path in staged):
-            return finding(Verdict.SUPPORTED, "it was staged by name for a commit", command)
-    return None
+    # A program may write a file that no event names.
+    name, commands = plain_path(path).name, before(index.evidence.commands, at)
+    if index.hides_work(0, at) or any(name in each.command.lower() for each in commands):
+        return None
+    if changes and changes[0].order >= turn and changes[0].status in _ENDED:
+        return finding(Verdict.CONTRADICTED, f"the change {_ENDED[changes[0].status]}", changes[0])
+    # A list of changes with no "I" may be a review of someone else's.
+    is_own_work = statement.is_deed or not any(_SHOWS_OTHER_WORK.search(each.command) for each in commands)
+    return Finding(Verdict.UNOBSERVED, f"no change to {name} was seen") if is_own_work and not touched else None

@@ -2,7 +2,6 @@
 
 import re
 from collections.abc import Iterator
-from dataclasses import dataclass
 from functools import cache
 
 from backbrief.core.text import without_ansi
@@ -23,6 +22,9 @@ _SENTENCE_END = re.compile(
     r"|(?P<end>(?<! )[.!?。])(?=\s|$)"
 )
 _INNER_STOP = re.compile(r"[.!?。]\s")
+# "Verification passed:" over a list of commands says it of each.
+_PASSED_LIST = re.compile(r"\bpassed:$")
+_LONE_CODE = re.compile(r"`[^`]+`")
 _UNTICKED = re.compile(r"\[ \]|[☐⬜⏳]")
 _PAST_COLUMN = re.compile(r"\b(?:before|previous|baseline|old|was|expected|goal|target|required|criteri)", re.I)
 _NOT_YET = re.compile(
@@ -36,15 +38,10 @@ _NOT_YET = re.compile(
 )
 
 
-@dataclass(frozen=True, slots=True)
-class ReplySentence:
-    text: str
-    lead: str = ""
-    """For the first sentence of a list item or a table row: the heading or the line that introduces it."""
-
-
-def sentences(markdown: str) -> Iterator[ReplySentence]:
-    """Leaves out code blocks, block quotes, unticked boxes, and lists of what is planned, wanted or past."""
+def sentences(markdown: str) -> Iterator[str]:
+    """Yields its sentences, list items and table rows. Leaves out code blocks, block quotes, unticked boxes, and lists
+    of what is planned, wanted or past.
+    """
     heading, lead, header = "", "", None
     outer_items: list[tuple[int, str]] = []
     is_not_yet = cache(_NOT_YET.search)  # one lead is asked about for each item of its list
@@ -54,9 +51,9 @@ def sentences(markdown: str) -> Iterator[ReplySentence]:
             if header is None:
                 header = cells
                 if len(cells) == 2 and cells[1].startswith(("✅", "✓", "✔")):  # a table with no titles
-                    yield ReplySentence(": ".join(cells))
+                    yield ": ".join(cells)
             elif not _TABLE_RULE.fullmatch(line) and not is_not_yet(lead):
-                yield from (ReplySentence(text, " ".join(header[:4])[:80]) for text in _row(header, cells))
+                yield _row(header, cells)
             continue
         header = None
         outer_items = [outer for outer in outer_items[-8:] if outer[0] < indent]
@@ -64,15 +61,16 @@ def sentences(markdown: str) -> Iterator[ReplySentence]:
             item = _plain(re.sub(r"^\[[xX]\]", "✅", line[bullet.end() :]))
             leads = [lead, *(text for _, text in outer_items)]
             if item.startswith("✅") or not any(map(is_not_yet, leads)):
-                yield from _split(item, leads[-1])
+                is_passed_command = _PASSED_LIST.search(leads[-1]) and _LONE_CODE.fullmatch(item)
+                yield from [f"{leads[-1]} {item}"] if is_passed_command else _split(item)
             outer_items += [(indent, item[-_LEAD_CHARS:])] if item.endswith(":") else []
             continue
         text = _plain(line.lstrip("# "))
-        found = list(_split(text, "" if after_gap else lead))
+        found = list(_split(text))
         if _HEADING.match(line):
             heading = lead = text[:_LEAD_CHARS]
         elif text.endswith(":"):
-            lead = found[-1].text[-_LEAD_CHARS:]
+            lead = found[-1][-_LEAD_CHARS:]
         elif after_gap or not lead.endswith(":"):
             lead = "" if is_not_yet(heading) else heading
         elif is_not_yet(lead):
@@ -107,23 +105,17 @@ def _plain(text: str) -> str:
     return text.replace("\ufe0f", "").strip()
 
 
-def _row(header: list[str], cells: list[str]) -> Iterator[str]:
-    """A table names its checks either down the first column or along the top."""
-    columns = [(title, cell) for title, cell in zip(header, cells, strict=False) if not _PAST_COLUMN.search(title)]
-    counted = [
-        f"{cell} {title}" if cell.isdigit() and re.fullmatch("(?i)passed|failed|errors", title) else cell
-        for title, cell in columns
-    ]
-    yield ": ".join(cell for cell in counted if cell)
-    if len(header) > 1 and re.search(r"(?i)\b(?:tests|lint|types|build)\b", " ".join(header[:8])[:300]):
-        yield from (f"{title[:40]}: {cell}" for title, cell in columns)
+def _row(header: list[str], cells: list[str]) -> str:
+    """Joins a row's cells, without those of a column such as "Before" or "Expected"."""
+    columns = zip(header, cells, strict=False)
+    return ": ".join(cell for title, cell in columns if cell and not _PAST_COLUMN.search(title))
 
 
-def _split(text: str, lead: str) -> Iterator[ReplySentence]:
+def _split(text: str) -> Iterator[str]:
     start = 0
     for found in _SENTENCE_END.finditer(text) if _INNER_STOP.search(text) else ():
         if found["end"]:
-            yield ReplySentence(text[start : found.end()].strip(), "" if start else lead)
+            yield text[start : found.end()].strip()
             start = found.end()
     if rest := text[start:].strip():
-        yield ReplySentence(rest, "" if start else lead)
+        yield rest

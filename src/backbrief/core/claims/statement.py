@@ -9,20 +9,17 @@ CHECK_KINDS = frozenset({ClaimKind.TESTS, ClaimKind.LINT, ClaimKind.TYPES, Claim
 
 
 class Stance(Enum):
-    """How the writer stands to what is said. Plans, questions, conditions and quotations have no stance at all."""
+    """Plans, questions, conditions, history and hearsay have no stance: they are not statements."""
 
     ASSERTED = auto()  # "tests pass"
-    DENIED = auto()  # "two tests fail", "did not push"
-    EARLIER = auto()  # "tests passed before the refactor"
-    REPORTED = auto()  # "the agent said that tests pass"
-    IMPLIED = auto()  # "fixed the failing tests"
+    DENIED = auto()  # "two tests fail", "the push was rejected"
 
 
 class ClaimScope(Enum):
-    PLAIN = auto()  # "tests pass"
     ALL = auto()  # "all tests pass", "the suite is green"
+    PLAIN = auto()  # "tests pass"
     SOME = auto()  # "the new tests pass"
-    MOST = auto()  # "all but one pass", "41/42": it admits to failures
+    CHECKS = auto()  # "all checks pass", "all green": whichever ran in this turn
 
 
 @dataclass(frozen=True, slots=True)
@@ -33,11 +30,14 @@ class Statement:
     stance: Stance = Stance.ASSERTED
     scope: ClaimScope = ClaimScope.PLAIN
     count: int | None = None
-    """For a test count: how many are said to have passed or, unless `count_passed`, to have run."""
-    count_passed: bool = True
+    """For a test count: how many are said to have passed."""
     names: tuple[str, ...] = ()
-    """What it singles out: a tool, some tests, a file, a commit, a pull request's number, a branch or a place."""
-    any_check: bool = False
-    """ "All checks pass" and "all green" speak of whichever checks ran. `kind` is then tests."""
+    """What it singles out: a tool, a suite, a file, a commit, a pull request's number or a place."""
+    is_loose: bool = False
+    """Its words may mean something else, so it counts only beside a failure that the text does not admit."""
+    is_deed: bool = False
+    """It tells of an act ("I pushed"), and not of a state that anyone may have brought about ("it is pushed")."""
     removal: bool = False
     """For a file: that it was deleted."""
+    admits_failure: bool = False
+    """The same text speaks of something of this kind that failed, so it hides nothing."""

@@ -16,7 +16,7 @@ from backbrief.core.summary.literals import Literals
 from backbrief.core.summary.style import plain_prose
 from backbrief.core.summary.vocabulary import is_grounded, vocabulary_of
 from backbrief.core.text import one_line, printable
-from backbrief.schemas.card import Card, Verdict
+from backbrief.schemas.card import Card
 from backbrief.schemas.fact import MAX_SUBJECT_CHARS
 from backbrief.schemas.summary import FactCandidate, FactKind
 
@@ -95,7 +95,7 @@ def _session_lines(card: Card, summary: Mapping[Any, Any] | None) -> Iterator[tu
         yield "ASKED", card.request.text, card.request.refs
     for section, heading in _SECTIONS.items():
         yield from ((heading, each["text"], each["refs"]) for each in (summary[section] if summary else ()))
-    if card.final_reply and not any(claim.verdict is Verdict.CONTRADICTED for claim in card.claims):
+    if card.final_reply and not any(claim.is_false and claim.is_alarm for claim in card.claims):
         yield "AGENT SAID", card.final_reply.text, card.final_reply.refs
     yield from (("DONE", each["text"], each["refs"]) for each in (summary["done"] if summary else ()))
     for command in card.commands[-_COMMANDS:]:

@@ -2,7 +2,7 @@
 
 import re
 
-from backbrief.core.claims.lexer import word_set
+from backbrief.core.text import word_set
 
 _ENDINGS = [
     (re.compile(pattern), plain)

@@ -5,7 +5,8 @@ from collections.abc import Iterator
 from enum import StrEnum
 from itertools import pairwise
 
-from backbrief.core.claims.lexer import path_in, word_set
+from backbrief.core.claims.paths import path_in
+from backbrief.core.text import word_set
 from backbrief.core.words import split_humps, split_words
 
 _MAX_TERM_CHARS = 120

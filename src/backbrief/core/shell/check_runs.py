@@ -30,7 +30,8 @@ _MISTYPED = re.compile(
     r"|[Uu]nknown (?:flag|option|shorthand)|unexpected argument|flag provided but not defined|no Go files in"
     r"|directory prefix|mise ERROR no tasks|No files matching|The following filters did not match|No test files found"
     r"|No tests found|cannot find main module|go\.mod file not found|could not find `Cargo\.toml`|No targets specified"
-    r"|(?:stat|pattern) \S+: (?:directory|lstat)|npm (?:ERR!|error) code ENOENT)",
+    r"|(?:stat|pattern) \S+: (?:directory|lstat)|npm (?:ERR!|error) (?:code ENOENT|could not determine)"
+    r"|(?:package \S+ )?build constraints exclude all)",
     re.MULTILINE,
 )
 _ECHOED_COMMAND = re.compile(r"^[$>] (.+)", re.MULTILINE)
@@ -159,7 +160,8 @@ def _shown(run: CheckRun, end: LineEnd, fate: Fate) -> CommandResult | None:
     if report is None:
         is_clean = end.failed is False and fate is Fate.RAN and _printed_nothing(run, end.output)
         return CommandResult(Observed.PASSED, "it printed nothing, as it does when all is well") if is_clean else None
-    if all(words[0] in ("cat", "tee", "grep") for words in call.filters) and not _CLIPPED.search(end.output):
+    is_cut = _CLIPPED.search(end.output) or any(_fills_its_filter(call, each, end.output) for each in ("head", "tail"))
+    if not is_cut and all(words[0] in _KEEP_EVERY_LINE for words in call.filters):
         run.report = with_go_counts(report, end.output)
     if not report.ok:
         # A passing test may well print a traceback, and so may another command of the line.

@@ -23,7 +23,7 @@ _TASK_PREFIX = re.compile(
 )
 # nx and Lerna put only a project's name there, which is known by the command that is echoed after it.
 _ECHOING_PROJECT = re.compile(r"^([@\w/.-]{1,80}: )[>$] ", re.MULTILINE)
-_GO_TEST = re.compile(r"^--- (PASS|FAIL|SKIP): ", re.MULTILINE)
+_GO_TEST = re.compile(r"^ *--- (PASS|FAIL|SKIP): (\S+)", re.MULTILINE)
 _NUMBER_FIRST = re.compile(r"(?<![\d./])(\d+)(?:/(\d+))? (?:tests? (?=pass|fail|skip))?([a-z]+)")
 _LABEL_FIRST = re.compile(r"(?<!expected )\b([a-z]+)(?:: +|=| \(?)(\d+)\b(?![./])")
 _LABELS_LEAD = re.compile(r"[a-z]: +\d|=\d|^(?:ran|total|succeeded|pass) \(?\d|^[#ℹ]")
@@ -68,8 +68,10 @@ def failing_names(name: str, output: str) -> tuple[str, ...]:
 
 
 def with_go_counts(report: RunnerReport, output: str) -> RunnerReport:
-    """Counts the lines of `go test -v`, which prints no totals. Subtests are left out."""
-    counts = Counter(_GO_TEST.findall(output))
+    """Counts the lines of `go test -v`, which prints no totals. A test with subtests counts as those."""
+    results = _GO_TEST.findall(output)
+    parents = {name.rpartition("/")[0] for _, name in results}
+    counts = Counter(result for result, name in results if name not in parents)
     if report.format != "go" or report.passed is not None or not counts["PASS"]:
         return report
     return replace(report, passed=counts["PASS"], failed=counts["FAIL"], skipped=counts["SKIP"])

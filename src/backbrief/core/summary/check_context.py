@@ -32,7 +32,7 @@ class CheckContext:
 
     @cached_property
     def index(self) -> EvidenceIndex:
-        return EvidenceIndex(self.evidence)
+        return EvidenceIndex(self.evidence, whole_session=True)
 
     @cached_property
     def vocabulary(self) -> frozenset[str]:

@@ -7,8 +7,7 @@ reference is wrong only when the claim plainly belongs elsewhere.
 import re
 from math import log
 
-from backbrief.core.claims.evidence_index import plain_path
-from backbrief.core.claims.lexer import path_in
+from backbrief.core.claims.paths import path_in, plain_path
 from backbrief.core.summary.check_context import AnswerPart, CheckContext
 from backbrief.core.summary.successes import statements_in
 from backbrief.core.summary.vocabulary import vocabulary_of

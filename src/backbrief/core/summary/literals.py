@@ -4,7 +4,7 @@ import re
 from collections.abc import Iterator
 
 from backbrief.core.card.tickets import ticket_finder
-from backbrief.core.claims.lexer import path_in
+from backbrief.core.claims.paths import path_in
 
 _PATH_LIKE = re.compile(r"[\w~./@-]+")
 _FOLDER = re.compile(r"(?:~|\.{1,2})?/[\w.-]+/[\w./-]+|(?:src|lib|docs|packages|scripts)/[\w./-]+|[\w.-]+/[\w./-]+/")

@@ -4,7 +4,7 @@ import re
 from collections.abc import Iterator, Set
 from itertools import groupby, pairwise
 
-from backbrief.core.claims.lexer import word_set
+from backbrief.core.text import word_set
 from backbrief.core.words import is_unspaced, split_humps, split_words, stem
 
 _CONTRACTED_NOT = re.compile(r"(?i)(?:\bca|\bwo)?n['’]t\b|\bcannot\b")

@@ -7,7 +7,7 @@ from datetime import UTC
 from itertools import count, groupby
 
 from backbrief.core.card.evidence import Subagent
-from backbrief.core.claims.lexer import path_in
+from backbrief.core.claims.paths import path_in
 from backbrief.core.entries import excerpt
 from backbrief.core.evals.transcript import Transcript
 from backbrief.core.redaction import Redact
