@@ -23,7 +23,7 @@ _SHOWS_OTHER_WORK = re.compile(r"\b(?:git (?:diff|log|show|merge|rebase|apply|ch
 def judge_delivery(statement: Statement, index: EvidenceIndex, at: int) -> Finding | None:
     noun, turn = statement.kind.replace("_", " "), index.turn_start(at)
     attempts = before(index.deliveries[statement.kind], at)
-    read = {each.refs for each in attempts}
+    has_others = bool(attempts)
     if statement.kind in (ClaimKind.DEPLOY, ClaimKind.PUSH) and statement.names:
         attempts = [each for each in attempts if _may_have_gone_to(each, statement.names[0])]
     elif named := [each for each in attempts if statement.names and _is_named(each, statement.names[0])]:
@@ -43,14 +43,12 @@ def judge_delivery(statement: Statement, index: EvidenceIndex, at: int) -> Findi
             return None
         return finding(Verdict.CONTRADICTED, f"the last {noun} {_ENDED[last.status]}", last)
     # With no attempt in this turn, it may be recalling an earlier one, or work that was not its own.
-    if (
-        attempts
-        or index.hides_work(0, at)
-        or any(_MAY_DELIVER.search(c.command) for c in commands if c.refs not in read)
-    ):
+    read = {each.refs for each in before(index.evidence.deliveries, at)}
+    is_unread = any(_MAY_DELIVER.search(each.command) for each in commands if each.refs not in read)
+    if attempts or is_unread or index.hides_work(0, at):
         return _unless_outdated(done, index, at) if done else None
     is_own_work = statement.is_deed or index.has_changes(turn, at) or not before(index.evidence.commands, at)
-    return Finding(Verdict.UNOBSERVED, f"no {'such ' * bool(read)}{noun} was seen") if is_own_work else None
+    return Finding(Verdict.UNOBSERVED, f"no {'such ' * has_others}{noun} was seen") if is_own_work else None
 
 
 def _stands(done: Delivery, retry: Delivery, index: EvidenceIndex) -> bool:
