@@ -18,6 +18,8 @@ APP = "app"
 CHAT, CRON = "chat", "cron"
 OBSERVED = "observed"
 """The mode of a session that is known from tool-use hooks alone."""
+OUTPUT_LOG = "output log"
+"""The mode of a headless run that is known only from what it printed."""
 RELAYED = "relayed"
 """The mode of a subagent that is known only from what its parent's transcript relays of it."""
 
@@ -200,6 +202,8 @@ class SessionInfo:
     subagent: bool = False
     parent_native_id: str | None = None
     """The session that started this subagent, or that this one was forked from or continues."""
+    pi_native_id: str | None = None
+    """The id under which the first release stored this session, if it took the file for Pi's."""
     title: str | None = None
     cwd: str | None = None
     branch: str | None = None

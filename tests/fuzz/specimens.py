@@ -5,6 +5,7 @@ text. The seeds are model-written: they were taken from the readers' own tests, 
 """
 
 import json
+import os
 import re
 import shutil
 import sqlite3
@@ -17,6 +18,7 @@ from tests.support.corpus import CORPUS, expected_sessions
 _SEEDS = Path(__file__).with_name("seeds")
 _LARGEST_SAMPLE_BYTES = 300_000
 _MOST_ROWS = 60
+_WRITTEN_AT = 1_780_000_000  # a format with no times is dated by its file
 _VERBATIM = re.compile(r'"<verbatim ([]0-9e[]*)>"')
 
 HARNESSES = sorted(path.stem for path in _SEEDS.glob("*.jsonl"))
@@ -66,6 +68,7 @@ def write(specimen, folder):
             path.write_text("".join(dumps(record) + "\n" for record in content), encoding="utf-8")
         else:
             path.write_bytes((dumps(content) if path.suffix == ".json" else content).encode(errors="surrogatepass"))
+        os.utime(path, (_WRITTEN_AT, _WRITTEN_AT))
     return folder / specimen["main"]
 
 

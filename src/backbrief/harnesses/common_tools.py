@@ -1,12 +1,14 @@
 """Makes events from the tool names, arguments and errors that many harnesses have in common."""
 
 import shlex
+from collections.abc import Iterator, Mapping
 
+from backbrief.harnesses.cursor_state import as_id
 from backbrief.harnesses.files import Record
 from backbrief.harnesses.notices import notice
 from backbrief.harnesses.patches import patch_edits
 from backbrief.harnesses.provider_errors import error_notice
-from backbrief.harnesses.values import arguments_text, as_name, as_record, as_text, decoded
+from backbrief.harnesses.values import arguments_text, as_name, as_record, as_records, as_text, decoded
 from backbrief.schemas.event import Action, Event, FileEdit, Kind, Notice, Operation, Status
 
 # In lower case and without underscores: `read_file` and `ReadFile` are one tool.
@@ -27,11 +29,12 @@ _ACTIONS = {name: action for action, names in _NAMES.items() for name in names.s
 _OPERATIONS = dict.fromkeys(_CREATING.split(), Operation.CREATE) | {"deletefile": Operation.DELETE}
 
 
-def tool_call(tool: object, arguments: object, call_id: str | None) -> Event:
+def tool_call(tool: object, arguments: object, call_id: str | None, usual_names: Mapping[str, str] = {}) -> Event:
+    """Makes a call. `usual_names` has the common name of each tool that this harness alone calls otherwise."""
     arguments = decoded(arguments)
     fields = as_record(arguments)
-    name = _plain_name(tool)
-    call = Event(kind=Kind.TOOL_CALL, tool=as_name(tool), call_id=call_id, action=_action(tool))
+    name = _plain_name(usual_names.get(as_text(tool), tool))
+    call = Event(kind=Kind.TOOL_CALL, tool=as_name(tool), call_id=call_id, action=_ACTIONS.get(name, Action.OTHER))
     call.text = "" if arguments is None else arguments_text(arguments)
     path = _first(fields, "path", "filePath", "file_path", "absolute_path", "notebook_path")
     if call.action is Action.EDIT and fields.get("command") == "view":
@@ -52,6 +55,15 @@ def tool_call(tool: object, arguments: object, call_id: str | None) -> Event:
     return call
 
 
+def response_events(content: object, usual_names: Mapping[str, str]) -> Iterator[Event]:
+    """Makes the events of a response whose content is text, or blocks as in Anthropic's API."""
+    for block in [{"text": content}] if isinstance(content, str) else as_records(content):
+        if block.get("type") in ("tool_use", "tool_call"):
+            yield tool_call(block.get("name"), block.get("input"), as_id(block.get("id")) or None, usual_names)
+        elif text := as_text(block.get("thinking") or block.get("text")).strip():
+            yield Event(kind=Kind.REASONING if "thinking" in block else Kind.REPLY, text=text)
+
+
 def tool_result(call_id: str | None, text: str, status: Status, exit_code: int | None = None) -> Event:
     is_error = status in (Status.FAILED, Status.REFUSED, Status.NOT_RUN, Status.INTERRUPTED)
     return Event(
@@ -66,10 +78,6 @@ def request(text: str, *, in_subagent: bool, in_turn: bool = False) -> Event:
 
 def provider_error(text: str, code: str = "") -> Event:
     return notice(error_notice(f"{code} {text}"), text or code)
-
-
-def _action(tool: object) -> Action:
-    return _ACTIONS.get(_plain_name(tool), Action.OTHER)
 
 
 def exit_status(exit_code: int | None) -> Status:

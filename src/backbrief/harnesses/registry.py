@@ -24,6 +24,9 @@ BUILT_IN: tuple[str, ...] = (
     "zen_agent",
     "pi",
     "gemini_cli",
+    "cursor",
+    "droid",
+    "openclaw",
 )
 # Asked first, and about the first line alone: they own most files, and a full sample would parse a short one twice.
 _AT_A_GLANCE = ("claude-code", "codex")

@@ -14,18 +14,19 @@ from backbrief.context import Archive
 from backbrief.harnesses.repository import rule_names
 from backbrief.jobs import queries as jobs
 from backbrief.ledger.header import SessionHeader
+from backbrief.ledger.misread import under_stored_id
 from backbrief.ledger.queries import forgetting, projects, rules, sessions
 from backbrief.ledger.queries.events import SourcedBatch, distinct_events, replace_all, write_events, write_first_events
-from backbrief.ledger.queries.usage import write_usage
+from backbrief.ledger.queries.usage import drop_usage, write_usage
 from backbrief.schemas.batch import Batch, Repository
-from backbrief.schemas.event import ID_NAMESPACE, OBSERVED, RELAYED
+from backbrief.schemas.event import ID_NAMESPACE, OBSERVED, OUTPUT_LOG, RELAYED
 from backbrief.schemas.job import JobKind, Priority
 from backbrief.store.locks import again_after_deadlock
 from backbrief.store.rows import disable_seqscan
 
 RECENT_HOURS = 48
 # A partial account of a session gives way to a fuller one, whichever comes first. Its own transcript ranks 0.
-_PARTIAL_MODES: dict[str | None, int] = {OBSERVED: -2, RELAYED: -1}
+_PARTIAL_MODES: dict[str | None, int] = {OBSERVED: -3, OUTPUT_LOG: -2, RELAYED: -1}
 
 
 @dataclass(frozen=True)
@@ -61,6 +62,8 @@ class LedgerWriter:
             self.record_exclusion(batch)
             return Stored(batch.session_id, "excluded")
         with self._archive.engine.begin() as connection:
+            if batch.info.pi_native_id:
+                batch = under_stored_id(connection, batch)
             forgotten = forgetting.hold_off_forgetting(connection, _family(batch))
             if not forgotten:
                 return self.store_within(connection, batch, source_id)
@@ -74,7 +77,7 @@ class LedgerWriter:
         """Stores each batch, and yields its source and result. The sessions that are new share one transaction."""
         first: dict[UUID, SourcedBatch] = {}
         for each in batches:
-            if not self.is_excluded(each.batch):
+            if not (self.is_excluded(each.batch) or each.batch.info.pi_native_id):
                 first.setdefault(each.batch.session_id, each)
         try:
             created = self._create_together(list(first.values())) if len(first) > 1 else {}
@@ -156,6 +159,7 @@ class LedgerWriter:
         kept = before
         if given > held:
             replace_all(connection, session_id)
+            drop_usage(connection, session_id)
             kept = replace(before, mode=None, opened_at=None, started_at=None, ended_at=None)
         is_new_reader = before.reader_version != batch.reader_version
         written = write_events(connection, batch, source_id, before.last_seq, is_new_reader)

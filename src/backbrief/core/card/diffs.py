@@ -9,7 +9,7 @@ from backbrief.schemas.event import Entry
 
 _OLD = ("old_string", "old_str", "oldString", "oldText", "old")
 _NEW = ("new_string", "new_str", "newString", "newText", "new")
-_WHOLE_FILE = ("content", "file_text")
+_WHOLE_FILE = ("content", "contents", "file_text")
 _OTHER = ("edits", "file_path", "filePath", "path", "replace_all", "replaceAll", "instruction", "security_risk")
 _ARGUMENT = re.compile(rf"\n({'|'.join((*_OLD, *_NEW, *_WHOLE_FILE, *_OTHER))}): ")
 _PATCH_HEADER = re.compile(r"^\*\*\* (?:Add|Update|Delete) File: (.*)", re.MULTILINE)

@@ -6,7 +6,7 @@ from backbrief.harnesses.claude_code.reader import read, recognises
 
 HARNESS = Harness(
     name="claude-code",
-    version=3,
+    version=4,
     usual_places=usual_places,
     recognises=recognises,
     read=read,

@@ -5,6 +5,7 @@ from dataclasses import dataclass, field, replace
 from pathlib import Path
 
 from backbrief.core.hashing import hash64
+from backbrief.harnesses.claude_code import output_log
 from backbrief.harnesses.claude_code.layout import SESSION_NAME, subagent_title
 from backbrief.harnesses.claude_code.queue import QueuedMessages
 from backbrief.harnesses.claude_code.records import DialogueState, RecordReader
@@ -43,8 +44,11 @@ class _TranscriptState:
 
 def recognises(sample: Sample) -> bool:
     # The log of side requests, `calls.jsonl.record`, has a subagent's form and is no session.
-    return sample.path.suffix != ".record" and any(
-        (_is_message(record) and ("sessionId" in record or "parentUuid" in record))
+    if sample.path.suffix == ".record":
+        return False
+    return bool(output_log.records_of_array(sample)) or any(
+        output_log.is_init(record)
+        or (_is_message(record) and ("sessionId" in record or "parentUuid" in record))
         or _SIGNS.get(as_text(record.get("type"))) in record
         for record in sample.records
     )
@@ -55,11 +59,15 @@ def read(path: Path, cursor: Cursor) -> Iterator[Item]:
     for record in read_records(path, Cursor()):
         if isinstance(record, PassedOver):
             continue
+        if output_log.is_init(record):
+            yield from output_log.read(path)
+            return
         if _is_message(record):
             yield from _TranscriptReader(path, cursor, _identify(path, record), summaries).items()
             return
         if record.get("type") == "summary":
             summaries[as_id(record.get("leafUuid"))] = as_text(record.get("summary"))
+    yield from output_log.read(path, output_log.records_of_array(Sample(path)))
 
 
 def _is_message(record: Record) -> bool:

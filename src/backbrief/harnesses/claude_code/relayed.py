@@ -67,7 +67,9 @@ class RelayedSubagents:
                 cwd, branch, version = (as_name(record.get(name)) for name in ("cwd", "gitBranch", "version"))
                 branch, at = None if branch == "HEAD" else branch, as_time(record.get("timestamp"))
                 yield replace(session, cwd=cwd, branch=branch, harness_version=version, opened_at=at)
-            yield from _ending(record, self._statuses[offset]) if offset in self._statuses else self._message(record)
+            yield from (
+                subagent_ending(record, self._statuses[offset]) if offset in self._statuses else self._message(record)
+            )
 
     def _message(self, progress: Record) -> Iterator[Item]:
         record = as_record(as_record(progress.get("data")).get("message"))
@@ -80,8 +82,8 @@ class RelayedSubagents:
         yield from self._responses.usage_calls(record, at)
 
 
-def _ending(record: Record, status: Status | None) -> Iterator[Event]:
-    """A subagent's closing reply is not relayed, but the result of the call that started it has the text."""
+def subagent_ending(record: Record, status: Status | None) -> Iterator[Event]:
+    """Yields a subagent's closing reply, which is not relayed, from the result of the call that started it."""
     if status in (Status.INTERRUPTED, Status.REFUSED):
         event = notice(Notice.INTERRUPTED)
     elif status is Status.PASSED and (text := content_text(as_record(record.get("toolUseResult")).get("content"))):

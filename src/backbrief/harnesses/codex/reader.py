@@ -4,6 +4,7 @@ from collections.abc import Iterator
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 
+from backbrief.harnesses.codex import output_log
 from backbrief.harnesses.codex.dialogue import RolloutDialogue
 from backbrief.harnesses.codex.inheritance import Inheritance
 from backbrief.harnesses.codex.layout import ids_in_name, indexed_title
@@ -11,7 +12,7 @@ from backbrief.harnesses.codex.rollout import Rollout, RolloutLine, is_bare_head
 from backbrief.harnesses.codex.tools import REPORTS, CodexTools, OpenCalls
 from backbrief.harnesses.codex.usage import UsageCounter
 from backbrief.harnesses.cursor_state import as_id, bind_state, remember
-from backbrief.harnesses.files import Record, Sample
+from backbrief.harnesses.files import Record, Sample, read_records
 from backbrief.harnesses.notices import notice
 from backbrief.harnesses.tags import inside
 from backbrief.harnesses.values import as_count, as_name, as_record, as_text, as_time, joined_text
@@ -38,6 +39,7 @@ class _RolloutState:
 def recognises(sample: Sample) -> bool:
     return any(
         is_bare_header(record)
+        or output_log.is_header(record)
         or record == {"record_type": "state"}
         or (record.get("type") in _SIGNS and isinstance(record.get("payload"), dict))
         for record in sample.records
@@ -45,7 +47,10 @@ def recognises(sample: Sample) -> bool:
 
 
 def read(path: Path, cursor: Cursor) -> Iterator[Item]:
-    if cursor.offset or any(map(_is_conversation, _RolloutReader(path, Cursor()).items())):
+    records = (record for record in read_records(path, Cursor()) if isinstance(record, dict))
+    if output_log.is_header(next(records, {})):
+        yield from output_log.read(path)
+    elif cursor.offset or any(map(_is_conversation, _RolloutReader(path, Cursor()).items())):
         yield from _RolloutReader(path, cursor).items()
 
 

@@ -22,7 +22,8 @@ def _usual_places() -> list[Path]:
 
 
 def _recognises(sample: Sample) -> bool:
-    return any(
+    # Copilot Chat in VS Code writes the same envelope around other tools and results.
+    return not any("vscodeVersion" in as_record(record.get("data")) for record in sample.records) and any(
         isinstance(record.get("data"), dict) and (record.get("type") == "session.start" or _is_message(record))
         for record in sample.records
     )
@@ -51,12 +52,14 @@ def _read(path: Path, cursor: Cursor) -> Iterator[Item]:
     log = CopilotLog(session_id, cursor.state, totals)
     for record in read_records(path, cursor):
         yield from [record] if isinstance(record, PassedOver) else log.items(record)
+        if isinstance(record, dict) and record.get("type") == "session.shutdown":
+            yield from totals.usage_calls(path, session_id)
     yield from totals.usage_calls(path, session_id)
 
 
 HARNESS = Harness(
     name="copilot-cli",
-    version=3,
+    version=4,
     usual_places=_usual_places,
     recognises=_recognises,
     read=_read,

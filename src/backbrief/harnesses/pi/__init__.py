@@ -7,7 +7,7 @@ from pathlib import Path
 from backbrief.harnesses.base import Harness
 from backbrief.harnesses.files import Sample
 from backbrief.harnesses.pi.entries import read
-from backbrief.harnesses.values import as_record
+from backbrief.harnesses.pi.signs import has_entries, is_openclaws
 
 
 def _usual_places() -> Iterator[Path]:
@@ -17,11 +17,7 @@ def _usual_places() -> Iterator[Path]:
 
 
 def _recognises(sample: Sample) -> bool:
-    return any(
-        (record.get("type") == "session" and record.keys() >= {"id", "timestamp", "cwd"})
-        or (record.get("type") == "message" and "parentId" in record and "role" in as_record(record.get("message")))
-        for record in sample.records
-    )
+    return has_entries(sample) and not is_openclaws(sample)
 
 
 HARNESS = Harness(name="pi", version=2, usual_places=_usual_places, recognises=_recognises, read=read)

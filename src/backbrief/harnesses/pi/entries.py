@@ -24,28 +24,35 @@ _NESTED_STATUSES = {"ok": Status.PASSED, "error": Status.FAILED}
 def read(path: Path, cursor: Cursor) -> Iterator[Item]:
     if not (first_records := Sample(path).records):
         return
-    header = next((record for record in first_records if record.get("type") == "session"), {})
+    info = session_info(header_of(first_records), id_in_name(path.name))
+    yield info
+    for record in read_records(path, cursor):
+        yield from [record] if isinstance(record, PassedOver) else entry_items(record, info, cursor.state)
+
+
+def header_of(records: list[Record]) -> Record:
+    return next((record for record in records if record.get("type") == "session"), {})
+
+
+def session_info(header: Record, unnamed_id: str) -> SessionInfo:
     parent = as_name(header.get("parentSession")) or as_name(header.get("branchedFrom"))
-    info = SessionInfo(
-        native_id=as_name(header.get("id")) or _id_in_name(path.name),
-        parent_native_id=_id_in_name(parent) if parent else None,
+    return SessionInfo(
+        native_id=as_name(header.get("id")) or unnamed_id,
+        parent_native_id=id_in_name(parent) if parent else None,
         cwd=as_name(header.get("cwd")),
         opened_at=as_time(header.get("timestamp")),
         reports_usage=True,
     )
-    yield info
-    for record in read_records(path, cursor):
-        if isinstance(record, PassedOver):
-            yield record
-        elif record.get("type") != "session":
-            yield from _entry_items(record, info, cursor.state)
 
 
-def _id_in_name(path: str) -> str:
+def id_in_name(path: str) -> str:
     return PureWindowsPath(path).stem.split("_", 1)[-1]
 
 
-def _entry_items(entry: Record, info: SessionInfo, state: dict[str, Any]) -> Iterator[Item]:
+def entry_items(entry: Record, info: SessionInfo, state: dict[str, Any]) -> Iterator[Item]:
+    """Yields an entry's events and usage. `state` is kept from one entry to the next."""
+    if entry.get("type") == "session":
+        return
     at = as_time(entry.get("timestamp"))
     record_id = messages.RecordIds(state).next(at)
     inherited = bool(info.parent_native_id and at and info.opened_at and at < info.opened_at)
