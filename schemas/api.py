@@ -63,7 +63,7 @@ class Greeting(Upload):
     excluded: list[UUID] = Field([], max_length=MAX_LISTED)
     """Those of them that are excluded."""
     gone: list[SourcePath] = Field([], max_length=MAX_LISTED)
-    """Files whose troubles were reported, and which no longer exist."""
+    """Files that were sent, and no longer exist. A file that holds the same events may take their place."""
 
 
 class BatchUpload(Upload):

@@ -5,7 +5,9 @@ from dataclasses import replace
 import pytest
 import zstandard
 
+from backbrief.auth.tokens import create_token
 from backbrief.client.pushing import push_paths
+from backbrief.schemas.api import Scope
 from backbrief.settings import Config, Settings
 from tests.support.web import Api
 
@@ -48,7 +50,7 @@ class Laptop:
         self.home, self.folder = folder / "home", folder / "transcripts"
         self.home.mkdir(parents=True)
         self.folder.mkdir()
-        self.url, self.token = api.url, api.token("push")
+        self.url, self.token = api.url, create_token(api.archive, host, Scope.PUSH)
         self.configure(host=host, sources=[str(self.folder)])
 
     def configure(self, **changes):

@@ -90,7 +90,7 @@ def test_watch_outlives_an_outage_and_stops_on_a_revoked_token(laptop, api, tmp_
             api.start()
             wait_until(lambda: sorted(column("SELECT text FROM archive_messages")) == ["before", "during"])
 
-            revoke_token(api.archive, "push")
+            revoke_token(api.archive, "laptop")
 
             assert watch.wait(30) == 1
         finally:

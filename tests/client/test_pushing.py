@@ -219,4 +219,5 @@ def test_a_refused_batch_and_a_bad_file_stop_nothing_and_show_in_status(laptop, 
     laptop.push()
 
     assert sorted(texts()) == ["refused", "taken"]
-    assert rows("SELECT path, error, passed_over FROM sources") == [(str(refused), None, {})]
+    left = rows("SELECT path, is_gone, error, passed_over FROM sources ORDER BY is_gone")
+    assert left == [(str(refused), False, None, {}), (str(torn), True, None, {})]

@@ -56,7 +56,7 @@ def test_the_archive_finds_the_places_that_an_earlier_client_does_not_send(lapto
     del upload["batch"]["worked_in"], upload["batch"]["began_in"]
 
     body, headers = zstandard.compress(json.dumps(upload).encode()), {"Content-Encoding": "zstd"}
-    assert api.request("POST", "/api/push/batches", "push", headers, content=body).status_code == 200
+    assert api.request("POST", "/api/push/batches", "admin", headers, content=body).status_code == 200
 
     assert (summarize(transcript).result, providers()) == ("ok", (0, 1))
 

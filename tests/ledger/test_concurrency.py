@@ -30,7 +30,7 @@ pytestmark = pytest.mark.usefixtures("archive")
 
 def listed():
     found = list_sessions(open_archive(), Filters(subagents=True), None)
-    return {each.native_id: (each.started_at, each.ended_at, each.metrics) for each in found}
+    return {each.native_id: (each.started_at, each.ended_at, each.metrics.model_dump()) for each in found}
 
 
 def start_afresh():

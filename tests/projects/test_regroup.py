@@ -116,3 +116,8 @@ def test_an_archive_of_the_first_release_is_regrouped_by_its_upgrade(store, serv
     assert [(each["name"], each["remote"], each["sessions"]) for each in listed] == [
         ("shop", "github.com/acme/shop", 2)
     ]
+
+
+@pytest.mark.parametrize("transcript", [pushed("/home/a/store"), worked("/Users/a/conductor/workspaces/shop/oslo")])
+def test_the_card_of_a_file_names_the_project_too(run, tmp_path, transcript):
+    assert json.loads(run("card", transcript.write(tmp_path), "--json")[1])["about"]["project"] == "shop"

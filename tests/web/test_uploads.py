@@ -49,9 +49,9 @@ def greeting(word="plain"):
 UPLOADS = {"greetings": greeting, "batches": batch_upload, "files": file_upload}
 
 
-def post(api, route, body, encoding="identity"):
+def post(api, route, body, encoding="identity", scope="push"):
     content = json.dumps(body) if isinstance(body, dict) else body
-    return api.request("POST", f"/api/push/{route}", "push", {"Content-Encoding": encoding}, content=content)
+    return api.request("POST", f"/api/push/{route}", scope, {"Content-Encoding": encoding}, content=content)
 
 
 def test_version_one_is_stored_and_answered_with_counts_alone(api):
@@ -112,7 +112,7 @@ def test_no_value_in_any_field_gives_a_server_error(api):
                 holder = holder[step]
             for value in _hostile_values(holder[key]):
                 holder[key] = value
-                statuses.add(status := post(api, route, body).status_code)
+                statuses.add(status := post(api, route, body, scope="admin").status_code)
                 assert status in (200, 400, 409), (route, trail, key, ascii(value)[:40])
     assert statuses == {200, 400, 409}
     assert {verdict.result for verdict in run_owed(JobKind.CARD)}.isdisjoint({"error"})

@@ -8,6 +8,7 @@ from sqlalchemy.exc import OperationalError, ProgrammingError
 
 from backbrief.context import Archive
 from backbrief.core.text import counted
+from backbrief.harnesses.discovery import missing_sources
 from backbrief.jobs import broker
 from backbrief.jobs import queries as jobs
 from backbrief.jobs.queries import job
@@ -36,6 +37,7 @@ def status(archive: Archive) -> Status:
         "problems": _machine_problems(archive, processes),
         "database_url": _without_password(database_url(archive.settings)),
         "urls": {"web": web_url(archive.settings), "flower": flower_url(archive.settings)},
+        "missing_sources": missing_sources(archive.settings),
         "processes": [asdict(process) for process in processes],
         "queues": {name: {"waiting": 0, "running": 0, "parked": 0, "oldest_s": None} for name in QUEUES},
     }

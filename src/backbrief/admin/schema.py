@@ -1,14 +1,18 @@
 """`migrate`: brings the archive to this version's schema."""
 
+from backbrief.admin.demo import move_demo_forward
 from backbrief.context import open_archive
+from backbrief.local.demo import is_demo
 from backbrief.projects.regroup import regroup
 from backbrief.settings import Settings
 from backbrief.store.migrate import migrate
 
 
 def migrate_archive(settings: Settings) -> tuple[str | None, str | None]:
-    """Migrates the archive and regroups its projects. Returns the schema's revision before and after."""
+    """Migrates the archive and readies it for a start. Returns the schema's revision before and after."""
     archive = open_archive(settings)
     revisions = migrate(archive.engine)
     regroup(archive)
+    if is_demo(settings.home):
+        move_demo_forward(archive)
     return revisions

@@ -2,11 +2,12 @@
 
 import hashlib
 import secrets
+import shlex
 from dataclasses import dataclass
 from datetime import UTC, datetime, timedelta
 from uuid import UUID, uuid5
 
-from sqlalchemy import Connection, func, select, update
+from sqlalchemy import Connection, exists, func, select, update
 from sqlalchemy.dialects.postgresql import insert
 
 from backbrief.context import Archive
@@ -14,13 +15,14 @@ from backbrief.core.storable import storable
 from backbrief.schemas.api import Scope
 from backbrief.schemas.errors import BackbriefError, ConflictError, NotFoundError
 from backbrief.schemas.event import ID_NAMESPACE
+from backbrief.store.locks import lock
 from backbrief.store.rows import fetch_all, fetch_one
 from backbrief.store.tables.tokens import api_tokens
 
 _MAX_NAME_CHARS = 100
 
 _token = api_tokens.c
-_SHOWN = (_token.name, _token.scope, _token.created_at, _token.last_used_at, _token.revoked_at)
+_SHOWN = (_token.name, _token.scope, _token.created_at, _token.last_used_at, _token.revoked_at, _token.host)
 _IS_ACTIVE = _token.revoked_at.is_(None)
 # So that a burst of requests is not a burst of writes to one row.
 _USE_IS_STALE = func.coalesce(_token.last_used_at < func.now() - timedelta(minutes=1), True)
@@ -33,6 +35,8 @@ class Token:
     created_at: datetime
     last_used_at: datetime | None
     revoked_at: datetime | None
+    host: str | None
+    """The only host that a push token may upload for. None until its first upload."""
 
     @property
     def id(self) -> UUID:
@@ -40,13 +44,17 @@ class Token:
         return uuid5(ID_NAMESPACE, f"token\n{self.name}\n{self.created_at.astimezone(UTC).isoformat()}")
 
 
-def create_token(archive: Archive, name: str, scope: Scope) -> str:
+def create_token(archive: Archive, name: str, scope: Scope, host: str | None = None) -> str:
     """Stores a new token and returns its secret, which cannot be had again."""
     name = name.strip()
     if not (0 < len(name) <= _MAX_NAME_CHARS and name.isprintable()):
         raise BackbriefError(f"Give the token a name of 1 to {_MAX_NAME_CHARS} printable characters.")
+    if host and scope is not Scope.PUSH:
+        raise BackbriefError("Only a push token is tied to a host.")
     secret = _new_secret()
-    new = insert(api_tokens).values(sha256=hashed(secret), name=name, scope=scope.value)
+    new = insert(api_tokens).values(
+        sha256=hashed(secret), name=name, scope=scope.value, host=storable(host or "").strip() or None
+    )
     with archive.engine.begin() as connection:
         if not connection.scalar(new.on_conflict_do_nothing().returning(_token.name)):
             raise ConflictError(f"A token is already named {name}. Revoke it first, or choose another name.")
@@ -68,7 +76,7 @@ def rotate_token(archive: Archive, name: str) -> str:
     secret = _new_secret()
     with archive.engine.begin() as connection:
         old = _revoke(connection, name)
-        same = {"name": old.name, "scope": old.scope, "created_at": old.created_at}
+        same = {"name": old.name, "scope": old.scope, "created_at": old.created_at, "host": old.host}
         connection.execute(insert(api_tokens).values(sha256=hashed(secret), **same))
     return secret
 
@@ -95,6 +103,27 @@ def active_token(archive: Archive, sha256: str) -> Token | None:
         if token := fetch_one(connection, Token, select(*_SHOWN).where(this, _IS_ACTIVE)):
             connection.execute(update(api_tokens).where(this, _USE_IS_STALE).values(last_used_at=func.now()))
     return token
+
+
+def host_refusal(archive: Archive, token: Token, host: str) -> str | None:
+    """Says why a token may not upload for a host, if so. A push token is tied to the first that it names."""
+    host = archive.redactor.redact(storable(host))
+    if token.scope != Scope.PUSH or token.host == host:
+        return None
+    with archive.engine.begin() as connection:
+        lock(connection, "token hosts")
+        this = (_token.name == token.name, _IS_ACTIVE)
+        tied = connection.scalar(select(_token.host).where(*this))
+        if tied is None and not connection.scalar(select(exists().where(_token.host == host, _IS_ACTIVE))):
+            connection.execute(update(api_tokens).where(*this).values(host=host))
+            return None
+    if tied == host:
+        return None
+    reason = (
+        f"This token is tied to the host {tied}, not {host}." if tied else f"Another token is tied to the host {host}."
+    )
+    create = f"backbrief token create NAME --scope push --host {shlex.quote(host)}"
+    return f"{reason} Set `host` in this machine's config, or get a token from `{create}` on the archive."
 
 
 def hashed(secret: str) -> str:

@@ -10,15 +10,16 @@ from backbrief.core.card.build import build_card
 from backbrief.core.card.evidence import Subagent
 from backbrief.core.entries import LoadedSession, load_sessions
 from backbrief.core.projects.names import project_name
+from backbrief.core.projects.shown_remote import shown_remote
 from backbrief.core.redact import Redactor
 from backbrief.core.redaction import Redact
 from backbrief.core.text import counted
 from backbrief.harnesses.base import Harness
-from backbrief.harnesses.files import Sample, read_document
+from backbrief.harnesses.files import SAMPLE_BYTES, Sample, read_document
 from backbrief.harnesses.incremental import read_batches, starting_point
 from backbrief.harnesses.registry import recognise
 from backbrief.harnesses.repository import find_repository
-from backbrief.schemas.batch import Batch
+from backbrief.schemas.batch import Batch, Repository
 from backbrief.schemas.card import About, Card, SessionUsage, Tokens
 from backbrief.schemas.errors import BackbriefError, NoContentError, NotFoundError, UnreadableSourceError
 from backbrief.schemas.event import Action, Cursor, Kind, SessionInfo, session_uuid
@@ -64,7 +65,7 @@ def _harness_of(path: Path) -> Harness:
         return harness
     if not Sample(path).head.strip(b"\xef\xbb\xbf \t\r\n"):
         raise NoContentError(f"{path} is empty.")
-    if path.suffix.lower() == ".json":
+    if path.suffix.lower() == ".json" and path.stat().st_size < SAMPLE_BYTES:
         read_document(path)  # raises with the place of the fault, if it is not even JSON
     raise UnreadableSourceError("is not a transcript of any harness that Backbrief knows")
 
@@ -105,6 +106,8 @@ def _last_activity(session: LoadedSession) -> datetime:
 def _about(session: LoadedSession) -> About:
     info = session.info
     repository = find_repository(info.cwd, info.remote)
+    if repository and not repository.remote and (shown := shown_remote(session.entries, info.cwd or "", info.branch)):
+        repository = Repository(repository.root, shown.remote)
     is_timed = any(entry.at for entry in session.entries)
     return About(
         id=session_uuid(session.harness, info.native_id, info.scope),

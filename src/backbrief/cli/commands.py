@@ -20,7 +20,7 @@ COMMANDS: dict[str, dict[str, tuple[str, str]]] = {
         "push": ("archive.push:push", "Send this machine's transcripts to an archive elsewhere."),
         "hooks": ("hooks.install:hooks", "Install or remove the Claude Code hooks."),
         "projects": ("archive.projects:projects_command", "List the projects, or make two of them one."),
-        "forget": ("archive.forget:forget_command", "Remove a session for good."),
+        "forget": ("archive.forget:forget_command", "Remove sessions for good."),
         "backup": ("archive.backups:backup", "Write the whole archive to one file."),
         "restore": ("archive.backups:restore", "Fill an empty archive from a backup."),
     },

@@ -53,14 +53,14 @@ class Sender:
         config, sent_log = self._settings.config, self._sent_log
         rules = ascii(sorted((key, rule.exclude, rule.local_only) for key, rule in config.projects.items()))
         with sent_log.transaction():
-            troubled = [self._name(path) for path in gone if sent_log.has_sent_trouble(path)]
+            reported = [self._name(path) for path in gone if sent_log.was_reported(path)]
             sent = sent_log.session_names() if rules != sent_log.rules else []
             private = [each for each, names in sent if config.is_private(names, sent_log.places(each))]
             excluded = {each for each, names in sent if config.rule_for(*names).exclude}
-            for start in range(0, max(len(troubled), len(private), 1), MAX_LISTED):
+            for start in range(0, max(len(reported), len(private), 1), MAX_LISTED):
                 page = slice(start, start + MAX_LISTED)
                 marks = {"local_only": private[page], "excluded": [each for each in private[page] if each in excluded]}
-                self._post("greetings", Greeting, Receipt, gone=troubled[page], **marks)
+                self._post("greetings", Greeting, Receipt, gone=reported[page], **marks)
             sent_log.rules = rules
             for path in gone:
                 sent_log.drop_file(path)

@@ -77,15 +77,16 @@ class SentLog:
         return SourceState(**json.loads(row[0]), cursor=row[1] and Cursor(**json.loads(row[1]))) if row else None
 
     def save_file(self, path: Path, state: SourceState, read_at: float, *, reported: bool) -> None:
-        sent_trouble = bool(state.error or state.passed_over) if reported else self.has_sent_trouble(path)
+        was_reported = reported or self.was_reported(path)
         fields = asdict(state)
         cursor = fields.pop("cursor")
-        row = (bytes(path), read_at, sent_trouble, json.dumps(fields), cursor and json.dumps(cursor, default=str))
+        row = (bytes(path), read_at, was_reported, json.dumps(fields), cursor and json.dumps(cursor, default=str))
         self._database.execute("REPLACE INTO files VALUES (?, ?, ?, ?, ?)", row)
 
-    def has_sent_trouble(self, path: Path) -> bool:
-        """Whether the archive's `status` shows an error of this file, or something passed over in it."""
-        return any(self._database.execute("SELECT 1 FROM files WHERE path = ? AND sent_trouble", (bytes(path),)))
+    def was_reported(self, path: Path) -> bool:
+        """Whether the archive has been told this file's path. The first release set `sent_trouble` for fewer files."""
+        query = "SELECT 1 FROM files WHERE path = ?1 AND sent_trouble UNION SELECT 1 FROM sessions WHERE path = ?1"
+        return any(self._database.execute(query, (bytes(path),)))
 
     def drop_file(self, path: Path) -> None:
         self._database.execute("DELETE FROM files WHERE path = ?", (bytes(path),))

@@ -1,11 +1,14 @@
-"""Works out each archived event's place and standing after its transcript was appended to, rewound or rewritten."""
+"""Works out each archived event's place and standing after its transcript was appended to, rewound or rewritten.
+
+Only the source that brought an event may replace, retire or move it. Any other may only go on from where it ends.
+"""
 
 from collections import defaultdict
 from collections.abc import Sequence
 from dataclasses import dataclass
 from datetime import datetime
 
-from backbrief.schemas.event import Standing
+from backbrief.schemas.event import Kind, Standing
 
 _IN_TRANSCRIPT = (Standing.LIVE, Standing.REWOUND)
 
@@ -31,7 +34,9 @@ def reconcile(held: Sequence[Placed], all_keys: Sequence[int] | None, *, new_rea
         by_key = {event.key: event for event in held}
         read = [by_key[key] for key in dict.fromkeys(all_keys) if key in by_key]
         _retire(held, read, new_reader)
-        ordered = _merge(held, read)
+        _discount_insertions(held, read)
+        if _of_others(merged := _merge(held, read)) == _of_others(held):
+            ordered = merged
     _mark_rewinds(ordered)
     return ordered
 
@@ -39,14 +44,33 @@ def reconcile(held: Sequence[Placed], all_keys: Sequence[int] | None, *, new_rea
 def _retire(held: Sequence[Placed], read: Sequence[Placed], new_reader: bool) -> None:
     present = {event.seq for event in read}
     restated = {(event.native_id, event.kind) for event in read if event.native_id and event.standing in _IN_TRANSCRIPT}
+    # The file has these records still, in a poorer form that was not let in their place.
+    outranking = {(event.native_id, event.kind) for event in read if event.native_id} - restated
     for event in held:
-        if event.seq in present:
+        if event.seq in present or not event.own or (event.native_id, event.kind) in outranking:
             continue
         if (event.native_id, event.kind) in restated:
             event.standing = Standing.REPLACED
-        elif event.own and event.standing in _IN_TRANSCRIPT:
+        elif event.standing in _IN_TRANSCRIPT:
             # What a mended reader no longer finds was misread, and did not happen.
             event.standing = Standing.REPLACED if new_reader else Standing.REMOVED
+
+
+def _discount_insertions(held: Sequence[Placed], read: Sequence[Placed]) -> None:
+    """Marks what this source has put between another's earlier events. Only a person's words count there."""
+    others = _of_others(held)
+    inner = set(others[1:])
+    following = 0
+    for event in reversed(read):
+        if not event.own and event.standing != Standing.REPLACED:
+            following = event.seq
+        elif event.own and following in inner and event.seq > following and event.kind != Kind.PROMPT:
+            event.standing = Standing.REPLACED
+
+
+def _of_others(events: Sequence[Placed]) -> list[int]:
+    """Lists the events that other sources brought, and that count."""
+    return [event.seq for event in events if not event.own and event.standing != Standing.REPLACED]
 
 
 def _merge(held: Sequence[Placed], read: Sequence[Placed]) -> list[Placed]:

@@ -1,7 +1,7 @@
 """Makes text and records fit to store: valid for Postgres, redacted, and within the limits of its indexes."""
 
 from collections.abc import Iterable
-from datetime import UTC, datetime
+from datetime import UTC, datetime, timedelta
 from operator import attrgetter
 from typing import Any, TypeVar
 
@@ -16,8 +16,10 @@ MAX_LABEL_CHARS = 1_000
 _MAX_LABEL_BYTES = 2_400
 _EVENT_IDS = ("native_id", "origin", "response_id", "rewinds", "call_id", "subagent")
 _ids_of = attrgetter(*_EVENT_IDS)
-# Near the ends of the calendar a time cannot be shown in every zone.
-_YEARS = range(1900, 9000)
+# Near the start of the calendar a time cannot be shown in every zone.
+_FIRST_YEAR = 1900
+# Enough for a local time that was written as UTC.
+_MOST_AHEAD = timedelta(days=1)
 
 
 def storable(text: str) -> str:
@@ -77,7 +79,10 @@ def _is_plain(ids: str) -> bool:
 
 
 def _plausible(time: datetime | None) -> datetime | None:
-    return time.astimezone(UTC) if time and time.year in _YEARS else None
+    """Takes a time from a broken clock as unknown. One in the future would keep its session active until then."""
+    if time is None or time.year < _FIRST_YEAR or time > datetime.now(UTC) + _MOST_AHEAD:
+        return None
+    return time.astimezone(UTC)
 
 
 def _is_id(name: str) -> bool:

@@ -1,5 +1,6 @@
 """Finds the files that may be transcripts, and tells whether one has changed, without opening any."""
 
+import glob
 import hashlib
 import os
 from collections.abc import Iterable, Iterator
@@ -12,9 +13,24 @@ _NEVER_ENTERED = {".git", "node_modules", ".venv", "__pycache__"}
 
 
 def watched_places(settings: Settings) -> list[Path]:
+    """Lists what the config's `sources` name, or else every harness's usual places."""
     if settings.config.sources is not None:
-        return [settings.resolve(path) for path in settings.config.sources]
+        return [place for entry in settings.config.sources for place in _matches(settings, entry)]
     return [place for harness in all_harnesses().values() for place in harness.usual_places()]
+
+
+def missing_sources(settings: Settings) -> list[str]:
+    """Lists the entries of the config's `sources` that name nothing."""
+    return [str(entry) for entry in settings.config.sources or () if not _matches(settings, entry)]
+
+
+def _matches(settings: Settings, entry: Path) -> list[Path]:
+    """Takes an entry as a path if that exists, since a name may hold a bracket, and otherwise as a glob."""
+    entry, folder = Path(os.path.expanduser(os.path.expandvars(entry))), settings.config_path.parent  # noqa: PTH111
+    if os.path.exists(folder / entry):  # noqa: PTH110 - this form never raises
+        return [folder / entry]
+    found = glob.glob(str(entry), root_dir=folder, recursive=True, include_hidden=True)  # noqa: PTH207
+    return [folder / each for each in sorted(found) if (folder / each).is_dir() or each.lower().endswith(_suffixes())]
 
 
 def find_files(places: Iterable[Path]) -> list[Path]:
@@ -61,9 +77,18 @@ def _measure(path: Path) -> tuple[int, int] | None:
     return status.st_size, status.st_mtime_ns
 
 
-def _walk(folder: Path) -> Iterator[Path]:
-    suffixes = tuple({suffix for harness in all_harnesses().values() for suffix in harness.suffixes})
-    for parent, folders, names in os.walk(folder):
-        folders[:] = sorted(set(folders) - _NEVER_ENTERED)
-        if names:
-            yield from map(Path(parent).joinpath, sorted(name for name in names if name.lower().endswith(suffixes)))
+def _suffixes() -> tuple[str, ...]:
+    return tuple({suffix for harness in all_harnesses().values() for suffix in harness.suffixes})
+
+
+def _walk(top: Path) -> Iterator[Path]:
+    """Follows links to folders, each folder once. A link to a folder above `top` would widen it, and is left."""
+    suffixes, seen, waiting = _suffixes(), {str(top), *map(str, top.parents)}, [str(top)]
+    while waiting:
+        parent = waiting.pop()
+        _, folders, names = next(os.walk(parent), (parent, [], []))
+        yield from map(Path(parent).joinpath, sorted(name for name in names if name.lower().endswith(suffixes)))
+        inside = (os.path.join(parent, name) for name in folders if name not in _NEVER_ENTERED)  # noqa: PTH118
+        real = {os.path.realpath(each) if os.path.islink(each) else each for each in inside}  # noqa: PTH114
+        waiting += sorted(real - seen, reverse=True)
+        seen |= real

@@ -11,6 +11,7 @@ from pathlib import Path
 from typing import IO, Any
 
 import zstandard
+from pydantic_core import from_json
 
 from backbrief.schemas.errors import UnreadableSourceError
 from backbrief.schemas.event import Cursor, PassedOver
@@ -23,6 +24,7 @@ MAX_DOCUMENT_BYTES = 256 * MEGABYTE
 MAX_DECOMPRESSED_BYTES = 8192 * MEGABYTE
 MAX_COMPRESSION_RATIO = 1000
 SAMPLE_RECORDS = 50
+SAMPLE_BYTES = 2 * MEGABYTE
 _BUFFER_BYTES = 2**16
 
 
@@ -114,18 +116,33 @@ class Sample:
         """The objects among the first lines."""
         if self.is_sqlite:
             return []
-        return [item for item in islice(read_records(self.path, Cursor()), self._lines) if isinstance(item, dict)]
+        items: Iterator[Record | PassedOver]
+        if self.path.suffix.lower() == ".json":  # whose one line may be of any length
+            items = (_parse_line(line) for line in io.BytesIO(self._opening) if not line.isspace())
+        else:
+            items = read_records(self.path, Cursor())
+        return [item for item in islice(items, self._lines) if isinstance(item, dict)]
 
     @cached_property
     def document(self) -> Record:
-        """The file as one JSON object, or an empty one if it is something else."""
+        """The file as one JSON object, or an empty one if it is something else. Of a large one, only its opening."""
         if self.is_sqlite or b"{" not in self.head or (len(self.records) > 1 and self.path.suffix.lower() != ".json"):
             return {}
         try:
-            value = read_document(self.path)
-        except UnreadableSourceError:
+            value = json.loads(self._opening) if len(self._opening) < SAMPLE_BYTES else _parse_opening(self._opening)
+        except (ValueError, RecursionError):
             return {}
         return value if isinstance(value, dict) else {}
+
+    @cached_property
+    def _opening(self) -> bytes:
+        with open_bytes(self.path) as file:
+            return file.read(SAMPLE_BYTES)
+
+
+def _parse_opening(data: bytes) -> Any:
+    """Parses as much of a JSON document as there is. This parser refuses half a surrogate pair, so none is left."""
+    return from_json(data.decode(json.detect_encoding(data), "ignore").replace("\\ud", "\\u0"), allow_partial=True)
 
 
 def _parse_line(line: bytes) -> Record | PassedOver:

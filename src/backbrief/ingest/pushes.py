@@ -28,7 +28,7 @@ _sender = push_senders.c
 def receive_greeting(archive: Archive, greeting: Greeting) -> Receipt:
     host = _admit(archive, greeting)
     with archive.engine.begin() as connection:
-        sources.drop(connection, [source_uuid(host, path) for path in greeting.gone])
+        sources.mark_gone(connection, [source_uuid(_source_host(archive, host), path) for path in greeting.gone])
         rules.mark_private(connection, greeting.local_only, greeting.excluded)
         sources.mark_host_seen(connection, host)
         wrote = greeting.gone or greeting.local_only
@@ -38,8 +38,13 @@ def receive_greeting(archive: Archive, greeting: Greeting) -> Receipt:
 def receive_batch(archive: Archive, upload: BatchUpload) -> BatchReceipt:
     host = _admit(archive, upload)
     clean_batch(upload.batch, archive.redactor.redact)
-    stored = LedgerWriter(archive, host).store(upload.batch, source_uuid(host, upload.path))
+    source_host = _source_host(archive, host)
+    source_id = source_uuid(source_host, upload.path)
+    stored = LedgerWriter(archive, host, source_host).store(upload.batch, source_id)
     with archive.engine.begin() as connection:
+        path = sources.HIDDEN if stored.result == "forgotten" else _label(upload.path, archive.redactor.redact)
+        if stored.result != "excluded":
+            sources.register(connection, source_host, [(source_id, path)])
         receipt = _next_receipt(archive, connection, upload)
     return BatchReceipt.model_validate({"receipt": receipt, "result": stored.result, "events": stored.events})
 
@@ -53,7 +58,10 @@ def receive_file(archive: Archive, upload: FileUpload) -> Receipt:
         error=upload.error and _label(upload.error, redact),
     )
     with archive.engine.begin() as connection:
-        sources.save(connection, host, [(source_uuid(host, upload.path), _label(upload.path, redact), state)])
+        source_host = _source_host(archive, host)
+        sources.save(
+            connection, source_host, [(source_uuid(source_host, upload.path), _label(upload.path, redact), state)]
+        )
         sources.mark_host_seen(connection, host)
         receipt = _next_receipt(archive, connection, upload)
     regroup(archive)
@@ -69,6 +77,11 @@ def _admit(archive: Archive, upload: Upload) -> str:
     if receipt < upload.receipt or not set(excluded) <= set(_excluded(archive)):
         raise ConflictError("This archive may lack what was sent before. Send everything again, as a new sender.")
     return _label(upload.host, archive.redactor.redact)
+
+
+def _source_host(archive: Archive, host: str) -> str:
+    """Files a push under its host's name, but apart from the files that the archive's own machine reads."""
+    return f"{host} (pushed)" if host == archive.settings.host else host
 
 
 def _next_receipt(archive: Archive, connection: Connection, upload: Upload) -> int:

@@ -1,7 +1,7 @@
 """Finds which of this machine's transcript files have changed, and has them read."""
 
 import os
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 from datetime import UTC, datetime, timedelta
 from pathlib import Path
 from uuid import UUID
@@ -17,6 +17,7 @@ from backbrief.jobs.results import BatchResult, JobResult
 from backbrief.jobs.runner import run_batch
 from backbrief.ledger.files import FileReport, Ingester, real_path, stored_path
 from backbrief.ledger.queries import sources
+from backbrief.ledger.queries.sources import SourceRow
 from backbrief.ledger.writer import priority_at, source_uuid
 from backbrief.projects.regroup import regroup
 from backbrief.schemas.job import JobKind, Lease, Priority
@@ -27,15 +28,12 @@ _RETRY_UNREADABLE = timedelta(minutes=5)
 
 def survey(archive: Archive, places: Sequence[Path], *, retry_now: bool) -> tuple[list[Path], list[FileReport]]:
     """Lists the files that need reading, and what is known of the others. No transcript is opened."""
-    with archive.engine.begin() as connection:
-        sources.mark_host_seen(connection, archive.settings.host)
-        known = sources.by_path(connection, archive.settings.host)
-        troubled = (row for row in known.values() if row.error or row.passed_over)
-        sources.drop(connection, [row.id for row in troubled if not os.path.lexists(real_path(row.path))])
+    found = candidates(places)
+    known = _known_files(archive, found)
     stamper, now = Stamper(archive.config), datetime.now(UTC)
     changed, unchanged = [], []
-    for path, is_named in candidates(places).items():
-        row = known.get(stored_path(path))
+    for path, is_named in found.items():
+        row = known.get(path)
         if (
             row is not None
             and row.stamp == stamper.stamp(path, row.harness)
@@ -45,6 +43,22 @@ def survey(archive: Archive, places: Sequence[Path], *, retry_now: bool) -> tupl
         elif is_named or may_be_transcript(path):
             changed.append(path)
     return changed, unchanged
+
+
+def _known_files(archive: Archive, found: Collection[Path]) -> dict[Path, SourceRow]:
+    """Returns what is known of the files that were found, and records which others have gone or come back."""
+    host, paths = archive.settings.host, {stored_path(path): path for path in found}
+    with archive.engine.begin() as connection:
+        sources.mark_host_seen(connection, host)
+        rows = sources.of_host(connection, host)
+        named = {row.path: row for row in rows if row.path != sources.HIDDEN}
+        gone = {name for name in named.keys() - paths.keys() if not os.path.lexists(real_path(name))}
+        for is_gone in (True, False):
+            turned = [row.id for name, row in named.items() if (name in gone) == is_gone != row.is_gone]
+            sources.mark_gone(connection, turned, is_gone=is_gone)
+    hidden = {row.id: row for row in rows if row.path == sources.HIDDEN}
+    known = ((path, named.get(name) or hidden.get(source_uuid(host, name))) for name, path in paths.items())
+    return {path: row for path, row in known if row}
 
 
 def scan_job(archive: Archive, _lease: Lease) -> JobResult:

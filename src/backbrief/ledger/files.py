@@ -35,6 +35,10 @@ class FileReport:
     error: str | None
     stored: list[Stored] = field(default_factory=list)
 
+    @property
+    def is_forgotten(self) -> bool:
+        return {each.result for each in self.stored} == {"forgotten"}
+
 
 class Ingester:
     """Reads files into the ledger. It remembers projects, so keep it for one import and no longer."""
@@ -59,7 +63,10 @@ class Ingester:
         with self._archive.engine.begin() as connection:
             states = self._read(reports, sources.lock(connection, list(reports)))
             rows = [(each, stored_path(reports[each].path), state) for each, state in states.items()]
+            forgotten = {each for each in states if reports[each].is_forgotten}
+            sources.register(connection, self._host, [(each, path) for each, path, _ in rows if each not in forgotten])
             sources.save(connection, self._host, rows)
+            sources.hide_paths(connection, list(forgotten))
         for source_id, report in reports.items():
             if state := states.get(source_id):
                 report.passed_over, report.error = state.passed_over, state.error

@@ -1,13 +1,16 @@
 """Works out a session's own columns from what is stored and what a batch adds."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass, field, fields
+from dataclasses import dataclass, field, fields, replace
 from datetime import datetime
 from uuid import UUID
 
 from backbrief.ledger.queries.sessions import SessionRow
 from backbrief.schemas.batch import Batch
 from backbrief.schemas.event import Event
+
+_OF_FIRST_HOST = ("reader_version", "mode", "recorded_remote", "parent_id", "subagent", "hides_failures")
+_OF_LATEST_COPY = ("title", "branch", "harness_version", "passed_over")
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -64,6 +67,11 @@ class SessionHeader:
             ended_at=max(times, default=None),
             last_seq=self.last_seq + len(added),
         )
+
+    def continued_by(self, guest: "SessionHeader") -> "SessionHeader":
+        """Returns the header that another host's copy would give, without the changes that it may not make."""
+        kept = _OF_FIRST_HOST if guest.ended_at != self.ended_at else (*_OF_FIRST_HOST, *_OF_LATEST_COPY)
+        return replace(guest, **{name: getattr(self, name) for name in kept})
 
     def _times(self, batch: Batch, added: Sequence[Event]) -> list[datetime]:
         """Lists the times that the session must span. A format that times no event gives its opening and closing."""

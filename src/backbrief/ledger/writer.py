@@ -15,8 +15,9 @@ from backbrief.harnesses.repository import rule_names
 from backbrief.jobs import queries as jobs
 from backbrief.ledger.header import SessionHeader
 from backbrief.ledger.misread import under_stored_id
-from backbrief.ledger.queries import forgetting, projects, rules, sessions
+from backbrief.ledger.queries import forgetting, forgotten_history, projects, rules, sessions
 from backbrief.ledger.queries.events import SourcedBatch, distinct_events, replace_all, write_events, write_first_events
+from backbrief.ledger.queries.sessions import SessionRow
 from backbrief.ledger.queries.usage import drop_usage, write_usage
 from backbrief.schemas.batch import Batch, Repository
 from backbrief.schemas.event import ID_NAMESPACE, OBSERVED, OUTPUT_LOG, RELAYED
@@ -50,8 +51,9 @@ def source_uuid(host: str, path: str) -> UUID:
 class LedgerWriter:
     """Stores the batches of one host. It remembers projects' names, so keep it for one import and no longer."""
 
-    def __init__(self, archive: Archive, host: str) -> None:
-        self._archive, self._host = archive, host
+    def __init__(self, archive: Archive, host: str, source_host: str | None = None) -> None:
+        """`source_host` is the name that the host's files are filed under, if that is another."""
+        self._archive, self._host, self._source_host = archive, host, source_host or host
         self._exclusions = [key for key, rule in archive.config.projects.items() if rule.exclude]
         self._aliases: dict[Repository, list[str | None]] = {}
 
@@ -67,7 +69,9 @@ class LedgerWriter:
             forgotten = forgetting.hold_off_forgetting(connection, _family(batch))
             if not forgotten:
                 return self.store_within(connection, batch, source_id)
-        if batch.session_id not in forgotten:
+            row = sessions.get(connection, batch.session_id)
+            forgotten_history.add_from_batch(connection, batch)
+        if batch.session_id not in forgotten and not (row and self._is_guest(row)):
             # A subagent that has come after its parent went. Its own subagents may have come before it.
             with self._archive.engine.begin() as connection:
                 forgetting.erase(connection, forgetting.mark_forgotten(connection, batch.session_id))
@@ -93,8 +97,11 @@ class LedgerWriter:
 
     def store_within(self, connection: Connection, batch: Batch, source_id: UUID) -> Stored:
         """Stores one batch in the caller's transaction, which holds off forgetting."""
-        created = self._create(connection, [SourcedBatch(batch, source_id)])
-        return created.get(batch.session_id) or self._update(connection, batch, source_id)
+        [kept] = forgotten_history.leave_out(connection, [batch])
+        if kept is None:
+            return Stored(batch.session_id, "forgotten")
+        created = self._create(connection, [SourcedBatch(kept, source_id)])
+        return created.get(batch.session_id) or self._update(connection, kept, source_id)
 
     def is_excluded(self, batch: Batch) -> bool:
         """Says whether a rule excludes the place where a session began, or has kept out a subagent's parent."""
@@ -127,7 +134,9 @@ class LedgerWriter:
             forgotten = forgetting.hold_off_forgetting(
                 connection, [one for batch, _ in batches for one in _family(batch)]
             )
-            return self._create(connection, [each for each in batches if forgotten.isdisjoint(_family(each.batch))])
+            batches = [each for each in batches if forgotten.isdisjoint(_family(each.batch))]
+            kept = zip(forgotten_history.leave_out(connection, [batch for batch, _ in batches]), batches, strict=True)
+            return self._create(connection, [each._replace(batch=batch) for batch, each in kept if batch])
 
     def _create(self, connection: Connection, batches: Sequence[SourcedBatch]) -> dict[UUID, Stored]:
         """Stores the batches whose sessions are not known yet. Each is of another session."""
@@ -152,25 +161,34 @@ class LedgerWriter:
     def _update(self, connection: Connection, batch: Batch, source_id: UUID) -> Stored:
         """Adds a batch to a session that is known."""
         session_id = batch.session_id
-        before = SessionHeader.of(sessions.lock(connection, session_id))
+        row = sessions.lock(connection, session_id)
+        before = SessionHeader.of(row)
+        is_guest = self._is_guest(row)
         given, held = _PARTIAL_MODES.get(batch.info.mode, 0), _PARTIAL_MODES.get(before.mode, 0)
-        if given < held:
+        if given < held or (given > held and is_guest):
             return Stored(session_id, "unchanged")
         kept = before
         if given > held:
             replace_all(connection, session_id)
             drop_usage(connection, session_id)
             kept = replace(before, mode=None, opened_at=None, started_at=None, ended_at=None)
-        is_new_reader = before.reader_version != batch.reader_version
-        written = write_events(connection, batch, source_id, before.last_seq, is_new_reader)
+        is_new_reader = not is_guest and before.reader_version != batch.reader_version
+        written = write_events(
+            connection, SourcedBatch(batch, source_id), self._source_host, before.last_seq, is_new_reader
+        )
         spent = write_usage(connection, [batch], self._archive.config.prices)
         found = None if before.project_id else batch.repository
         header = kept.after(batch, projects.ensure_project(connection, found) if found else None, written.added)
+        header = before.continued_by(header) if is_guest else header
         if not (written.changed or spent or header != before):
             return Stored(session_id, "unchanged")
         sessions.revise(connection, [session_id], vars(header))
         self._enqueue_cards(connection, {session_id: header})
         return Stored(session_id, "changed", len(written.added))
+
+    def _is_guest(self, row: SessionRow) -> bool:
+        """Whether this host pushes a session that another host's transcript has brought."""
+        return row.host != self._host and row.mode != OBSERVED and self._source_host != self._archive.settings.host
 
     def _enqueue_cards(self, connection: Connection, changed: Mapping[UUID, SessionHeader]) -> None:
         """Enqueues the cards of changed sessions and of their parents, whose cards take in their subagents' work."""

@@ -2,8 +2,7 @@
 
 import json
 import os
-import shutil
-from datetime import UTC, datetime, timedelta
+from datetime import UTC, datetime
 from pathlib import Path
 
 from backbrief.core.atomic_write import write_atomically
@@ -11,11 +10,8 @@ from backbrief.core.demo import write_demo
 from backbrief.local.home import prepare_home
 from backbrief.local.ports import free_port
 from backbrief.local.roles import ROLES
-from backbrief.local.state import read_state
 from backbrief.settings import CONFIG_NAME, Settings, load_settings
 
-# After this, the oldest of the sessions would drop out of the day's digest.
-_STAYS_RECENT = timedelta(hours=3)
 _REAL_ARCHIVE_VARIABLES = ("DATABASE_URL", "REDIS_URL", "BACKBRIEF_CONFIG", "BACKBRIEF_URL", "BACKBRIEF_TOKEN")
 
 
@@ -23,14 +19,14 @@ def demo_home(home: Path) -> Path:
     return home / "demo"
 
 
+def is_demo(home: Path) -> bool:
+    return home == demo_home(home.parent) and (home / "transcripts").is_dir()
+
+
 def write_demo_home(settings: Settings) -> None:
     """Writes the demo's sessions and config, at every start so that the chain is the one the user has now."""
     home, now = demo_home(settings.home), datetime.now(UTC)
     transcripts = home / "transcripts"
-    # A ledger keeps the times that it first read, so recent sessions take a new archive.
-    is_old = transcripts.exists() and now - datetime.fromtimestamp(transcripts.stat().st_mtime, UTC) > _STAYS_RECENT
-    if is_old and read_state(home) is None:
-        shutil.rmtree(home)
     prepare_home(settings.home)
     prepare_home(home)
     if not transcripts.exists():

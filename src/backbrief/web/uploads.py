@@ -10,8 +10,10 @@ from pydantic import BaseModel, ValidationError
 from pydantic_core import from_json
 from starlette.concurrency import run_in_threadpool
 
+from backbrief.auth.tokens import host_refusal
 from backbrief.context import Archive
-from backbrief.schemas.api import MAX_UNPACKED_BYTES
+from backbrief.schemas.api import MAX_UNPACKED_BYTES, Upload
+from backbrief.schemas.live import Snapshot
 from backbrief.web.access import current_archive
 
 Body = TypeVar("Body", bound=BaseModel)
@@ -30,7 +32,12 @@ async def take_upload(request: Request, model: type[Body], take: Callable[[Archi
     body = await request.body()
 
     def work() -> Answer:
-        return take(current_archive(request), _parsed(model, _unpacked(body) if encoding == "zstd" else body))
+        archive, upload = current_archive(request), _parsed(model, _unpacked(body) if encoding == "zstd" else body)
+        if isinstance(upload, Upload | Snapshot) and (
+            refusal := host_refusal(archive, request.state.token, upload.host)
+        ):
+            raise HTTPException(403, refusal)
+        return take(archive, upload)
 
     # An upload takes several times its size in memory while it is stored.
     async with request.app.state.upload_slots:

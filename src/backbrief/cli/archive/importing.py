@@ -12,6 +12,7 @@ from backbrief.cli.archive.tally import (
     require_existing,
     require_files,
     tally_of,
+    warn_of_missing_sources,
 )
 from backbrief.cli.connect import local_archive
 from backbrief.cli.output import json_option, say_json, settings_with_notice
@@ -38,6 +39,8 @@ def import_(paths: Sequence[Path], as_json: bool) -> None:
     """
     settings = settings_with_notice()
     require_existing(paths)
+    if not paths:
+        warn_of_missing_sources(settings)
     archive = local_archive(settings)
     changed, unchanged = survey(archive, paths or watched_places(settings), retry_now=True)
     reports = []

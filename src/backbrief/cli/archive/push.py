@@ -8,7 +8,14 @@ from typing import Any, NoReturn
 
 import click
 
-from backbrief.cli.archive.tally import TalliedFile, print_tally, require_existing, require_files, tally_of
+from backbrief.cli.archive.tally import (
+    TalliedFile,
+    print_tally,
+    require_existing,
+    require_files,
+    tally_of,
+    warn_of_missing_sources,
+)
 from backbrief.cli.output import json_option, say, say_json, settings_with_notice, warn
 from backbrief.cli.progress import progress_bars
 from backbrief.client.hooks import send_spooled
@@ -46,6 +53,8 @@ def push(paths: Sequence[Path], watch: bool, interval: float, as_json: bool) -> 
                 f"Warning: {remote.url} is plain http, so the token and the transcripts cross the network unencrypted."
             )
     require_existing(paths)
+    if not paths:
+        warn_of_missing_sources(settings)
     if watch:
         warn(f"Watching, and pushing to {remote.url}. Ctrl-C stops it.")
         _watch(paths, interval, as_json)

@@ -8,8 +8,10 @@ from uuid import UUID
 
 from backbrief.cli.output import passed_over_text, say, warn
 from backbrief.core.text import counted
+from backbrief.harnesses.discovery import missing_sources
 from backbrief.harnesses.sources import NO_TRANSCRIPT
 from backbrief.schemas.errors import NoContentError, NotFoundError
+from backbrief.settings import Settings
 
 NO_KNOWN_HARNESS = "is no transcript of a known harness"
 
@@ -26,6 +28,11 @@ class TalliedFile(NamedTuple):
 def require_existing(paths: Sequence[Path]) -> None:
     if missing := [str(path) for path in paths if not path.exists()]:
         raise NotFoundError(f"No such file or folder: {', '.join(missing)}")
+
+
+def warn_of_missing_sources(settings: Settings) -> None:
+    for entry in missing_sources(settings):
+        warn(f"Warning: `sources` in {settings.config_path} has {entry}, which names no file or folder.")
 
 
 def require_files(tally: Mapping[str, Any]) -> None:

@@ -12,6 +12,7 @@ from backbrief.cli.progress import progress_bars
 from backbrief.context import Archive
 from backbrief.core.text import counted
 from backbrief.evals import reports, runs
+from backbrief.evals.case_files import default_folder, record_case_file
 from backbrief.evals.export import case_from_session
 from backbrief.jobs import broker, follow
 from backbrief.schemas.errors import BackbriefError
@@ -70,14 +71,16 @@ def list_runs(settings: Settings, *, as_json: bool) -> None:
 
 
 def add_case(settings: Settings, session: str, folder: Path | None, out: Path | None, *, as_json: bool) -> None:
-    case = case_from_session(local_archive(settings), session)
-    path = out or (folder or settings.home / "cases") / f"{case['id']}.json"
+    archive = local_archive(settings)
+    case = case_from_session(archive, session)
+    path = out or (folder or default_folder(settings.home)) / f"{case['id']}.json"
     path.parent.mkdir(parents=True, exist_ok=True)
     try:
         with path.open("x", encoding="utf-8") as file:
             file.write(json.dumps(case, indent=2, ensure_ascii=False) + "\n")
     except FileExistsError:
         raise BackbriefError(f"{path} exists already, and may hold your edits. Delete it, or pass --out.") from None
+    record_case_file(archive, UUID(case["session"]), path)
     if as_json:
         say_json({"id": case["id"], "path": path, "local_only": case.get("localOnly", False)})
     else:

@@ -25,9 +25,10 @@ def token() -> None:
     help="`push` only uploads, `read` changes nothing, `app` keeps its own conversations, `metrics` only serves "
     "Prometheus, and `admin` does all.",
 )
-def create(name: str, scope: Scope) -> None:
+@click.option("--host", help="The only host that a push token may upload for. Default: the first that uses it.")
+def create(name: str, scope: Scope, host: str | None) -> None:
     """Print a new token, to be listed and revoked as NAME. Only its hash is stored, so it is shown only now."""
-    say(create_token(local_archive(), name, scope))
+    say(create_token(local_archive(), name, scope, host))
 
 
 @token.command("list")
@@ -38,8 +39,10 @@ def list_(as_json: bool) -> None:
     if as_json:
         say_json([asdict(each) for each in tokens])
     elif tokens:
-        rows = ((t.name, t.scope, *map(local_time, (t.created_at, t.last_used_at, t.revoked_at))) for t in tokens)
-        say_table(("Name", "Scope", "Created", "Last used", "Revoked"), rows)
+        rows = (
+            (t.name, t.scope, t.host, *map(local_time, (t.created_at, t.last_used_at, t.revoked_at))) for t in tokens
+        )
+        say_table(("Name", "Scope", "Host", "Created", "Last used", "Revoked"), rows)
     else:
         warn("There are no tokens. Make one with `backbrief token create NAME --scope push`.")
 

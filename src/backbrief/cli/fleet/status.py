@@ -68,6 +68,7 @@ def _print_details(report: dict[str, Any]) -> None:
             ("Host", f"{each['name']}: {counted(each['sessions'], 'session')}, seen {local_time(each['last_seen_at'])}")
             for each in report["hosts"]
         ),
+        *(("Not found", f"{each}, an entry of `sources`") for each in report.get("missing_sources", ())),
         ("Passed over", passed_over_text(report["passed_over"])),
         *(("Unreadable", f"{each['path']} {each['error']}") for each in report["unreadable"][:_FILES_SHOWN]),
     ]

@@ -81,11 +81,14 @@ def _load_roles() -> None:
 
 
 def _report(settings: Settings) -> None:
+    from backbrief.harnesses.discovery import missing_sources
     from backbrief.llm.describe import describe_chain
 
     say("Backbrief is running.")
     _line("Data", settings.home)
     _line("Config", f"{settings.config_path}{'' if settings.config_path.exists() else ' (not there: defaults apply)'}")
+    for entry in missing_sources(settings):
+        _line("Not found", f"{entry}, an entry of `sources`")
     _line("Logs", log_folder(settings.home))
     _line("Database", _database(settings))
     _line("API", f"{web_url(settings)} (needs a token from `backbrief token create`)")

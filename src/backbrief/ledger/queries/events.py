@@ -1,8 +1,8 @@
 """Writes a session's events."""
 
 import json
-from collections.abc import Iterable, Sequence
-from dataclasses import dataclass, fields
+from collections.abc import Iterable, Sequence, Set
+from dataclasses import dataclass
 from itertools import compress
 from operator import attrgetter
 from typing import Any, NamedTuple
@@ -13,9 +13,10 @@ from sqlalchemy import Connection, func, select, text, update
 from backbrief.core.entries import excerpt
 from backbrief.core.hashing import hash64
 from backbrief.core.reconcile import Placed, reconcile
+from backbrief.ledger.queries.ownership import HeldEvent, held_events, outranked_keys
 from backbrief.schemas.batch import Batch, KeyedEvent
 from backbrief.schemas.event import Event, Standing
-from backbrief.store.rows import cursor_of, fetch_all
+from backbrief.store.rows import cursor_of
 from backbrief.store.tables.ledger import messages
 from backbrief.store.tables.search import search_passages
 
@@ -50,16 +51,6 @@ class SourcedBatch(NamedTuple):
     source_id: UUID
 
 
-@dataclass(frozen=True, slots=True)
-class _KnownEvent:
-    key: int
-    seq: int
-    standing: str
-    source_id: UUID
-    inherited: bool
-    detail: dict[str, Any]
-
-
 @dataclass(frozen=True)
 class WrittenEvents:
     added: list[Event]
@@ -76,23 +67,27 @@ def distinct_events(batch: Batch) -> list[KeyedEvent]:
 
 
 def write_events(
-    connection: Connection, batch: Batch, source_id: UUID, last_seq: int, new_reader: bool
+    connection: Connection, sourced: SourcedBatch, host: str, last_seq: int, new_reader: bool
 ) -> WrittenEvents:
-    """Adds a batch's new events to a known session, and updates the rest. The caller has locked the session."""
-    session_id = batch.session_id
+    """Adds a batch's new events to a known session, and updates the rest. The caller has locked the session.
+
+    `host` is the source's.
+    """
+    batch, source_id = sourced
     if new_reader and last_seq:
         _rekey(connection, batch, source_id)
-    known = _known(connection, session_id, batch.events) if last_seq and batch.events else {}
-    unique = distinct_events(batch)
-    new = [keyed for keyed in unique if keyed.key not in known]
-    _append(connection, [(batch, new, source_id, last_seq)] if new else [])
+    events = distinct_events(batch)
+    held = held_events(connection, batch.session_id, events, source_id, host) if last_seq and events else []
+    known, outranked = {row.key: row for row in held}, outranked_keys(events, held)
+    new = [keyed for keyed in events if keyed.key not in known]
+    _append(connection, [(batch, new, source_id, last_seq)] if new else [], outranked)
     refreshed = [
         _refresh(connection, batch, known[keyed.key], keyed.event)
-        for keyed in unique
-        if keyed.key in known and known[keyed.key].source_id == source_id
+        for keyed in events
+        if keyed.key in known and known[keyed.key].is_own and keyed.key not in outranked
     ]
     if any(refreshed):
-        unindex_events(connection, [session_id])
+        unindex_events(connection, [batch.session_id])
     may_have_moved = (batch.all_keys is not None and last_seq > 0) or any(keyed.event.rewinds for keyed in new)
     moved = (may_have_moved or any(refreshed)) and _reorder(connection, batch, source_id, new_reader)
     return WrittenEvents([keyed.event for keyed in new], bool(new) or any(refreshed) or moved)
@@ -117,7 +112,8 @@ def _rekey(connection: Connection, batch: Batch, source_id: UUID) -> None:
 
     A key covers the kind and the status, which are what a mended reader most often sees otherwise.
     """
-    known = _known(connection, batch.session_id, batch.events)
+    is_read = message.key == func.any([keyed.key for keyed in batch.events])
+    known = set(connection.scalars(select(message.key).where(message.session_id == batch.session_id, is_read)))
     unknown = [keyed for keyed in distinct_events(batch) if keyed.key not in known and keyed.event.native_id]
     by_content = {(keyed.event.native_id, *excerpt(keyed.event)): keyed for keyed in unknown}
     earlier = select(message.seq, message.native_id, message.text, message.artifact).where(
@@ -133,14 +129,11 @@ def _rekey(connection: Connection, batch: Batch, source_id: UUID) -> None:
             connection.execute(this.values(key=keyed.key, kind=keyed.event.kind))
 
 
-def _known(connection: Connection, session_id: UUID, events: Sequence[KeyedEvent]) -> dict[int, _KnownEvent]:
-    query = select(*(message[each.name] for each in fields(_KnownEvent))).where(
-        message.session_id == session_id, message.key == func.any([keyed.key for keyed in events])
-    )
-    return {row.key: row for row in fetch_all(connection, _KnownEvent, query)}
-
-
-def _append(connection: Connection, runs: Sequence[tuple[Batch, Sequence[KeyedEvent], UUID, int]]) -> None:
+def _append(
+    connection: Connection,
+    runs: Sequence[tuple[Batch, Sequence[KeyedEvent], UUID, int]],
+    outranked: Set[int] = frozenset(),
+) -> None:
     """Inserts events. Each run is a batch, its new events, its source and the session's last seq."""
     if not runs:
         return
@@ -156,6 +149,8 @@ def _append(connection: Connection, runs: Sequence[tuple[Batch, Sequence[KeyedEv
                     if artifact:
                         artifacts[artifact] = event.text
                     standing = Standing.REWOUND if event.rewound else Standing.LIVE
+                    if keyed.key in outranked:
+                        standing = Standing.REPLACED
                     identity = (event.native_id, origin_key(batch.harness, event.origin), event.inherited)
                     content = (event.kind, event.at, inline, artifact, _JSONB_VERSION + _as_json(_detail(event)))
                     copy.write_row((session, seq, keyed.key, seq, standing, source, *identity, *content))
@@ -163,7 +158,7 @@ def _append(connection: Connection, runs: Sequence[tuple[Batch, Sequence[KeyedEv
             cursor.execute(_ADD_ARTIFACTS, (list(artifacts), list(artifacts.values())))
 
 
-def _refresh(connection: Connection, batch: Batch, row: _KnownEvent, event: Event) -> bool:
+def _refresh(connection: Connection, batch: Batch, row: HeldEvent, event: Event) -> bool:
     """Brings a known event up to date: it may have come back to the transcript, or been undone since."""
     detail = _detail(event)
     if row.standing in (Standing.LIVE, Standing.REWOUND) and (row.detail, row.inherited) == (detail, event.inherited):

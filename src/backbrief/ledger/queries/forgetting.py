@@ -8,7 +8,7 @@ from sqlalchemy import Connection, bindparam, exists, func, select, text, update
 from sqlalchemy.dialects.postgresql import insert
 
 from backbrief.jobs import queries as jobs
-from backbrief.ledger.queries import copies
+from backbrief.ledger.queries import copies, forgotten_history, sources
 from backbrief.ledger.queries.events import message
 from backbrief.ledger.queries.sessions import session
 from backbrief.schemas.job import JobKind, Priority
@@ -31,7 +31,6 @@ _FAMILY = text("""
 
 @dataclass(frozen=True)
 class Erased:
-    subagents: list[UUID]
     events: int
     artifacts: int
     holders: list[UUID]
@@ -55,14 +54,14 @@ def family_of(connection: Connection, session_id: UUID) -> list[UUID]:
     return list(connection.scalars(_FAMILY, {"session_id": session_id}))
 
 
-def mark_forgotten(connection: Connection, session_id: UUID) -> list[UUID]:
-    """Keeps a session and its subagents out from now on, and returns their ids. Imports wait for this transaction.
+def mark_forgotten(connection: Connection, *session_ids: UUID) -> list[UUID]:
+    """Keeps sessions and their subagents out from now on, and returns their ids. Imports wait for this transaction.
 
-    The session need not have arrived yet.
+    A session need not have arrived yet.
     """
     hold_off_writers(connection)
     copies.lock_copies(connection)
-    family = family_of(connection, session_id)
+    family = list(dict.fromkeys(each for session_id in session_ids for each in family_of(connection, session_id)))
     connection.execute(insert(forgotten_sessions).on_conflict_do_nothing(), [{"id": each} for each in family])
     _drop_jobs(connection, family)
     return family
@@ -76,6 +75,8 @@ def erase(connection: Connection, family: Sequence[UUID]) -> Erased:
     holders = sorted(sharers.union(_declared_forks(connection, family)).difference(family))
     totals = select(func.count(), func.array_agg(message.artifact.distinct()).filter(message.artifact.is_not(None)))
     events, used = connection.execute(totals.where(message.session_id.in_(family))).one()
+    forgotten_history.add_from_sessions(connection, family)
+    sources.hide_paths_of(connection, family)
     gone = sessions.delete().where(session.id.in_(family)).returning(session.parent_id, session.subagent)
     parents = [parent for parent, subagent in connection.execute(gone) if subagent and parent]
     unused = (artifacts.c.sha256 == func.any(used), ~exists().where(message.artifact == artifacts.c.sha256))
@@ -84,7 +85,7 @@ def erase(connection: Connection, family: Sequence[UUID]) -> Erased:
     jobs.enqueue(connection, JobKind.CARD, recarded, Priority.URGENT)
     # Only now, as a worker takes a job's row before its card's.
     connection.execute(cards.delete().where(cards.c.session_id.in_(parents)))
-    return Erased(list(family[1:]), events, dropped, holders, recarded)
+    return Erased(events, dropped, holders, recarded)
 
 
 def _drop_jobs(connection: Connection, family: Sequence[UUID]) -> None:

@@ -6,7 +6,7 @@ from datetime import datetime
 from typing import Any
 from uuid import UUID
 
-from sqlalchemy import Connection, func, select, text
+from sqlalchemy import Connection, case, func, select, text, update
 from sqlalchemy.dialects.postgresql import insert
 
 from backbrief.core.storable import storable_json
@@ -14,13 +14,22 @@ from backbrief.harnesses.sources import SourceState
 from backbrief.schemas.event import Cursor
 from backbrief.store.locks import lock_all
 from backbrief.store.rows import disable_seqscan, fetch_all
-from backbrief.store.tables.ledger import hosts, sources
+from backbrief.store.tables.ledger import hosts, messages, sessions, sources
 
 source = sources.c
 
-_READING = ("harness", "stamp", "cursor", "passed_over", "error", "read_at")
-_new = insert(sources).values(read_at=func.now())
+HIDDEN = ""
+"""The path of a file whose sessions are forgotten."""
+
+_READING = ("harness", "stamp", "cursor", "passed_over", "error", "read_at", "is_gone")
+_new = insert(sources).values(read_at=func.now(), is_gone=False)
 _SAVE = _new.on_conflict_do_update(index_elements=[source.id], set_={name: _new.excluded[name] for name in _READING})
+_named = insert(sources)
+_REGISTER = _named.on_conflict_do_update(
+    index_elements=[source.id], set_={"path": _named.excluded.path}, where=source.path == HIDDEN
+)
+# A shorter id could be part of any path.
+_TELLING_ID_CHARS = 16
 
 
 @dataclass(frozen=True, slots=True)
@@ -33,13 +42,14 @@ class SourceRow:
     passed_over: dict[str, int]
     error: str | None
     read_at: datetime | None
+    is_gone: bool
     cursor: dict[str, Any] | None = None
 
 
-def by_path(connection: Connection, host: str) -> dict[str, SourceRow]:
-    """Returns a host's sources without their cursors, which are large and needed only for a file that has changed."""
+def of_host(connection: Connection, host: str) -> list[SourceRow]:
+    """Lists a host's sources without their cursors, which are large and needed only for a file that has changed."""
     query = select(*(column for column in source if column is not source.cursor)).where(source.host == host)
-    return {row.path: row for row in fetch_all(connection, SourceRow, query)}
+    return fetch_all(connection, SourceRow, query)
 
 
 def lock(connection: Connection, source_ids: Sequence[UUID]) -> dict[UUID, SourceRow]:
@@ -56,9 +66,9 @@ def get_all(connection: Connection, source_ids: Sequence[UUID]) -> dict[UUID, So
 
 
 def register(connection: Connection, host: str, paths: Iterable[tuple[UUID, str]]) -> None:
-    rows = [{"id": source_id, "host": host, "path": path} for source_id, path in paths]
-    if rows:
-        connection.execute(insert(sources).on_conflict_do_nothing(), rows)
+    """Records files by their ids and paths. One whose path was hidden gets it back."""
+    if rows := [{"id": source_id, "host": host, "path": path} for source_id, path in paths]:
+        connection.execute(_REGISTER, rows)
 
 
 def save(connection: Connection, host: str, readings: Sequence[tuple[UUID, str, SourceState]]) -> None:
@@ -75,9 +85,32 @@ def _cursor_json(cursor: Cursor | None) -> object:
     return cursor and storable_json({each.name: getattr(cursor, each.name) for each in fields(Cursor)})
 
 
-def drop(connection: Connection, source_ids: Sequence[UUID]) -> None:
+def mark_gone(connection: Connection, source_ids: Sequence[UUID], *, is_gone: bool = True) -> None:
+    """Records that files have gone, or come back. Their troubles are shown no more, and are found again on a return."""
     if source_ids:
-        connection.execute(sources.delete().where(source.id == func.any(list(source_ids))))
+        is_troubled = source.error.is_not(None) | (source.passed_over != {})
+        these = update(sources).where(source.id == func.any(list(source_ids)))
+        stamp = case((~is_troubled, source.stamp))
+        connection.execute(these.values(is_gone=is_gone, error=None, passed_over={}, stamp=stamp))
+
+
+def hide_paths(connection: Connection, source_ids: Sequence[UUID]) -> None:
+    """Takes out all that tells where files are or what they hold. Their stamps stay, so that scans pass over them."""
+    if source_ids:
+        hidden = update(sources).values(path=HIDDEN, cursor=None, error=None, passed_over={})
+        connection.execute(hidden.where(source.id == func.any(list(source_ids))))
+
+
+def hide_paths_of(connection: Connection, session_ids: Sequence[UUID]) -> None:
+    """Hides the files that brought these sessions' events, and any copy that is named after one of them."""
+    brought = select(messages.c.source_id).where(messages.c.session_id.in_(session_ids))
+    session = sessions.c
+    named = (
+        select(source.id)
+        .join(sessions, func.strpos(source.path, session.native_id) > 0)
+        .where(session.id.in_(session_ids), func.length(session.native_id) >= _TELLING_ID_CHARS)
+    )
+    hide_paths(connection, connection.scalars(brought.union(named)).all())
 
 
 def mark_host_seen(connection: Connection, host: str) -> None:

@@ -3,7 +3,7 @@
 from sqlalchemy import Boolean, Column, Float, ForeignKey, Integer, Table, Text, UniqueConstraint, Uuid
 from sqlalchemy.dialects.postgresql import JSONB
 
-from backbrief.store.tables.base import json_object, metadata, moment, stamp
+from backbrief.store.tables.base import json_object, metadata, moment, owning_session, stamp
 
 eval_runs = Table(
     "eval_runs",
@@ -14,6 +14,9 @@ eval_runs = Table(
     Column("size", Integer, nullable=False),
     stamp("created_at"),
 )
+
+# Where `--add-case` has written a session, so that `forget` can delete it.
+case_files = Table("case_files", metadata, owning_session(primary_key=True), Column("path", Text, primary_key=True))
 
 eval_scores = Table(
     "eval_scores",

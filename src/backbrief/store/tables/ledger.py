@@ -164,6 +164,7 @@ sources = Table(
     metadata,
     Column("id", Uuid, primary_key=True),
     Column("host", Text, nullable=False, index=True),
+    # Empty for the file of a forgotten session, since a path names its project.
     Column("path", Text, nullable=False),
     Column("harness", Text),
     # Sizes and times as last read: a scan compares these and opens nothing.
@@ -172,6 +173,8 @@ sources = Table(
     json_object("passed_over"),
     Column("error", Text),
     moment("read_at"),
+    # Another file of the same host may then take over its events.
+    Column("is_gone", Boolean, nullable=False, server_default="false"),
 )
 
 hosts = Table("hosts", metadata, Column("name", Text, primary_key=True), stamp("last_seen_at"))
@@ -182,3 +185,8 @@ excluded_sessions = Table(
 )
 
 forgotten_sessions = Table("forgotten_sessions", metadata, Column("id", Uuid, primary_key=True), stamp("forgotten_at"))
+
+# The origins of forgotten events and model calls, by which their copies in a fork are known.
+forgotten_origins = Table(
+    "forgotten_origins", metadata, Column("origin", BigInteger, primary_key=True, autoincrement=False)
+)

@@ -13,6 +13,8 @@ api_tokens = Table(
     stamp("created_at"),
     moment("last_used_at"),
     moment("revoked_at"),
+    # The only host that a push token may upload for. Null until its first upload.
+    Column("host", Text),
     # A revoked token stays on the list, and gives up its name.
     Index("api_tokens_name_idx", "name", unique=True, postgresql_where=text("revoked_at IS NULL")),
 )

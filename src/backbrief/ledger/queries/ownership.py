@@ -1,0 +1,83 @@
+"""Decides whose reading of a record stands, where a source gives one that the session has already."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Any
+from uuid import UUID
+
+from sqlalchemy import ARRAY, ColumnElement, Connection, exists, func, literal, or_, select, update
+
+from backbrief.schemas.batch import KeyedEvent
+from backbrief.schemas.event import Kind, Standing, Status
+from backbrief.store.rows import fetch_all
+from backbrief.store.tables.ledger import messages, sources
+
+_message, _source = messages.c, sources.c
+# How a harness begins a tool's output that it has moved to another file, or cleared to save room.
+_STUBS = ("<persisted-output>", "<tool_output_masked>", "[Old tool result content cleared]")
+
+
+@dataclass(frozen=True, slots=True)
+class HeldEvent:
+    key: int
+    seq: int
+    standing: str
+    native_id: str | None
+    kind: str
+    inherited: bool
+    detail: dict[str, Any]
+    source_id: UUID
+    is_own: bool
+    """The source that is being read brought it, or has taken the place of the one that did."""
+    is_stub: bool
+
+
+def held_events(
+    connection: Connection, session_id: UUID, events: Sequence[KeyedEvent], source_id: UUID, host: str
+) -> list[HeldEvent]:
+    """Finds the stored readings of these events' records.
+
+    The source takes over those whose file is gone from its host, since it is that file after a move or a renaming.
+    """
+    native_ids = [keyed.event.native_id for keyed in events if keyed.event.native_id]
+    is_orphan = exists().where(_source.id == _message.source_id, _source.host == host, _source.is_gone)
+    query = select(
+        *(
+            _message[name]
+            for name in ("key", "seq", "standing", "native_id", "kind", "inherited", "detail", "source_id")
+        ),
+        ((_message.source_id == source_id) | is_orphan).label("is_own"),
+        or_(*(func.starts_with(_message.text, stub) for stub in _STUBS)).label("is_stub"),
+    ).where(
+        _message.session_id == session_id,
+        _is_among(_message.key, [keyed.key for keyed in events]) | _is_among(_message.native_id, native_ids),
+    )
+    held = fetch_all(connection, HeldEvent, query)
+    if orphans := [row.seq for row in held if row.is_own and row.source_id != source_id]:
+        adopted = update(messages).where(_message.session_id == session_id, _message.seq == func.any(orphans))
+        connection.execute(adopted.values(source_id=source_id))
+    return held
+
+
+def _is_among(column: ColumnElement[Any], values: Sequence[object]) -> ColumnElement[bool]:
+    """Matches by a subquery, which Postgres hashes. It would search a prepared statement's array for every row."""
+    return column.in_(select(func.unnest(literal(values, ARRAY(column.type)))))
+
+
+def outranked_keys(events: Sequence[KeyedEvent], held: Sequence[HeldEvent]) -> set[int]:
+    """Picks the events that restate a record whose stored reading stands. They are kept, and do not count.
+
+    Another source's reading stands, unless it tells only that a call has started. So does whole output against a stub.
+    """
+    counted = [row for row in held if row.native_id and row.standing != Standing.REPLACED]
+    of_others = {
+        (row.native_id, row.kind) for row in counted if not row.is_own and row.detail.get("status") != Status.STARTED
+    }
+    whole = {(row.native_id, row.kind) for row in counted if row.kind == Kind.TOOL_RESULT and not row.is_stub}
+    standing = {row.key for row in counted}
+    outranked = set()
+    for keyed in events:
+        record = (keyed.event.native_id, keyed.event.kind)
+        if record in of_others or (record in whole and keyed.event.text.startswith(_STUBS)):
+            outranked.add(keyed.key)
+    return outranked - standing

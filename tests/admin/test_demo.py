@@ -1,0 +1,34 @@
+import os
+from datetime import UTC, datetime, timedelta
+
+from backbrief.admin.schema import migrate_archive
+from backbrief.core.demo import write_demo
+from backbrief.local.demo import demo_home, write_demo_home
+from backbrief.memory import decisions
+from backbrief.settings import load_settings
+from tests.support.archive import column, id_of, import_files, parser_fix, rows
+
+
+def test_an_old_demo_becomes_recent_and_keeps_what_was_added_to_it(archive, monkeypatch):
+    real, then = load_settings(), datetime.now(UTC) - timedelta(days=3)
+    transcripts = demo_home(real.home) / "transcripts"
+    write_demo(transcripts, then)
+    mine = parser_fix(hours_ago=100)
+    my_file = mine.write(transcripts)
+    os.utime(transcripts, (then.timestamp(), then.timestamp()))
+    import_files(transcripts)
+    decisions.add(archive, "Releases need a signed tag.")
+    my_times = "SELECT at FROM archive_messages WHERE session_id = :id ORDER BY seq"
+    before = rows(my_times, id=id_of(mine))
+
+    write_demo_home(real)
+    monkeypatch.setenv("BACKBRIEF_HOME", str(demo_home(real.home)))
+    migrate_archive(load_settings())
+
+    assert my_file.exists()
+    assert (rows(my_times, id=id_of(mine)), len(rows("SELECT FROM memory_facts"))) == (before, 1)
+    for table in ("archive_messages", "usage_quarters"):
+        out_of_the_day = (
+            f"SELECT DISTINCT session_id FROM {table} WHERE at NOT BETWEEN now() - interval '1 day' AND now()"
+        )
+        assert column(out_of_the_day) == [id_of(mine)]
