@@ -48,10 +48,11 @@ def test_import_and_status_name_an_entry_that_matches_nothing(tmp_path, configur
     assert all(entry in said and entry in status for entry in entries)
 
 
-@pytest.mark.parametrize("indent", [None, 0])
-def test_a_huge_unrelated_json_file_costs_only_its_opening(tmp_path, indent):
+@pytest.mark.parametrize(("indent", "is_array"), [(None, False), (0, False), (None, True)])
+def test_a_huge_unrelated_json_file_costs_only_its_opening(tmp_path, indent, is_array):
+    visits = [{"session_id": "x" * 1000}] * 60_000
     path = tmp_path / "export.json"
-    path.write_text(json.dumps({"rows": ["x" * 1000] * 60_000}, indent=indent))
+    path.write_text(json.dumps(visits if is_array else {"visits": visits}, indent=indent))
     recognise(touch(tmp_path / "warm.json"))
     tracemalloc.start()
     try:

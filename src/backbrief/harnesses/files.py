@@ -128,11 +128,20 @@ class Sample:
         """The file as one JSON object, or an empty one if it is something else. Of a large one, only its opening."""
         if self.is_sqlite or b"{" not in self.head or (len(self.records) > 1 and self.path.suffix.lower() != ".json"):
             return {}
+        return self._value if isinstance(self._value, dict) else {}
+
+    @cached_property
+    def array(self) -> list[Record]:
+        """The objects of a file that is one JSON array. Of a large one, only those of its opening."""
+        is_array = self.head.lstrip(b"\xef\xbb\xbf \t\r\n").startswith(b"[") and isinstance(self._value, list)
+        return [item for item in self._value if isinstance(item, dict)] if is_array else []
+
+    @cached_property
+    def _value(self) -> Any:
         try:
-            value = json.loads(self._opening) if len(self._opening) < SAMPLE_BYTES else _parse_opening(self._opening)
+            return json.loads(self._opening) if len(self._opening) < SAMPLE_BYTES else _parse_opening(self._opening)
         except (ValueError, RecursionError):
-            return {}
-        return value if isinstance(value, dict) else {}
+            return None
 
     @cached_property
     def _opening(self) -> bytes:

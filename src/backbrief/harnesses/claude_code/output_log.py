@@ -8,10 +8,9 @@ from backbrief.harnesses.claude_code.records import DialogueState, RecordReader
 from backbrief.harnesses.claude_code.relayed import subagent_ending
 from backbrief.harnesses.claude_code.usage import ResponseTracker
 from backbrief.harnesses.cursor_state import as_id
-from backbrief.harnesses.files import Record, Sample, read_document, read_records
+from backbrief.harnesses.files import Record, Sample, read_records
 from backbrief.harnesses.notices import notice
-from backbrief.harnesses.values import as_count, as_name, as_record, as_records, as_text, as_time
-from backbrief.schemas.errors import UnreadableSourceError
+from backbrief.harnesses.values import as_count, as_name, as_record, as_text, as_time
 from backbrief.schemas.event import OUTPUT_LOG, Cursor, Event, Item, Kind, Notice, PassedOver, SessionInfo, UsageCall
 
 _LIMITS = ("error_max_turns", "error_max_budget_usd")
@@ -23,15 +22,9 @@ def is_init(record: Record) -> bool:
     return is_claudes and record.get("subtype") == "init" and "session_id" in record
 
 
-def records_of_array(sample: Sample) -> list[Record]:
-    """The records of a run that was saved as an array, as `--output-format json --verbose` prints it. Else none."""
-    if not (sample.head.lstrip(b"\xef\xbb\xbf \t\r\n").startswith(b"[") and b'"session_id"' in sample.head):
-        return []
-    try:
-        records = as_records(read_document(sample.path))
-    except UnreadableSourceError:
-        return []
-    return records if any(map(is_init, records)) else []
+def is_array(sample: Sample) -> bool:
+    """Whether a file is a run that was saved as an array, as `--output-format json --verbose` prints it."""
+    return any(map(is_init, sample.array))
 
 
 def read(path: Path, records: Iterable[Record | PassedOver] | None = None) -> Iterator[Item]:

@@ -12,9 +12,9 @@ from backbrief.harnesses.claude_code.records import DialogueState, RecordReader
 from backbrief.harnesses.claude_code.relayed import RelayedSubagents
 from backbrief.harnesses.claude_code.usage import ResponseTracker
 from backbrief.harnesses.cursor_state import as_id, bind_state, remember, take
-from backbrief.harnesses.files import Record, Sample, read_records
+from backbrief.harnesses.files import Record, Sample, read_document, read_records
 from backbrief.harnesses.notices import notice
-from backbrief.harnesses.values import as_name, as_record, as_text, as_time
+from backbrief.harnesses.values import as_name, as_record, as_records, as_text, as_time
 from backbrief.schemas.event import Cursor, Event, Item, Kind, Notice, PassedOver, SessionInfo
 
 # The field that holds each kind of title, from the least preferred to the most.
@@ -46,7 +46,7 @@ def recognises(sample: Sample) -> bool:
     # The log of side requests, `calls.jsonl.record`, has a subagent's form and is no session.
     if sample.path.suffix == ".record":
         return False
-    return bool(output_log.records_of_array(sample)) or any(
+    return output_log.is_array(sample) or any(
         output_log.is_init(record)
         or (_is_message(record) and ("sessionId" in record or "parentUuid" in record))
         or _SIGNS.get(as_text(record.get("type"))) in record
@@ -67,7 +67,8 @@ def read(path: Path, cursor: Cursor) -> Iterator[Item]:
             return
         if record.get("type") == "summary":
             summaries[as_id(record.get("leafUuid"))] = as_text(record.get("summary"))
-    yield from output_log.read(path, output_log.records_of_array(Sample(path)))
+    if output_log.is_array(Sample(path)):
+        yield from output_log.read(path, as_records(read_document(path)))
 
 
 def _is_message(record: Record) -> bool:
