@@ -99,6 +99,8 @@ class SessionUsage:
 
     tokens: Tokens | None = None
     cost_usd: float | None = None
+    tokens_are_floor: bool = False
+    cost_is_floor: bool = False
 
 
 class Metrics(_Model):
@@ -114,7 +116,11 @@ class Metrics(_Model):
     duration_s: int | None = None
     active_s: int | None = None
     cost_usd: float | None = None
+    cost_is_floor: bool = False
+    """It cost at least this: some tokens, or the price of some call's tier, are not known."""
     tokens: Tokens | None = None
+    tokens_are_floor: bool = False
+    """The transcript holds only part of some call's counts."""
 
 
 class Touched(_Model):

@@ -7,8 +7,8 @@ import pytest
 from sqlalchemy import text
 
 from backbrief.context import open_archive
+from backbrief.ingest.pushes import receive_batch
 from backbrief.ingest.scan import run_ingest_jobs
-from backbrief.ledger.pushes import receive_batch
 from backbrief.ledger.repricing import reprice
 from backbrief.ledger.writer import source_uuid
 from backbrief.schemas.api import BatchUpload
@@ -111,11 +111,12 @@ def test_reprice_takes_every_call_and_an_alias_joins_its_models_row(archive, tmp
     ]
 
 
-def test_usage_says_at_least_where_only_an_opening_count_is_known(archive, run, tmp_path):
+def test_usage_and_the_card_say_at_least_where_only_an_opening_count_is_known(archive, run, tmp_path):
     opening = NO_CACHE | {"input_tokens": 100_000, "output_tokens": 3}
-    import_files(Transcript(model="claude-opus-4-8").prompt("Hi").reply("Word " * 99, usage=opening).write(tmp_path))
+    transcript = Transcript(model="claude-opus-4-8").prompt("Hi").reply("Word " * 99, usage=opening)
+    import_files(path := transcript.write(tmp_path))
 
-    _, table, _ = run("usage")
+    table, stored, from_file = (run(*each)[1] for each in (["usage"], ["card", transcript.session_id], ["card", path]))
 
-    assert "at least 3" in table
-    assert "at least $0.50" in table
+    assert all("at least 3" in each for each in (table, stored, from_file))
+    assert all("at least $0.50" in each for each in (table, stored))

@@ -11,7 +11,7 @@ from backbrief.ledger.filters import Filters
 from backbrief.schemas.job import JobKind
 from backbrief.sessions.listing import list_sessions
 from backbrief.summaries import planning
-from backbrief.summaries import why as explaining
+from backbrief.summaries.why import explain_summary
 from tests.support.archive import answer, column, fact, id_of, import_files, parser_fix, rows, run_owed, summarize
 from tests.support.claude_code import Transcript
 from tests.support.cli import backbrief
@@ -29,7 +29,7 @@ def tick():
 
 
 def why(transcript):
-    return explaining.why(open_archive(), transcript.session_id)["state"]
+    return explain_summary(open_archive(), transcript.session_id)["state"]
 
 
 def chain_is_failing():

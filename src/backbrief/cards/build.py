@@ -155,7 +155,8 @@ def _usage(row: SessionRow, totals: UsageTotals) -> SessionUsage:
         return SessionUsage()
     tokens = Tokens(**{name: int(getattr(totals, name)) for name in Tokens.model_fields})
     # A sum that leaves out unpriced calls would pass for the whole cost.
-    return SessionUsage(tokens, None if totals.unpriced else totals.cost_usd)
+    cost_usd = None if totals.unpriced else totals.cost_usd
+    return SessionUsage(tokens, cost_usd, totals.partial_calls > 0, cost_usd is not None and totals.floor_calls > 0)
 
 
 def _save(connection: Connection, config: Config, built: Sequence[tuple[SessionRow, Card]]) -> None:

@@ -130,7 +130,8 @@ def _usage(session: LoadedSession) -> SessionUsage:
     calls = [call for call in session.usage.values() if not call.auxiliary]
     if not calls and not session.info.reports_usage:
         return SessionUsage()
-    return SessionUsage(Tokens(**{name: sum(getattr(call, name) for call in calls) for name in Tokens.model_fields}))
+    tokens = Tokens(**{name: sum(getattr(call, name) for call in calls) for name in Tokens.model_fields})
+    return SessionUsage(tokens, tokens_are_floor=any(call.partial for call in calls))
 
 
 def _subagents(

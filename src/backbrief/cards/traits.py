@@ -9,6 +9,7 @@ from sqlalchemy import Connection, func, select, text
 from sqlalchemy.dialects.postgresql import insert
 
 from backbrief.context import Archive
+from backbrief.core.model_names import plain_name
 from backbrief.core.stamps import CLAUDE_HEADING, INSTRUCTION_LEADS, transcript_stamp
 from backbrief.ledger.queries.forgetting import hold_off_forgetting
 from backbrief.ledger.queries.sessions import session
@@ -65,7 +66,7 @@ def read_traits(connection: Connection, cards: Sequence[Card]) -> list[Traits]:
     rows = {row.id: row for row in connection.execute(_TRAITS, names)}
     return [
         Traits(
-            model=row.model,
+            model=row.model and plain_name(row.model),
             interrupted=row.interrupted,
             contradicted=any(claim.verdict is Verdict.CONTRADICTED for claim in card.claims) if card.claims else None,
             routines=card.routines,

@@ -15,7 +15,7 @@ from backbrief.schemas.views import (
 )
 from backbrief.search import find
 from backbrief.sessions.listing import list_sessions, summarized_card
-from backbrief.summaries import why as explanations
+from backbrief.summaries.why import explain_summary
 
 
 def sessions(
@@ -43,7 +43,7 @@ def card(archive: Archive, *, session: str) -> SummarizedCard:
 
 def why(archive: Archive, *, session: str) -> Explanation:
     """Why a session has a summary, or lacks one."""
-    return Explanation(**explanations.why(archive, session))
+    return Explanation(**explain_summary(archive, session))
 
 
 def events(archive: Archive, *, session: str, refs: str = "") -> list[ListedEvent]:

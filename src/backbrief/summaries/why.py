@@ -39,7 +39,7 @@ class _JobState:
     running: bool
 
 
-def why(archive: Archive, name: str) -> dict[str, Any]:
+def explain_summary(archive: Archive, name: str) -> dict[str, Any]:
     columns = job_table.c["kind", "result", "note", "failures", "parked_at"]
     flags = (jobs.is_owed.label("owed"), jobs.is_leased.label("running"))
     with archive.engine.connect() as connection:

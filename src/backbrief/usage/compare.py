@@ -43,7 +43,8 @@ _SPENT = text("""
     WITH RECURSIVE family (root, id) AS (
         SELECT id, id FROM unnest(CAST(string_to_array(:ids, ',') AS uuid[])) AS id
         UNION ALL
-        SELECT root, child.id FROM family JOIN archive_sessions AS child ON child.parent_id = family.id AND subagent
+        SELECT family.root, child.id
+        FROM family JOIN archive_sessions AS child ON child.parent_id = family.id AND subagent
     )
     SELECT CAST(root AS text), sum(input + output + cache_read + cache_write),
            CASE WHEN sum(unpriced_calls) = 0 THEN sum(cost_usd) END, sum(partial_calls + floor_calls) > 0

@@ -107,7 +107,7 @@ def test_a_session_shows_its_prompt_versions_side_by_side_with_their_attempts(ap
 def test_usage_never_shows_an_unpriced_model_as_free_and_downloads_as_csv(api, store, summarized):
     store(parser_fix(model="=home-made"))
     text = read(api, "/usage")
-    assert re.search(r"=home-made( [\d,]+){5} unpriced", text)
+    assert re.search(r"=home-made( [\d,]+){2} at least( [\d,]+){3} unpriced", text)
     assert "Cost, at least" in text
     assert text.index("Apart from the totals") < text.index("fake/fake-model")
     assert '"\'=home-made"' in api.request("GET", "/usage?view=csv").text
@@ -200,3 +200,11 @@ def test_a_long_chart_pools_its_periods_and_loses_no_figure():
     assert (chart.bar_span, len(chart.bars), list(chart.legend)) == ("15 days", 101, ["a", "all others"])
     assert {bar.told.partition(": ")[2] for bar in chart.bars} == {"a 5, all others 10", "a 5"}
     assert chart.bars[-1].told == "undated: a 5"
+
+
+def test_every_page_with_a_floor_says_at_least(api, store):
+    opening = {"output_tokens": 3}
+    transcript = store(Transcript(model="claude-opus-4-8").prompt("Hi").reply("Word " * 99, usage=opening))
+
+    for path in ("/usage?since=all", "/usage?view=summaries&since=all", f"/sessions/{id_of(transcript)}"):
+        assert read(api, path).count("at least") >= 2, path

@@ -11,6 +11,7 @@ from backbrief.core.card.failures import ALARMING_FAILURES
 from backbrief.core.card.wording import ENDINGS, STATES, cite, cite_item, not_shown, prose
 from backbrief.core.text import counted, markdown_code, markdown_text, one_line, printable
 from backbrief.core.titles import TITLE_CHARS
+from backbrief.core.usage_text import at_least
 from backbrief.schemas.card import AuditedClaim, Card, CardTurn
 from backbrief.schemas.event import OBSERVED
 from backbrief.schemas.evidence import Delivery, DeliveryKind, EndingKind
@@ -82,8 +83,9 @@ def _figures(card: Card) -> Iterator[str]:
         yield f"- **Work:** {counted(metrics.tool_calls, 'tool call')} ({kinds}){failed}"
     if (tokens := metrics.tokens) and (fresh := tokens.input + tokens.cache_write) + tokens.output:
         cached = f", {wording.rounded(tokens.cache_read)} read from cache" if tokens.cache_read else ""
-        cost = f" · ${metrics.cost_usd:,.2f}" if metrics.cost_usd else ""
-        yield f"- **Tokens:** {wording.rounded(fresh)} in, {wording.rounded(tokens.output)} out{cached}{cost}"
+        cost = " · " + at_least(f"${metrics.cost_usd:,.2f}", metrics.cost_is_floor) if metrics.cost_usd else ""
+        output = at_least(wording.rounded(tokens.output), metrics.tokens_are_floor)
+        yield f"- **Tokens:** {wording.rounded(fresh)} in, {output} out{cached}{cost}"
     for label, names in (("Tickets", card.touched.tickets), ("Skills", card.touched.skills)):
         if names:
             more = f" and {len(names) - _MOST_NAMES:,} more" if len(names) > _MOST_NAMES else ""

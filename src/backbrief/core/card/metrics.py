@@ -72,7 +72,9 @@ class MetricsCounter:
             duration_s=None if duration is None else round(duration.total_seconds()),
             active_s=round(self._active.total_seconds()) if self._timed_majority > 0 else None,
             cost_usd=usage.cost_usd,
+            cost_is_floor=usage.cost_is_floor,
             tokens=usage.tokens,
+            tokens_are_floor=usage.tokens_are_floor,
         )
 
     def touched(self) -> Touched:
