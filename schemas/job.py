@@ -12,6 +12,7 @@ class JobKind(StrEnum):
     SCAN = "scan"  # this and the next are beat's ticks, and have the one subject `SINGLETON`
     PLAN = "plan"
     INGEST = "ingest"  # the subject is a source file's id
+    SCRUB = "scrub"  # `SINGLETON`
     CARD = "card"  # a session's id
     ENDED = "ended"  # the id of a session whose end a hook has reported
     SUMMARIZE = "summarize"  # a session's id
@@ -50,6 +51,7 @@ ROUTES = {
     JobKind.SCAN: Route("control", "backbrief.scan"),
     JobKind.PLAN: Route("control", "backbrief.find_finished"),
     JobKind.INGEST: Route("ingest", "backbrief.ingest", batch=20),
+    JobKind.SCRUB: Route("ingest", "backbrief.scrub"),
     JobKind.CARD: Route("metrics", "backbrief.build_cards", batch=25),
     JobKind.ENDED: Route("control", "backbrief.session_ended", batch=25),
     JobKind.SUMMARIZE: Route("summaries", "backbrief.summarize"),

@@ -2,10 +2,11 @@
 
 from celery import shared_task
 
+from backbrief.admin.scrub.job import scrub_job
 from backbrief.cards import build
 from backbrief.context import open_archive
 from backbrief.ingest import scan
-from backbrief.jobs.runner import run_batch
+from backbrief.jobs.runner import run_batch, run_jobs
 from backbrief.schemas.job import ROUTES, JobKind
 from backbrief.tasks.results import describe
 
@@ -18,3 +19,8 @@ def ingest_files(*source_ids: str) -> str:
 @shared_task(name=ROUTES[JobKind.CARD].task)
 def build_cards(*session_ids: str) -> str:
     return describe(run_batch(open_archive(), JobKind.CARD, session_ids, build.build_jobs), "card")
+
+
+@shared_task(name=ROUTES[JobKind.SCRUB].task)
+def scrub(subject: str) -> str:
+    return describe(run_jobs(open_archive(), JobKind.SCRUB, [subject], scrub_job), "batch")

@@ -2,6 +2,7 @@
 
 from celery import shared_task
 
+from backbrief.admin.scrub import job as scrub
 from backbrief.context import open_archive
 from backbrief.ingest import hooks
 from backbrief.ingest import scan as ingest
@@ -15,6 +16,7 @@ from backbrief.tasks.results import describe
 def scan(subject: str | None = None) -> str:
     archive = open_archive()
     hooks.drain_spool(archive)
+    scrub.enqueue_if_due(archive)
     upgrades.keep_reread_summaries(archive)
     return describe(periodic.run_periodic(archive, JobKind.SCAN, ingest.scan_job, is_new=not subject), "scan")
 

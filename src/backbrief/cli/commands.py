@@ -21,6 +21,7 @@ COMMANDS: dict[str, dict[str, tuple[str, str]]] = {
         "hooks": ("hooks.install:hooks", "Install or remove the Claude Code hooks."),
         "projects": ("archive.projects:projects_command", "List the projects, or make two of them one."),
         "forget": ("archive.forget:forget_command", "Remove sessions for good."),
+        "scrub": ("archive.scrub:scrub_command", "Redact all that is stored again, and list what was found."),
         "backup": ("archive.backups:backup", "Write the whole archive to one file."),
         "restore": ("archive.backups:restore", "Fill an empty archive from a backup."),
     },

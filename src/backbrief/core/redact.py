@@ -2,7 +2,7 @@
 
 import json
 import re
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Callable, Iterable, Iterator, Mapping
 from functools import lru_cache
 from typing import Self
 from urllib.parse import quote
@@ -23,6 +23,9 @@ from backbrief.core.redaction import (
     unnamed,
 )
 from backbrief.core.redaction.rule import OPTIONS, Rule, Span, encoded, replaced
+
+OnFind = Callable[[bytes, list[Span]], None]
+"""Is shown a text and the secrets that are about to be removed from it."""
 
 RULES_VERSION = 2
 """Raise it when the rules find more than they did. The fleet then scrubs what was stored under the old ones."""
@@ -65,16 +68,20 @@ class Redactor:
         """Makes a redactor that also knows the secrets in these environment variables."""
         return cls(known_secrets.secret_values(environ))
 
-    def redact(self, text: str) -> str:
+    def redact(self, text: str, on_find: OnFind | None = None) -> str:
         # The names of tools and models come with nearly every event.
-        return self._redact_name(text) if len(text) <= _NAME_CHARS else self._redact(text)
+        if len(text) <= _NAME_CHARS and self._redact_name(text) == text:
+            return text
+        return self._redact(text, on_find)
 
-    def _redact(self, text: str) -> str:
+    def _redact(self, text: str, on_find: OnFind | None = None) -> str:
         original = data = encoded(text)
         # Removing one secret can lay bare the edge of another, and a second call must find nothing left to do.
         for _ in range(_MAX_PASSES):
             if not (spans := self._spans(data)):
                 break
+            if on_find:
+                on_find(data, spans)
             data = replaced(data, spans)
         return text if data is original else data.decode(errors="surrogatepass")
 

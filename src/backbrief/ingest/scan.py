@@ -51,12 +51,12 @@ def _known_files(archive: Archive, found: Collection[Path]) -> dict[Path, Source
     with archive.engine.begin() as connection:
         sources.mark_host_seen(connection, host)
         rows = sources.of_host(connection, host)
-        named = {row.path: row for row in rows if row.path != sources.HIDDEN}
+        named = {row.path: row for row in rows if row.has_whole_path}
         gone = {name for name in named.keys() - paths.keys() if not os.path.lexists(real_path(name))}
         for is_gone in (True, False):
             turned = [row.id for name, row in named.items() if (name in gone) == is_gone != row.is_gone]
             sources.mark_gone(connection, turned, is_gone=is_gone)
-    hidden = {row.id: row for row in rows if row.path == sources.HIDDEN}
+    hidden = {row.id: row for row in rows if not row.has_whole_path}
     known = ((path, named.get(name) or hidden.get(source_uuid(host, name))) for name, path in paths.items())
     return {path: row for path, row in known if row}
 
@@ -75,7 +75,8 @@ def _enqueue_files(archive: Archive, connection: Connection, paths: Sequence[Pat
     owed = set(connection.scalars(select(jobs.job.subject).where(jobs.job.kind == JobKind.INGEST, jobs.is_owed)))
     fresh = {source_id: _modified(path) for source_id, path in ids.items() if str(source_id) not in owed}
     newest_first = sorted(fresh, key=fresh.__getitem__, reverse=True)
-    sources.register(connection, host, ((source_id, stored_path(ids[source_id])) for source_id in newest_first))
+    redact = archive.redactor.redact
+    sources.register(connection, host, ((each, redact(stored_path(ids[each]))) for each in newest_first))
     for priority in (Priority.NORMAL, Priority.BACKFILL):
         subjects = (source_id for source_id in newest_first if priority_at(archive, fresh[source_id]) == priority)
         jobs.enqueue(connection, JobKind.INGEST, subjects, priority)
@@ -90,12 +91,21 @@ def _ingest_jobs(archive: Archive, leases: Sequence[Lease]) -> BatchResult:
         rows = sources.get_all(connection, [UUID(lease.subject) for lease in leases]).values()
     results = {lease.subject: JobResult(result="gone") for lease in leases}
     for host in {row.host for row in rows}:
-        paths = {str(row.id): path for row in rows if row.host == host and (path := real_path(row.path)).is_file()}
+        paths = _existing_files(archive, host, [row for row in rows if row.host == host])
         for subject, report in zip(paths, Ingester(archive, host).ingest_all(list(paths.values())), strict=True):
             added = counted(sum(stored.events for stored in report.stored), "new event")
             results[subject] = JobResult(result="unreadable" if report.error else "read", note=added)
     regroup(archive)
     return BatchResult(results)
+
+
+def _existing_files(archive: Archive, host: str, rows: Sequence[SourceRow]) -> dict[str, Path]:
+    """Returns the sources' files by their ids. One without its whole path is looked for among the watched files."""
+    paths = {row.id: real_path(row.path) for row in rows if row.has_whole_path}
+    if unnamed := {row.id for row in rows} - paths.keys():
+        watched = {source_uuid(host, stored_path(path)): path for path in candidates(watched_places(archive.settings))}
+        paths |= {each: watched[each] for each in unnamed & watched.keys()}
+    return {str(each): path for each, path in paths.items() if path.is_file()}
 
 
 def _modified(path: Path) -> datetime:

@@ -62,7 +62,8 @@ class Ingester:
     def _ingest_group(self, reports: Mapping[UUID, FileReport]) -> None:
         with self._archive.engine.begin() as connection:
             states = self._read(reports, sources.lock(connection, list(reports)))
-            rows = [(each, stored_path(reports[each].path), state) for each, state in states.items()]
+            redact = self._archive.redactor.redact
+            rows = [(each, redact(stored_path(reports[each].path)), state) for each, state in states.items()]
             forgotten = {each for each in states if reports[each].is_forgotten}
             sources.register(connection, self._host, [(each, path) for each, path, _ in rows if each not in forgotten])
             sources.save(connection, self._host, rows)

@@ -120,6 +120,15 @@ def clear(connection: Connection) -> None:
         connection.execute(text("TRUNCATE embeddings.facts, embeddings.sessions, embeddings.lines"))
 
 
+def drop(connection: Connection, *, session_ids: Sequence[UUID] = (), fact_ids: Sequence[UUID] = ()) -> None:
+    """Deletes the vectors of these sessions and facts, and the lines kept with them. The fleet embeds them again."""
+    if connection.scalar(text("SELECT to_regclass('embeddings.lines')")):
+        connection.execute(
+            text("DELETE FROM embeddings.sessions WHERE session_id = ANY(:ids)"), {"ids": [*session_ids]}
+        )
+        connection.execute(text("DELETE FROM embeddings.facts WHERE fact_id = ANY(:ids)"), {"ids": [*fact_ids]})
+
+
 def stale_facts(connection: Connection, model: str, limit: int) -> dict[UUID, str]:
     """Returns the text of facts that have no vector from `model`, by their ids."""
     rows = connection.execute(_STALE_FACTS, {"model": model, "limit": limit})

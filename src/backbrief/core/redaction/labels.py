@@ -38,6 +38,8 @@ WORDS = re.compile(
 
 _CARRIER = re.compile(rb"[A-Za-z]*%s" % _CARRIERS.encode())
 _LINKING = re.compile(rb"(?i)is|was|to|now|as|be|set|of|new|b|base64|hex|[*#/-]+|\d{1,6}")
+# Spares flags and most words the closer look.
+_MAY_BE_VALUE = re.compile(rb"(?=[^-].{7}).*?(?:\d|[a-z][A-Z])")
 _LONGEST_NAME = 60
 _LINES_REACHED = 4
 _WORDS_REACHED = 6
@@ -95,7 +97,7 @@ def _labelled_values(data: bytes, start: int, end: int) -> Iterator[Span]:
     for token in WORDS.finditer(data, start, end):
         if word := token["word"]:
             name = word[-_LONGEST_NAME:].decode()
-            if label and not word.startswith(b"-") and label.covers(word) and not labels_an_id(previous):
+            if label and _MAY_BE_VALUE.match(word) and label.covers(word) and not labels_an_id(previous):
                 yield Span(*token.span(), label.meaning.kind)
             elif meaning := label_meaning(name):
                 label = _Label(meaning)

@@ -15,7 +15,8 @@ _NOT_A_VALUE = re.compile(
         | (?:[A-Z]+_)*(?:PASSWORD|SECRET|TOKEN|KEY)
         | (?i: (?:[a-z]+[_-]){0,2}your[_ -][a-z _-]* | [a-z_-]*[_-]here | redacted | placeholder | hidden | masked
              | true | false | null | none | nil | undefined | yes | no | on | off | required | optional | string
-             | set | unset | empty | missing | include | omit | same-origin | inherit | disabled | enabled )
+             | set | unset | empty | missing | include | omit | same-origin | inherit | disabled | enabled
+             | not[ _-][a-z]+ )
       )\Z
     """
 )

@@ -76,11 +76,15 @@ def lines_of(data: bytes, start: int, end: int) -> Iterator[tuple[int, bytes]]:
     yield start, data[start:end]
 
 
+def placeholder(kind: str) -> str:
+    return f"[REDACTED:{kind}]"
+
+
 def replaced(data: bytes, spans: list[Span]) -> bytes:
     """Puts a placeholder in the place of each span. They are in order and do not overlap."""
     result, position = bytearray(), 0
     for start, end, kind in spans:
         result += data[position:start]
-        result += f"[REDACTED:{kind}]".encode()
+        result += placeholder(kind).encode()
         position = end
     return bytes(result + data[position:])

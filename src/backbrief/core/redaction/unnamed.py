@@ -9,6 +9,7 @@ from backbrief.core.redaction.rule import QUOTE, Rule, Span, compiled
 _VALUE = r"(\w[\w!@#%^*+.~-]{9,63})"
 _EDGE = rf"(?:[\s;]|\\+[nr]|{QUOTE}|$)"
 _CLIENT = "(?i:client|connect|connection|api|sdk|init|initialize|configure|service|search|bot)"
+_MIXED_START = r"[\w!@#%^*+.~-]*(?:[A-Za-z][!@#%^*._-]?\d|\d[A-Za-z]|[a-z][A-Z])"
 _USER = r"[a-z][\w.@-]*"
 
 
@@ -28,7 +29,7 @@ RULES = (
     # A variable of the environment.
     _rule(rf"\b([A-Z][A-Z0-9_]+=(?:[a-z-]+=)?){QUOTE}?([\w+/.~-]{{16,}}=*){_EDGE}", "[A-Z0-9]=[\\w\"'\\\\]"),
     # A user and a password in one word.
-    _rule(rf"""(?:[ "'=]|^|\n)({_USER}):{_VALUE}{_EDGE}""", r"[a-z0-9]:[A-Za-z0-9]"),
+    _rule(rf"""(?:[ "'=]|^|\n)({_USER}):{_VALUE}{_EDGE}""", f"[a-z0-9]:{_MIXED_START}"),
     # The last argument of what sets up a client.
     _rule(
         rf"({_CLIENT})\((?:[^()\n]*, ?)?b?{QUOTE}([\w+/.=-]{{16,}}){QUOTE}[,)]",
@@ -37,10 +38,11 @@ RULES = (
     ),
     # A user and a password as arguments of a call, or of a command.
     _rule(
-        rf"""{QUOTE}({_USER}){QUOTE}, ?{QUOTE}{_VALUE}{QUOTE}(?:\)|, ?{QUOTE}\w+{QUOTE}[,)])""", rf"{QUOTE}, ?{QUOTE}"
+        rf"""{QUOTE}({_USER}){QUOTE}, ?{QUOTE}{_VALUE}{QUOTE}(?:\)|, ?{QUOTE}\w+{QUOTE}[,)])""",
+        f"{QUOTE}, ?{QUOTE}{_MIXED_START}",
     ),
     _rule(
         rf"""(?i:user(?:name)?|-u|http-basic\.\w+)[ :=]({_USER})(?: on)? {QUOTE}?>?{_VALUE}{_EDGE}""",
-        r"(?i:user(?:name)?|-u|http-basic)[ :=.]",
+        rf"(?i:user(?:name)?|-u|http-basic\.\w+)[ :=]{_USER}(?: on)? {QUOTE}?>?{_MIXED_START}",
     ),
 )

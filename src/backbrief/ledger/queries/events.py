@@ -152,7 +152,7 @@ def _append(
                     if keyed.key in outranked:
                         standing = Standing.REPLACED
                     identity = (event.native_id, origin_key(batch.harness, event.origin), event.inherited)
-                    content = (event.kind, event.at, inline, artifact, _JSONB_VERSION + _as_json(_detail(event)))
+                    content = (event.kind, event.at, inline, artifact, _JSONB_VERSION + _as_json(event_detail(event)))
                     copy.write_row((session, seq, keyed.key, seq, standing, source, *identity, *content))
         if artifacts:
             cursor.execute(_ADD_ARTIFACTS, (list(artifacts), list(artifacts.values())))
@@ -160,7 +160,7 @@ def _append(
 
 def _refresh(connection: Connection, batch: Batch, row: HeldEvent, event: Event) -> bool:
     """Brings a known event up to date: it may have come back to the transcript, or been undone since."""
-    detail = _detail(event)
+    detail = event_detail(event)
     if row.standing in (Standing.LIVE, Standing.REWOUND) and (row.detail, row.inherited) == (detail, event.inherited):
         return False
     connection.execute(
@@ -204,7 +204,7 @@ def _reorder(connection: Connection, batch: Batch, source_id: UUID, new_reader: 
     return bool(moved)
 
 
-def _detail(event: Event) -> dict[str, Any]:
+def event_detail(event: Event) -> dict[str, Any]:
     values = _details_of(event)
     detail = dict(compress(zip(_DETAILS, values, strict=True), values))
     if event.exit_code is not None:

@@ -45,6 +45,11 @@ class SourceRow:
     is_gone: bool
     cursor: dict[str, Any] | None = None
 
+    @property
+    def has_whole_path(self) -> bool:
+        """False if the path was hidden or held a secret. The file is then known only by its id."""
+        return self.path != HIDDEN and "[REDACTED:" not in self.path
+
 
 def of_host(connection: Connection, host: str) -> list[SourceRow]:
     """Lists a host's sources without their cursors, which are large and needed only for a file that has changed."""

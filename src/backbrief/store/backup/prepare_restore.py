@@ -21,11 +21,28 @@ from backbrief.store.tables.tokens import api_tokens, logins
 # What setting up a new archive leaves in it. These rows stay, beside the backup's.
 _KEPT = (api_tokens, logins, model_calls, config_stamps)
 # What a fleet writes with no session to work on, or a person by looking.
-_BOOKKEEPING = {"jobs", "hosts", "sources", "push_senders", "digest_runs", *LEFT_OUT, *(each.name for each in _KEPT)}
+_BOOKKEEPING = {
+    "jobs",
+    "hosts",
+    "sources",
+    "push_senders",
+    "digest_runs",
+    "scrub_progress",
+    *LEFT_OUT,
+    *(each.name for each in _KEPT),
+}
 # What reading transcript files writes.
 _SCANNED = {
     *("projects", "project_roots", "archive_sessions", "archive_messages", "artifacts", "usage_calls"),
-    *("usage_quarters", "session_cards", "search_passages", "digest_told", "shown_remotes", "merged_projects"),
+    *(
+        "usage_quarters",
+        "session_cards",
+        "search_passages",
+        "digest_told",
+        "scrub_findings",
+        "shown_remotes",
+        "merged_projects",
+    ),
 }
 _LOCK_TIMEOUT_SECONDS = 60
 

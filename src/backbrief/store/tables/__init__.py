@@ -10,6 +10,7 @@ from backbrief.store.tables import (
     live,
     providers,
     reports,
+    scrubs,
     search,
     tokens,
 )
@@ -26,6 +27,7 @@ __all__ = [
     "metadata",
     "providers",
     "reports",
+    "scrubs",
     "search",
     "tokens",
 ]

@@ -1,0 +1,1 @@
+"""`scrub`: redacts again all that is stored."""
