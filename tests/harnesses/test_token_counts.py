@@ -33,6 +33,13 @@ def test_claude_code_gives_the_terms_on_which_a_call_was_billed(tmp_path):
     assert found == [("fast", "us", 7), (None, None, 0)]
 
 
+def test_pi_gives_the_cache_writes_that_last_an_hour(tmp_path):
+    message = {"role": "assistant", "provider": "anthropic", "usage": {"cacheWrite": 30, "cacheWrite1h": 20}}
+    path = write_lines(tmp_path / "s1.jsonl", [{"type": "message", "id": "m1", "parentId": None, "message": message}])
+
+    assert [(call.cache_write, call.cache_write_1h) for call in calls_of(path)] == [(30, 20)]
+
+
 @pytest.mark.parametrize(
     ("records", "is_partial"),
     [

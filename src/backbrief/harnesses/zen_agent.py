@@ -128,4 +128,4 @@ def _result(message: Record, refused_tools: list[str]) -> Event:
     return result
 
 
-HARNESS = Harness(name="zen-agent", version=3, usual_places=_usual_places, recognises=_recognises, read=_read)
+HARNESS = Harness(name="zen-agent", version=4, usual_places=_usual_places, recognises=_recognises, read=_read)

@@ -45,18 +45,22 @@ def cost_of(call: UsageCall, own: Prices = _NO_OWN_PRICES) -> Cost:
     at = call.at or datetime.now(UTC)
     at = at if at.tzinfo else at.replace(tzinfo=UTC)
     model = aliased(call.model, own)
+    own_price = _for_model(own.models, call.model) or _for_model(own.models, model)
     listed = _find_model(model, call.provider)
     try:
-        own_price = _for_model(own.models, call.model) or _for_model(own.models, model)
-        rates = _Rates.own(own_price) if own_price else listed.rates(at) if listed else None
-        factor = 1 if not call.tier else listed.tier_factor(call.tier, at) if listed else None
+        listed_rates = listed.rates(at) if listed else None
+        factor = _tier_factor(model, listed, call.tier, at) if call.tier else 1
     except (OverflowError, ValueError):  # a time that the list cannot compare with its own
         return Cost(None)
-    factor = factor or _UNLISTED_TIERS.get((plain_name(model), call.tier or ""))
+    rates = _Rates.own(own_price) if own_price else listed_rates
     if rates is None or (factor is None and call.tier in _DISCOUNT_TIERS):
         return Cost(None)
     usd = rates.cost(call) * (factor or 1) * (_US_ONLY_INFERENCE if call.region == "us" else 1)
     return Cost(usd, is_floor=usd > 0 and (call.partial or factor is None))
+
+
+def _tier_factor(model: str, listed: "_ListedModel | None", tier: str, at: datetime) -> float | None:
+    return (listed.tier_factor(tier, at) if listed else None) or _UNLISTED_TIERS.get((plain_name(model), tier))
 
 
 def aliased(model: str, own: Prices) -> str:

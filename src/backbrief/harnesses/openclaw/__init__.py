@@ -40,7 +40,7 @@ def _read(path: Path, cursor: Cursor) -> Iterator[Item]:
 
 HARNESS = Harness(
     name="openclaw",
-    version=1,
+    version=2,
     usual_places=_usual_places,
     recognises=_recognises,
     read=_read,

@@ -20,4 +20,4 @@ def _recognises(sample: Sample) -> bool:
     return has_entries(sample) and not is_openclaws(sample)
 
 
-HARNESS = Harness(name="pi", version=2, usual_places=_usual_places, recognises=_recognises, read=read)
+HARNESS = Harness(name="pi", version=3, usual_places=_usual_places, recognises=_recognises, read=read)

@@ -143,6 +143,7 @@ def usage_calls(holder: Record, record_id: str, at: datetime | None, state: dict
         output=as_count(usage.get("output")),
         cache_read=as_count(usage.get("cacheRead")),
         cache_write=as_count(usage.get("cacheWrite")),
+        cache_write_1h=as_count(usage.get("cacheWrite1h")),
     )
     if call.input or call.output or call.cache_read or call.cache_write:
         yield call

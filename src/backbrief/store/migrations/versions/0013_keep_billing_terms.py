@@ -44,6 +44,9 @@ def upgrade() -> None:
     op.execute("""
         INSERT INTO jobs (kind, subject, priority)
         SELECT 'ingest', CAST(id AS text), 6 FROM sources
-        WHERE stamp IS NOT NULL AND harness IN ('claude-code', 'codex', 'copilot-cli', 'pi')
+        WHERE stamp IS NOT NULL AND harness IN (
+            'amp', 'atif', 'claude-code', 'codex', 'copilot-cli', 'gemini-cli', 'hermes', 'kimi', 'opencode', 'pi',
+            'zen-agent'
+        )
         ON CONFLICT (kind, subject) DO UPDATE SET wanted = jobs.wanted + 1, owed_since = now()
     """)
