@@ -38,7 +38,7 @@ class Result(StrEnum):
 
 @dataclass(frozen=True)
 class Attempt:
-    """One provider's turn. It is stored and shown, so it holds no key and no text of the prompt."""
+    """One provider's attempt at a question. It is stored and shown, so it holds no key and no text of the prompt."""
 
     provider: str
     model: str | None
