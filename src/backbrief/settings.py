@@ -1,11 +1,9 @@
 """The config file, and the few settings that come from the environment."""
 
-import hashlib
 import os
 import re
 import socket
 from collections.abc import Collection, Iterable, Sequence
-from contextlib import suppress
 from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
@@ -15,7 +13,7 @@ import platformdirs
 from pydantic import AfterValidator, BaseModel, ConfigDict, Field, ValidationError
 from pydantic.alias_generators import to_camel
 
-from backbrief.core.atomic_write import replacing
+from backbrief.core.config_file import ConfigFile
 from backbrief.core.config_json import meant_key, parse_object
 from backbrief.core.places import UNKNOWN_PLACE
 from backbrief.core.project_patterns import ProjectPattern, expand_variables, spellings_of
@@ -26,10 +24,7 @@ ALLOWED_NAME = "allowed-providers"
 """The file in the data folder that `providers allow` writes, a name a line."""
 
 _KEEP_VARIABLE = "BACKBRIEF_KEEPS_LAST_CONFIG"
-_NO_FILE = b"{ }"
-"""Stands for the content of a config file that is not there."""
-
-_files_seen: set[Path] = set()
+"""Set by a fleet for its own processes."""
 
 
 def _compiles(pattern: str) -> str:
@@ -243,24 +238,25 @@ def load_settings(*, or_last_good: bool = False) -> Settings:
 
     A file that cannot be used is an error, except with `or_last_good` or after `keep_last_good_config`.
     """
-    home, path, problem = data_folder(), _config_path(), None
-    may_keep = (or_last_good or _KEEP_VARIABLE in os.environ) and _last_good_path(path).exists()
+    file, problem = _config_file(), None
+    last_good = file.last_good()
+    may_fall_back = last_good is not None and (or_last_good or _KEEP_VARIABLE in os.environ)
     try:
-        content = _read_config(path, must_exist=may_keep and _last_good_path(path).read_bytes() != _NO_FILE)
-        config, ignored = _parse_config(path, content)
-        if content != _NO_FILE and _last_good_path(path).exists():
-            _save_last_good(path, content)
+        content = file.read(must_exist=may_fall_back and bool(last_good))
+        config, ignored = _parse_config(file.path, content)
+        if content and last_good not in (None, content):
+            file.keep(content)
     except ConfigError as error:
-        if not may_keep:
+        if not may_fall_back:
             raise
-        (config, ignored), problem = _parse_config(path, _last_good_path(path).read_bytes()), str(error)
+        (config, ignored), problem = _parse_config(file.path, last_good or None), str(error)
     return Settings(
-        home=home,
-        config_path=path,
+        home=file.home,
+        config_path=file.path,
         config=config,
         ignored_keys=ignored,
         config_problem=problem,
-        allowed_providers=_allowed_providers(home),
+        allowed_providers=_allowed_providers(file.home),
         database_url=os.environ.get("DATABASE_URL") or None,
         redis_url=os.environ.get("REDIS_URL") or None,
         archive_url=os.environ.get("BACKBRIEF_URL") or None,
@@ -273,55 +269,21 @@ def load_settings(*, or_last_good: bool = False) -> Settings:
 def keep_last_good_config() -> None:
     """Has this process, and those that it starts, outlast a config file that breaks later. It must be good now."""
     if _KEEP_VARIABLE not in os.environ:
-        path = _config_path()
-        _parse_config(path, content := _read_config(path))
-        _save_last_good(path, content)
+        file = _config_file()
+        _parse_config(file.path, content := file.read())
+        file.keep(content or b"")
         os.environ[_KEEP_VARIABLE] = "1"
 
 
-def _config_path() -> Path:
-    named = os.environ.get("BACKBRIEF_CONFIG")
-    return Path(named).expanduser().absolute() if named else data_folder() / CONFIG_NAME
+def _config_file() -> ConfigFile:
+    home, named = data_folder(), os.environ.get("BACKBRIEF_CONFIG")
+    return ConfigFile(Path(named).expanduser().absolute() if named else home / CONFIG_NAME, home, bool(named))
 
 
-def _last_good_path(path: Path) -> Path:
-    """Names a file that all processes share: an idle worker's own memory would lack the latest rules."""
-    return data_folder() / "run" / f"config-{hashlib.sha256(bytes(path)).hexdigest()[:12]}.json"
-
-
-def _save_last_good(path: Path, content: bytes) -> None:
-    copy = _last_good_path(path)
-    if copy.exists() and copy.read_bytes() == content:
-        return
-    try:
-        for folder in (data_folder(), copy.parent):
-            folder.mkdir(mode=0o700, parents=True, exist_ok=True)
-        with replacing(copy) as file:
-            file.write(content)
-    except OSError:
-        with suppress(OSError):  # an older copy would lack a rule
-            copy.unlink()
-
-
-def _read_config(path: Path, *, must_exist: bool = False) -> bytes:
-    """Reads the file. One that was there before must still be: an editor may move it while it saves."""
-    if path == Path(os.devnull):
-        return _NO_FILE
-    try:
-        content = path.read_bytes()
-    except OSError as error:
-        is_expected = must_exist or path in _files_seen or path.is_symlink() or os.environ.get("BACKBRIEF_CONFIG")
-        if is_expected or not isinstance(error, FileNotFoundError | NotADirectoryError):
-            raise ConfigError(f"Cannot read the config file {path}: {error.strerror}.") from error
-        return _NO_FILE
-    _files_seen.add(path)
-    return content
-
-
-def _parse_config(path: Path, content: bytes) -> tuple[Config, tuple[str, ...]]:
+def _parse_config(path: Path, content: bytes | None) -> tuple[Config, tuple[str, ...]]:
     """Returns the config, and the top-level keys that are another program's."""
     try:
-        document = parse_object(content)
+        document = {} if content is None else parse_object(content)
     except ValueError as error:
         raise ConfigError(f"{path}: {error}.") from error
     sections = [to_camel(name) for name in Config.model_fields]
