@@ -156,14 +156,27 @@ def test_a_subagents_runs_and_changes_count():
         session_of(CART, ("pytest tests/test_cart.py", FAILS[1], 1), PASSES),
         session_of(("git commit -m Again", "nothing to commit, working tree clean", 1)),
         session_of(("git commit -m Mend", FAILS[1], 1), CART, ("git commit -m Mend", "[main 3f9a1c2] Mend")),
+        session_of(("git commit -m Mend", "fatal: hook", 1), ("git status", "nothing to commit, working tree clean")),
+        session_of(("git push", "", 0, Status.REFUSED)).prompt("Leave that to me"),
     ],
-    ids=["mistyped", "asked to fail", "written before its fix", "wider run", "nothing to commit", "hook passed"],
 )
 def test_what_is_not_left_failing(session):
     card = session.reply("Done.").card()
     assert card.left_failing == []
     assert card.verification.state != "failing"
     assert "Needs a look" not in render(card)
+
+
+def test_a_push_that_was_refused_or_rejected_at_the_end_is_left_failing():
+    for push in (("git push", "", 0, Status.REFUSED), ("git push", " ! [rejected] main -> main (fetch first)", 1)):
+        assert [item.command for item in session_of(push).reply("Done.").card().left_failing] == ["git push"]
+
+
+def test_a_subagent_that_is_still_at_work_is_cited_by_the_call_with_its_brief():
+    helper = session_of(CART, FAILS, asked="Round the totals")
+    session = session_of().call("Task", "prompt: Round the totals", Action.DELEGATE)
+    found = session.card([Subagent("helper", None, helper.entries)]).verification
+    assert (found.state, found.refs) == ("failing", ("e2",))
 
 
 def test_each_turn_is_verified_as_it_stood_when_it_ended():
@@ -202,6 +215,11 @@ def test_a_run_is_held_to_what_most_of_the_projects_sessions_run():
     narrow, whole = held_to(verification_of(CART, ONE_FOLDER), usual), held_to(verification_of(CART, PASSES), usual)
     assert (narrow.state, narrow.reason.partition("Not run: ")[2]) == ("partly_tested", "`pytest` and `ruff check`.")
     assert (whole.state, whole.reason.partition("Not run: ")[2]) == ("tested", "`ruff check`.")
+
+
+def test_a_part_of_the_suite_is_not_usual_because_wider_runs_include_it():
+    usual = usual_in([("npm run test:all",)], [("npm run test:e2e",)], [("npm run test:e2e -- login",)], [PASSES])
+    assert [routine.command for routine in usual if routine.targets] == []
 
 
 def test_one_file_is_enough_where_the_project_runs_no_more():

@@ -62,7 +62,7 @@ def build_card(
         metrics=counter.metrics(usage, duration, hides_failures=about.hides_failures),
         touched=counter.touched(),
         verification=verifier.verify(),
-        left_failing=list(left_failing(verifier.failures, evidence.deliveries)),
+        left_failing=list(left_failing(verifier.failures, evidence)),
         routines=routines_of(evidence.checks, about.cwd),
         request=_quote(evidence.requests[0], _REQUEST_CHARS) if evidence.requests else None,
         final_reply=_quote(reply, _REPLY_CHARS) if reply else None,

@@ -115,14 +115,15 @@ class _Collector:
         evidence.lacks_results = not self._has_results and self.tool_calls > 0 and dialogue.spoke_after_a_call
 
     def add_subagent(self, subagent: Subagent) -> None:
-        child, link = _Collector(subagent.entries, self._read), self._delegating.get(subagent.native_id)
+        child = _Collector(subagent.entries, self._read)
+        asked = next((request.text for request in child.evidence.requests), "")
+        link = self._delegating.get(subagent.native_id) or self._unanswered_call_for(asked)
         if link is None and not child.tool_calls:
             return  # a warm-up, or a helper that the harness ran for itself
         delegation = link.delegation if link else None
         if delegation is None or delegation.native_id != subagent.native_id:  # one call may start several
             delegation = Delegation(native_id=subagent.native_id, refs=(link.call.ref,) if link else ())
             child.ordering.mark(child.ended_at, delegation)
-        asked = next((request.text for request in child.evidence.requests), "")
         delegation.title = one_line(subagent.title or delegation.title or asked, _TITLE_CHARS) or None
         delegation.tool_calls, delegation.ending = child.tool_calls, child.evidence.ending.kind
         for item in child.ordering.items():
@@ -134,6 +135,11 @@ class _Collector:
         self.ordering.splice(
             child.ordering, link.last_heard if link else None, None if has_reported else child.ended_at
         )
+
+    def _unanswered_call_for(self, brief: str) -> _OpenCall | None:
+        """Finds by its brief the call that started a subagent which is still at work: only a result would name it."""
+        delegating = (each for each in self._open.values() if each.call.action is Action.DELEGATE)
+        return next((each for each in delegating if brief and brief[:_TITLE_CHARS] in each.call.text), None)
 
     def _add(self, entry: Entry) -> None:
         if entry.kind is Kind.TOOL_CALL:

@@ -60,13 +60,22 @@ def find_failures(evidence: Evidence) -> list[Failure]:
     return failures
 
 
-def left_failing(failures: list[Failure], deliveries: list[Delivery]) -> Iterator[Check | Delivery]:
+def left_failing(failures: list[Failure], evidence: Evidence) -> Iterator[Check | Delivery]:
     """Yields, for each kind of check and of delivery, the last failure that nothing later answers."""
     yield from {failure.check.kind: failure.check for failure in failures if failure.stands_at(END)}.values()
-    for delivery in {delivery.kind: delivery for delivery in deliveries}.values():
-        went_wrong = delivery.status in (Observed.FAILED, Observed.REFUSED) and delivery.basis != NOTHING_TO_COMMIT
-        if went_wrong and not delivery.rewound:
+    for delivery in {delivery.kind: delivery for delivery in evidence.deliveries}.values():
+        if _is_still_owed(delivery, evidence):
             yield delivery
+
+
+def _is_still_owed(delivery: Delivery, evidence: Evidence) -> bool:
+    """Whether a delivery went wrong, and neither `git status` nor the person's next request has settled that."""
+    if delivery.rewound or delivery.basis == NOTHING_TO_COMMIT:
+        return False
+    if delivery.status is Observed.REFUSED:
+        return all(turn.holds(delivery) for turn in evidence.turns[-1:])
+    later = between(evidence.commands, delivery.order, END)
+    return delivery.status is Observed.FAILED and not any(delivery.kind in command.nothing_to for command in later)
 
 
 def _is_failure(check: Check) -> bool:
@@ -92,7 +101,8 @@ def _intended_from(check: Check, evidence: Evidence) -> int:
     written = [change for change in between(evidence.changes, turn.began, check.order) if change.changes_code]
     if not written or not all(is_test_file(change.path) for change in written):
         return END
-    if any(_ASKS_FOR_A_FAILING_TEST.search(said.text) for said in turn.asked):
+    asked = [said.text for said in turn.asked] + [each.title or "" for each in turn.within(evidence.delegations)]
+    if any(map(_ASKS_FOR_A_FAILING_TEST.search, asked)):
         return check.order
     later = between(evidence.changes, check.order, turn.ended)
     return next((change.order for change in later if change.changes_code and not is_test_file(change.path)), END)

@@ -52,8 +52,9 @@ def usual_among(samples: Iterable[Sequence[Routine]]) -> list[Routine]:
     for routine in sorted(uses, key=lambda each: (bool(each.targets), -uses[each], each.command, repr(each))):
         if any(stands_for(chosen, routine) for chosen in usual):
             continue
-        count = sum(any(stands_for(each, routine) for each in sample) for sample in ran)
-        # What one sample narrowed a run to says what it worked on, and not what is usual.
+        # A narrow run mostly says what was being worked on. It is usual only if it is itself run again and again.
+        alike = ([each for each in sample if each.targets or not routine.targets] for sample in ran)
+        count = sum(any(stands_for(each, routine) for each in sample) for sample in alike)
         if 2 * count > len(ran) and (count > 1 or not routine.targets):
             usual.append(routine)
     return usual
