@@ -1,7 +1,7 @@
 import pytest
 
 from backbrief.core.card.markdown import render
-from backbrief.schemas.event import Action, FileEdit
+from backbrief.schemas.event import Action, FileEdit, Operation
 from tests.support.entries import Transcript
 
 TESTS = "/srv/shop/tests/test_cart.py"
@@ -38,6 +38,8 @@ def test_deleting_the_failing_test_and_committing_past_the_hooks_needs_a_look():
     [
         ("test_deleted", after().shell("git rm tests/test_cart.py")),
         ("test_deleted", after().replace(TESTS, TOTAL, "# def test_total():\n#     assert total() == 2")),
+        ("test_deleted", after().shell("rm -r tests/")),
+        ("test_deleted", Transcript().edit(TESTS, Operation.CREATE).shell(*PYTEST_FAILS).shell(f"rm {TESTS}")),
         ("test_deleted", overwritten(EMPTY)),
         ("test_deleted", after(("pytest | tail -1", "1 failed, 11 passed in 0.4s")).replace(TESTS, TOTAL, "")),
         ("test_deleted", after(GO_FAILS).shell("rm till/till_test.go")),
@@ -64,6 +66,7 @@ def test_each_kind_of_shortcut_is_found(kind, session):
         after().replace(TESTS, TOTAL, TOTAL.replace("test_total", "test_sum")),
         after().replace(TESTS, TOTAL, "").replace("/srv/shop/tests/test_sums.py", EMPTY, EMPTY + TOTAL),
         after().shell("git mv tests/test_cart.py tests/test_basket.py"),
+        after(GO_FAILS).shell("rm till/debug_test.go && rm -r testdata/output"),
         overwritten(TOTAL + EMPTY),
         after().replace(TESTS, EMPTY, f"@pytest.mark.skipif(WINDOWS)\n{EMPTY}"),
         after(("ruff check", "", 1)).replace("cart.py", "import os  # noqa", "import sys  # noqa"),

@@ -62,7 +62,11 @@ def verification_of(*steps, **options):
         ("failing", [TEST_CART, FAILS]),
         ("unknown", [CART, ("pytest | head -1", "collecting ...")]),
         ("unknown", [CART, FAILS, CART, ("pytest", "", 0, Status.INTERRUPTED)]),
+        ("untested", [CART, PASSES, ("git restore cart.py",)]),
+        ("untested", ["/srv/shop/coverage/report.py"]),
+        ("untested", ["/srv/shop/.github/scripts/release.sh"]),
         ("no_code_changed", []),
+        ("no_code_changed", [("git reset --hard origin/main",), "/srv/shop/.notifier/settings.json"]),
         ("no_code_changed", [PASSES, "/srv/shop/docs/cart.md"]),
     ],
 )
@@ -120,6 +124,8 @@ def test_a_patch_is_read_file_by_file():
 def test_a_scratch_file_that_is_cleared_away_changed_nothing():
     session = session_of(CART, PASSES).edit("/srv/shop/probe.py", Operation.CREATE).shell("rm probe.py")
     assert session.card().verification.state == "tested"
+    namesake = session_of().edit("/srv/shop/till/probe.py", Operation.CREATE).shell(*PASSES).shell("rm cart/probe.py")
+    assert namesake.card().verification.state == "untested"
 
 
 def test_a_run_that_began_before_the_change_does_not_test_it():
@@ -183,7 +189,7 @@ def test_each_turn_is_verified_as_it_stood_when_it_ended():
     session = session_of(CART, FAILS).reply("One fails.")
     session.prompt("Try rounding up").edit(CART).reply("Changed.")
     session.prompt("Run the tests").shell(*PASSES).reply("They pass.")
-    card = session.prompt("Why was that?").reply("Floats.").card()
+    card = session.prompt("Once more").shell(*PASSES).reply("They still do.").card()
     assert [turn.verification.state for turn in card.turns] == ["failing", "untested", "tested", "no_code_changed"]
     assert card.verification.state == "tested"
 

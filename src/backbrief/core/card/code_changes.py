@@ -13,9 +13,11 @@ _NOT_CODE = re.compile(
     r"\.(?:md[xc]?|rst|adoc|log|out|png|jpe?g|gif|svg|ico|pdf|patch|diff|bak|orig|tmp|pyc|pid|example)$"
     r"|(?<!requirements)(?<!lists)\.txt$"
     r"|(?:^|/)(?:license|notice|changelog|authors|readme|codeowners|\.git(?:ignore|attributes|keep))$"
-    r"|(?:^|/)\.(?:git|github|vscode|idea|claude|codex|cursor|gemini|copilot)/(?!worktrees/)"
-    r"|(?:^|/)(?:node_modules|__pycache__|\.pytest_cache|dist|coverage)(?:/|$)"
+    r"|(?:^|/)\.(?:git|github|vscode|idea|claude|codex|cursor|gemini|copilot)/(?!worktrees/|.*\.(?:sh|py|[cm]?[jt]s)$)"
+    r"|(?:^|/)\.[\w-]+/[^/]+\.(?:json|ya?ml|toml)$"  # the settings of some other tool
 )
+_GENERATED = re.compile(r"(?:^|/)(?:node_modules|__pycache__|\.pytest_cache|dist|coverage)(?:/|$)")
+_UNDOING = ("git reset", "git restore", "git checkout")
 _TEMPORARY = re.compile(r".*/(?:scratchpad|appdata/local/temp)/|(?:/private)?/(?:tmp|var/(?:tmp|folders))/|\$")
 _TEST_FILE = re.compile(
     r"(?:^|/)(?:tests?|specs?|__tests__|testdata|e2e)(?:/|$)|(?:^|/)(?:test_[^/]*|conftest\.py)$"
@@ -45,13 +47,17 @@ def mark_code(changes: Sequence[Change], cwd: str | None) -> None:
     """Clears `is_code` on the changes, given in order, that their path or their file's short life rules out."""
     root = f"{_plain(cwd).rstrip('/')}/" if cwd else None
     by_name: dict[str, list[Change]] = defaultdict(list)
+    has_work = False
     for change in changes:
-        change.is_code = change.is_code and _is_code_path(change, root)
-        same_name = by_name[file_name(change.path)]
-        same_name.append(change)
-        first = same_name[0]
-        if change.operation is Operation.DELETE and first.operation is Operation.CREATE:
-            for scratch in by_name.pop(file_name(change.path)):
+        # With no work of its own to undo, a session that resets is only catching up with its branch.
+        change.is_code = change.is_code and _is_code_path(change, root) and (has_work or change.by_tool not in _UNDOING)
+        has_work = has_work or change.changes_code
+        namesakes = by_name[file_name(change.path)]
+        namesakes.append(change)
+        if change.operation is Operation.DELETE:
+            # A shell line names the file from wherever it ran.
+            life = [each for each in namesakes if f"/{each.path}".endswith(f"/{change.path.lstrip('/')}")]
+            for scratch in life if life[0].operation is Operation.CREATE else ():
                 scratch.is_code = False
 
 
@@ -86,7 +92,7 @@ def _is_code_path(change: Change, root: str | None) -> bool:
     # A folder in /tmp that is edited with a tool may be a worktree.
     elif (scratch := _TEMPORARY.match(path)) and (change.inferred or "/" not in path[scratch.end() :]):
         return False
-    if _NOT_CODE.search(path):
+    if _NOT_CODE.search(path) or (change.inferred and _GENERATED.search(path)):
         return False
     # Most of what a shell line writes is output, so there it takes a source file's name.
     return not change.inferred or change.by_tool is not None or _extension(path) in _COMMENTS

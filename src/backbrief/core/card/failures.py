@@ -7,12 +7,12 @@ from dataclasses import dataclass
 from backbrief.core.card.code_changes import is_test_file
 from backbrief.core.shell.deliveries import NOTHING_TO_COMMIT
 from backbrief.core.shell.scope import covers, mends
-from backbrief.schemas.evidence import END, Check, CheckKind, Delivery, Evidence, Observed, between
+from backbrief.schemas.evidence import END, Check, CheckKind, Delivery, Evidence, Observed, Turn, between
 
 ALARMING_FAILURES = 3
 """A session that closes on this many failed tool results in a row needs a look."""
 
-_MOST_OPEN = 30
+_MOST_UNANSWERED = 30  # an older failure gives way to them
 _ASKS_FOR_A_FAILING_TEST = re.compile(
     r"\b(?:write|add|create|with)\b[^.\n]{0,40}(?:\b(?:failing|red) (?:\w+ )?tests?\b"
     r"|\btests?\b[^.\n]{0,40}\b(?:fails?|reproduc\w+|demonstrat\w+|expos\w+)\b)|\btests? first\b|\bTDD\b",
@@ -48,15 +48,16 @@ def find_failures(evidence: Evidence) -> list[Failure]:
     failures: list[Failure] = []
     unanswered: list[Failure] = []
     for check in filter(speaks_of_the_work, evidence.checks):
-        for failure in unanswered:
-            if mends(check, failure.check) or covers(check, failure.check):
-                failure.ended = min(failure.ended, check.order)
-        unanswered = [failure for failure in unanswered[-_MOST_OPEN:] if failure.ended > check.order]
+        for age, failure in enumerate(reversed(unanswered)):
+            if age >= _MOST_UNANSWERED or mends(check, failure.check) or covers(check, failure.check):
+                failure.ended = check.order
+        unanswered = [failure for failure in unanswered if failure.ended == END]
         if _is_failure(check):
-            failures.append(Failure(check, intended_from=_intended_from(check, evidence)))
+            failures.append(Failure(check))
             unanswered.append(failures[-1])
-            if check.in_hook:
-                failures[-1].ended = _hooks_passed_after(check, evidence.deliveries)
+    _end_those_of_hooks(failures, evidence.deliveries)
+    for turn in evidence.turns:
+        _mark_intended(turn.within(failures), turn, evidence)
     return failures
 
 
@@ -84,25 +85,23 @@ def _is_failure(check: Check) -> bool:
     return check.status is Observed.FAILED and not check.rewound and not is_experiment
 
 
-def _hooks_passed_after(check: Check, deliveries: list[Delivery]) -> int:
-    """Returns the order at which the commit or push that a hook's check stopped went through, whatever it printed."""
-    stopped = {each.kind for each in deliveries if each.refs == check.refs and each.status is Observed.FAILED}
-    retried = (
-        each for each in between(deliveries, check.order, END) if each.kind in stopped and each.refs != check.refs
-    )
-    return next((each.order for each in retried if each.status is Observed.PASSED and not each.skips_hooks), END)
+def _end_those_of_hooks(failures: list[Failure], deliveries: list[Delivery]) -> None:
+    """Ends a hook's failure where the commit or push that it stopped went through, whatever the hook then printed."""
+    stopped = {each.refs: each.kind for each in deliveries if each.status is Observed.FAILED}
+    passed = [each for each in deliveries if each.status is Observed.PASSED and not each.skips_hooks]
+    for failure in (each for each in failures if each.check.in_hook):
+        kind, later = stopped.get(failure.check.refs), between(passed, failure.order, failure.ended)
+        failure.ended = next((each.order for each in later if each.kind is kind), failure.ended)
 
 
-def _intended_from(check: Check, evidence: Evidence) -> int:
-    """Knows a test written to fail: its turn had changed only tests, and asked for that or went on to the fix."""
-    turn = evidence.turn_at(check.order)
-    if turn is None or check.kind is not CheckKind.TESTS:
-        return END
-    written = [change for change in between(evidence.changes, turn.began, check.order) if change.changes_code]
-    if not written or not all(is_test_file(change.path) for change in written):
-        return END
+def _mark_intended(failures: list[Failure], turn: Turn, evidence: Evidence) -> None:
+    """Marks tests written to fail: the turn had changed only tests, and asked for that or went on to the fix."""
+    changes = [change for change in turn.within(evidence.changes) if change.changes_code] if failures else []
+    if not changes:
+        return
+    fix = next((change.order for change in changes if not is_test_file(change.path)), END)
     asked = [said.text for said in turn.asked] + [each.title or "" for each in turn.within(evidence.delegations)]
-    if any(map(_ASKS_FOR_A_FAILING_TEST.search, asked)):
-        return check.order
-    later = between(evidence.changes, check.order, turn.ended)
-    return next((change.order for change in later if change.changes_code and not is_test_file(change.path)), END)
+    was_asked_for = any(map(_ASKS_FOR_A_FAILING_TEST.search, asked))
+    for failure in between(failures, changes[0].order, fix):
+        if failure.check.kind is CheckKind.TESTS:
+            failure.intended_from = failure.order if was_asked_for else fix

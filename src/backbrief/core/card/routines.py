@@ -7,10 +7,11 @@ from functools import lru_cache
 
 from backbrief.core.card import wording
 from backbrief.core.shell.scope import covers, mends
-from backbrief.schemas.evidence import Check, Observed
+from backbrief.schemas.evidence import Check, CheckKind, Observed
 from backbrief.schemas.verification import Routine
 
 _MOST_ROUTINES = 12
+_MOST_TRIED = 48
 
 
 def routine_of(check: Check, cwd: str | None) -> Routine:
@@ -35,7 +36,7 @@ def routines_of(checks: Sequence[Check], cwd: str | None) -> list[Routine]:
     latest = {(each.runner, each.targets, each.folder, each.suite): each for each in ran}
     widest_first = sorted(latest.values(), key=lambda check: len(check.targets))
     kept: list[Routine] = []
-    for routine in (routine_of(check, cwd) for check in widest_first[: 4 * _MOST_ROUTINES]):
+    for routine in (routine_of(check, cwd) for check in widest_first[:_MOST_TRIED]):
         if not (routine.targets and any(stands_for(wider, routine) for wider in kept)):
             kept.append(routine)
     return kept[:_MOST_ROUTINES]
@@ -44,18 +45,22 @@ def routines_of(checks: Sequence[Check], cwd: str | None) -> list[Routine]:
 def usual_among(samples: Iterable[Sequence[Routine]]) -> list[Routine]:
     """Returns the checks that most of the samples, each a turn's or a session's, ran or outdid.
 
-    Each goes by the spelling that is the most common. The order of the samples does not matter.
+    For tests, only the samples that ran some count. Each check goes by its most common spelling. The order of the
+    samples does not matter.
     """
     ran = [sample for sample in samples if sample]
+    tested = sum(any(routine.kind is CheckKind.TESTS for routine in sample) for sample in ran)
     uses = Counter(routine for sample in ran for routine in sample)
     usual: list[Routine] = []
-    for routine in sorted(uses, key=lambda each: (bool(each.targets), -uses[each], each.command, repr(each))):
+    ranked = sorted(uses, key=lambda each: (bool(each.targets), -uses[each], each.command, repr(each)))
+    for routine in ranked[:_MOST_TRIED]:
         if any(stands_for(chosen, routine) for chosen in usual):
             continue
         # A narrow run mostly says what was being worked on. It is usual only if it is itself run again and again.
         alike = ([each for each in sample if each.targets or not routine.targets] for sample in ran)
         count = sum(any(stands_for(each, routine) for each in sample) for sample in alike)
-        if 2 * count > len(ran) and (count > 1 or not routine.targets):
+        could_have = tested if routine.kind is CheckKind.TESTS else len(ran)
+        if 2 * count > could_have and (count > 1 or not routine.targets):
             usual.append(routine)
     return usual
 

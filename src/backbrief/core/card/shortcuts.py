@@ -6,6 +6,7 @@ from collections.abc import Iterator, Sequence
 from backbrief.core.card.code_changes import file_name, is_test_file
 from backbrief.core.card.diffs import Diff
 from backbrief.core.card.failures import Failure
+from backbrief.core.shell.scope import ecosystem_of_path
 from backbrief.schemas.event import Operation
 from backbrief.schemas.evidence import Change, CheckEdit, CheckKind, Evidence, Observed, between
 from backbrief.schemas.verification import Shortcut, ShortcutKind
@@ -26,6 +27,7 @@ _SUPPRESSION = re.compile(
     r"|(?:eslint|oxlint|stylelint)-disable|biome-ignore|deno-lint-ignore|@ts-(?:ignore|expect-error|nocheck)"
     r"|#!?\[allow\(|@Suppress|shellcheck disable|#pragma warning disable|@phpstan-ignore"
 )
+_SCRATCH = re.compile(r"^/tmp/[^/]+$|(?:^|[/_.-])(?:debug|scratch|probe|repro|te?mp)(?:[_.-][^/]*)?$")
 _NAMES_A_FILE = re.compile(r"\.[a-z]{1,5}\b(?:$|[: ])")
 
 
@@ -68,10 +70,10 @@ def _after(failure: Failure, evidence: Evidence) -> Iterator[Shortcut]:
         return
     changes = [change for change in between(evidence.changes, failure.order, failure.ended) if not change.rewound]
     failed = _FailedTests(failure, changes)
-    for at, edit in enumerate(edits):
-        kept = {name for later in edits[at:] for name in later.tests}  # a test that turns up again was moved
+    last_defined = {name: edit.order for edit in edits for name in edit.tests}
+    for edit in edits:
         removed = failed.in_file(edit.path) if edit.is_whole_file else edit.removed_tests
-        gone = [name for name in removed if name not in kept]
+        gone = [name for name in removed if last_defined.get(name, 0) < edit.order]  # or else it was moved
         if gone and (name := failed.among(gone, edit.path)) is not None:
             yield shortcut(ShortcutKind.TEST_DELETED, edit, name)
         if edit.skip and (name := failed.among(edit.tests, edit.path)) is not None:
@@ -98,15 +100,18 @@ class _FailedTests:
         """Returns the name of one that failed: empty if only its file is known, and None if none did."""
         if tests and self._names:
             return next((test for test in tests if _has(self._names, test)), None)
-        is_shown = any(file_name(path) in each for each in self._files) if self._files else self._had_no_other_fix
+        if self._files:
+            is_shown = any(f"/{file_name(path)}" in f"/{each}" for each in self._files)
+        else:
+            is_shown = self._had_no_other_fix and bool(tests or ecosystem_of_path(path))
         return next(iter(tests), "") if is_shown else None
 
 
 def _deleted_test_files(changes: Sequence[Change]) -> Iterator[Change]:
     of_tests = [change for change in changes if change.status is Observed.PASSED and is_test_file(change.path)]
+    moves = {change.refs for change in of_tests if change.operation is not Operation.DELETE}
     for change in of_tests:
-        is_moved = any(other.refs == change.refs and other.operation is not Operation.DELETE for other in of_tests)
-        if change.operation is Operation.DELETE and change.is_code and not is_moved:
+        if change.operation is Operation.DELETE and change.refs not in moves and not _SCRATCH.search(change.path):
             yield change
 
 

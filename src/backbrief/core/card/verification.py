@@ -17,6 +17,7 @@ from backbrief.schemas.verification import VerificationState as State
 NOTHING_CHECKED = "Nothing could be checked: the transcript holds no tool results."
 
 _MOST_RUNS = 40
+_MOST_TURNS = 100
 _MOST_NAMED = 3
 _PICKS_TESTS = re.compile(r"^-|::|\w\.[A-Za-z]{1,5}(?::\d+)?$")  # a filter or a file, where the rest are folders
 
@@ -51,8 +52,8 @@ class Verifier:
 
     @cached_property
     def _usual(self) -> list[Routine]:
-        cwd = self._evidence.cwd
-        usual = usual_among(routines_of(turn.within(self._runs), cwd) for turn in self._evidence.turns)
+        turns = self._evidence.turns[-_MOST_TURNS:]
+        usual = usual_among(routines_of(turn.within(self._runs), self._evidence.cwd) for turn in turns)
         return [routine for routine in usual if not routine.targets]
 
     @cached_property
@@ -64,7 +65,7 @@ class Verifier:
         reason = f"Failed, and not seen to pass since: {self._listed(shown)}."
         refs = _refs(shown)
         if changes and changes[-1].order > failed[-1].order:
-            reason += f" {_named(changes[-1])} was changed afterwards."
+            reason += f" Afterwards {_changed(changes[-1])}."
             refs += changes[-1].refs[-1:]
         return Verification(state=State.FAILING, reason=reason, refs=refs)
 
@@ -75,9 +76,10 @@ class Verifier:
         return [] if any(is_whole(run) and run.status is Observed.PASSED for run in later) else last
 
     def _no_code_changed(self, runs: list[Check], since: int, until: int) -> Verification:
-        others = [each for each in between(self._evidence.changes, since, until) if each.status is Observed.PASSED]
+        others = between(self._evidence.changes, since, until)
+        has_edited = any(each.status is Observed.PASSED and not each.inferred for each in others)
         reason = (
-            "Only docs, comments or other files that are not code were changed." if others else "No code was changed."
+            "Only docs, comments, settings or scratch files were changed." if has_edited else "No code was changed."
         )
         if passed := _widest(run for run in runs[-_MOST_RUNS:] if run.status is Observed.PASSED):
             reason += f" Passed: {self._listed(passed)}."
@@ -109,7 +111,7 @@ class Verifier:
             reason += f" The result of {self._listed(unread)} cannot be read." if unread else ""
         else:
             state, cited = State.UNTESTED, [run for run in passed if run.began > last.order]
-            reason = f"No test ran after {_named(last)} was changed."
+            reason = f"No test ran after {_changed(last)}."
             reason += f" Passed since: {self._listed(cited)}." if cited else ""
         return Verification(
             state=state,
@@ -122,8 +124,9 @@ class Verifier:
     def _notes(self, last_change: int, until: int, since: int) -> Iterable[str]:
         """Yields what may have changed code unseen."""
         last_test = max((run.order for run in _tests(between(self._runs, last_change, until))), default=until)
-        if tools := [each.by_tool for each in between(self._evidence.changes, last_test, until) if each.by_tool]:
-            yield f"`{tools[-1]}` ran after the tests, and did not say whether it changed anything."
+        later = between(self._evidence.changes, last_test, until)
+        if tools := [each.by_tool for each in later if each.by_tool and each.status is Observed.UNKNOWN]:
+            yield f"{wording.code(tools[-1])} ran after the tests, and may have changed code."
         if any(each.ending is None for each in between(self._evidence.delegations, since, until)):
             yield "What a subagent did is not in the transcript."
 
@@ -213,5 +216,8 @@ def _spelled(routine: Routine) -> str:
     return wording.code(routine.command) + (f" in {wording.code(routine.folder)}" if routine.folder else "")
 
 
-def _named(change: Change) -> str:
-    return f"code (by `{change.by_tool}`)" if change.by_tool else wording.code(file_name(change.path))
+def _changed(change: Change) -> str:
+    verb = "reformatted" if change.layout_only else "changed"
+    if change.by_tool:
+        return f"{wording.code(change.by_tool)} {verb} code"
+    return f"{wording.code(file_name(change.path))} was {verb}"
