@@ -210,6 +210,7 @@ def test_a_log_without_tool_results_says_that_nothing_could_be_checked():
         "clean",
     )
     assert "Nothing could be checked" in render(card).splitlines()[2]
+    assert card.touched.files_edited == card.turns[0].files == [change.path for change in card.files] == [CART]
 
 
 def usual_in(*sessions):

@@ -24,7 +24,7 @@ from backbrief.schemas.card import About, AuditedClaim, Card, CardTurn, Gap, Quo
 from backbrief.schemas.event import Entry, Operation
 from backbrief.schemas.evidence import Change, Check, Evidence, Observed, Said, Turn
 
-CARD_VERSION = 7
+CARD_VERSION = 8
 """Raise it when a card would differ for the same events. Cards and their memos are then built again."""
 
 Item = TypeVar("Item")
@@ -60,7 +60,7 @@ def build_card(
         version=CARD_VERSION,
         about=about.model_copy(update={"started_at": started, "ended_at": ended}),
         metrics=counter.metrics(usage, duration, hides_failures=about.hides_failures),
-        touched=counter.touched(),
+        touched=counter.touched(as_called=evidence.lacks_results),
         verification=verifier.verify(),
         left_failing=list(left_failing(verifier.failures, evidence)),
         routines=routines_of(evidence.checks, about.cwd),
@@ -108,14 +108,14 @@ def _add_lists(card: Card, evidence: Evidence, verifier: Verifier) -> None:
     card.shortcuts = bounded("shortcuts", shortcuts, lambda shortcut: shortcut.needs_a_look)
     card.deliveries = bounded("deliveries", evidence.deliveries, lambda _delivery: 0)
     card.subagents = bounded("subagents", evidence.delegations, lambda _delegation: 0)
-    happened = [change for change in evidence.changes if change.status is Observed.PASSED]
+    happened = [change for change in evidence.changes if _is_listed(change, evidence)]
     card.files = bounded("files", _last_changes((c for c in happened if not c.inferred), None), lambda _change: 0)
     written = _last_changes((change for change in happened if change.inferred), card.about.cwd)
     card.shell_writes = bounded("shell_writes", written, lambda _change: 0)
 
 
 def _card_turn(turn: Turn, evidence: Evidence, verifier: Verifier) -> CardTurn:
-    happened = (each for each in turn.within(evidence.changes) if each.status is Observed.PASSED and not each.by_tool)
+    happened = (each for each in turn.within(evidence.changes) if _is_listed(each, evidence) and not each.by_tool)
     changes = _last_changes((each for each in happened if each.is_code or not each.inferred), evidence.cwd)
     return CardTurn(
         request=turn.request.refs[0] if turn.request else None,
@@ -147,6 +147,11 @@ def _add_claims(card: Card, claims: list[AuditedClaim]) -> None:
     kept = set(map(id, card.claims))
     if lost := [claim for claim in claims if id(claim) not in kept]:
         card.left_out |= {"claims": len(lost), **Counter(f"claims.{c.label}" for c in lost if not c.overtaken_by)}
+
+
+def _is_listed(change: Change, evidence: Evidence) -> bool:
+    """Whether it happened or, in a transcript that records no results, was called for."""
+    return change.status is Observed.PASSED or (evidence.lacks_results and not change.inferred)
 
 
 def _last_changes(changes: Iterable[Change], cwd: str | None) -> list[Change]:

@@ -77,9 +77,11 @@ class MetricsCounter:
             tokens_are_floor=usage.tokens_are_floor,
         )
 
-    def touched(self) -> Touched:
+    def touched(self, *, as_called: bool = False) -> Touched:
+        """Returns the files, tickets, tools and skills. With `as_called`, an edit counts without a result."""
+        called = {edit.path for edits in self._intended.values() for edit in edits} if as_called else set()
         return Touched(
-            files_edited=sorted(self._files),
+            files_edited=sorted(self._files | called),
             tickets=list(self._tickets),
             tools=dict(self._tools.most_common()),
             skills=list(self._skills),
