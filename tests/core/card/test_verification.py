@@ -229,6 +229,12 @@ def test_a_part_of_the_suite_is_not_usual_because_wider_runs_include_it():
     assert [routine.command for routine in usual if routine.targets] == []
 
 
+def test_a_further_suite_is_usual_once_two_sessions_in_three_run_it():
+    both = [PASSES, ("npm run test:e2e", "3 passed (2s)")]
+    assert [routine.suite for routine in usual_in(*[both] * 3, *[[PASSES]] * 2)] == [None]
+    assert {routine.suite for routine in usual_in(*[both] * 4, *[[PASSES]] * 2)} == {None, "e2e"}
+
+
 def test_one_file_is_enough_where_the_project_runs_no_more():
     alone = verification_of(CART, ONE_FILE)
     held = held_to(alone, usual_in([ONE_FILE], [ONE_FILE]))

@@ -60,7 +60,9 @@ def usual_among(samples: Iterable[Sequence[Routine]]) -> list[Routine]:
         alike = ([each for each in sample if each.targets or not routine.targets] for sample in ran)
         count = sum(any(stands_for(each, routine) for each in sample) for sample in alike)
         could_have = tested if routine.kind is CheckKind.TESTS else len(ran)
-        if 2 * count > could_have and (count > 1 or not routine.targets):
+        # A further suite is often run only for work that touches it, so it takes more than a bare majority.
+        is_common = 3 * count >= 2 * could_have if routine.suite else 2 * count > could_have
+        if is_common and (count > 1 or not routine.targets):
             usual.append(routine)
     return usual
 

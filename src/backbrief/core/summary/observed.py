@@ -51,7 +51,7 @@ def _state(evidence: Evidence, claims: Sequence[AuditedClaim]) -> _Found:
     yield ending.refs, f"ending: {ending.kind.replace('_', ' ')}" + (f" ({ending.detail})" if ending.detail else "")
     found = verifier.verify()
     yield found.refs, f"verification at the end: {found.state.replace('_', ' ')}. {found.reason}"
-    for run in left_failing(verifier.failures, evidence.deliveries):
+    for run in left_failing(verifier.failures, evidence):
         yield run.refs, f"left failing{_by(run)}: {_described(run)}"
     for shortcut in [each for each in find_shortcuts(evidence, verifier.failures) if each.needs_a_look][
         -_MOST_OF_A_KIND:
