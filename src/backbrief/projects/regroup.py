@@ -67,8 +67,8 @@ def _search_for_remotes(archive: Archive) -> int:
     """Searches one batch of sessions, and returns its size."""
     with archive.engine.begin() as connection:
         forgetting.hold_off_forgetting(connection, [])
+        disable_seqscan(connection)
         if due := queries.unsearched(connection, _SEARCHED_AT_ONCE):
-            disable_seqscan(connection)
             queries.save_shown(connection, {each: _shown_by(connection, each) for each in due})
     return len(due)
 
