@@ -6,7 +6,7 @@ import pytest
 from backbrief.admin.forget import forget
 from backbrief.jobs.runner import run_jobs
 from backbrief.memory import decisions, listing, proposals
-from backbrief.memory.queries import facts as fact_store
+from backbrief.memory.queries import facts as fact_queries
 from backbrief.memory.recall import recall
 from backbrief.schemas.errors import BackbriefError, ConflictError, NotFoundError
 from backbrief.schemas.fact import Edit
@@ -51,9 +51,9 @@ def test_a_claim_is_compared_with_few_others_however_large_the_inbox(archive):
         RETURNING id, project_id, claim
     """)
     with archive.engine.begin() as connection:
-        fact_store.add_keys(connection, made)
+        fact_queries.add_keys(connection, made)
         for shard in range(550, 580):
-            near = fact_store.near(connection, None, f"Redis on shard {shard} is required for the tests")
+            near = fact_queries.near(connection, None, f"Redis on shard {shard} is required for the tests")
             assert len(near) <= 40
             assert f"The tests need Redis on shard {shard}" in [row.claim for row in near]
 

@@ -153,11 +153,12 @@ def _fit(steps: Sequence[InputStep], room: int) -> SessionText:
     def spare() -> int:
         return room - sum(len(line) + 1 for line in chosen.values())
 
-    def show_dialogue(most: int) -> None:
+    def show_dialogue(least: int, most: int) -> int:
         for at in dialogue:
             chosen[at] = steps[at].lead
-        limit = min(fair_share([len(steps[at].message) for at in dialogue], spare()), most)
+        limit = max(min(fair_share([len(steps[at].message) for at in dialogue], spare()), most), least)
         chosen.update((at, steps[at].line(limit)) for at in dialogue)
+        return limit
 
     def show(rank: Rank, *, detail: bool = False) -> None:
         left = spare()
@@ -167,9 +168,9 @@ def _fit(steps: Sequence[InputStep], room: int) -> SessionText:
                 if (size := len(more) + (not detail)) <= left:
                     chosen[at], left = chosen.get(at, "") + more, left - size
 
-    show_dialogue(_ENOUGH)
+    first_limit = show_dialogue(0, _ENOUGH)
     show(Rank.RESULT)
-    show_dialogue(MOST_OF_A_MESSAGE)
+    show_dialogue(first_limit, MOST_OF_A_MESSAGE)
     show(Rank.RESULT, detail=True)
     for rank in (Rank.WORK, Rank.ROUTINE):
         show(rank)

@@ -83,8 +83,8 @@ def _work(evidence: Evidence) -> _Found:
 def _described(run: Check | Delivery) -> str:
     if isinstance(run, Check):
         failing = f"; failing: {', '.join(run.failing[:5])}" if run.failing else ""
-        return f"{check_result(run)}, {as_data(run.command, 90)}{failing}"
-    what = " ".join(filter(None, (run.identifier, run.subject))) or as_data(run.command, 90)
+        return f"{check_result(run)}, {run.command}{failing}"
+    what = " ".join(filter(None, (run.identifier, run.subject))) or run.command
     status = "" if run.status is Observed.PASSED else f" {run.status.upper()}"
     return f"{run.kind.replace('_', ' ')}{status}: {what}"
 

@@ -180,8 +180,8 @@ class _StepMaker:
                 earlier.rank = Rank.NOISE
             self._commands[text] = step
         elif call.edits:
-            step = self._step(call, Rank.WORK, as_data(describe_edit(replace(call, text=text), cwd), _EDIT_CHARS))
-            step.lead = self._redact(step.lead)
+            described = self._redact(describe_edit(replace(call, text=text), cwd))
+            step = self._step(call, Rank.WORK, as_data(described, _EDIT_CHARS))
             for edit in call.edits:
                 if len(text) > self._largest_edits.get(edit.path, (-1,))[0]:
                     self._largest_edits[edit.path] = len(text), step
