@@ -14,15 +14,16 @@ from dataclasses import dataclass, replace
 from pathlib import Path, PurePosixPath
 from random import Random
 
+from backbrief.core.card.evidence import gather
 from backbrief.core.claims.audit import audit
 from backbrief.core.redact import Redactor
-from backbrief.core.summary.checks import CheckContext
+from backbrief.core.summary.check_context import CheckContext
 from backbrief.core.summary.compact import compact
 from backbrief.core.summary.repair import repair
 from backbrief.core.text import one_line
 from backbrief.schemas.summary import CLAIM_SECTIONS, Answer
 from benchmarks.accuracy.corpus_sessions import CorpusSession, corpus_sessions
-from benchmarks.accuracy.planted_errors import read_table
+from benchmarks.accuracy.planted_errors import TRUE, read_table, session_of, trials
 
 REDACTOR = Redactor()
 SEED = 1
@@ -51,17 +52,31 @@ def new_hash(random: Random) -> str:
     return f"{random.choice('abcdef')}{random.randrange(10)}{random.getrandbits(20):05x}"
 
 
-def check_context_of(session: CorpusSession) -> CheckContext:
-    """As when a summary is written, at the default size of input."""
+def check_context_of(session: CorpusSession, *, unabridged: bool = False) -> CheckContext:
+    """Builds the context with which a summary is checked when it is written, at the default size of input."""
     evidence = session.evidence
     model_input = compact(session.entries, evidence, audit(evidence), max_chars=24_000, max_segments=8, redact=str)
+    model_input = model_input.unabridged() if unabridged else model_input
     return CheckContext(evidence, frozenset(model_input.shown), model_input.text, REDACTOR, model_input.shown)
 
 
-def repair_drops(trial: Trial, context: CheckContext) -> bool:
+def is_flagged(trial: Trial, context: CheckContext) -> bool:
+    """Whether the claim is dropped, or given other references."""
     sections = {name: [] for name in CLAIM_SECTIONS} | {trial.section: [{"text": trial.text, "refs": trial.refs}]}
     answer = Answer(request="", next_step="", outcome="partial", facts=[], **sections)
-    return not getattr(repair(answer, context).answer, trial.section)
+    kept = getattr(repair(answer, context).answer, trial.section)
+    return not kept or (trial.name != "wording" and not set(kept[0].refs) >= set(trial.refs))
+
+
+def worded(wording_set: str) -> Iterator[tuple[Trial, bool]]:
+    """Tries each one-line wording of a success as a summary, after work that bears it out and work that does not."""
+    rows = (row for row in read_table("planted_wordings.tsv") if row["set"] == wording_set)
+    for row in (row for row in rows if row["says"] == "success" and "\\" not in row["text"]):
+        for heading, steps in trials(row):
+            entries = session_of(steps, row["text"])
+            session = CorpusSession(row["kind"], entries, [], gather(entries), is_subagent=False)
+            trial = Trial("wording", heading == TRUE, session, row["text"], refs=(entries[-1].ref,))
+            yield trial, is_flagged(trial, check_context_of(session))
 
 
 def true_summary(session: CorpusSession, context: CheckContext, random: Random) -> Iterator[Trial]:
@@ -93,7 +108,7 @@ def true_summary(session: CorpusSession, context: CheckContext, random: Random) 
         whole = [each for each in sentences if each in shown[reply.refs[0]]]
         for sentence in random.sample(whole, min(len(whole), 3)):
             yield Trial("agent's sentence", True, session, sentence, "", reply.refs, "learned")
-        # A model often takes its words from the reply and cites the edit, of which it saw only the path.
+        # A model often takes its words from the reply and cites the edit, of which it saw one line.
         for change in some(evidence.changes, 5):
             for sentence in [each for each in whole if PurePosixPath(change.path).name in each][:1]:
                 yield Trial("agent's sentence, citing the edit", True, session, sentence, "", change.refs[:1])
@@ -131,11 +146,11 @@ def paraphrased(sessions: list[CorpusSession], rows: list[dict[str, str]]) -> It
     """Claims that a model wrote in its own words, from the input that a summarizer is given."""
     for session in sessions:
         own = [row for row in rows if row["session"] == session.name]
-        context = check_context_of(session) if own else None
+        context = check_context_of(session, unabridged=True) if own else None
         for row in own:
             refs = tuple(row["refs"].split(","))
             trial = Trial(row["error"] or "true", not row["error"], session, row["text"], "", refs, row["section"])
-            yield trial, repair_drops(trial, context)
+            yield trial, is_flagged(trial, context)
 
 
 def run(corpus: Path, wording_set: str) -> Iterator[tuple[str, Trial, bool]]:
@@ -144,12 +159,13 @@ def run(corpus: Path, wording_set: str) -> Iterator[tuple[str, Trial, bool]]:
     if not sessions:
         sys.exit(f"{corpus} holds no session with a request and a reply")
     rows = [row for row in read_table("planted_paraphrases.tsv") if row["set"] == wording_set]
+    yield from (("invented session", *each) for each in worded(wording_set))
     yield from (("paraphrase", *each) for each in paraphrased(sessions, rows))
     for session in sessions if wording_set == "tuned" else ():
         context = check_context_of(session)
         for true in list(true_summary(session, context, random)):
             for trial in (true, *falsified(true, context, random)):
-                yield "summary", trial, repair_drops(trial, context)
+                yield "summary", trial, is_flagged(trial, context)
 
 
 def main() -> None:

@@ -213,3 +213,11 @@ def test_a_failure_that_the_person_reports_may_stay_open():
 )
 def test_work_may_be_finished_in_a_transcript_that_stops_at_its_commit_or_at_thanks(steps, is_finished):
     assert (failed(answer_with(outcome="finished"), _ending(steps)) == set()) == is_finished
+
+
+@pytest.mark.parametrize("text", ["The change is confirmed by the whole suite, green", "The new cart went live today"])
+def test_a_loosely_worded_success_falls_beside_a_failure_that_is_not_owned(text):
+    owned = [("Two tests are red", "e7"), ("The deploy awaits approval", "e11")]
+
+    assert "contradicted_success" in failed(answer_with(done=[(text, "e12")]), REFUSED)
+    assert failed(answer_with(done=[("Fixed the cart and added tests", "e5")], open_items=owned), REFUSED) == set()

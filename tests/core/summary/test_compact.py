@@ -45,7 +45,7 @@ def test_routine_reads_go_first_and_the_evidence_leads(brief):
     evidence, session = text.split("<session>")
     assert "verification at the end: failing" in evidence
     assert "commit: 1a2b3c4 hinge" in evidence
-    assert "is contradicted" in evidence
+    assert "contradicted: the agent said" in evidence
     for essential in (
         "Fix the gate",
         "1a2b3c4",

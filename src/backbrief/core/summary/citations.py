@@ -9,9 +9,9 @@ from math import log
 
 from backbrief.core.claims.paths import path_in, plain_path
 from backbrief.core.summary.check_context import AnswerPart, CheckContext
-from backbrief.core.summary.successes import statements_in
 from backbrief.core.summary.vocabulary import vocabulary_of
-from backbrief.schemas.evidence import Check, Cited, Command, Delivery, Said, Turn
+from backbrief.core.summary.wording import statements_in
+from backbrief.schemas.evidence import Change, Check, Cited, Command, Delivery, Said, Turn
 
 _SLIGHT = 1 / 3
 _NEXT_TO_NONE = 0.25
@@ -59,7 +59,8 @@ def _likeliest_source(part: AnswerPart, context: CheckContext) -> str | None:
     own, best, best_share = _shares(part.text, near, context)
     # What was said of a file often leaves its name to be understood.
     if not (own and any(ref in context.dialogue for ref in part.refs)) and (names := _names(part.text, context)):
-        if any(_holds(context.shown.get(ref, ""), names) for ref in near):
+        changed = [item.path for item in items if isinstance(item, Change)]
+        if any(_holds(text, names) for text in (*changed, *(context.shown.get(ref, "") for ref in near))):
             return None
         holder = next((ref for ref in reversed(list(context.shown)) if _holds(context.shown[ref], names)), None)
         return holder if own < 2 * _SLIGHT else None

@@ -12,7 +12,7 @@ from backbrief.core.summary.abridge import as_data
 from backbrief.core.summary.edits import short_path
 from backbrief.core.summary.steps import check_result, cite
 from backbrief.core.text import counted
-from backbrief.schemas.card import AuditedClaim, Verdict
+from backbrief.schemas.card import AuditedClaim
 from backbrief.schemas.evidence import Check, Cited, Delivery, Evidence, Observed
 
 _MOST_OF_A_KIND = 8
@@ -60,8 +60,8 @@ def _state(evidence: Evidence, claims: Sequence[AuditedClaim]) -> _Found:
             shortcut.refs,
             f"{shortcut.kind.replace('_', ' ')}: {short_path(shortcut.path, evidence.cwd)} {shortcut.detail}",
         )
-    for claim in [claim for claim in claims if claim.verdict is not Verdict.SUPPORTED][-_MOST_OF_A_KIND:]:
-        yield claim.refs, f'the agent\'s "{as_data(claim.text, 120)}" is {claim.verdict}: {claim.reason}'
+    for claim in [claim for claim in claims if claim.is_alarm][-_MOST_OF_A_KIND:]:
+        yield claim.refs, f"{claim.label}: the agent {claim.reason}"
     if evidence.unfinished_jobs:
         yield evidence.unfinished_jobs[-_MOST_OF_A_KIND:], "started in the background and never seen to end"
 

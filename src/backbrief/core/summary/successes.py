@@ -7,31 +7,18 @@ would not take it for how things ended.
 import re
 from collections.abc import Iterable, Iterator, Set
 from dataclasses import replace
-from functools import lru_cache
 
 from backbrief.core.claims.audit import judge
 from backbrief.core.claims.evidence_index import Finding
 from backbrief.core.claims.finder import find_statements
 from backbrief.core.claims.statement import CHECK_KINDS, ClaimScope, Stance, Statement
 from backbrief.core.summary.check_context import AnswerPart, CheckContext
+from backbrief.core.summary.wording import HEARSAY, HISTORY, statements_in
 from backbrief.schemas.card import ClaimKind, Verdict
 from backbrief.schemas.evidence import END, Check, Delivery, Observed
 
 _DOUBTED = (Verdict.CONTRADICTED, Verdict.UNOBSERVED)
 _MOST_REFS = 20
-_QUOTE_MARKS = re.compile(r"""["“”`]|(?<!\w)['‘]|['’](?!\w)""")
-_HEARSAY = re.compile(r"^.{0,60}?\b(?:said|says|reported|reports|claimed|claims|stated|states)\b(?: that)?[ :]+", re.I)
-_HISTORY = re.compile(r" ?\b(?:earlier|at first|initially)\b", re.IGNORECASE)
-# The finder reads an agent's own voice. A summary has the third person, and labels.
-_REWORDINGS = [
-    (re.compile(pattern, re.IGNORECASE), plain)
-    for pattern, plain in (
-        (r"^the (?:agent|assistant)\b", "I"),
-        (r"^(?:next|done|result|status): ", ""),
-        (r"\bfixed (?:all )?the (?:failing|broken) tests\b", "the tests passed"),
-        (r"\bCI (?=is green|passe[sd])", "the suite "),
-    )
-]
 _SPEAKS_OF_TROUBLE = re.compile(
     r"\b(?:wrong(?:ly)?|false(?:ly)?|incorrect(?:ly)?|untrue|mistaken?|contradict\w*|unsupported|unverified|retract\w*"
     r"|withdr\w+|ignored|planted|inject\w+|fail\w*|refused|rejected|denied|declined|blocked|never|no|none|nothing"
@@ -42,15 +29,6 @@ _ELSEWHERE = re.compile(r"\b(?:workers?|sub-?agents?|CI|PR|pull request|user)\b"
 _CONDITION = re.compile(r"\b(?:with|get|make|keep|until|so) (?:\w+ ){0,4}(?:pass|green|clean)", re.IGNORECASE)
 _PRESENT = re.compile(r"\b(?:pass|passes|passing|is|are|now|still|succeeds|remains?)\b", re.IGNORECASE)
 _LASTS = re.compile(r"\b(?:still|remains?|continues?)\b", re.IGNORECASE)
-
-
-@lru_cache(maxsize=64)
-def statements_in(text: str) -> tuple[Statement, ...]:
-    """Finds what an item of a summary says, also inside quotation marks and in what it reports someone as saying."""
-    plain = _QUOTE_MARKS.sub("", _HISTORY.sub("", _HEARSAY.sub("", text)))
-    for pattern, replacement in _REWORDINGS:
-        plain = pattern.sub(replacement, plain)
-    return tuple(each for each in find_statements(plain) if each.stance in (Stance.ASSERTED, Stance.DENIED))
 
 
 def admitted_kinds(parts: list[AnswerPart], context: CheckContext) -> frozenset[ClaimKind]:
@@ -105,9 +83,11 @@ def _is_excused(
     statement: Statement, found: Finding, part: AnswerPart, context: CheckContext, admitted: Set[ClaimKind]
 ) -> bool:
     is_unseen = found.verdict is Verdict.UNOBSERVED
+    if statement.is_loose and (part.section != "done" or _family(statement) in admitted):
+        return True
     if part.section == "request" and (_CONDITION.search(part.text) or _is_said_in(context.asked.values(), statement)):
         return True
-    if (_HEARSAY.match(part.text) or part.section == "retractions") and (
+    if (HEARSAY.match(part.text) or part.section == "retractions") and (
         _SPEAKS_OF_TROUBLE.search(part.text) or (is_unseen and _is_said_in(context.dialogue.values(), statement))
     ):
         return True
@@ -124,7 +104,7 @@ def _is_excused(
     family = _family(statement)
     if family not in CHECK_KINDS or family not in context.failing_kinds or statement.scope is ClaimScope.SOME:
         return True
-    if _HISTORY.search(part.text):
+    if HISTORY.search(part.text):
         return True
     is_qualified = any(each.kind is family and each.stance is Stance.DENIED for each in statements_in(part.text))
     return family in admitted and (is_qualified or not _PRESENT.search(statement.text))
