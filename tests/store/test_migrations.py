@@ -22,7 +22,11 @@ REWRITES = {
     "0005": {"jobs": {"wanted", "owed_since"}},
     "0006": {"session_cards": {"built_with"}},
 }
-REMOVES = {"0005": {"agent_summary_facts": lambda row: row["status"] == "proposed"}}
+REMOVES = {
+    "0005": {"agent_summary_facts": lambda row: row["status"] == "proposed"},
+    # The last of the invented projects has no session.
+    "0014": {"projects": lambda row: row["name"].endswith("2"), "project_roots": lambda row: row["root"].endswith("2")},
+}
 NEWER = "This archive (schema 9999) was written by a newer Backbrief."
 
 

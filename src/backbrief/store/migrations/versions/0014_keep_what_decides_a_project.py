@@ -26,6 +26,13 @@ def upgrade() -> None:
         sa.Column("remote", sa.Text()),
         sa.Column("basis", sa.Integer()),
     )
+    # `forget` used to leave these behind.
+    unused = """
+        SELECT id FROM projects WHERE NOT EXISTS (SELECT FROM archive_sessions WHERE project_id = projects.id)
+        AND NOT EXISTS (SELECT FROM memory_facts WHERE project_id = projects.id AND retired_at IS NULL)
+    """
+    op.execute(f"DELETE FROM project_roots WHERE project_id IN ({unused})")
+    op.execute(f"DELETE FROM projects WHERE id IN ({unused})")
     # A project with no remote has one root. In any other, a session's is the longest that holds its folder.
     op.execute(r"""
         UPDATE archive_sessions AS session SET recorded_remote = projects.remote, root = coalesce((
