@@ -7,6 +7,7 @@ from uuid import UUID
 from pydantic import BaseModel, Field, field_validator
 
 from backbrief.schemas.batch import Batch
+from backbrief.schemas.history import HistoryUpdate
 
 PUSH_VERSION = 1
 MAX_UPLOAD_BYTES = 128 << 20
@@ -113,8 +114,18 @@ class FileUpload(Upload):
         return passed_over
 
 
+class HistoryUpload(Upload):
+    update: HistoryUpdate
+    is_named: bool = False
+    """A person has asked for this clone to be linked. Otherwise it is taken only for a project that has sessions."""
+
+
 class Receipt(BaseModel):
     receipt: int
+
+
+class HistoryReceipt(Receipt):
+    taken: bool
 
 
 class BatchReceipt(Receipt):

@@ -27,3 +27,7 @@ class NotFoundError(BackbriefError):
 
 class NoContentError(BackbriefError):
     exit_code = 3
+
+
+class ExcludedError(BackbriefError):
+    """A project rule keeps a repository out of the archive."""

@@ -11,6 +11,7 @@ SINGLETON = "turn"
 class JobKind(StrEnum):
     SCAN = "scan"  # this and the next are beat's ticks, and have the one subject `SINGLETON`
     PLAN = "plan"
+    LINK = "link"  # `SINGLETON`
     INGEST = "ingest"  # the subject is a source file's id
     SCRUB = "scrub"  # `SINGLETON`
     CARD = "card"  # a session's id
@@ -53,6 +54,7 @@ ROUTES = {
     JobKind.INGEST: Route("ingest", "backbrief.ingest", batch=20),
     JobKind.SCRUB: Route("ingest", "backbrief.scrub"),
     JobKind.CARD: Route("metrics", "backbrief.build_cards", batch=25),
+    JobKind.LINK: Route("metrics", "backbrief.link_commits"),
     JobKind.ENDED: Route("control", "backbrief.session_ended", batch=25),
     JobKind.SUMMARIZE: Route("summaries", "backbrief.summarize"),
     JobKind.CUSTOM: Route("summaries", "backbrief.summarize_custom"),

@@ -8,6 +8,7 @@ from pydantic import BaseModel, ConfigDict, Field
 
 from backbrief.schemas.card import AuditedClaim, Card, Metrics, Touched
 from backbrief.schemas.checks import Dropped
+from backbrief.schemas.commits import ListedCommit
 from backbrief.schemas.fact import FactStatus
 from backbrief.schemas.llm import Attempt, Outage, Spend
 from backbrief.schemas.summary import Claim, FactCandidate, FactKind, Outcome, SummaryStatus
@@ -86,6 +87,8 @@ class ListedSession(_Session):
 
 class SummarizedCard(Card):
     summary: StoredSummary | None
+    commits: list[ListedCommit] = Field(default_factory=list)
+    """Those that it made or wrote, the oldest first."""
 
 
 class Explanation(_View):

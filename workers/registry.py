@@ -6,7 +6,8 @@ from typing import Any
 from celery.app.registry import TaskRegistry
 
 TASK_MODULES = tuple(
-    f"backbrief.tasks.{name}" for name in ("archive", "control", "conversations", "evals", "facts", "live", "summaries")
+    f"backbrief.tasks.{name}"
+    for name in ("archive", "commits", "control", "conversations", "evals", "facts", "live", "summaries")
 )
 
 

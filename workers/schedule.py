@@ -3,10 +3,12 @@
 from datetime import UTC, datetime
 from typing import Any
 
+from backbrief.schemas.job import ROUTES
 from backbrief.settings import Settings
 
 _LONG_AGO = datetime(2000, 1, 1, tzinfo=UTC)
 _LIVE_SECONDS = 5
+_QUEUES = {route.task: route.queue for route in ROUTES.values()}
 
 
 def beat_schedule(settings: Settings) -> dict[str, dict[str, Any]]:
@@ -14,6 +16,7 @@ def beat_schedule(settings: Settings) -> dict[str, dict[str, Any]]:
     summary_seconds = settings.config.summaries.interval_minutes * 60
     seconds = {"backbrief.sweep": fleet.sweep_seconds, "backbrief.scan": min(fleet.scan_seconds, summary_seconds)}
     seconds["backbrief.tend_live"] = min(fleet.sweep_seconds, _LIVE_SECONDS)
+    seconds["backbrief.link_commits"] = fleet.scan_seconds
     if settings.summaries_on:
         seconds["backbrief.find_finished"] = summary_seconds
     if settings.config.embeddings.enabled or settings.config.facts.consolidate_every_hours:
@@ -25,7 +28,7 @@ def beat_schedule(settings: Settings) -> dict[str, dict[str, Any]]:
             # Due at once when beat starts.
             "last_run_at": _LONG_AGO,
             # Ticks that pile up while no worker listens are dropped, but the first outlasts the workers' start.
-            "options": {"queue": "control", "expires": max(every, 60)},
+            "options": {"queue": _QUEUES.get(task, "control"), "expires": max(every, 60)},
         }
         for task, every in seconds.items()
     }

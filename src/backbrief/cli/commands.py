@@ -18,6 +18,7 @@ COMMANDS: dict[str, dict[str, tuple[str, str]]] = {
     "Archive": {
         "import": ("archive.importing:import_", "Read transcripts into the archive."),
         "push": ("archive.push:push", "Send this machine's transcripts to an archive elsewhere."),
+        "link": ("commits.link:link", "Read a clone's history, and link its commits to sessions."),
         "hooks": ("hooks.install:hooks", "Install or remove the Claude Code hooks."),
         "projects": ("archive.projects:projects_command", "List the projects, or make two of them one."),
         "forget": ("archive.forget:forget_command", "Remove sessions for good."),
@@ -38,6 +39,12 @@ COMMANDS: dict[str, dict[str, tuple[str, str]]] = {
         "artifact": ("sessions.events:artifact", "Print the whole text of a clipped event."),
         "live": ("live.command:live", "Show what each running agent is doing, and which needs you."),
         "run": ("live.run:run", "Run an agent or a shell, with a line for it in `live`."),
+    },
+    "Commits": {
+        "commits": ("commits.answers:commits", "List commits, with their sessions and how well they were tested."),
+        "commit": ("commits.answers:commit", "Show the sessions and the requests behind a commit."),
+        "pr": ("commits.answers:pr", "Describe how a pull request was made, as Markdown to paste into it."),
+        "blame": ("commits.answers:blame", "Show the session and the request behind a line."),
     },
     "Summarize": {
         "summarize": ("summaries.summarize:summarize", "Have a model summarize finished sessions."),

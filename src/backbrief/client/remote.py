@@ -38,6 +38,10 @@ class RefusedError(BackbriefError):
     """This one request was not taken. Others may be."""
 
 
+class NoRouteError(BackbriefError):
+    """There is no such route. An archive of an earlier version lacks some."""
+
+
 class ArchiveAddress:
     """An archive's address and a token for it. No redirect is followed, so the token goes nowhere else."""
 
@@ -94,7 +98,8 @@ class ArchiveAddress:
         if response.has_redirect_location:
             place = response.headers["location"]
             return BackbriefError(f"{self.url} redirects to {place}, and no redirect is followed. Mend BACKBRIEF_URL.")
-        return BackbriefError(f"{self.url} does not answer as a Backbrief archive does. {words} Check BACKBRIEF_URL.")
+        kind = NoRouteError if status in (404, 405) else BackbriefError
+        return kind(f"{self.url} does not answer as a Backbrief archive does. {words} Check BACKBRIEF_URL.")
 
 
 class RemoteArchive(ArchiveAddress):

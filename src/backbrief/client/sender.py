@@ -46,8 +46,8 @@ class Sender:
 
     def __init__(self, settings: Settings, remote: RemoteArchive, sent_log: SentLog) -> None:
         self._settings, self._remote, self._sent_log = settings, remote, sent_log
-        self._redact = Redactor.from_environment(os.environ).redact
-        self.reader = SourceReader(settings.config, self._redact)
+        self.redact = Redactor.from_environment(os.environ).redact
+        self.reader = SourceReader(settings.config, self.redact)
 
     def greet(self, gone: list[Path]) -> None:
         config, sent_log = self._settings.config, self._sent_log
@@ -60,7 +60,7 @@ class Sender:
             for start in range(0, max(len(reported), len(private), 1), MAX_LISTED):
                 page = slice(start, start + MAX_LISTED)
                 marks = {"local_only": private[page], "excluded": [each for each in private[page] if each in excluded]}
-                self._post("greetings", Greeting, Receipt, gone=reported[page], **marks)
+                self.post("greetings", Greeting, Receipt, gone=reported[page], **marks)
             sent_log.rules = rules
             for path in gone:
                 sent_log.drop_file(path)
@@ -83,7 +83,7 @@ class Sender:
     def _report(self, path: Path, state: SourceState) -> None:
         told = {"harness": state.harness, "error": state.error, "passed_over": state.passed_over}
         try:
-            self._post("files", FileUpload, Receipt, path=self._name(path), **storable_json(told, self._redact))
+            self.post("files", FileUpload, Receipt, path=self._name(path), **storable_json(told, self.redact))
         except RefusedError as error:
             state.error = state.error or _refusal(error)
 
@@ -121,18 +121,18 @@ class Sender:
     def _locate(self, batch: Batch, session: SentSession) -> None:
         names = (batch.info.cwd, *rule_names(batch.repository), *batch.began_in)
         if found := batch.repository:
-            batch.repository = Repository(*storable_json((found.root, found.remote), self._redact))
+            batch.repository = Repository(*storable_json((found.root, found.remote), self.redact))
         session.names = list(dict.fromkeys((*session.names, *filter(None, names))))
         self._sent_log.add_places(session.id, batch.worked_in)
         batch.local_only = self._settings.config.is_private(session.names, batch.worked_in)
         batch.passed_over = storable_json(batch.passed_over)
 
     def _send_batch(self, pushed: PushedFile, batch: Batch) -> bool:
-        answer = self._post("batches", BatchUpload, BatchReceipt, path=self._name(pushed.path), batch=batch)
+        answer = self.post("batches", BatchUpload, BatchReceipt, path=self._name(pushed.path), batch=batch)
         pushed.results.append((batch.session_id, answer))
         return answer.result != "excluded"
 
-    def _post(self, route: str, kind: type[Upload], answer: type[Answer], **fields: Any) -> Answer:
+    def post(self, route: str, kind: type[Upload], answer: type[Answer], **fields: Any) -> Answer:
         sent_log, host = self._sent_log, storable(self._settings.host)
         # Not validated here: what the archive will not take, it refuses in words.
         body = kind.model_construct(
@@ -147,7 +147,7 @@ class Sender:
         return answered
 
     def _name(self, path: Path) -> str:
-        return self._redact(bytes(path).decode(errors="backslashreplace"))
+        return self.redact(bytes(path).decode(errors="backslashreplace"))
 
 
 def _refusal(error: RefusedError) -> str:

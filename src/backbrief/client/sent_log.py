@@ -23,6 +23,7 @@ _SCHEMA = """
     CREATE TABLE IF NOT EXISTS files (
         path BLOB PRIMARY KEY, read_at REAL NOT NULL, sent_trouble INTEGER NOT NULL, state TEXT NOT NULL, cursor TEXT
     );
+    CREATE TABLE IF NOT EXISTS clones (folder BLOB PRIMARY KEY, stamp INTEGER NOT NULL, bookmark TEXT NOT NULL);
     CREATE TABLE IF NOT EXISTS sessions (
         path BLOB, id TEXT, names TEXT NOT NULL, digests TEXT NOT NULL, PRIMARY KEY (path, id)
     );
@@ -64,6 +65,7 @@ class SentLog:
     def start_over(self) -> None:
         """Forgets what was sent, but not the names: a restored archive may lack a gone file's `localOnly`."""
         self._database.execute("DELETE FROM files")
+        self._database.execute("UPDATE clones SET stamp = 0, bookmark = '{}'")
         self._database.execute("UPDATE sessions SET digests = '[]'")
         self.sender, self.receipt, self.rules = uuid4(), 0, None
 
@@ -111,6 +113,18 @@ class SentLog:
     def places(self, session_id: UUID) -> list[str]:
         """Lists where a session has worked."""
         return [row[0] for row in self._database.execute("SELECT place FROM places WHERE id = ?", (str(session_id),))]
+
+    def clone_stamps(self) -> dict[str, int]:
+        return {
+            os.fsdecode(folder): stamp for folder, stamp in self._database.execute("SELECT folder, stamp FROM clones")
+        }
+
+    def bookmark(self, folder: str) -> str | None:
+        row = self._database.execute("SELECT bookmark FROM clones WHERE folder = ?", (os.fsencode(folder),)).fetchone()
+        return row[0] if row else None
+
+    def save_bookmark(self, folder: str, stamp: int, bookmark: str) -> None:
+        self._database.execute("REPLACE INTO clones VALUES (?, ?, ?)", (os.fsencode(folder), stamp, bookmark))
 
     def session_names(self) -> list[tuple[UUID, list[str]]]:
         rows = self._database.execute("SELECT id, names FROM sessions")

@@ -6,6 +6,7 @@ from collections.abc import Mapping
 from sqlalchemy import Connection, select
 from sqlalchemy.dialects.postgresql import insert
 
+from backbrief.commits.history import store_update
 from backbrief.context import Archive
 from backbrief.core.places import places_of
 from backbrief.core.redaction import Redact
@@ -17,9 +18,18 @@ from backbrief.jobs import broker
 from backbrief.ledger.queries import rules, sources
 from backbrief.ledger.writer import LedgerWriter, source_uuid
 from backbrief.projects.regroup import regroup
-from backbrief.schemas.api import BatchReceipt, BatchUpload, FileUpload, Greeting, Receipt, Upload
+from backbrief.schemas.api import (
+    BatchReceipt,
+    BatchUpload,
+    FileUpload,
+    Greeting,
+    HistoryReceipt,
+    HistoryUpload,
+    Receipt,
+    Upload,
+)
 from backbrief.schemas.batch import Batch, Repository
-from backbrief.schemas.errors import ConflictError
+from backbrief.schemas.errors import ConflictError, ExcludedError
 from backbrief.store.tables.tokens import push_senders
 
 _sender = push_senders.c
@@ -67,6 +77,17 @@ def receive_file(archive: Archive, upload: FileUpload) -> Receipt:
     regroup(archive)
     broker.publish(archive)
     return Receipt(receipt=receipt)
+
+
+def receive_history(archive: Archive, upload: HistoryUpload) -> HistoryReceipt:
+    """Stores some of a clone's commits. Beat's next tick links them."""
+    _admit(archive, upload)
+    try:
+        taken = store_update(archive, upload.update, may_add_project=upload.is_named)
+    except ExcludedError:
+        taken = False
+    with archive.engine.begin() as connection:
+        return HistoryReceipt(receipt=_next_receipt(archive, connection, upload), taken=taken)
 
 
 def _admit(archive: Archive, upload: Upload) -> str:

@@ -11,13 +11,16 @@ from mcp.server.mcpserver.exceptions import ToolError
 from mcp.types import ToolAnnotations
 from pydantic import Field
 
+from backbrief.client.blame import blame_arguments
 from backbrief.client.folders import project_at
 from backbrief.core.card.markdown import render
+from backbrief.core.commits.markdown import commit_line, commits_section, render_blame, render_commit
 from backbrief.core.reference import as_reference
 from backbrief.core.summary.markdown import render_summary
 from backbrief.core.text import counted, one_line
 from backbrief.core.token_estimates import BYTES_PER_TOKEN
 from backbrief.schemas.card import Card
+from backbrief.schemas.commits import Blame, ListedCommit
 from backbrief.schemas.errors import BackbriefError, NoContentError
 from backbrief.schemas.views import BRIEFING_TOKENS, Span
 from backbrief.settings import load_settings
@@ -85,13 +88,33 @@ class _Tools:
         view = self._read("card", session=session)
         # What the checks dropped is not to be believed.
         summary = view["summary"] and view["summary"] | {"dropped": []}
-        return _framed(render(Card.model_validate(view), render_summary(summary)))
+        return _framed(render(Card.model_validate(view), commits_section(view), render_summary(summary)))
 
     def events(
         self, session: Session, refs: Annotated[str, Field(min_length=1, description="e17, or e10-e20.")]
     ) -> str:
         """Opens the events that a card, a summary or a fact cites."""
         return _framed("\n".join(map(_event, self._read("events", session=session, refs=refs))))
+
+    def commits(
+        self, project: Project = None, since: str | None = None, until: str | None = None, limit: Few = 20
+    ) -> str:
+        """Lists commits, newest first, with their sessions and verification. `since` and `until` take 7d or a date."""
+        found = self._read("commits", project=project, since=since, until=until, limit=limit)
+        return _framed("\n".join(commit_line(ListedCommit.model_validate(each)) for each in found) or "No commits.")
+
+    def commit(self, sha: str, project: Project = None) -> str:
+        """The sessions behind a commit, what they were asked, and whether tests passed after its last change."""
+        return _framed(render_commit(ListedCommit.model_validate(self._read("commit", sha=sha, project=project))))
+
+    def pr(self, name: Annotated[str, Field(description="Its number or branch.")], project: Project = None) -> str:
+        """What was asked for in a pull request, its commits, and how well it was tested."""
+        return _framed(self._read("pull_request", name=name, project=project)["markdown"])
+
+    def blame(self, file: str, line: Annotated[int, Field(ge=1)], project: Project = None) -> str:
+        """The session, the request and the commit behind one line of a file: why the line is there."""
+        found = self._read("blame", project=project, **blame_arguments(file, line))
+        return _framed(render_blame(Blame.model_validate(found)))
 
     def digest(self, hours: Span = 24, project: Project = None) -> str:
         """The stand-up: what needs a person, then what got done."""
@@ -113,6 +136,10 @@ def create_server(read: Callable[..., Any]) -> MCPServer[Any]:
         on.summary,
         on.card,
         on.events,
+        on.commits,
+        on.commit,
+        on.pr,
+        on.blame,
         on.digest,
     ):
         server.tool(annotations=_READ_ONLY, structured_output=False)(_with_error_messages(tool))

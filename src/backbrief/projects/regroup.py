@@ -8,6 +8,7 @@ from uuid import UUID
 
 from sqlalchemy import Connection
 
+from backbrief.commits.moves import move_history
 from backbrief.context import Archive
 from backbrief.core.projects.grouping import Regrouping, Target, regrouping
 from backbrief.core.projects.names import unique_names
@@ -57,7 +58,8 @@ def settle(connection: Connection, changed: Iterable[UUID] = ()) -> None:
 
 
 def absorb(connection: Connection, project_id: UUID, into: UUID, *, by_hand: bool = False) -> None:
-    """Makes one project part of another, with its facts."""
+    """Makes one project part of another, with its facts and commits."""
+    move_history(connection, project_id, into)
     queries.absorb(connection, project_id, into, by_hand=by_hand)
     moves.move_project(connection, project_id, into)
 

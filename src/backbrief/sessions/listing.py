@@ -7,6 +7,7 @@ from sqlalchemy import Connection, select
 
 from backbrief.cards.traits import CONFIG_STAMP
 from backbrief.cards.usual import usual_checks
+from backbrief.commits.listing import CommitFilters, find_commits, without_copies
 from backbrief.context import Archive
 from backbrief.core.card.verification import held_to
 from backbrief.ledger.filters import Filters, filter_conditions
@@ -52,7 +53,8 @@ def summarized_card(archive: Archive, name: str) -> SummarizedCard:
         row = sessions.find(connection, name)
         query = _listing(archive, connection, Filters(subagents=True)).where(session.id == row.id)
         summary = _take_summary(connection.execute(query).one()._asdict())
-        return SummarizedCard(**dict(current_card(connection, archive.config, row)), summary=summary)
+        commits = without_copies(find_commits(connection, CommitFilters(sessions=[row.id])))[::-1]
+        return SummarizedCard(**dict(current_card(connection, archive.config, row)), summary=summary, commits=commits)
 
 
 def summary_versions(connection: Connection, session_id: UUID) -> list[StoredSummary]:

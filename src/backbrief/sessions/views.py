@@ -1,5 +1,7 @@
 """The endpoints about sessions. Their docstrings describe their routes."""
 
+from dataclasses import replace
+
 from backbrief.context import Archive
 from backbrief.ledger.events import list_events, read_artifact
 from backbrief.ledger.filters import Filters
@@ -15,6 +17,7 @@ from backbrief.schemas.views import (
 )
 from backbrief.search import find
 from backbrief.sessions.listing import list_sessions, summarized_card
+from backbrief.sessions.work_filters import work_conditions
 from backbrief.summaries.why import explain_summary
 
 
@@ -25,6 +28,11 @@ def sessions(
     harness: str | None = None,
     host: str | None = None,
     since_hours: Span | None = None,
+    commit: str | None = None,
+    pr: str | None = None,
+    branch: str | None = None,
+    ticket: str | None = None,
+    file: str | None = None,
     unverified: bool = False,
     subagents: bool = False,
     limit: Limit = 50,
@@ -33,7 +41,9 @@ def sessions(
     filters = Filters(
         project=project, harness=harness, host=host, since_hours=since_hours, unverified=unverified, subagents=subagents
     )
-    return list_sessions(archive, filters, limit)
+    with archive.engine.connect() as connection:
+        behind = work_conditions(connection, commit=commit, pr=pr, branch=branch, ticket=ticket, file=file)
+    return list_sessions(archive, replace(filters, also=tuple(behind)), limit)
 
 
 def card(archive: Archive, *, session: str) -> SummarizedCard:

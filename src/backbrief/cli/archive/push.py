@@ -18,13 +18,14 @@ from backbrief.cli.archive.tally import (
 )
 from backbrief.cli.output import json_option, say, say_json, settings_with_notice, warn
 from backbrief.cli.progress import progress_bars
+from backbrief.client.history import push_history
 from backbrief.client.hooks import send_spooled
 from backbrief.client.pushing import push_paths
 from backbrief.client.remote import DeniedError, RemoteArchive
 from backbrief.client.sender import PushedFile
 from backbrief.core.text import counted
 from backbrief.schemas.errors import BackbriefError
-from backbrief.settings import load_settings
+from backbrief.settings import Settings, load_settings
 
 _RETRY_UNREADABLE_SECONDS = 300
 _LONGEST_PAUSE_SECONDS = 60
@@ -65,11 +66,13 @@ def push(paths: Sequence[Path], watch: bool, interval: float, as_json: bool) -> 
         )
     send_spooled(settings)
     tally = _tally(files, paths)
+    tally["commits"] = _push_commits(settings)
     if as_json:
         say_json(tally)
     require_files(tally)
     if not as_json:
         print_tally(tally)
+        _say_commits(tally["commits"])
     if tally["errors"]:
         raise BackbriefError(f"{counted(len(tally['errors']), 'file')} could not be sent. The rest is in the archive.")
 
@@ -80,6 +83,7 @@ def _watch(paths: Sequence[Path], interval: float, as_json: bool) -> NoReturn:
         try:
             files = push_paths(load_settings(), paths, retry_after=_RETRY_UNREADABLE_SECONDS)
             send_spooled(load_settings())
+            commits = _push_commits(load_settings())
         except DeniedError:
             raise
         except (BackbriefError, OSError) as error:
@@ -93,7 +97,21 @@ def _watch(paths: Sequence[Path], interval: float, as_json: bool) -> NoReturn:
             if read := [file for file in files if file.was_read]:
                 tally = _tally(read, paths)
                 say(json.dumps(tally)) if as_json else print_tally(tally)
+            if not as_json:
+                _say_commits(commits)
         time.sleep(back_off or interval)
+
+
+def _push_commits(settings: Settings) -> int:
+    readers = push_history(settings)
+    for notice in (notice for reader in readers for notice in reader.notices()):
+        warn(f"Notice: {notice}")
+    return sum(reader.new_commits for reader in readers)
+
+
+def _say_commits(count: int) -> None:
+    if count:
+        say(f"Sent {counted(count, 'new commit')}: subjects, paths and hashes of lines, and no code.")
 
 
 def _tally(files: list[PushedFile], paths: Sequence[Path]) -> dict[str, Any]:

@@ -46,7 +46,7 @@ def _show_file(path: Path, session: str | None, as_json: bool) -> None:
         total = counted(found.other_sessions + 1, "session")
         warn(f"Notice: this file holds {total}. Showing the newest; choose another with --session ID.")
     if as_json:
-        say_json(found.card.model_dump(mode="json") | {"summary": None})
+        say_json(found.card.model_dump(mode="json") | {"summary": None, "commits": []})
     else:
         say(render(found.card))
 
@@ -54,10 +54,11 @@ def _show_file(path: Path, session: str | None, as_json: bool) -> None:
 def _show_archived(name: str, as_json: bool) -> None:
     # Only here: a file's card must not wait for them to load.
     from backbrief.cli.connect import read
+    from backbrief.core.commits.markdown import commits_section
     from backbrief.core.summary.markdown import render_summary
 
     view = read("card", session=name)
     if as_json:
         say_json(view)
         return
-    say(render(Card.model_validate(view), render_summary(view["summary"])))
+    say(render(Card.model_validate(view), commits_section(view), render_summary(view["summary"])))

@@ -20,6 +20,11 @@ _ATTEMPT = ("provider", "model", "result", "duration_ms", "reason")
 @click.option("--limit", type=Count(_MOST), help=f"At most this many.  [default: {_DEFAULT_LIMIT}]")
 @click.option("--since", "since_hours", type=Hours(), help="Only sessions active this recently: 48, 7d or 2w.")
 @click.option("--unverified", is_flag=True, help="Only sessions with a claim that the evidence does not support.")
+@click.option("--commit", metavar="SHA", help="Only sessions that made or wrote this commit.")
+@click.option("--pr", metavar="NUMBER", help="Only sessions that opened this pull request, or are behind its commits.")
+@click.option("--branch", help="Only sessions on this branch, or behind its commits.")
+@click.option("--ticket", help="Only sessions that name this ticket.")
+@click.option("--file", metavar="PATH", help="Only sessions that edited a file whose path ends so.")
 @place_options
 @json_option
 def sessions(everything: bool, limit: int | None, as_json: bool, **chosen: Any) -> None:

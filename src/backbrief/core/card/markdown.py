@@ -26,8 +26,8 @@ _HOOKS_ONLY = "**Known from tool-use hooks alone.** With no transcript, how it e
 _WORK = {"plan": "planning", "delegate": "delegation", "poll": "polling"}
 
 
-def render(card: Card, summary: str = "") -> str:
-    """Writes the card. `summary` is a section in Markdown, which stands before the turns."""
+def render(card: Card, *sections: str) -> str:
+    """Writes the card. `sections`, such as its summary, are in Markdown and stand before the turns."""
     ending = _HOOKS_ONLY if card.about.mode == OBSERVED else _ending(card)
     blocks = [
         f"# {prose(card.about.title or card.about.native_id, TITLE_CHARS)}",
@@ -35,7 +35,7 @@ def render(card: Card, summary: str = "") -> str:
         "\n".join([f"- {ending}", *_place_and_time(card)]),
         _section("Needs a look", _needs_a_look(card)),
         _section("Shipped", _shipped(card)),
-        summary.strip(),
+        *(section.strip() for section in sections),
         _section("Turns", _turns(card)),
         _section("Figures", list(_figures(card))),
         *(_section(heading, lines) for heading, lines in detail_sections(card)),

@@ -1,6 +1,7 @@
 """The declared schema. Importing this package registers every table on `metadata`."""
 
 from backbrief.store.tables import (
+    commits,
     conversations,
     derived,
     evals,
@@ -17,6 +18,7 @@ from backbrief.store.tables import (
 from backbrief.store.tables.base import metadata
 
 __all__ = [
+    "commits",
     "conversations",
     "derived",
     "evals",

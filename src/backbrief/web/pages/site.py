@@ -14,6 +14,7 @@ from backbrief.web.errors import EXPECTED, response_to
 from backbrief.web.pages import (
     actions,
     assets,
+    commits,
     cookies,
     facts,
     login,
@@ -26,7 +27,7 @@ from backbrief.web.pages import (
 from backbrief.web.pages.visit import Visit, render
 
 _MAX_FORM_BYTES = 1 << 20
-_READING = (standup.router, reports.router, sessions.router, facts.router, operations.router)
+_READING = (standup.router, reports.router, sessions.router, commits.router, facts.router, operations.router)
 _PUBLIC = (login.public, assets.router)
 
 

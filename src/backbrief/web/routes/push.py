@@ -3,7 +3,15 @@
 from fastapi import APIRouter, Request
 
 from backbrief.ingest import pushes
-from backbrief.schemas.api import BatchReceipt, BatchUpload, FileUpload, Greeting, Receipt
+from backbrief.schemas.api import (
+    BatchReceipt,
+    BatchUpload,
+    FileUpload,
+    Greeting,
+    HistoryReceipt,
+    HistoryUpload,
+    Receipt,
+)
 from backbrief.web.uploads import described, take_upload
 
 router = APIRouter(tags=["push"])
@@ -25,3 +33,9 @@ async def push_batch(request: Request) -> BatchReceipt:
 async def close_file(request: Request) -> Receipt:
     """Records what was passed over in a file, and has the cards of its sessions built."""
     return await take_upload(request, FileUpload, pushes.receive_file)
+
+
+@router.post("/api/push/commits", openapi_extra=described("/api/push/commits", HistoryUpload))
+async def push_commits(request: Request) -> HistoryReceipt:
+    """Stores some of a clone's commits, as subjects, paths and hashes of lines. Sending them twice changes nothing."""
+    return await take_upload(request, HistoryUpload, pushes.receive_history)

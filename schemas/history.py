@@ -1,0 +1,69 @@
+"""What is read from a git clone, here or on a machine that pushes. It holds hashes of lines, and never the lines."""
+
+from typing import Annotated
+
+from pydantic import AwareDatetime, BaseModel, FailFast, Field
+
+from backbrief.schemas.batch import Repository
+
+MOST_COMMITS = 5_000
+"""How far back a clone is read, unless `link --limit` says otherwise."""
+MOST_FILES = 1_000
+MOST_LINES = 50_000
+"""Of one commit. Past these, it is stored without its lines."""
+PAGE = 500
+"""The commits in one update."""
+
+Sha = Annotated[str, Field(pattern=r"^[0-9a-f]{40}(?:[0-9a-f]{24})?$")]
+LineHashes = Annotated[list[Annotated[int, Field(ge=0, lt=1 << 32)]], FailFast()]
+PullRequestNumber = Annotated[int, Field(ge=1, lt=1 << 31)]
+
+
+class ChangedFile(BaseModel):
+    path: str
+    added: LineHashes = []
+    removed: LineHashes = []
+
+
+class Commit(BaseModel):
+    """What never changes about a commit. Of its message, only the subject is kept."""
+
+    sha: Sha
+    subject: str
+    author: str
+    author_email: str
+    authored_at: AwareDatetime
+    committed_at: AwareDatetime
+    is_merge: bool = False
+    files: Annotated[list[ChangedFile], FailFast(), Field(max_length=MOST_FILES)] = []
+    gap: str | None = None
+    """Why its lines could not all be read."""
+
+
+class Placement(BaseModel):
+    """Where a commit stands among the branches, which changes as they move."""
+
+    sha: Sha
+    branch: str | None = None
+    """The one that it was made on, as far as the history shows."""
+    pull_request: PullRequestNumber | None = None
+    landed_at: AwareDatetime | None = None
+    """When it reached the default branch."""
+
+
+class DroppedCommit(BaseModel):
+    """One that is on no branch any more, as after an amend or a rebase."""
+
+    sha: Sha
+    had_landed: bool
+    """If not, the clone may only be behind, and what another has seen on the default branch stays."""
+
+
+class HistoryUpdate(BaseModel):
+    """Some of what has changed in a clone. Storing it twice changes nothing."""
+
+    repository: Repository
+    commits: Annotated[list[Commit], FailFast(), Field(max_length=PAGE)] = []
+    placements: Annotated[list[Placement], FailFast(), Field(max_length=PAGE)] = []
+    """Of those commits, and of earlier ones that have moved."""
+    dropped: Annotated[list[DroppedCommit], FailFast(), Field(max_length=PAGE)] = []

@@ -1,0 +1,1 @@
+"""The commands that lead from the work to its sessions."""

@@ -1,0 +1,218 @@
+"""Reads commits with their sessions and their verification."""
+
+import re
+from collections.abc import Collection, Iterable, Sequence
+from dataclasses import dataclass
+from datetime import datetime
+from typing import Any
+from uuid import UUID
+
+from pydantic import TypeAdapter
+from sqlalchemy import ColumnElement, Connection, exists, func, or_, select, tuple_
+
+from backbrief.cards.usual import usual_checks
+from backbrief.core.card.verification import held_to
+from backbrief.core.commits.matching import Ground
+from backbrief.core.commits.verification import NO_CODE, VerifiedPart, changes_code, joined
+from backbrief.core.storable import storable
+from backbrief.core.text import counted, one_line
+from backbrief.ledger.queries.events import message
+from backbrief.ledger.queries.projects import in_project
+from backbrief.ledger.queries.sessions import TITLE, session
+from backbrief.schemas.commits import LinkBasis, LinkedSession, LinkRequest, ListedCommit
+from backbrief.schemas.errors import NotFoundError
+from backbrief.schemas.verification import Verification
+from backbrief.store.rows import fetch_all
+from backbrief.store.tables import derived, ledger
+from backbrief.store.tables.commits import commit_links, commits
+
+_REQUEST_CHARS = 300
+_NUMBER = re.compile(r"[#!]?([1-9]\d{0,8})|https?://\S+/(?:pull|merge_requests|pull-requests)/([1-9]\d{0,8})\b\S*")
+_VERIFICATION = TypeAdapter(Verification)
+_REASONS = {
+    Ground.HASH: "its transcript shows the commit",
+    Ground.COMMAND: "its transcript shows the commit, which was made or rewritten under another hash",
+    Ground.FILES: "it had just edited the same files; none of the commit's lines are in its transcript",
+}
+
+commit, link = commits.c, commit_links.c
+_OF_THE_COMMIT = (link.project_id == commit.project_id) & (link.sha == commit.sha)
+_ON_DEFAULT_BRANCH = commit.landed_at.is_not(None) & ~commit.dropped
+_PLAIN = ("sha", "subject", "author", "author_email", "authored_at", "project_id", "branch", "pull_request")
+_LISTED = select(
+    *(commit[name] for name in (*_PLAIN, "landed_at", "is_merge", "dropped", "files", "gap")),
+    ledger.projects.c.name.label("project"),
+    _ON_DEFAULT_BRANCH.label("on_default_branch"),
+    (commit.revision > commit.linked).label("pending"),
+).join_from(commits, ledger.projects)
+
+
+@dataclass(frozen=True, kw_only=True)
+class CommitFilters:
+    project: str | None = None
+    since: datetime | None = None
+    until: datetime | None = None
+    by_landing: bool = False
+    """`since` and `until` are of when a commit reached the default branch, and not of when it was authored."""
+    sessions: Collection[UUID] | None = None
+    sha: str | None = None
+    """The start of one."""
+    pull_request: int | None = None
+    branch: str | None = None
+    merges: bool = False
+    dropped: bool = False
+
+
+@dataclass(frozen=True, slots=True)
+class Author:
+    name: str
+    email: str
+
+
+@dataclass(frozen=True, slots=True)
+class _LinkRow:
+    project_id: UUID
+    sha: str
+    session_id: UUID
+    ground: str
+    lines: int
+    refs: list[str]
+    request_refs: list[str]
+    verification: dict[str, Any]
+    changed_at: datetime | None
+    native_id: str
+    harness: str
+    title: str | None
+
+
+def find_commits(
+    connection: Connection, filters: CommitFilters, limit: int | None = None, offset: int = 0
+) -> list[ListedCommit]:
+    """Lists commits, the newest first."""
+    query = _LISTED.where(*commit_conditions(connection, filters)).order_by(commit.authored_at.desc(), commit.sha)
+    rows = connection.execute(query.limit(limit).offset(offset)).all()
+    links = _links_of(connection, [(row.project_id, row.sha) for row in rows])
+    listed = []
+    for row in rows:
+        own = links.get((row.project_id, row.sha), [])
+        is_known_no_code = not (own or row.gap or row.is_merge or changes_code(row.files))
+        verification = NO_CODE if is_known_no_code else joined(part for _, part in own)
+        listed.append(ListedCommit(**row._asdict(), verification=verification, sessions=[each for each, _ in own]))
+    return listed
+
+
+def commit_conditions(connection: Connection, filters: CommitFilters) -> list[ColumnElement[bool]]:
+    moment = commit.landed_at if filters.by_landing else commit.authored_at
+    conditions = [] if filters.merges else [~commit.is_merge]
+    conditions += [] if filters.dropped else [~commit.dropped]
+    if filters.project:
+        conditions.append(_in_project(connection, filters.project))
+    if filters.since:
+        conditions.append(moment >= filters.since)
+    if filters.until:
+        conditions.append(moment < filters.until)
+    if filters.sessions is not None:
+        linked = select(link.project_id, link.sha).where(link.session_id.in_(filters.sessions))
+        conditions.append(tuple_(commit.project_id, commit.sha).in_(linked))
+    if filters.sha:
+        conditions.append(commit.sha.startswith(storable(filters.sha.strip().lower()), autoescape=True))
+    if filters.pull_request:
+        conditions.append(commit.pull_request == filters.pull_request)
+    if filters.branch:
+        conditions.append(commit.branch == storable(filters.branch))
+    return conditions
+
+
+def pull_request_number(name: str) -> int | None:
+    """Reads `12`, `#12`, `!12` or a pull request's address."""
+    return int(found[1] or found[2]) if (found := _NUMBER.fullmatch(name.strip())) else None
+
+
+def merged_by(connection: Connection, project_id: UUID, number: int) -> ListedCommit | None:
+    """Returns the merge or the squash that brought a pull request to the default branch."""
+    found = find_commits(connection, CommitFilters(project=str(project_id), pull_request=number, merges=True))
+    return next((each for each in found if each.on_default_branch), None)
+
+
+def without_copies(found: Iterable[ListedCommit]) -> list[ListedCommit]:
+    """Keeps one of a commit and its rebased or picked copies: that on the default branch, if there is one."""
+    kept: dict[object, ListedCommit] = {}
+    for each in found:
+        key = (each.project_id, each.author_email, each.authored_at, each.subject)
+        kept[key] = max(kept.get(key, each), each, key=lambda one: (one.on_default_branch, not one.dropped))
+    return list(kept.values())
+
+
+def session_authors(connection: Connection, session_ids: Collection[UUID]) -> dict[UUID, Author]:
+    """Returns the most frequent author of each session's commits. A session with no firm link is left out."""
+    query = (
+        select(link.session_id, commit.author, commit.author_email)
+        .join_from(commit_links, commits)
+        .where(link.session_id.in_(session_ids), link.ground != Ground.FILES)
+        .group_by(link.session_id, commit.author, commit.author_email)
+        .order_by(func.count(), commit.author_email.desc())
+    )
+    return {session_id: Author(name, email) for session_id, name, email in connection.execute(query)}
+
+
+def requests_of(connection: Connection, asked: Collection[tuple[UUID, str]]) -> dict[tuple[UUID, str], LinkRequest]:
+    """Reads requests from the ledger, each named by its session and its reference."""
+    keys = func.unnest([each for each, _ in asked], [int(ref[1:]) for _, ref in asked]).table_valued("id", "seq")
+    keys = keys.render_derived()
+    query = select(message.session_id, message.seq, message.text).where(
+        message.session_id == keys.c.id, message.seq == keys.c.seq
+    )
+    return {
+        (session_id, f"e{seq}"): LinkRequest(ref=f"e{seq}", text=one_line(text, _REQUEST_CHARS))
+        for session_id, seq, text in (connection.execute(query) if asked else ())
+    }
+
+
+def _in_project(connection: Connection, name: str) -> ColumnElement[bool]:
+    """Also matches the commits of a clone that the project's sessions are linked to, but that it is not merged with."""
+    ids = connection.scalars(select(ledger.projects.c.id).where(in_project(name))).all()
+    if not ids:
+        raise NotFoundError(f"Project not found: {name}. `backbrief projects` lists them.")
+    theirs = commit_links.alias()
+    by_its_sessions = exists().where(
+        theirs.c.project_id == commit.project_id,
+        theirs.c.sha == commit.sha,
+        theirs.c.session_id.in_(select(session.id).where(session.project_id.in_(ids)).correlate(None)),
+    )
+    return or_(commit.project_id.in_(ids), by_its_sessions)
+
+
+def _links_of(
+    connection: Connection, keys: Sequence[tuple[UUID, str]]
+) -> dict[tuple[UUID, str], list[tuple[LinkedSession, VerifiedPart]]]:
+    columns = (each for each in link if each.name != "rank")
+    query = (
+        select(*columns, session.native_id, session.harness, TITLE)
+        .select_from(commit_links.join(ledger.sessions).outerjoin(derived.cards))
+        .where(link.sha == func.any([sha for _, sha in keys]))
+        .order_by(link.rank)
+    )
+    rows = fetch_all(connection, _LinkRow, query) if keys else []
+    usual = usual_checks(connection, {row.session_id for row in rows})
+    requests = requests_of(connection, {(row.session_id, ref) for row in rows for ref in row.request_refs})
+    found: dict[tuple[UUID, str], list[tuple[LinkedSession, VerifiedPart]]] = {}
+    for row in rows:
+        verification = held_to(_VERIFICATION.validate_python(row.verification), usual[row.session_id])
+        linked = LinkedSession(
+            id=row.session_id,
+            native_id=row.native_id,
+            basis=LinkBasis.MADE if row.ground in (Ground.HASH, Ground.COMMAND) else LinkBasis.WROTE,
+            refs=row.refs,
+            harness=row.harness,
+            title=row.title,
+            reason=_reason(Ground(row.ground), row.lines),
+            requests=[requests[key] for ref in row.request_refs if (key := (row.session_id, ref)) in requests],
+            verification=verification,
+        )
+        found.setdefault((row.project_id, row.sha), []).append((linked, VerifiedPart(verification, row.changed_at)))
+    return found
+
+
+def _reason(ground: Ground, lines: int) -> str:
+    wrote = f"it wrote {counted(lines, 'line')} of the change" if lines else None
+    return ", and ".join(filter(None, (_REASONS.get(ground), wrote)))

@@ -1,0 +1,1 @@
+"""Matches commits with the sessions that made them or wrote their lines."""

@@ -1,0 +1,185 @@
+"""Decides which sessions made a commit or wrote its lines. docs/commits.md has the rules, and how well they do."""
+
+from collections import defaultdict
+from collections.abc import Iterable, Iterator
+from dataclasses import dataclass, field
+from datetime import datetime, timedelta
+from enum import StrEnum
+from uuid import UUID
+
+from backbrief.core.card.code_changes import file_name
+from backbrief.core.commits.traces import Trace, TracedCommit, TracedEdit, subject_hash
+from backbrief.schemas.history import ChangedFile, Commit
+
+LOOK_BACK = timedelta(days=30)
+"""How long an edit may wait for its commit."""
+CLOCK_SLACK = timedelta(minutes=2)
+
+_SHORT_SHA = 7
+_GIT_ROUNDING = timedelta(seconds=1)
+_EDIT_SHARE = 0.5
+_COMMIT_SHARE = 0.1
+_ENOUGH_LINES = 20
+_SOON_ON_A_BRANCH = timedelta(hours=8)
+_SOON = timedelta(hours=1)
+_FILE_SHARE = 0.5
+
+
+class Ground(StrEnum):
+    """What a link rests on."""
+
+    HASH = "hash"
+    COMMAND = "command"  # a `git commit` with its subject or at its time
+    LINES = "lines"
+    FILES = "files"
+
+
+@dataclass(slots=True, eq=False, kw_only=True)
+class Candidate:
+    """A session that may lie behind a repository's commits."""
+
+    session_id: UUID
+    project_id: UUID | None
+    is_own: bool
+    """It is of the repository's own project."""
+    active_at: datetime
+    trace: Trace
+    branches: set[str] = field(default_factory=set)
+    authors: set[str] = field(default_factory=set)
+    """Its own branch, and the branches and authors of the commits that it is firmly linked to."""
+
+
+@dataclass(slots=True)
+class Match:
+    candidate: Candidate
+    ground: Ground = Ground.LINES
+    made: TracedCommit | None = None
+    lines: int = 0
+    """Of the commit's changed lines, those that this session was the last to write."""
+    edits: list[TracedEdit] = field(default_factory=list)
+    """Those that went into the commit, in order."""
+
+
+class Matcher:
+    def __init__(self, candidates: Iterable[Candidate]) -> None:
+        self._edits: dict[str, list[tuple[Candidate, TracedEdit]]] = defaultdict(list)
+        self._made: dict[str | int, list[tuple[Candidate, TracedCommit]]] = defaultdict(list)
+        for candidate in candidates:
+            for edit in candidate.trace.edits:
+                self._edits[file_name(edit.path)].append((candidate, edit))
+            for made in candidate.trace.commits:
+                if made.sha:
+                    self._made[made.sha[:_SHORT_SHA]].append((candidate, made))
+                if made.subject:
+                    self._made[made.subject].append((candidate, made))
+
+    def firm_matches(self, commit: Commit) -> list[Match]:
+        """Finds the sessions that made the commit or wrote its lines, the one that did the most first."""
+        found = self._writers(commit)
+        for match in found.values():
+            match.made = _made_its_forerunner(match, commit)
+            match.ground = Ground.COMMAND if match.made else Ground.LINES
+        for candidate, made, ground in self._makers(commit):
+            match = found.setdefault(candidate, Match(candidate))
+            match.ground, match.made = ground, made
+        enough = max(1, min(_ENOUGH_LINES, _COMMIT_SHARE * changed_in(commit.files)))
+        kept = [match for match in found.values() if match.made or match.lines >= enough]
+        return sorted(kept, key=lambda match: (-match.lines, not match.made, match.candidate.session_id))
+
+    def match_by_files(self, commit: Commit, branch: str | None, projects: set[UUID | None]) -> Match | None:
+        """For a commit with no firm match: the session that had just been editing its files, if nothing speaks against.
+
+        `branch` is None for the default one, which everybody shares. `projects` are known to be this repository.
+        """
+        edits: dict[Candidate, dict[str, TracedEdit]] = defaultdict(dict)
+        for file in commit.files:
+            for candidate, edit in self._edits_to(file, commit):
+                if edit.at and edit.at <= commit.authored_at and (candidate.is_own or candidate.project_id in projects):
+                    edits[candidate][file.path] = edit
+
+        def is_likely(candidate: Candidate) -> bool:
+            idle = commit.authored_at - candidate.active_at
+            if candidate.authors and commit.author_email not in candidate.authors:
+                return False
+            if branch in candidate.branches:
+                return idle <= _SOON_ON_A_BRANCH
+            return idle <= _SOON and len(edits[candidate]) >= _FILE_SHARE * len(commit.files)
+
+        likely = filter(is_likely, edits)
+        best = max(likely, key=lambda each: (len(edits[each]), each.active_at, each.session_id), default=None)
+        if best is None:
+            return None
+        return Match(best, Ground.FILES, edits=sorted(edits[best].values(), key=lambda edit: edit.order))
+
+    def _makers(self, commit: Commit) -> Iterator[tuple[Candidate, TracedCommit, Ground]]:
+        """An amend and a rebase give a commit a new hash, and keep the time at which it was authored."""
+        subject = subject_hash(commit.subject)
+        for candidate, made in self._made.get(subject or "", ()):
+            if _ran_at(made, commit.authored_at, CLOCK_SLACK):
+                yield candidate, made, Ground.COMMAND
+        for candidate, made in self._made.get(commit.sha[:_SHORT_SHA], ()):
+            # Seven digits alone are shared by chance.
+            is_borne_out = made.subject == subject or _ran_at(made, commit.committed_at, CLOCK_SLACK)
+            if is_borne_out and commit.sha.startswith(made.sha or ""):
+                yield candidate, made, Ground.HASH
+
+    def _writers(self, commit: Commit) -> dict[Candidate, Match]:
+        """Credits each changed line to the last edit that changed it likewise."""
+        found: dict[Candidate, Match] = {}
+        for file in commit.files:
+            added, removed = set(file.added), set(file.removed)
+            edits = [each for each in self._edits_to(file, commit) if _went_into(each[1], added, removed)]
+            for candidate, edit in sorted(edits, key=lambda each: _precedence(each[0], each[1], commit), reverse=True):
+                match = found.setdefault(candidate, Match(candidate))
+                match.lines += len(edit.added & added) + len(edit.removed & removed)
+                match.edits.append(edit)
+                added -= edit.added
+                removed -= edit.removed
+        for match in found.values():
+            match.edits.sort(key=lambda edit: edit.order)
+        return found
+
+    def _edits_to(self, file: ChangedFile, commit: Commit) -> Iterator[tuple[Candidate, TracedEdit]]:
+        earliest, latest = commit.authored_at - LOOK_BACK, commit.committed_at + CLOCK_SLACK
+        for candidate, edit in self._edits.get(file_name(file.path), ()):
+            if (edit.at is None or earliest <= edit.at <= latest) and is_same_file(edit.path, file.path):
+                yield candidate, edit
+
+
+def is_same_file(edited: str, path: str) -> bool:
+    """Compares a path as a session spelled it, whole or from some folder, with one from the repository's root."""
+    return f"/{edited}".endswith(f"/{path}") or f"/{path}".endswith(f"/{edited.removeprefix('./')}")
+
+
+def changed_in(files: Iterable[ChangedFile]) -> int:
+    return sum(len(file.added) + len(file.removed) for file in files)
+
+
+def _went_into(edit: TracedEdit, added: set[int], removed: set[int]) -> bool:
+    """Whether most of the edit is in the file's change, or the reverse. A few common lines are shared by chance."""
+    shared = len(edit.added & added) + len(edit.removed & removed)
+    return shared > 0 and shared >= _EDIT_SHARE * min(len(edit.added) + len(edit.removed), len(added) + len(removed))
+
+
+def _precedence(candidate: Candidate, edit: TracedEdit, commit: Commit) -> tuple[bool, bool, datetime, int]:
+    """An edit after the commit was authored can only be in an amend, so it gets the lines that no earlier one has."""
+    at = edit.at or commit.authored_at - LOOK_BACK
+    return candidate.is_own, at <= commit.authored_at + _GIT_ROUNDING, at, edit.order
+
+
+def _made_its_forerunner(match: Match, commit: Commit) -> TracedCommit | None:
+    """Finds a writer's own commit of those lines that has since been reworded, or squashed under the same subject."""
+    subject = subject_hash(commit.subject)
+    for made in match.candidate.trace.commits:
+        is_named = subject is not None and made.subject == subject and made.order > match.edits[-1].order
+        if _ran_at(made, commit.authored_at, _GIT_ROUNDING) or (is_named and not _is_after(made, commit)):
+            return made
+    return None
+
+
+def _ran_at(made: TracedCommit, moment: datetime, slack: timedelta) -> bool:
+    return bool(made.began_at and made.at and made.began_at - slack <= moment <= made.at + slack)
+
+
+def _is_after(made: TracedCommit, commit: Commit) -> bool:
+    return bool(made.began_at and made.began_at > commit.committed_at + CLOCK_SLACK)

@@ -1,0 +1,86 @@
+"""Works out each commit's branch and pull request, and when it reached the default branch, from the graph alone."""
+
+import re
+from collections.abc import Iterable, Mapping
+from dataclasses import dataclass, replace
+from datetime import datetime
+
+from backbrief.schemas.history import Placement
+
+_NUMBER = r"(?P<number>[1-9]\d{0,8})\b"
+_NAMES_A_PULL_REQUEST = [
+    re.compile(pattern)
+    for pattern in (
+        rf"\AMerge pull request #{_NUMBER}(?: in \S+ from | from [^/\s]+/| from )(?P<branch>\S+)",  # GitHub, Bitbucket
+        rf"\AMerge pull request '.*' \(#{_NUMBER}\) from (?P<branch>\S+)",  # Gitea
+        rf"\AMerged in (?P<branch>\S+) \(pull request #{_NUMBER}\)",  # Bitbucket Cloud
+        rf"\AMerged PR {_NUMBER}",  # Azure DevOps
+        rf"(?m)^See merge request \S*!{_NUMBER}",  # GitLab
+        rf"\A.*\([#!]{_NUMBER}\)[ \t\r]*(?:\n|\Z)",  # a squash
+    )
+]
+_MERGES_A_BRANCH = re.compile(r"Merge (?:branch '|remote-tracking branch '[^/']+/)([^']+)'")
+
+
+@dataclass(frozen=True, slots=True)
+class Node:
+    parents: tuple[str, ...]
+    message: str
+    committed_at: datetime
+
+
+@dataclass(frozen=True, slots=True)
+class Tip:
+    sha: str
+    branch: str | None
+    is_default: bool = False
+
+
+@dataclass(frozen=True, slots=True)
+class _Line:
+    """What the commits along one line of first parents share."""
+
+    branch: str | None
+    pull_request: int | None = None
+    is_default: bool = False
+    landed_at: datetime | None = None
+
+
+def place_commits(graph: Mapping[str, Node], tips: Iterable[Tip]) -> dict[str, Placement]:
+    """Places all that the tips reach. A commit belongs to the default branch, or else to the oldest tip above it."""
+    placed: dict[str, Placement] = {}
+    known = (tip for tip in tips if tip.sha in graph)
+    for tip in sorted(known, key=lambda tip: (not tip.is_default, not tip.branch, graph[tip.sha].committed_at)):
+        # A stack, with the oldest commit on top: what a merge brought in is placed before anything later.
+        waiting = _first_parents(graph, placed, tip.sha, _Line(tip.branch, is_default=tip.is_default))
+        while waiting:
+            sha, line = waiting.pop()
+            node = graph[sha]
+            own = _line_of(node, line)
+            # On a branch, a subject that ends in a number was picked from elsewhere, or names an issue.
+            shown = own if node.parents[1:] or (line.is_default and not line.pull_request) else line
+            branch = shown.branch if shown.pull_request else line.branch
+            placed[sha] = Placement(sha=sha, branch=branch, pull_request=shown.pull_request, landed_at=own.landed_at)
+            for parent in node.parents[1:]:
+                waiting += _first_parents(graph, placed, parent, own)
+    return placed
+
+
+def _first_parents(
+    graph: Mapping[str, Node], placed: Mapping[str, Placement], sha: str, line: _Line
+) -> list[tuple[str, _Line]]:
+    found = []
+    while sha in graph and sha not in placed:
+        found.append((sha, line))
+        sha = next(iter(graph[sha].parents), "")
+    return found
+
+
+def _line_of(node: Node, line: _Line) -> _Line:
+    """Returns the line that a merge or a squash brought in."""
+    line = replace(line, landed_at=line.landed_at or (node.committed_at if line.is_default else None))
+    merged = found[1] if (found := _MERGES_A_BRANCH.match(node.message)) else None
+    for pattern in _NAMES_A_PULL_REQUEST:
+        if named := pattern.search(node.message):
+            return replace(line, pull_request=int(named["number"]), branch=named.groupdict().get("branch") or merged)
+    return line if line.pull_request else replace(line, branch=merged or line.branch)

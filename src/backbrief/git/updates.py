@@ -1,0 +1,103 @@
+"""Finds what has changed in a clone since it was last read, so that only new commits cost time."""
+
+from collections import Counter
+from collections.abc import Iterator
+
+from pydantic import BaseModel
+
+from backbrief.core.commits.matching import changed_in
+from backbrief.core.commits.placing import place_commits
+from backbrief.core.hashing import hash64
+from backbrief.core.redaction import Redact
+from backbrief.core.text import counted
+from backbrief.git.clone import Clone
+from backbrief.git.diffs import MAY_BE_MENDED, read_commit
+from backbrief.schemas.batch import Repository
+from backbrief.schemas.history import MOST_COMMITS, MOST_LINES, PAGE, Commit, DroppedCommit, HistoryUpdate, Placement
+
+_PAGE_LINES = 4 * MOST_LINES
+_READ_AGAIN = 0
+
+
+class Bookmark(BaseModel):
+    """How far one clone has been read."""
+
+    stamp: int = 0
+    """Of its branches, when it was last read to the end."""
+    placements: dict[str, int] = {}
+    """A digest of each commit's placement, by its hash."""
+    landed: set[str] = set()
+
+
+class HistoryReader:
+    def __init__(self, clone: Clone, bookmark: Bookmark, redact: Redact, limit: int = MOST_COMMITS) -> None:
+        self._clone, self._bookmark, self._redact, self._limit = clone, bookmark, redact, limit
+        self._gaps = Counter[str]()
+        self._graph = clone.graph(limit)
+        self.new_commits = 0
+
+    def updates(self) -> Iterator[HistoryUpdate]:
+        """Yields the changes, the newest commits first. The bookmark passes an update when the next is asked for."""
+        graph, known, landed = self._graph.nodes, self._bookmark.placements, self._bookmark.landed
+        placed = place_commits(graph, self._clone.tips)
+        moved = [placed[sha] for sha in graph if sha in placed and known.get(sha) != _digest(placed[sha])]
+        for commits, placements in self._pages(moved):
+            yield self._update(commits=commits, placements=[self._redacted(each) for each in placements])
+            self.new_commits += sum(commit.sha not in known for commit in commits)
+            known.update((each.sha, _digest(each)) for each in placements)
+            landed.update(each.sha for each in placements if each.landed_at)
+            known.update((commit.sha, _READ_AGAIN) for commit in commits if commit.gap in MAY_BE_MENDED)
+        gone = [DroppedCommit(sha=sha, had_landed=sha in landed) for sha in self._dropped()]
+        for start in range(0, len(gone), PAGE):
+            yield self._update(dropped=gone[start : start + PAGE])
+        for dropped in gone:
+            del known[dropped.sha]
+        landed.intersection_update(known)
+        self._bookmark.stamp = stamp_of(self._clone)
+
+    def notices(self) -> list[str]:
+        """Says what `updates` could not read."""
+        said = [f"Of {counted(count, 'commit')}, not all lines were read: {gap}." for gap, count in self._gaps.items()]
+        if missing := self._graph.missing:
+            said.append(f"The clone lacks {counted(missing, 'commit')}, so the history before that was not read.")
+        if self._graph.is_cut:
+            said.append(f"Only the newest {self._limit:,} commits were read. `backbrief link --limit` reads more.")
+        return said
+
+    def _pages(self, moved: list[Placement]) -> Iterator[tuple[list[Commit], list[Placement]]]:
+        commits, placements, lines = [], [], 0
+        for placement in moved:
+            placements.append(placement)
+            if self._bookmark.placements.get(placement.sha, _READ_AGAIN) == _READ_AGAIN:
+                commits.append(commit := read_commit(self._clone, placement.sha, self._redact))
+                lines += changed_in(commit.files)
+                self._gaps.update(filter(None, [commit.gap]))
+            if len(placements) == PAGE or lines > _PAGE_LINES or placement is moved[-1]:
+                yield commits, placements
+                commits, placements, lines = [], [], 0
+
+    def _dropped(self) -> Iterator[str]:
+        """Yields the known commits that have left the branches, as against those that lie beyond what was read."""
+        graph = self._graph
+        is_whole = not (graph.is_cut or self._clone.shallow_edge)
+        oldest = min((node.committed_at for node in graph.nodes.values()), default=None)
+        for sha in () if graph.missing else self._bookmark.placements.keys() - graph.nodes.keys():
+            if (node := self._clone.node(sha)) and (is_whole or (oldest and node.committed_at > oldest)):
+                yield sha
+
+    def _update(self, **parts: object) -> HistoryUpdate:
+        found = self._clone.repository
+        repository = Repository(self._redact(found.root), found.remote and self._redact(found.remote))
+        return HistoryUpdate.model_validate({"repository": repository, **parts})
+
+    def _redacted(self, placement: Placement) -> Placement:
+        return placement.model_copy(update={"branch": placement.branch and self._redact(placement.branch)})
+
+
+def stamp_of(clone: Clone) -> int:
+    """Changes whenever a branch moves, or a shallow clone is deepened."""
+    return hash64(*map(repr, clone.tips), *sorted(clone.shallow_edge))
+
+
+def _digest(placement: Placement) -> int:
+    return hash64(placement.model_dump_json())

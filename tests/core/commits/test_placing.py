@@ -1,0 +1,51 @@
+from datetime import UTC, datetime, timedelta
+
+import pytest
+
+from backbrief.core.commits.placing import Node, Tip, place_commits
+
+START = datetime(2026, 3, 2, tzinfo=UTC)
+
+
+def placed(commits, **tips):
+    """Each commit is a letter with its parents' letters and its message, an hour after the one before."""
+    graph = {
+        name * 40: Node(tuple(parent * 40 for parent in parents), message, START + timedelta(hours=hour))
+        for hour, (name, parents, message) in enumerate(commits)
+    }
+    found = place_commits(graph, [Tip(name * 40, branch, branch == "main") for branch, name in tips.items()])
+    return {
+        sha[0]: (each.branch, each.pull_request, each.landed_at and each.landed_at.hour) for sha, each in found.items()
+    }
+
+
+@pytest.mark.parametrize(
+    "message",
+    [
+        "Merge pull request #7 from acme/fix/pruning\n\nPrune",
+        "Merge pull request #7 in ACME/orchard from fix/pruning to main",
+        "Merged in fix/pruning (pull request #7)",
+        "Merge pull request 'Prune' (#7) from fix/pruning into main",
+        "Merge branch 'fix/pruning' into 'main'\r\n\r\nPrune\r\n\r\nSee merge request acme/orchard!7",
+    ],
+)
+def test_a_merge_gives_its_number_its_branch_and_its_time_to_what_it_brings(message):
+    found = placed([("a", "", "Start"), ("b", "a", "Prune (#2)"), ("c", "ab", message)], main="c")
+    assert found == {"a": ("main", None, 0), "b": ("fix/pruning", 7, 2), "c": ("fix/pruning", 7, 2)}
+
+
+def test_what_a_branch_merged_from_the_default_one_is_not_its_own():
+    commits = [
+        ("a", "", "Start"),
+        ("b", "a", "Prune"),
+        ("c", "a", "Water (#5)"),
+        ("d", "bc", "Merge branch 'main' into pruning"),
+        ("e", "cd", "Merge pull request #7 from acme/pruning"),
+    ]
+    found = placed(commits, main="e")
+    assert [found[name] for name in "bcd"] == [("pruning", 7, 4), (None, 5, 2), ("pruning", 7, 4)]
+
+
+def test_a_branch_on_top_of_another_has_only_its_own_commits():
+    found = placed([("a", "", "Start"), ("b", "a", "Prune (#3)"), ("c", "b", "Graft")], main="a", top="c", under="b")
+    assert [found[name] for name in "bc"] == [("under", None, None), ("top", None, None)]
