@@ -1,6 +1,7 @@
 """Project rules across two machines."""
 
 import json
+import re
 
 import pytest
 import zstandard
@@ -68,3 +69,14 @@ def test_a_damaged_file_does_not_give_away_the_name_of_an_excluded_project(lapto
 
     assert [each.was_read for each in laptop.push()] == [True]
     assert "bank" not in json.dumps(wire.uploads)
+
+
+def test_status_on_a_laptop_names_a_rule_of_its_own_that_covers_nothing(laptop, run):
+    laptop.configure(projects={"bank": {"exclude": True}, "orchard": {"localOnly": True}, "dairy": {"exclude": True}})
+    for folder in ("/srv/bank", "/srv/orchard", "/srv/diary"):
+        parser_fix(cwd=folder).write(laptop.folder)
+    laptop.push()
+
+    notices = run("status", **{name: str(value) for name, value in laptop.env.items() if value})[2]
+
+    assert re.findall(r"rule (\w+) covers no session", notices) == ["dairy"]

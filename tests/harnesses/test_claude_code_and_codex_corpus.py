@@ -127,7 +127,9 @@ def test_the_cursor_never_holds_transcript_text(name, tmp_path):
         cursor = Cursor()
         list(read_batches(write_lines(tmp_path / "s.jsonl", records[:length]), all_harnesses()[name], cursor, str))
         assert "PRIVATE" not in json.dumps(asdict(cursor))
-        assert "orchard" not in json.dumps(asdict(cursor))
+        # Project rules need the folder in which the session began, and nothing else of it.
+        assert set(cursor.folders.values()) <= {"/home/dev/orchard"}
+        assert "orchard" not in json.dumps(asdict(cursor) | {"folders": None})
 
 
 @pytest.mark.parametrize("name", HARNESSES)

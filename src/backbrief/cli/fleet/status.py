@@ -4,6 +4,7 @@ from typing import Any
 
 import click
 
+from backbrief.cli.connect import is_remote
 from backbrief.cli.fleet.coverage import describe_coverage
 from backbrief.cli.output import (
     json_option,
@@ -13,10 +14,12 @@ from backbrief.cli.output import (
     say_json,
     say_table,
     settings_with_notice,
+    warn,
 )
 from backbrief.core.text import counted
 from backbrief.endpoints import ask
 from backbrief.schemas.views import RuleCoverage
+from backbrief.settings import Settings
 
 _FILES_SHOWN = 5
 
@@ -26,7 +29,10 @@ _FILES_SHOWN = 5
 @click.pass_context
 def status(context: click.Context, as_json: bool) -> None:
     """Show whether the fleet is getting its work done. Exits 1 when it is not."""
-    report = ask(settings_with_notice(or_last_good=True), "status")
+    settings = settings_with_notice(or_last_good=True)
+    if is_remote(settings):
+        _warn_of_own_rules(settings)
+    report = ask(settings, "status")
     if as_json:
         say_json(report)
     else:
@@ -37,6 +43,16 @@ def status(context: click.Context, as_json: bool) -> None:
             _print_queues(report)
             _print_details(report)
     context.exit(0 if report["healthy"] else 1)
+
+
+def _warn_of_own_rules(settings: Settings) -> None:
+    """Tells of this machine's config, of which a remote archive's report knows nothing."""
+    from backbrief.client.idle_rules import idle_rules
+
+    if settings.config_problem:
+        warn(f"Notice: {settings.config_problem}")
+    for key in idle_rules(settings):
+        warn(f"Notice: this machine's rule {key} covers no session so far. Is it spelled as you meant?")
 
 
 def _print_queues(report: dict[str, Any]) -> None:
