@@ -195,7 +195,7 @@ def test_a_secret_in_a_transcripts_path_is_never_stored(archive, tmp_path):
     assert (tables_holding(token), len(references())) == (set(), 1)
 
 
-def test_the_fleet_scrubs_in_batches_once_for_a_version_and_keeps_the_list(archive, scrub, monkeypatch, tmp_path):
+def test_the_fleet_scrubs_in_batches_once_for_a_version_and_keeps_the_list(archive, run, scrub, monkeypatch, tmp_path):
     with older_rules():
         import_files(*(leaky_session().write(tmp_path) for _ in range(3)))
     monkeypatch.setattr(job, "BATCH_SECONDS", 0)
@@ -211,6 +211,7 @@ def test_the_fleet_scrubs_in_batches_once_for_a_version_and_keeps_the_list(archi
     assert any(run_batch()[0].result == "scrubbed" for _ in range(100))
     run_owed(JobKind.CARD)
     assert (run_batch(), tables_holding(PASSWORD)) == ([], set())
+    assert "Removed from 6 places. `backbrief scrub` lists" in run("status")[1]
     assert len(json.loads(scrub("--json")[1])["removed_by_fleet"]["sessions"]) == 3
 
     rows("UPDATE scrub_progress SET rules_version = rules_version - 1")

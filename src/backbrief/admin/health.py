@@ -23,6 +23,7 @@ from backbrief.schemas.job import QUEUES, ROUTES, JobKind
 from backbrief.schemas.summary import NO_LOCAL_PROVIDER
 from backbrief.store.rows import seconds_since
 from backbrief.store.tables.ledger import hosts, sessions, sources
+from backbrief.store.tables.scrubs import scrub_findings
 
 Status = dict[str, Any]
 
@@ -46,6 +47,7 @@ def status(archive: Archive) -> Status:
             _add_queues(archive, connection, report)
             _add_failures(archive, connection, report)
             _add_sources(connection, report)
+            report["secrets_removed"] = connection.scalar(select(func.count()).select_from(scrub_findings))
         report["rules"] = rule_coverage(archive)
         report["spend"] = asdict(calls.spend_today(archive))
         report["providers_down"] = [asdict(outage) for outage in calls.down_providers(archive)]

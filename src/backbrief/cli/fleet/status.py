@@ -68,6 +68,7 @@ def _print_queues(report: dict[str, Any]) -> None:
 def _print_details(report: dict[str, Any]) -> None:
     spend = report["spend"]
     unpriced = f", {spend['unpriced_calls']} unpriced" if spend["unpriced_calls"] else ""
+    removed = report.get("secrets_removed")
     lines = [
         ("Processes", ", ".join(f"{each['name']} ({each['pid']})" for each in report["processes"])),
         ("Database", report["database_url"]),
@@ -85,6 +86,7 @@ def _print_details(report: dict[str, Any]) -> None:
             for each in report["hosts"]
         ),
         *(("Not found", f"{each}, an entry of `sources`") for each in report.get("missing_sources", ())),
+        ("Secrets", removed and f"Removed from {counted(removed, 'place')}. `backbrief scrub` lists what to rotate."),
         ("Passed over", passed_over_text(report["passed_over"])),
         *(("Unreadable", f"{each['path']} {each['error']}") for each in report["unreadable"][:_FILES_SHOWN]),
     ]

@@ -29,11 +29,11 @@ _SPACED = rf"(?:(?:^|\s)--[\w-]*|(?:{_SETTER}) {_QUOTE}?[\w./:-]*){NAME_ENDING}(
 _NAME_BACKWARDS = re.compile(rb"(?i:yek (?:ipa|terces|ssecca))?(?:(?![nrt]\\|(?:m[0-9;]{1,12}|K)\[\x1b)[\w-])*")
 # A call whose second argument is the value, or the default, of the setting that its first names.
 _SETTING_CALL = re.compile(
-    rb"(?i:env\w*|define|default|property|config|setting|fetch|variable|(?:env\w*|conf\w*|settings|cfg)\.[gs]et\w*"
+    rb"(?i:env\w*|define|default|property|config|get_?setting|fetch|variable|(?:env\w*|conf\w*|settings|cfg)\.[gs]et\w*"
     rb"|header|\.put)\( ?\\*[\"'][\w.:-]*\Z"
 )
 _COLOURS = re.compile(_COLOUR.encode())
-_OPENING = re.compile(rb"""[bru]?(\\{0,7})("{3}|["'`])""")
+_OPENING = re.compile(rb"""[bruLN@]?(\\{0,7})("{3}|["'`])""")
 _NEXT_FIELD = rb"[&;,][\w -]{1,40}[=:]|&&|</"
 _BARE = re.compile(rb"""(?:[^\s"'`\\\x1b&;,<]+|\\(?![\\nrt"'\s])|(?!%s)[&;,<])*""" % _NEXT_FIELD)
 # A value is judged by its start and its surroundings, so the work on each name is bounded.
@@ -83,6 +83,8 @@ def _secret_at(data: bytes, start: int, assignment: Assignment) -> Span | None:
         end = _quoted_end(data, start, len(opening[1]), opening[2])
         if not is_quoted_secret(assignment, data[start : min(end, start + _SAMPLE_BYTES)]):
             return None
+    elif assignment.separator.rstrip().endswith(b",") and not assignment.name.startswith(b"--"):
+        return None  # a call's argument with no quotes is code
     else:
         end = _bare_end(data, start, start + _SAMPLE_BYTES)
         if not is_bare_secret(assignment, data[start:end], data[end : end + _CONTEXT_BYTES]):

@@ -11,7 +11,7 @@ _TEXT = rf"""([^"'`\\\n]+){QUOTE}"""
 _STRING = QUOTE + _TEXT
 _OR_ELSE = (
     rf"(?:(?:{QUOTE}[\])])? ?(?:\|\|=?|\?\?=?|\?:|\bor\b|\| ?default\(?)|{QUOTE}\) ?\{{"
-    rf"|{QUOTE}\)\.(?:unwrap_or|unwrap_or_else|orElse|getOrElse|default)\((?:\|_\|)?) ?"
+    rf"|{QUOTE}\)+\.(?:unwrap_or|unwrap_or_else|orElse|getOrElse|default)\((?:\|_\|)?) ?"
 )
 _SHELL_WORD = r"""([^\s"'`\\}?+=-][^\s"'`\\}]*)"""
 _DEFAULT_ARGUMENT = rf"(?i:default(?:_?value)?) ?[=:] ?{QUOTE}"
@@ -31,6 +31,7 @@ def _rule(pattern: str, trigger: str) -> Rule:
 RULES = (
     # The shell, Compose and Spring.
     _rule(rf"\$\{{(?:[\w-]+\.)*{_NAME}(?::?[-=]|:){QUOTE}?{_SHELL_WORD}{QUOTE}?\}}", r"\$\{[\w.-]+[:=-]"),
+    _rule(rf"{_NAME}(?:=|: ){QUOTE}?\$\{{\w+:-{_SHELL_WORD}\}}", r"\$\{\w+:-"),
     _rule(rf"{_NAME}{_OR_ELSE}{_STRING}", rf"{NAME_ENDING}{_OR_ELSE}{QUOTE}"),
     # A field, an option or a setting that is declared with its default.
     _rule(

@@ -17,7 +17,8 @@ _LABEL = (
 )
 # Digits or capitals where a name has none.
 _MIXED = (
-    r"(?:[A-Za-z]\d+[A-Za-z!@#$%^&*]|[a-z][!@#%^*][A-Za-z]+\d|[a-z][!@#$*]?\d\d|[a-z][A-Z]+[a-z]?[A-Z][a-z]{0,2}[A-Z])"
+    r"(?:[A-Za-z]\d+[A-Za-z!@#$%^&*]|\d[a-z]+[A-Z]|\w[!#%^*]\w+[!#*]|[a-z][!@#$*]?\d\d"
+    r"|[a-z][A-Z]+[a-z]?[A-Z][a-z]{0,2}[A-Z])"
 )
 # Words that stand for the label before them, as in `name: DB_PASSWORD` above `value: X`.
 _CARRIERS = r"(?i:value|default|string|data|plaintext|content|text|result|send)"
@@ -37,7 +38,7 @@ WORDS = re.compile(
 """Splits text into words that could be a name or a value. Escapes and closing tags match with no group."""
 
 _CARRIER = re.compile(rb"[A-Za-z]*%s" % _CARRIERS.encode())
-_LINKING = re.compile(rb"(?i)is|was|to|now|as|be|set|of|new|b|base64|hex|[*#/-]+|\d{1,6}")
+_LINKING = re.compile(rb"(?i)is|was|to|now|as|be|set|of|new|b|base64|hex|[*#/@-]+|\d{1,6}")
 # Spares flags and most words the closer look.
 _MAY_BE_VALUE = re.compile(rb"(?=[^-].{7}).*?(?:\d|[a-z][A-Z])")
 _LONGEST_NAME = 60

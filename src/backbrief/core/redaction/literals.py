@@ -44,7 +44,7 @@ _CHOSEN = re.compile(
     rb"|(?=.*[a-z])(?=.*[A-Z])(?=.{8})(?:[A-Za-z]+[013457][a-z]+)+\d*"
 )
 _USER_PREFIX = re.compile(rb"\A\w+[:/]")
-_FILE_NAME = re.compile(rb"\.[a-z]{2,4}\Z")
+_FILE_OR_CLASS = re.compile(rb"(?:\.[a-z]{2,4}|[a-z]{4}Key)\Z|\A[a-z]{4,}\.[A-Z]")
 _CODE_NAME = re.compile(
     rb"\ATest|(?i:sha|md|aes|base|utf|int|argon|pbkdf|oauth|pkcs|rfc|[a-z_.-]v)-?\d|\.[a-z]{1,4}\Z|@v?\d+\.|\A[\w.-]+#\d+\Z"
 )
@@ -101,7 +101,7 @@ def looks_secret(value: bytes) -> bool:
 
 def is_generated(word: bytes) -> bool:
     """Whether a word is so unlike language, code, a hash or a known kind of id that it needs no exact name to go."""
-    if len(word) < 10 or _NO_SECRET.match(word) or _FILE_NAME.search(word[-6:]) or not _may_be_secret(word):
+    if len(word) < 10 or _NO_SECRET.match(word) or _FILE_OR_CLASS.search(word) or not _may_be_secret(word):
         return False
     mixed = _HEX_OR_PUNCTUATION.sub(b" ", word[:200])
     length = len(mixed) - mixed.count(b" ")

@@ -33,7 +33,7 @@ _HARMLESS = re.compile(
     r"|continuation|cancellation|eos|bos|pad|unk|sep|cls|mask|max)(?:_|\Z)"
 )
 _LABEL_WORD = re.compile(
-    rf"\w*(?:password|passwd|passphrase|secret|token|credential|apikey)s?|{_ENDINGS}|\w+key|log(?:in|on)|signin"
+    rf"\w*(?:passw|passphrase|secret|credential|apikey)\w*|\w*(?:tokens?|pass)|{_ENDINGS}|\w+key|log(?:in|on)|signin"
     r"|auth(?:enticate|orization)?|identified|bearer|hmac|encrypt|decrypt|unlock|totp|otp|cookie|fernet|cipher|license|masterauth|authtok|admin|jwt|sign"
 )
 _IDENTIFYING_WORD = re.compile(
@@ -70,7 +70,7 @@ def secret_name(name: str) -> SecretName | None:
 
 def _plural(name: str, qualifier: str, ending: str) -> SecretName | None:
     """A list of secrets is named like one of them, but so are counts, switches and maps."""
-    is_listing = ending != "tokens" or _SECRET_TOKEN.search(qualifier)
+    is_listing = ending != "tokens" or name.isupper() or _SECRET_TOKEN.search(qualifier)
     singular = secret_name(name[:-1]) if is_listing and name[-1] in "sS" else None
     return singular and SecretName(singular.kind, is_sure=False)
 

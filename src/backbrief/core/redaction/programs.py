@@ -51,8 +51,8 @@ _READS_SECRET = (
     r"|[\w -]*(?:passwd|--pass(?:word|phrase)|secrets? (?:put|create|set|versions)|--with-token))"
 )
 _SQL_PASSWORD = (
-    r"(?:(?i:identified (?:with \w+ )?by|(?:with|login|encrypted|(?:user|role) \S+) password)"
-    r"|PASSWORD(?: FOR \S+ =)?) +'([^'\n]+)'"
+    r"(?:(?i:(?:user|to) \S+ identified (?:with \w+ )?by|(?:with|login|encrypted|(?:user|role) \S+) password)"
+    r"|IDENTIFIED (?:WITH \w+ )?BY|PASSWORD(?: FOR \S+ =)?) +'([^'\n]+)'"
 )
 
 

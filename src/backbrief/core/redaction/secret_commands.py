@@ -13,9 +13,11 @@ _PRINTERS = re.compile(
     rf"{_SECRET_NOUN}(?:[:_-][a-z]+)*(?:$|[\s)/])"
     rf"|[\w./-]+(?:{_PLAIN_ARGUMENT})* +(?:--with-decryption|(?:--)?decrypt|--reveal)\b"
     rf"|[\w./-]*[-_/](?:(?:reset|get|show|gen|generate|create)[-_]{_SECRET_NOUN})"
+    r"|Get-\w*(?:Secret|Credential|Token)"
     # Programs that keep or make secrets.
     r"|(?:pass|gopass|passage) +[\w/]|op +(?:read|item)|(?:r?bw|lpass|keyring|keepassxc-cli) +(?:get|show|unlock|login)"
-    r"|(?:vault|bao) +(?:kv|read|print|login|operator|write)|(?:sops|gpg2?|age) +(?:\S+ +)*-d\b|ansible-vault +view"
+    r"|(?:vault|bao) +(?:kv|read|print|login|operator|write)|(?:sops|gpg2?|age) +(?:\S+ +)*-[a-z]*d\b"
+    r"|ansible-vault +view"
     r"|(?:secret-tool|pwgen|mkpasswd|chamber|doppler|infisical) |openssl +rand|git +credential|docker-credential"
 )
 # These print a secret when one is named among their arguments.
@@ -37,7 +39,7 @@ _SECRET_FILE = re.compile(
     r"|\.(?:key|cookie|envrc|dev\.vars|pgpass|netrc|authinfo|env(?:\.(?:local|prod\w*|dev\w*|staging))?)\Z"
     rf"|/secrets?/[\w-]+(?:{_SETTINGS_FORMAT})?\Z"
     # A tool's own settings in a home folder.
-    rf"|(?:~|\$HOME|/(?:home|Users)/[^/]+|/root)/\.(?:\w+rc|(?:config/)?[\w-]+/(?:config|hosts|\w+\.json))\Z",
+    rf"|(?:~|\$HOME|/(?:home|Users)/[^/]+|/root)/\.(?:\w+rc|\w*auth\w*|(?:config/)?[\w-]+/(?:config|hosts|\w+\.json))\Z",
     re.IGNORECASE,
 )
 _HINT = (
@@ -47,7 +49,7 @@ _HINT = (
 _COMMAND_START = re.compile(r"(?:^|[|;&\n(])[ \t]*(?:(?:sudo|time|command|\w+=\S*) +)*")
 _PROSE = re.compile(r'(?<= )"(?:[^\s"]+ ){8}[^"]*"?')
 _NAME = re.compile(r"[\w-]+")
-_VARIABLE = re.compile(r"\$(?:env:|\{)?(\w+)")
+_VARIABLE = re.compile(r"(?:\$(?:env:|\{)?|%)(\w+)")
 _LONGEST_LINE = 2_000
 _LONGEST_COMMAND = 300
 

@@ -17,7 +17,7 @@ _LONGEST_LONE_VALUE = 4_000
 _LINE_NUMBER = re.compile(rb"\A\s*\d+(?:\xe2\x86\x92|\t)")
 _MIXED_CASE = r"\d[a-zA-Z]*(?:[a-z][A-Z]|[A-Z][a-z])|(?:[a-z][A-Z]|[A-Z][a-z])\S*\d"
 _SHELL_WORD = re.compile(rb"""["']?([\w!@#%^*+.~-]{12,}=*)["']?(?=[\s;)]|\Z)|\S+""")
-_LONE_WORD = re.compile(rb"""\s*"?([\w+/.~-]{16,}=*)"?\s*""")
+_LONE_WORD = re.compile(rb"""\s*"?([\w!@#%^*+/.~-]{12,}=*)"?\s*""")
 _NOT_ONE_VALUE = re.compile(rb"[\s=]|\[REDACTED:|\A[\[{]")
 _STATUS = re.compile(rb"[A-Z][a-z]+[.!]?|[a-z]+ed|success|secret/\S+")
 
@@ -66,9 +66,9 @@ def _is_password_like(word: bytes) -> bool:
 
 
 def _lone_value(output: bytes) -> Iterator[Span]:
-    """Finds a generated value that is all that some call printed."""
+    """Finds a made-up value that is all that some call printed."""
     lone = _LONE_WORD.fullmatch(output)
-    if lone and is_generated(lone[1]) and _is_password_like(lone[1]):
+    if lone and _is_password_like(lone[1]):
         yield Span(*lone.span(1), "secret")
 
 

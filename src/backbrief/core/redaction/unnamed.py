@@ -28,8 +28,10 @@ def _rule(pattern: str, trigger: str, is_secret: Callable[[bytes], bool] = is_ma
 RULES = (
     # A variable of the environment.
     _rule(rf"\b([A-Z][A-Z0-9_]+=(?:[a-z-]+=)?){QUOTE}?([\w+/.~-]{{16,}}=*){_EDGE}", "[A-Z0-9]=[\\w\"'\\\\]"),
+    # What a site's rules for passwords make people choose: a capital, a number and a symbol.
+    _rule(rf"""(\w*)[ "'`=:]+([A-Z][a-z]{{2}}[\w.-]{{4,}}\d\d[!#$@*]){_EDGE}""", r"\d\d[!#$@*]"),
     # A user and a password in one word.
-    _rule(rf"""(?:[ "'=]|^|\n)({_USER}):{_VALUE}{_EDGE}""", f"[a-z0-9]:{_MIXED_START}"),
+    _rule(rf"""(?:[ "'=:]|^|\n)({_USER}):{_VALUE}{_EDGE}""", f"[a-z0-9]:{_MIXED_START}"),
     # The last argument of what sets up a client.
     _rule(
         rf"({_CLIENT})\((?:[^()\n]*, ?)?b?{QUOTE}([\w+/.=-]{{16,}}){QUOTE}[,)]",
@@ -40,6 +42,7 @@ RULES = (
     _rule(
         rf"""{QUOTE}({_USER}){QUOTE}, ?{QUOTE}{_VALUE}{QUOTE}(?:\)|, ?{QUOTE}\w+{QUOTE}[,)])""",
         f"{QUOTE}, ?{QUOTE}{_MIXED_START}",
+        lambda value: len(value) > 11 and not value.isalpha() and is_made_up(value),
     ),
     _rule(
         rf"""(?i:user(?:name)?|-u|http-basic\.\w+)[ :=]({_USER})(?: on)? {QUOTE}?>?{_VALUE}{_EDGE}""",
