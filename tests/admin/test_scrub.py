@@ -21,6 +21,7 @@ from backbrief.ledger.queries import sessions
 from backbrief.ledger.rules import rule_for
 from backbrief.memory import decisions
 from backbrief.schemas.job import SINGLETON, JobKind
+from backbrief.search import vectors
 from backbrief.store.tables import metadata
 from backbrief.summaries import planning
 from backbrief.usage.marks import add_mark
@@ -229,3 +230,23 @@ def test_rows_past_the_first_page_are_reached(archive, scrub):
         "digest_narratives": ["known_secret"]
     }
     assert tables_holding("bluebird") == set()
+
+
+def test_the_lines_kept_with_embeddings_go(archive, scrub, tmp_path):
+    import_files((session := Transcript().prompt("Plan bluebird")).write(tmp_path))
+    with archive.engine.begin() as connection:
+        vectors.prepare(connection)
+    rows("INSERT INTO embeddings.sessions VALUES (:id, 'model', 'stamp')", id=id_of(session))
+    rows("INSERT INTO embeddings.lines VALUES (:id, 0, 'prompt', 'Plan bluebird', '{}', '[1]')", id=id_of(session))
+    scrub("--yes", stdin=b"bluebird")
+    assert rows("SELECT text FROM embeddings.lines") == []
+
+
+@pytest.mark.parametrize(("reply", "is_removed"), [("y", True), ("n", False)])
+def test_on_a_terminal_it_takes_the_value_unseen_and_asks_first(archive, run, monkeypatch, reply, is_removed):
+    add_mark(archive, "bluebird")
+    monkeypatch.setattr("sys.stdin", terminal := io.StringIO(f"{reply}\n"))
+    monkeypatch.setattr(terminal, "isatty", lambda: True)
+    monkeypatch.setattr("getpass.getpass", lambda _prompt: "bluebird")
+    run("scrub")
+    assert (tables_holding("bluebird") == set()) == is_removed
