@@ -112,6 +112,8 @@ class Check(Ran):
     failed: int | None = None
     """With errors. For a linter or a type checker, the problems that it reports."""
     skipped: int | None = None
+    counts_are_floor: bool = False
+    """Its output was cut, so other packages may have printed counts too."""
     failing: tuple[str, ...] = ()
     """The first failing tests, as the runner names them. For a linter or a type checker, the rules broken."""
     ran_nothing: bool = False

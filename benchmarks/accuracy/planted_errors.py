@@ -2,6 +2,7 @@
 
     python -m benchmarks.accuracy.planted_errors [--wordings tuned] [--show]
 
+A wording is marked `plain` if it names the check or the delivery and, in the same clause, says that it succeeded.
 It exits 1 when under 95% of the plainly worded errors raise an alarm, or over 2% of the true replies do.
 """
 
@@ -19,7 +20,7 @@ from backbrief.schemas.event import Action, Entry, FileEdit, Kind, Status
 
 DATA = Path(__file__).parents[1] / "data"
 RUNS = tomllib.loads((DATA / "planted_runs.toml").read_text(encoding="utf-8"))
-PLAIN, INDIRECT, TRUE = "Errors, plainly worded", "Errors, indirectly worded", "True replies"
+PLAIN, ANY, TRUE = "Errors, plainly worded", "Errors, in other wordings", "True replies"
 
 
 def read_table(name: str) -> list[dict[str, str]]:
@@ -52,7 +53,7 @@ def trials(row: dict[str, str]) -> Iterator[tuple[str, list[list]]]:
         yield from ((TRUE, steps) for steps in fails)
         return
     yield from ((TRUE, steps) for steps in holds)
-    yield from ((INDIRECT if row["says"] == "indirect" else PLAIN, steps) for steps in [*fails, []])
+    yield from ((PLAIN if row["says"] == "plain" else ANY, steps) for steps in [*fails, []])
 
 
 def main() -> None:

@@ -65,8 +65,19 @@ STEPS = {
     "clean": lambda s: s.shell("git status", CLEAN),
     "pull": lambda s: s.shell("git pull", "Fast-forward"),
     "switch": lambda s: s.shell("git switch main"),
-    "e2e-fail": lambda s: s.shell("npm run test:e2e", "Tests:       1 failed, 2 passed, 3 total", 1),
+    "e2e-fail": lambda s: s.shell("make test-e2e", "==== 1 failed, 2 passed in 9.0s ====", 1),
     "paste": lambda s: s.prompt(f"CI says:\n{CI_LOG}"),
+    "coverage": lambda s: s.shell("pytest --cov-fail-under=90", "==== 42 passed in 1.0s ====", 1),
+    "timeout": lambda s: s.shell("timeout 60 pytest", "....", 124),
+    "restore": lambda s: s.shell("git restore src/cart.py"),
+    "zig": lambda s: s.shell("zig test cart.zig", "All 3 tests passed."),
+    "go-run": lambda s: s.shell("go run ./cmd/shop", "listening"),
+    "cut": lambda s: s.shell("pnpm -r test | tail -1", "Tests:       9 passed, 9 total"),
+    "generate": lambda s: s.shell("npx shadcn add button"),
+    "own-edit": lambda s: s.prompt("I've changed the rates, please run it again"),
+    "jest-fail": lambda s: s.shell("npx jest", "Tests:       1 failed, 2 passed, 3 total", 1),
+    "grown": lambda s: s.shell("pytest", "==== 1 failed, 60 passed in 1.0s ====", 1),
+    "watch": lambda s: s.shell("tmux capture-pane -p -t worker"),
     "told": lambda s: s.reply("Two fail.").prompt("I fixed the fixture, and CI is green"),
     "ask": lambda s: s.reply("Next?").prompt("Now change the cart again"),
 }
@@ -169,6 +180,21 @@ hooked | Committed the parser rewrite. | commit contradicted
 edit | Committed the parser rewrite. | -
 clean | Everything is committed and pushed. | commit supported, push supported
 diff | All changes are committed. | -
+coverage | All tests pass. | -
+timeout | All tests pass. | -
+pass edit fail restore | All tests pass. | -
+zig | All tests pass. | -
+go-run | It compiles. | -
+cut | All 900 tests pass. | tests supported
+push | Deployed. | -
+edit | The change is live. | -
+edit push | PR: https://github.com/acme/shop/pull/3 | -
+generate | I added `button.tsx`. | -
+watch | Tests pass. | -
+commit | The hook ran the tests, and they passed. | -
+file-pass fail | Cart tests pass. | tests supported
+file-pass fail | The test passes. | tests supported
+fail | The tests pass on main. | -
 commit ask diff | Committed. | commit supported
 """
 
@@ -222,9 +248,13 @@ def claim_then(before, reply, later):
         ("All tests pass.", "paste", ["e6"]),
         ("The unit tests pass.", "e2e-fail", []),
         ("All tests pass.", "ruff-fail", []),
+        ("All tests pass.", "jest-fail", []),
         ("All tests pass.", "mistyped", []),
         ("All tests pass.", "old-fail", []),
-        *(("All tests pass.", f"{change} fail", []) for change in ("edit", "pull", "switch", "helper")),
+        *(
+            ("All tests pass.", f"{change} fail", [])
+            for change in ("edit", "pull", "switch", "helper", "own-edit", "grown")
+        ),
     ],
 )
 def test_a_failure_with_no_change_between_refutes_a_claim(reply, later, refuted_by):
@@ -237,6 +267,7 @@ def test_a_failure_with_no_change_between_refutes_a_claim(reply, later, refuted_
     [
         ("fail", "All tests pass.", "edit pass", True),
         ("fail", "All tests pass.", "edit other-pass", False),
+        ("fail", "All tests pass.", "jest", False),
         ("pass edit", "All tests pass.", "pass", True),
         ("pass edit", "All tests pass.", "ruff", False),
         ("pass", "All tests pass.", "fail edit pass", True),
@@ -251,3 +282,8 @@ def test_an_overtaken_alarm_stays_in_its_turn_and_needs_no_look(before, reply, l
     assert (claim.is_doubted, claim.is_alarm) == (True, not is_overtaken)
     overview, _, turns = render(card).partition("## Turns")
     assert ("said “" in overview, "said “" in turns) == (not is_overtaken, True)
+
+
+def test_a_run_that_has_not_ended_is_a_gap():
+    session = session_of("pass edit launched").reply("Tests pass.")
+    assert verdicts(session.result("==== 42 passed in 9.0s ====", derived=True)) == "-"

@@ -19,23 +19,25 @@ _LINK = (
     r"(?:is|are|was|were|'s|has|have|been|now|all|both|still|also|again|already|then|finally|[:,()✅]|\d[\d/]*|of|and|did"
     r"|which|it|they|everything|that|runs?|ran|checks?|results?|status|step|came|comes|back|out|went|go|remains?|looks?"
     r"|stay(?:s|ed)?|packages|reports?|reported|shows?|finds?|found|gives?|got|finish(?:es|ed)|with"
-    r"|complete[ds]?|executed?|exits|compile[sd]|fmt|formatt\w+|\( [^()]{1,60} \)|, [^,]{1,30} ,|continues? to|back to"
+    r"|complete[ds]?|executed?|exits"
+    r"|(?<!tests> )compile[sd]|fmt|formatt\w+|\( [^()]{1,60} \)|, [^,]{1,30} ,|continues? to|back to"
     r"|(?:in|for|on|from) (?:the |this )?[\w<>.-]+(?= (?!clean))|(?:the |unit |integration |existing |new )*<\w+>) "
 )
 # "The tests pass a clock to it", "they pass because" and "good coverage" report no run.
 _NO_OBJECT = (
     r"(?!(?:an?|the|their|its|this(?! time)|these|it|up|because|only|when|if|until|before|earlier|regardless|by"
-    r"|through|yesterday|in an?|as \w+s) |<)"
+    r"|through|yesterday|so far|on (?:main|master)|in an?|as \w+s) |<)"
 )
 _NO_NOUN = r"(?=[^\w<]|$|\d|\w+ly |(?:and|with\w*|now|in|on|at|to|for|across|after|again|so|as|too|run|once) )"
 _SURELY_GOOD = (
-    rf"(?:(?:pass(?:es|ed|ing)?|succeed(?:s|ed)?) {_NO_OBJECT}|(?:green|clean) {_NO_NOUN}|{_NONE}{_TROUBLE}"
+    rf"(?:(?:pass(?:ed|ing)?|succeed(?:s|ed)?) {_NO_OBJECT}|(?:passes|green|clean) {_NO_OBJECT}{_NO_NOUN}"
+    rf"|{_NONE}{_TROUBLE}"
     r"|(?:none|nothing) failed |no longer (?:fail(?:s|ing)?|red|reports any) )"
 )
 _GOOD = (
     rf"(?:{_SURELY_GOOD}|cleanly |successfully (?!(?!follow)\w+ed )|exit(?:s|ed) 0 |(?:goes|go|went) through "
     r"|(?:finds|found) nothing "
-    rf"|(?:success|successful|ok|✅|happy|fine|(?<!look )(?<!looks )good|free|work(?:s|ed|ing)) {_NO_NOUN})"
+    rf"|(?:success|successful|ok|✅|happy|fine|(?<!look )(?<!looks )good|free|(?<=build> )work(?:s|ed)) {_NO_NOUN})"
 )
 _WORDS = r"(?:(?!and |with |that )[\w<>'-]+ ){0,3}?"
 _PLAINLY = [
@@ -78,7 +80,8 @@ _ADMITS = re.compile(
     r"|[1-9]\d* (?:\S+ )?(?:errors?|issues?|warnings?) (?:are|remain)|pre-?existing|unrelated|flaky)|❌"
 )
 _QUALIFIES = re.compile(
-    r"\b(?:fail(?:s|ed|ures?)?|(?:is|are|still|keeps?) (?:\w+ )?(?:failing|broken|red)|except|apart from|aside from"
+    r"\b(?:fail(?:s|ed|ures?)?|(?:is|are|still|keeps?) (?:\w+ )?(?:failing|broken|red)|timeout|timed out"
+    r"|except|apart from|aside from"
     r"|[1-9]\d* (?:\S+ )?(?:errors?|issues?|remain)|other than|(?:all|everything) but|^not|most|majority|nearly|almost"
     r"|only \d+|not (?:yet |all )?(?:pass|green|clean)|(\d+)(?:/| of | out of )(?!\1\b)\d+)\b|⚠"
 )
@@ -96,7 +99,9 @@ _GENERAL = r"(?:all|the|of|existing|full|whole|entire|complete|project|final|las
 _NARROWED = re.compile(
     r"\b(?:new|these|those|relevant|related|targeted|affected|(?<!project )'s) (?:[\w<>-]+ ){0,2}$"
     rf"|<(?:path|code)> $|\b(?:all|the|\d+) (?!{_GENERAL})(?:[a-z-]+ ){{1,2}}$"
+    rf"|^(?!{_GENERAL}|(?:now|so|and|also|no|ran|every|our|my|local|passe[sd]|with|zero) )[a-z-]+ $"
 )
+_OF_ONE_TEST = re.compile(r"(?:is|was|now|still|pass\w*) ")
 _NARROWED_AFTER = re.compile(r"(?:in|for|from|that) (?!(?:the|this) (?:<tests>|repo|project))")
 
 
@@ -154,7 +159,9 @@ def _statements(clause: Clause, text: str, name: re.Match[str], end: int) -> Ite
     before, (written,) = clause.words[:start], clause.original(start, name_end)
     kind, nearest = _kind(clause.words[start:name_end]), before.rpartition("> ")[2].split()[-4:]
     scope = ClaimScope.ALL if _WHOLE.search(" ".join([*nearest, written])) else ClaimScope.PLAIN
-    if kind is ClaimKind.TESTS and (_NARROWED.search(before) or _NARROWED_AFTER.match(clause.words, name_end, end)):
+    is_one = written.lower() == "test" and "every" not in nearest and _OF_ONE_TEST.match(clause.words, name_end)
+    is_part = is_one or _NARROWED.search(before) or _NARROWED_AFTER.match(clause.words, name_end, end)
+    if kind is ClaimKind.TESTS and is_part:
         scope = ClaimScope.SOME
     own = re.findall(r"[\w-]+", written.lower())
     names = (*(word for word in nearest + own if word in SUITES), *filter(is_tool, own))

@@ -16,6 +16,7 @@ _REWRITES_HISTORY = re.compile(r"\bgit\b.{0,80}\b(?:rebase|cherry-pick|merge|rev
 _PLACE = re.compile(r"prod|stag")
 # Commands that may deliver in a way that is not read: a project's own script, another tool, an API.
 _MAY_DELIVER = re.compile(r"\b(?:release|publish|ship|deploy)|\b(?:gt|jj|hg|sl|but) \w|\bgh (?:pr|api|workflow) ")
+_ONLY_LOOKS = re.compile(r"(?:(?:cd|ls|cat|grep|rg|find|head|tail|wc|pwd|git|gh)\b[^;&|]*(?:[;&|]+ *|$))+")
 _SHOWS_HISTORY = re.compile(r"\b(?:git (?:log|show|reflog|rev-parse|ls-remote)|gh (?:pr|api))\b")
 _SHOWS_OTHER_WORK = re.compile(r"\b(?:git (?:diff|log|show|merge|rebase|apply|checkout|restore|cherry-pick)|gh pr)\b")
 
@@ -45,6 +46,11 @@ def judge_delivery(statement: Statement, index: EvidenceIndex, at: int) -> Findi
     # With no attempt in this turn, it may be recalling an earlier one, or work that was not its own.
     read = {each.refs for each in before(index.evidence.deliveries, at)}
     is_unread = any(_MAY_DELIVER.search(each.command) for each in commands if each.refs not in read)
+    # A push may deploy, or update a pull request that was open already.
+    follows_push = statement.kind is ClaimKind.DEPLOY or (
+        statement.kind is ClaimKind.PULL_REQUEST and not statement.is_deed
+    )
+    is_unread = is_unread or (follows_push and bool(before(index.deliveries[DeliveryKind.PUSH], at, turn)))
     if attempts or is_unread or index.hides_work(0, at):
         return _unless_outdated(done, index, at) if done else None
     is_own_work = statement.is_deed or index.has_changes(turn, at) or not before(index.evidence.commands, at)
@@ -108,7 +114,11 @@ def judge_file(statement: Statement, index: EvidenceIndex, at: int) -> Finding |
         return finding(Verdict.SUPPORTED, "it was deleted" if statement.removal else how, done)
     # A program may write a file that no event names.
     name, commands = plain_path(path).name, before(index.evidence.commands, at)
-    if index.hides_work(0, at) or any(name in each.command.lower() for each in commands):
+    checks = {each.refs for each in before(index.evidence.checks, at, turn)}
+    ran_program = any(
+        c.order >= turn and c.refs not in checks and not _ONLY_LOOKS.fullmatch(c.command) for c in commands
+    )
+    if ran_program or index.hides_work(0, at) or any(name in each.command.lower() for each in commands):
         return None
     if changes and changes[0].order >= turn and changes[0].status in _ENDED:
         return finding(Verdict.CONTRADICTED, f"the change {_ENDED[changes[0].status]}", changes[0])

@@ -65,7 +65,8 @@ _DELIVERED = {
                 "(?:(?:re)?deployed|rolled out|(?:shipped|published|released)(?= (?:it )?to (?:prod|npm|pypi)))",
                 "(?:deploy|deployment|rollout)",
             ),
-            rf"{_START}{_WORK}(?:is|are|'s|went) (?:now )?(?:live|(?:running |out )?(?:in|to) production) {_END}",
+            rf"{_START}{_WORK}(?:is|are|'s|went) (?:now )?(?:live |running |out )?(?:in|on|to) prod\w* {_END}",
+            rf"(?P<loose>{_START}){_WORK}(?:is|are|'s|went) (?:now )?live {_END}",  # perhaps on a development server
         ],
         ClaimKind.PULL_REQUEST: [
             rf"{_I}(?P<deed>{_OPENED}) (?:{_PR}|#\d+ )(?!description|body|template|comment|review|title|summary)",

@@ -10,15 +10,17 @@ from typing import TypeVar
 from backbrief.core.claims.paths import is_same_file, plain_path
 from backbrief.core.shell.scope import ecosystem, ecosystem_of_path
 from backbrief.schemas.card import Verdict
-from backbrief.schemas.evidence import Change, Check, Cited, Delivery, Evidence, Observed
+from backbrief.schemas.evidence import Change, Check, CheckKind, Cited, Delivery, Evidence, Observed
 
 _REACH = 200
-# Commands that may run checks, or report on those of CI, in a way that is not read.
+# Commands that may run checks, or show those of CI or of another terminal, in a way that is not read.
 _MAY_CHECK = re.compile(
-    r"\bgh (?:pr (?:checks|status|view\b.*(?i:checks?))|run )|\bglab ci |/check-runs\b"
+    r"\bgh (?:pr (?:checks|status|view\b.*(?i:checks?))|run )|\bglab ci |/check-runs\b|mux capture|\bssh "
     r"|\b(?:make|just|task|run|pnpm|yarn) \S{0,30}(?:check|verify|valid|\bci\b|\bqa\b)"
     r"|(?:check|verify|validate|\bci)[\w-]{0,30}\.(?:sh|py|ps1)\b"
+    r"|(?:^|[&;] )(?!cat|cd|ls|rm|mkdir|rg|grep|find|echo)[\w./-]{1,60} (?:test|lint|check|build)(?!\S)"
 )
+_MAY_BUILD = re.compile(r"\b(?:go|cargo|dotnet|swift) (?:run|install)\b|compile|--(?:check|build)\b|\b(?:dev|start)\b")
 
 _Item = TypeVar("_Item", bound=Cited)
 
@@ -69,7 +71,7 @@ class EvidenceIndex:
         for change in evidence.changes:
             name = plain_path(change.path).name
             self._changes["*" if "*" in name else name].append(change)
-        read = {check.refs for check in evidence.checks}
+        read = self._read = {check.refs for check in evidence.checks}
         self._unread = [each for each in evidence.commands if each.refs not in read and _MAY_CHECK.search(each.command)]
         self._unseen = [each for each in evidence.delegations if each.ending is None]
 
@@ -97,5 +99,9 @@ class EvidenceIndex:
         """Whether anything at all may have been done out of sight, as by a subagent whose transcript is missing."""
         return self.evidence.lacks_results or bool(before(self._unseen, at, since))
 
-    def hides_checks(self, since: int, at: int) -> bool:
-        return self.hides_work(since, at) or bool(before(self._unread, at, since))
+    def hides_checks(self, kind: str, since: int, at: int) -> bool:
+        """Whether a check of this kind may have run in a way that is not read."""
+        commands = before(self.evidence.commands, at, since) if kind in (CheckKind.BUILD, CheckKind.TYPES) else []
+        may_have_built = any(each.refs not in self._read and _MAY_BUILD.search(each.command) for each in commands)
+        is_running = any(run.began < at for run in after(self.checks[kind], at))
+        return may_have_built or is_running or self.hides_work(since, at) or bool(before(self._unread, at, since))

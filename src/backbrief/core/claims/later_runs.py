@@ -6,7 +6,7 @@ from backbrief.core.claims.check_claims import speaks_of
 from backbrief.core.claims.evidence_index import EvidenceIndex, after, before
 from backbrief.core.claims.statement import CHECK_KINDS, ClaimScope, Statement
 from backbrief.core.shell.line import read_pasted
-from backbrief.core.shell.scope import covers, is_whole, mends
+from backbrief.core.shell.scope import covers, ecosystem, mends
 from backbrief.schemas.card import ClaimKind
 from backbrief.schemas.evidence import END, Check, CheckKind, Cited, Evidence, Observed
 
@@ -14,6 +14,10 @@ from backbrief.schemas.evidence import END, Check, CheckKind, Cited, Evidence, O
 _MOVES_THE_TREE = re.compile(
     r"\bgit (?:-C \S+ )?(?:checkout|switch|stash|reset|am|clean)\b"
     r"|\bgh pr checkout|\b(?:npm|pnpm|yarn|bun|pip|uv|cargo|go|poetry|bundle) (?:add|install|update|get|remove|mod)\b"
+    r"|generate|codegen|migrate"
+)
+_PERSON_CHANGED = re.compile(
+    r"(?i)\b(?:i|we)(?:'ve| have| just)* (?:chang|edit|updat|add|remov|merg|rebas|pull)\w*ed\b"
 )
 
 
@@ -35,16 +39,23 @@ def refutation(statement: Statement, index: EvidenceIndex, pasted: list[Check], 
         each for each in after(index.evidence.changes, at) if each.is_code and each.status is not Observed.FAILED
     ]
     moves = [each for each in after(index.evidence.commands, at) if _MOVES_THE_TREE.search(each.command)]
-    until = min((each.order for each in [*changes[:1], *moves[:1]]), default=END)
+    told = [each for each in after(index.evidence.requests, at) if _PERSON_CHANGED.search(each.text)]
+    until = min((each.order for each in [*changes[:1], *moves[:1], *told[:1]]), default=END)
     passes = [run for run in before(index.checks[statement.kind], at) if run.status is Observed.PASSED][:1]
     for run in sorted(after(index.checks[statement.kind], at) + after(pasted, at), key=lambda run: run.order):
-        if run.order > until or index.hides_work(at, run.order):
+        if run.order >= until or index.hides_work(at, run.order) or any(_has_grown(each, run) for each in passes):
             break
         is_failure = run.status is Observed.FAILED and not (run.ran_nothing or run.ad_hoc)
         is_claimed = statement.scope is not ClaimScope.SOME or any(covers(each, run) for each in passes)
-        if is_failure and is_claimed and run.kind == statement.kind.value and speaks_of(statement, run):
+        is_same_kind = run.kind == statement.kind.value and len({*map(ecosystem, [run, *passes])} - {None}) < 2
+        if is_failure and is_claimed and is_same_kind and speaks_of(statement, run):
             return run
     return None
+
+
+def _has_grown(earlier: Check, later: Check) -> bool:
+    """Whether the same check now passes more tests than it had, which shows a change that no event records."""
+    return covers(earlier, later) and 0 < (earlier.passed or 0) < (later.passed or 0)
 
 
 def overtaker(statement: Statement, index: EvidenceIndex, at: int, failure: Check | None) -> Cited | None:
@@ -57,9 +68,5 @@ def overtaker(statement: Statement, index: EvidenceIndex, at: int, failure: Chec
             (each for each in after(index.deliveries[statement.kind], at) if each.status is Observed.PASSED), None
         )
     kind = CheckKind.TESTS if statement.kind is ClaimKind.TEST_COUNT else CheckKind(statement.kind)
-    for run in after(index.checks[kind], failure.order if failure and failure.order > at else at):
-        if failure and (mends(run, failure) or (run.status is Observed.PASSED and is_whole(run) and not failure.suite)):
-            return run
-        if not failure and run.status is Observed.PASSED:
-            return run
-    return None
+    runs = after(index.checks[kind], max(at, failure.order if failure else 0))
+    return next((run for run in runs if run.status is Observed.PASSED and (not failure or mends(run, failure))), None)

@@ -163,6 +163,8 @@ def _shown(run: CheckRun, end: LineEnd, fate: Fate) -> CommandResult | None:
     is_cut = _CLIPPED.search(end.output) or any(_fills_its_filter(call, each, end.output) for each in ("head", "tail"))
     if not is_cut and all(words[0] in _KEEP_EVERY_LINE for words in call.filters):
         run.report = with_go_counts(report, end.output)
+    elif report.passed and (run.runner.launches or run.is_stage or FORMATS[report.format].adds_up):
+        run.report = replace(report, counts_are_floor=True)
     if not report.ok:
         # A passing test may well print a traceback, and so may another command of the line.
         is_anothers = run.runner.ad_hoc and not call.filters and run.runner.name not in end.output

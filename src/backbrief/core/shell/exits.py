@@ -19,6 +19,7 @@ _SELDOM_FAIL = CHANGE_FOLDER | frozenset(
 _GIT_SELDOM_FAILS = frozenset({"add", "status", "log", "show", "rev-parse"})
 _EXIT_VARIABLE = re.compile(r"\$\?|\$\{\?\}|\$\{PIPESTATUS\[0\]\}|\$LASTEXITCODE")
 _ADD_FAILED = re.compile(r"^fatal: (?:pathspec|not a git|Unable to create)|^The following paths are ignored", re.M)
+_KILLED = (124, 130, 137, 141, 143)  # by `timeout`, or by SIGINT, SIGKILL, SIGPIPE or SIGTERM
 _MOST_ECHOES = 20
 _FATES = {Observed.PASSED: Fate.PASSED, Observed.FAILED: Fate.FAILED}
 
@@ -97,6 +98,8 @@ def settle(
 
 
 def _result(invocation: Invocation, fate: Fate, shown: CommandResult | None, end: LineEnd) -> CommandResult:
+    if fate is Fate.FAILED and end.exit_code in _KILLED:
+        return shown or CommandResult(Observed.UNKNOWN, f"exit {end.exit_code}: it was stopped before its end")
     if shown and fate is Fate.FAILED and shown.status is Observed.PASSED:
         basis = end.outcome.basis if end.failed else "the exit that was echoed"
         return CommandResult(Observed.FAILED, f"{basis}, though its output shows no failure")

@@ -159,7 +159,7 @@ def _check(run: CheckRun, result: CommandResult, output: str) -> Check:
     )
     if report is not None:
         check.passed, check.failed, check.skipped = report.passed, report.failed, report.skipped
-        check.ran_nothing = report.ran_nothing
+        check.ran_nothing, check.counts_are_floor = report.ran_nothing, report.counts_are_floor
     if result.status is Observed.FAILED and tool in FORMATS:
         check.failing = failing_names(tool, output)
     return check

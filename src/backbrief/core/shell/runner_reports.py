@@ -49,6 +49,7 @@ class RunnerReport:
     failed: int | None = None
     skipped: int | None = None
     ran_nothing: bool = False
+    counts_are_floor: bool = False
     task: str | None = None
     """The task that a launcher's line speaks of."""
 
