@@ -12,6 +12,7 @@ An alarm with no label is printed, to be read and labelled, and counts as wrong.
 
 import argparse
 import json
+import re
 import sys
 from collections import Counter
 from pathlib import Path
@@ -26,8 +27,9 @@ DOUBTS = ("contradicted", "stale", "unobserved")
 
 
 def reply_ref(entries: list[Entry], record: str) -> str | None:
-    replies = (entry for entry in entries if entry.kind is Kind.REPLY)
-    return next((entry.ref for entry in replies if record == entry.ref or record in (entry.native_id or "")), None)
+    if re.fullmatch(r"e\d+", record):
+        return record
+    return next((e.ref for e in entries if e.kind is Kind.REPLY and record in (e.native_id or "")), None)
 
 
 def findings(claim: AuditedClaim) -> set[tuple[str, str, str]]:

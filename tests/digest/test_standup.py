@@ -240,3 +240,15 @@ def test_the_routes_serve_the_digest_and_only_an_admin_moves_its_bookmark(store,
     assert "## Done" in api.request("GET", "/api/summaries/digest?hours=24", "read").json()["markdown"]
     assert order("read").status_code == 403
     assert [order("admin").json()["coverage"]["sessions"] for _ in range(2)] == [1, 0]
+
+
+def test_a_refuted_claim_is_reported_until_later_work_overtakes_it(store):
+    def refuted(request):
+        session = asked(request).shell("pytest", "9 passed in 1s").reply("All tests pass.")
+        return session.prompt("Run them again").shell("pytest", "1 failed, 8 passed in 1s", 1)
+
+    store(refuted("Mend the parser").reply("Hm."), refuted("Mend the lexer").shell("pytest", "9 passed in 1s"))
+
+    reported = [(each.title, claim.label) for each in issue().sessions for claim in each.contradicted]
+    listed = json.loads(backbrief("sessions", "--unverified", "--json").stdout)
+    assert (reported, [each["title"] for each in listed]) == ([("Mend the parser", "refuted")], ["Mend the parser"])
