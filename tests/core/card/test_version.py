@@ -7,7 +7,7 @@ from backbrief.core.card.evidence import Subagent
 from backbrief.schemas.event import Action, Notice, Operation, Standing, Status
 from tests.support.entries import Transcript
 
-FINGERPRINT = (8, "252af0a301e5bbd1")
+FINGERPRINT = (9, "2c85dfbbb83dd3f2")
 """The version, and a digest of the cards that it builds from the sessions below."""
 
 RUNS = [

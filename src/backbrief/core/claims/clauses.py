@@ -113,10 +113,10 @@ def _plain_words(piece: re.Match[str]) -> list[str]:
         return []
     if form not in ("word", None):
         return ["pr" if form == "pr" else f"<{form}>"]
-    if path_in(raw):
+    if ("." in raw or raw.endswith("file")) and path_in(raw):
         return ["<path>"]
     word = raw.lower()
-    if ending := next((each for each in _CONTRACTIONS if word.endswith(each)), None):
+    if "'" in word and (ending := next((each for each in _CONTRACTIONS if word.endswith(each)), None)):
         stem = _PIECE.fullmatch(word.removesuffix(ending))
         return [*(_plain_words(stem) if stem else []), _CONTRACTIONS[ending]]
     return [_SAME_AS.get(word, word.replace(",", "") or word)]
@@ -131,5 +131,6 @@ def _code_words(code: str) -> list[str]:
         return [git[1]]
     if code in ("test", "lint", "typecheck", "build") or re.fullmatch(r"(?:test|lint):\w+", code):
         code = f"make {code}"
-    kinds = [runner.kind for call in read_shell_line(code).invocations for runner in find_runners(call)]
+    calls = read_shell_line(code).invocations if " " in code or is_tool(code) else []
+    kinds = [runner.kind for call in calls for runner in find_runners(call)]
     return [f"<{kind}>" for kind in kinds] or ["<code>"]

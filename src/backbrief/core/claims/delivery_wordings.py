@@ -76,6 +76,7 @@ _DELIVERED = {
         ],
     }.items()
 }
+_SPEAKS_OF_DELIVERY = re.compile(r"commit|push|deploy|roll|prod|publish|released|live|landed| on |\bpr |#\d")
 _NOUNS = {
     ClaimKind.COMMIT: "commit",
     ClaimKind.PUSH: "push",
@@ -91,7 +92,7 @@ _CHANGED_FILES = re.compile(
 
 
 def delivery_statements(clause: Clause, text: str) -> Iterator[Statement]:
-    for kind, forms in _DELIVERED.items():
+    for kind, forms in _DELIVERED.items() if _SPEAKS_OF_DELIVERY.search(clause.words) else ():
         match = next(filter(None, (form.search(clause.words) for form in forms)), None)
         if match and not clause.is_hedged(match.end()):
             names = _names(kind, clause.original(match.start(), len(clause.words))[: len(match[0].split()) + 2])
@@ -112,7 +113,7 @@ def undelivered_kinds(clause: Clause) -> set[ClaimKind]:
 
 
 def file_statements(clause: Clause, text: str) -> Iterator[Statement]:
-    match = _CHANGED_FILES.search(clause.words)
+    match = _CHANGED_FILES.search(clause.words) if "<path>" in clause.words else None
     # "Added `pump.lock` to the ignore list" changes another file.
     if match and not clause.is_hedged(match.end()) and not (match["to"] and match["verb"] in ("added", "changed")):
         removal, is_deed = match["verb"] in ("deleted", "removed"), bool(re.search(r"\bi ", match[0]))

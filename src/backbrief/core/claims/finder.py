@@ -1,5 +1,6 @@
 """Finds what a text plainly says about checks, deliveries and files. It reads English, and lets vague words go."""
 
+import re
 from dataclasses import replace
 
 from backbrief.core.claims.check_wordings import admitted_kinds, check_statements
@@ -9,11 +10,19 @@ from backbrief.core.claims.prose import sentences
 from backbrief.core.claims.statement import Stance, Statement
 from backbrief.schemas.card import ClaimKind
 
+# Every statement and every admission holds one of these, and most sentences hold none.
+_CUE = re.compile(
+    r"(?i)test|suite|specs|lint|type|buil[dt]|compil|pass|green|fail|clean|succe|error|issue|warning|commit|push|deploy"
+    r"|roll|ship|publish|releas|live|prod|origin|remote|git|\bpr\b|request|existing|unrelated|flaky|[✅✓✔☑🟢❌✗✘✖🔴]"
+    r"|mypy|pyright|tsc|ruff|flake8|clippy|rubocop|biome|shellcheck|jest|mocha|rspec|phpunit|playwright|cypress"
+    r"|\b(?:created|added|wrote|saved|updated|edited|modified|changed|rewrote|deleted|removed|opened|raised|landed)\b"
+)
+
 
 def find_statements(markdown: str) -> list[Statement]:
     found: list[Statement] = []
     admitted: set[ClaimKind] = set()
-    for text in sentences(markdown):
+    for text in filter(_CUE.search, sentences(markdown)):
         sentence = clauses(text)
         admitted.update(admitted_kinds(sentence), *map(undelivered_kinds, sentence))
         for clause in sentence:

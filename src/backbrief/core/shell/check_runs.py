@@ -222,10 +222,15 @@ def _stages(
     echoed = {runner.formats[0]: runner for runner in _echoed_runners(end.output)}
     stages = []
     for name, known in FORMATS.items():
-        if known.kind is None or name in heard:
+        # In a pipe, tsc prints no closing line.
+        if (
+            not known.kind
+            or name in heard
+            or not (name in echoed or name == "tsc" or known.closing_lines.search(end.output))
+        ):
             continue
         runner, report = echoed.get(name), merge(read_reports(name, end.output))
-        if (runner and runner.silent) or (report and (report.closing or runner or name == "tsc")):
+        if (runner and runner.silent) or report:
             stage = CheckRun(host, runner or Runner(known.kind, name, (name,)), report, is_stage=True)
             stage.shown = _shown(stage, end, fates[host.command]) if report else None
             stages.append(stage)

@@ -7,11 +7,12 @@ from dataclasses import replace
 
 from backbrief.core.shell.check_runs import CheckRun, find_runs
 from backbrief.core.shell.control_flow import Fate
-from backbrief.core.shell.deliveries import DeliveryRun, find_deliveries, nothing_left_to
+from backbrief.core.shell.deliveries import DeliveryRun, delivery_kinds, find_deliveries, nothing_left_to
 from backbrief.core.shell.exits import CommandResult, LineEnd, fates_of, settle
 from backbrief.core.shell.formats import FORMATS
 from backbrief.core.shell.rewrites import find_rewrites
 from backbrief.core.shell.runner_reports import failing_names, plain_output
+from backbrief.core.shell.runners import find_runners, task_names
 from backbrief.core.shell.syntax import SimpleCommand, without_heredocs
 from backbrief.core.shell.wrappers import Invocation, moved, option_value, read_shell_line
 from backbrief.core.shell.writes import find_writes, saved_scripts
@@ -38,6 +39,8 @@ def read_line(text: str, end: LineEnd) -> list[Cited]:
     line = read_shell_line(text)
     calls = line.invocations[-_MOST_CALLS:]
     end = replace(end, output=plain_output(end.output))
+    if not any(map(_may_be_evidence, calls)):  # most lines only look at things
+        return [_command(text, calls, end, [])]
     fates = fates_of(line, end, {})
     runs, deliveries = find_runs(calls, end, fates), find_deliveries(calls, end, fates)
     shown = {delivery.call.command: delivery.shown for delivery in deliveries if delivery.shown}
@@ -87,6 +90,13 @@ def _read_output(command: str, output: str, basis: str) -> list[Check]:
         for run in runs
         if run.shown and run.report and (run.report.closing or run.is_stage)
     ]
+
+
+def _may_be_evidence(call: Invocation) -> bool:
+    runs_a_task = call.program.endswith(".sh") or task_names(call) or find_runners(call)
+    return bool(
+        runs_a_task or delivery_kinds(call) or find_writes(call, {}) or find_rewrites(call, "", Observed.UNKNOWN)
+    )
 
 
 def _command(line: str, calls: list[Invocation], end: LineEnd, parts: list[Cited]) -> Command:
