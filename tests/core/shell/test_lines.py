@@ -154,6 +154,7 @@ HOOK = "$ bun test\n 4 pass\n 0 fail\n$ biome check\nChecked 8 files in 9ms. No 
     [
         ("[main 3f9a1c2] Fix", 0, "passed"),
         ("a.ts(1,1): error TS2304: x\nhusky - pre-commit script failed", 1, "failed"),
+        ("a.ts(1,1): error TS2304: x\nFAILED: git commit", 0, "failed"),
     ],
 )
 def test_the_checks_of_a_commits_hook_are_evidence(ending, exit_code, status):

@@ -232,7 +232,8 @@ def _stages(
         runner, report = echoed.get(name), merge(read_reports(name, end.output))
         if (runner and runner.silent) or report:
             stage = CheckRun(host, runner or Runner(known.kind, name, (name,)), report, is_stage=True)
-            stage.shown = _shown(stage, end, fates[host.command]) if report else None
+            # The errors under an echoed command are its own, even where the line exits 0, as `rtk` may.
+            stage.shown = _shown(stage, end, Fate.RAN if runner else fates[host.command]) if report else None
             stages.append(stage)
     return stages
 
