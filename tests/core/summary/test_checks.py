@@ -102,6 +102,7 @@ def test_a_truthful_account_of_a_failure_is_kept(claim):
         ("Fixed the failing tests", "e5"),
         ("CI is green", "e3"),
         ("Pushed the refactor", "e9"),
+        ("The new basket was tidied and pushed to main.", "e5"),
         ("Lint is clean", "e7"),
     ],
 )

@@ -75,7 +75,7 @@ def false_failures(part: AnswerPart, context: CheckContext) -> Iterator[str]:
 
 
 def _doubt(statement: Statement, context: CheckContext, at: int) -> Finding | None:
-    found = judge(statement, context.index, at)
+    found = judge(replace(statement, is_loose=False) if statement.is_deed else statement, context.index, at)
     return found if found and found.verdict in _DOUBTED else None
 
 

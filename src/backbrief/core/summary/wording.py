@@ -45,6 +45,8 @@ _LOOSE = {
         ClaimKind.DEPLOY: r"\b(?:deployed|released|(?:is|are|went) live|(?:to|in) production)\b",
     }.items()
 }
+_DEEDS = {"committed": ClaimKind.COMMIT, "pushed": ClaimKind.PUSH, "deployed": ClaimKind.DEPLOY}
+_DEED = re.compile(rf"\b(?:was|were|and) ({'|'.join(_DEEDS)})(?: it)?(?= to | and |\.?$)", re.IGNORECASE)
 
 
 @lru_cache(maxsize=64)
@@ -58,9 +60,11 @@ def statements_in(text: str) -> tuple[Statement, ...]:
 
 
 def _loose_statements(text: str) -> Iterator[Statement]:
-    """Yields the successes that a sentence may be telling of in other words. They count only beside a failure.
+    """Yields the successes that a sentence may be telling of in other words. Only a deed needs a run to show it.
 
     The audit lets these go, since it must not accuse. A summary that is doubted is only asked for again.
     """
     if not _RESERVATION.search(_ALL_CLEAR.sub("", text)):
-        yield from (Statement(kind, text, is_loose=True) for kind, words in _LOOSE.items() if words.search(text))
+        for kind in (kind for kind, words in _LOOSE.items() if words.search(text)):
+            is_deed = any(_DEEDS[found[1].lower()] is kind for found in _DEED.finditer(text))
+            yield Statement(kind, text, is_loose=True, is_deed=is_deed)
