@@ -36,6 +36,7 @@ _FRAMES = [
     ("token", "https://example.com/?token=§"),
     ("password", "tool --password §"),
     ("secret", "client_secret=§"),
+    ("password_hash", "$2b$12$§"),
 ]
 _FRAMED = [(kind, frame, noise(40, seed=100 + number)) for number, (kind, frame) in enumerate(_FRAMES)]
 PLANTED = [*TOKENS, *((kind, frame.replace("§", value)) for kind, frame, value in _FRAMED), ("known_secret", KNOWN)]
@@ -54,7 +55,7 @@ def planted(folder, way):
         transcript.edit(f"keys/{token}/app.py")
     transcript.shell("make", f"{FILLER}{ALL}\ndeep in the log of {way}\n{FILLER}")
     transcript.raw({"type": IN_NAMES[1], "content": ALL}).title(ALL).reply(f"All tests pass.\n{ALL}")
-    # Out of the folder that is named after the cwd: the path of the file itself is kept as it is.
+    # Out of the folder that is named after the cwd: a machine that pushes keeps its own files' paths as they are.
     path = transcript.write(folder / "drafts").rename(folder / f"{transcript.session_id}.jsonl")
     with path.open("a") as file:
         file.write(json.dumps({"type": "user", "text": ALL})[:-5] + f"\n{ALL}\n")
