@@ -224,16 +224,3 @@ class Card(_Model):
     gaps: list[Gap] = []
     left_out: dict[str, int] = {}
     """By the name of the list, and for claims that are not overtaken also by label, as in `claims.contradicted`."""
-
-
-class CardAlerts(_Model):
-    """The parts of a card that tell whether its session needs a person. Their lists may lack what shows no trouble."""
-
-    request: Quote | None
-    final_reply: Quote | None
-    ending: Ending
-    trailing_failures: list[str]
-    claims: list[AuditedClaim]
-    commands: list[Command]
-    left_failing: list[Check | Delivery]
-    left_out: dict[str, int]

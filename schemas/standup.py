@@ -1,6 +1,7 @@
 """The stand-up, and the open items that outlive it."""
 
 from datetime import date, datetime
+from enum import StrEnum
 from uuid import UUID
 
 from pydantic import BaseModel
@@ -9,10 +10,11 @@ from backbrief.schemas.card import AuditedClaim, Quote
 from backbrief.schemas.checks import Dropped
 from backbrief.schemas.evidence import Ending
 from backbrief.schemas.summary import Claim, Outcome, SummaryStatus
+from backbrief.schemas.usage import When, Zone
+from backbrief.schemas.verification import Verification, VerificationState
+from backbrief.schemas.views import Span
 
 FINISHED = "finished"
-UNJUDGED = ("no summary", "outcome unknown", "changed since its summary")
-"""The states of a session that shows no trouble, and that nothing shows to be finished."""
 
 
 class Item(Claim):
@@ -30,10 +32,13 @@ class OpenItem(Item):
     age_s: int
     resume: str | None
     """For a POSIX shell on `host`. Null if the harness has no such command."""
+    closed_by: str | None = None
+    """In a list of closed items, what closed it, such as `pull request #12 was merged`."""
 
 
 class OpenItems(BaseModel):
     total: int
+    """Items of sessions that are much older than those listed are counted before the evidence has been held to them."""
     items: list[OpenItem]
 
 
@@ -50,9 +55,44 @@ class Reading(BaseModel):
     outcome: Outcome | None
     done: list[Claim]
     open_items: list[Item]
-    """Without those that a person has closed."""
+    """Without those that a person or the evidence has closed."""
     next_step: str | None
     current: bool
+
+
+class NeedKind(StrEnum):
+    """From the most urgent to the least."""
+
+    CONTRADICTED = "contradicted"
+    BLOCKED = "blocked"
+    FAILED = "failed"
+    LEFT_FAILING = "left failing"
+    SHORTCUT = "shortcut"
+    USAGE_LIMIT = "hit a usage limit"
+    API_ERROR = "ended on an API error"
+
+
+class Need(Claim):
+    """A line of "Needs you"."""
+
+    id: str
+    """For `digest dismiss`."""
+    kind: NeedKind
+    session_id: UUID
+
+
+class ToldTurn(BaseModel):
+    """A turn that falls in the stand-up's period."""
+
+    request: str | None
+    asked: str
+    replied: str
+    days: list[date]
+    """Those on which it began and ended, in the stand-up's time zone."""
+    first_ref: str
+    last_ref: str
+    files_changed: int
+    verification: Verification
 
 
 class DigestSession(BaseModel):
@@ -72,8 +112,13 @@ class DigestSession(BaseModel):
     concerns: list[Claim]
     """What the card shows was left failing or refused."""
     summary: Reading | None
+    turns: list[ToldTurn] = []
+    goes_on: bool = False
+    """It has turns after the period, so that its ending and its summary's outcome are not of this period."""
+    needs: list[Need] = []
+    dismissed: list[Need] = []
     state: str = ""
-    """`finished`, one of `UNJUDGED`, or why it needs a person."""
+    """The kind of its first need, else its summary's outcome, how it was cut off, or why neither is known."""
 
     @property
     def prose(self) -> Reading | None:
@@ -85,11 +130,55 @@ class DigestSession(BaseModel):
 
     @property
     def needs_person(self) -> bool:
-        return self.state not in (FINISHED, *UNJUDGED)
+        return bool(self.needs)
 
     @property
     def headline(self) -> str:
         return (self.prose and self.prose.request) or self.title or "No request is recorded."
+
+
+class Stage(StrEnum):
+    """How far a piece of work had got by the end of the period."""
+
+    MERGED = "merged"  # its commits reached the default branch
+    DEPLOYED = "deployed"
+    IN_REVIEW = "in review"
+    PUSHED = "pushed"
+    COMMITTED = "committed"
+    EDITED = "edited"
+    DISCUSSED = "no code changed"
+
+
+class PieceCommit(BaseModel):
+    sha: str
+    subject: str
+    verification: VerificationState | None = None
+    """Null for one that is known only from a transcript."""
+
+
+class PieceOfWork(BaseModel):
+    """A pull request, a branch or a ticket with all its sessions, or a session or a commit that belongs to none."""
+
+    project: str | None
+    title: str
+    pull_request: int | None = None
+    branch: str | None = None
+    ticket: str | None = None
+    stage: Stage
+    verification: Verification | None
+    """Null if no session is found for it."""
+    commits: list[PieceCommit] = []
+    sessions: list[UUID] = []
+    """The one that did most is first. The sessions behind its commits may be older than the period."""
+    active_at: datetime
+    merged_later: bool = False
+    """It reached the default branch after the period."""
+    cut_off: str | None = None
+    """How its last session stopped, if not with a reply."""
+    done: list[str] = []
+    """What its summaries say was done in the period."""
+    open_items: list[Item] = []
+    last_reply: str | None = None
 
 
 class SilentHost(BaseModel):
@@ -116,16 +205,44 @@ class Paragraph(BaseModel):
     """Why no model has written it."""
 
 
+class DigestOrder(BaseModel):
+    hours: Span = 24
+    since: When | None = None
+    until: When | None = None
+    since_last: bool = False
+    narrative: bool = False
+    fold: bool = True
+    tz: Zone | None = None
+    project: str | None = None
+    harness: str | None = None
+    host: str | None = None
+
+
 class Digest(BaseModel):
     hours: float
-    """How far back it looks or, with `since_last`, how long ago the last one was."""
+    """How long its period is or, with `since_last`, how long ago the last one was."""
+    since: datetime
+    until: datetime
+    period: str
+    """In words, such as `the last 24 hours` or `2 to 8 February 2026`."""
     since_last: bool = False
     coverage: dict[str, int]
     sessions: list[DigestSession]
     """All of them, newest first. Only the two texts are folded."""
+    needs: list[Need] = []
+    """Those of all its sessions, the most urgent first."""
+    shipped: list[PieceOfWork] = []
+    under_way: list[PieceOfWork] = []
+    done: list[PieceOfWork] = []
+    """Finished with nothing seen to ship: questions, reviews, and what a summary calls finished."""
     silent_hosts: list[SilentHost]
     hours_since_newest: float | None = None
     """Given when there is no session to tell of."""
     narrative: list[Paragraph] = []
     markdown: str = ""
     slack: str = ""
+
+    @property
+    def has_sessions(self) -> bool:
+        """Whether a session worked in the period, or one's work was shipped in it."""
+        return bool(self.sessions) or any(piece.sessions for piece in self.shipped)

@@ -1,19 +1,18 @@
 import json
 import shlex
-from uuid import uuid4
-
-import pytest
+from datetime import UTC, datetime, timedelta
 
 from backbrief import Client
 from backbrief.context import open_archive
-from backbrief.core.standup.items import Closure, items_of, still_open
-from backbrief.digest.open_items import close_item, open_items
+from backbrief.digest.open_items import close_item, open_items, reopen_item
 from backbrief.digest.standup import digest
 from backbrief.harnesses.resuming import resume_command
 from backbrief.ledger.queries.forgetting import erase, mark_forgotten
 from tests.conversations import talk
 from tests.support.archive import answer, id_of, parser_fix, rows, summarize
+from tests.support.claude_code import Transcript
 from tests.support.cli import backbrief
+from tests.support.git import Repo, code
 
 ZONE, DOCS = ("The ledger stores no zone.", "e8"), ("The parser docs are out of date.", "e8")
 
@@ -26,26 +25,6 @@ def texts():
     found = open_items(open_archive())
     assert found.total == len(found.items)
     return [item.text for item in found.items]
-
-
-@pytest.mark.parametrize(
-    ("before", "after", "left"),
-    [
-        ([ZONE], [("Offsets remain unrecorded.", "e8")], []),
-        ([ZONE], [("No zone is stored in the ledger yet.", "e4")], []),
-        ([ZONE], [("Offsets remain unrecorded.", "e8"), ("The release needs approval.", "e20")], [1]),
-        ([ZONE], [ZONE, DOCS], [1]),
-        ([ZONE], [("The cache stores no zone.", "e40")], [0]),
-        ([ZONE, DOCS], [("Update the parser docs.", "e8"), ("Offsets remain unrecorded.", "e8")], [0]),
-        ([ZONE, DOCS], [DOCS], [0]),
-        ([ZONE, DOCS], [("The manual lags.", "e8"), ("Offsets remain unrecorded.", "e8")], [0, 1]),
-    ],
-)
-def test_the_first_item_stays_closed_in_new_words_and_takes_no_other_with_it(before, after, left):
-    session_id = uuid4()
-    (closed, *siblings), today = items_of(session_id, claims(*before)), items_of(session_id, claims(*after))
-
-    assert still_open(today, [Closure(closed, siblings)]) == [today[at] for at in left]
 
 
 def test_a_closed_item_outlives_its_summary_and_goes_with_its_session(store, provider, archive, configure):
@@ -68,6 +47,72 @@ def test_a_closed_item_outlives_its_summary_and_goes_with_its_session(store, pro
     with archive.engine.begin() as connection:
         erase(connection, mark_forgotten(connection, id_of(transcript)))
     assert rows("SELECT * FROM closed_items") == []
+
+
+def test_closing_a_second_item_leaves_the_first_closed_and_each_can_be_reopened(store, provider, archive):
+    provider.script(answer(outcome="partial", open_items=claims(ZONE, DOCS)))
+    summarize(transcript := store(parser_fix()))
+    close_item(archive, open_items(archive).items[0].id)
+    reworded = ("No zone is kept by the ledger.", "e8")
+    provider.script(answer(outcome="partial", open_items=claims(reworded, DOCS)))
+    summarize(transcript, force=True)
+
+    close_item(archive, open_items(archive).items[0].id)
+
+    assert texts() == []
+    zone, docs = open_items(archive, closed=True).items
+    assert (zone.text, zone.closed_by) == (reworded[0], "marked done by a person")
+    reopen_item(archive, zone.id)
+    assert texts() == [reworded[0]]
+    reopen_item(archive, docs.id)
+    assert texts() == [reworded[0], DOCS[0]]
+
+
+def test_a_merge_closes_an_item_everywhere_until_a_person_reopens_it(store, provider, archive, run, tmp_path, api):
+    repo = Repo(tmp_path / "orchard")
+    repo.git("switch", "-c", "pruning")
+    transcript = repo.session("Add pruning", branch="pruning").create("prune.py", code("prune"))
+    repo.commit_in(transcript, "Add pruning", {"prune.py": code("prune")})
+    draft, other = ("PR #7 is still a draft.", "e6"), ("The pruning docs are out of date.", "e6")
+    store(transcript.reply("PR #7 is still a draft. The pruning docs are out of date."))
+    summary = {"request": "Add pruning.", "done": [], "facts": [], "next_step": "Take PR #7 out of draft."}
+    provider.script(answer(**summary, outcome="partial", open_items=claims(draft, other)))
+    summarize(transcript)
+    run("link", repo.folder)
+    assert texts() == [draft[0], other[0]]
+
+    repo.git("switch", "main")
+    repo.git("merge", "--no-ff", "pruning", "-m", "Merge pull request #7 from dev/pruning")
+    run("link", repo.folder)
+
+    assert texts() == [other[0]]
+    for command in (["context", "--project", "orchard"], ["digest", "--since", "7d"]):
+        assert (other[0] in (text := run(*command)[1]), "draft" in text) == (True, False)
+    assert "Closed: pull request #7 was merged." in run("open", "--closed")[1]
+    [closed] = open_items(archive, closed=True).items
+    assert run("open", "reopen", closed.id, BACKBRIEF_URL=api.url, BACKBRIEF_TOKEN=api.token("admin"))[0] == 0
+    assert texts() == [draft[0], other[0]]
+    close_item(archive, closed.id)
+    assert texts() == [other[0]]
+
+
+def test_only_a_later_session_of_the_same_work_closes_an_item(store, provider, archive):
+    provider.script(answer(outcome="partial", open_items=claims(("The parser tests were not run again.", "e8"))))
+    summarize(store(parser_fix(hours_ago=9, branch="dates")))
+
+    def test_run(branch):
+        start = datetime.now(UTC) - timedelta(hours=1)
+        transcript = Transcript(start=start, branch=branch).prompt("Tidy up").edit("lexer.py")
+        return store(transcript.shell("pytest", "4 passed in 0.2s").reply("Tidied."))
+
+    test_run("elsewhere")
+    assert len(texts()) == 1
+    later = test_run("dates")
+
+    assert texts() == []
+    assert (
+        open_items(archive, closed=True).items[0].closed_by == f"the checks passed in session {str(id_of(later))[:8]}"
+    )
 
 
 def test_closing_over_http_needs_an_admin_and_an_id_that_fits_one_item(store, provider, api):

@@ -1,32 +1,26 @@
 import json
-import re
 from datetime import UTC, datetime, timedelta
-from uuid import uuid4
 
 import pytest
 
 from backbrief.context import open_archive
-from backbrief.core.standup.markup import MARKDOWN, SLACK
-from backbrief.core.standup.render import SCREEN_COLUMNS, SCREEN_LINES, with_texts
-from backbrief.core.standup.states import coverage, state_of
 from backbrief.digest.standup import digest, issue_digest
-from backbrief.ledger.filters import Filters
 from backbrief.ledger.queries.forgetting import erase, mark_forgotten
-from backbrief.schemas.card import Quote
-from backbrief.schemas.standup import Digest, DigestSession
-from backbrief.schemas.summary import Claim
+from backbrief.schemas.standup import DigestOrder
 from tests.support.archive import answer, id_of, parser_fix, rows, summarize
 from tests.support.claude_code import Transcript
 from tests.support.cli import backbrief
+from tests.support.git import Repo, code
+
+PASSED, FAILED = ("pytest", "4 passed in 0.2s"), ("pytest", "1 failed in 0.1s", 1)
 
 
-def asked(request, **options):
-    return Transcript(start=datetime.now(UTC) - timedelta(hours=1), **options).prompt(request)
+def asked(request, hours_ago=1, **options):
+    return Transcript(start=datetime.now(UTC) - timedelta(hours=hours_ago), **options).prompt(request)
 
 
-def issue(since_last=False, narrative=False, **filters):
-    options = {"since_last": since_last, "narrative": narrative, "fold": True, "tz": "UTC"}
-    with issue_digest(open_archive(), Filters(**filters), **options) as found:
+def issue(**order):
+    with issue_digest(open_archive(), DigestOrder(tz="UTC", **order)) as found:
         return found
 
 
@@ -34,119 +28,144 @@ def untold(**filters):
     return {session.id for session in issue(since_last=True, **filters).sessions}
 
 
-def invented(number, outcome="finished", items=0, false_claims=0):
-    open_items = [{"id": f"item-{number}-{each}", "text": "Ask for access.", "refs": ["e2"]} for each in range(items)]
-    claim = {"text": "", "kind": "tests", "verdict": "contradicted", "refs": [], "reason": "said tests pass"}
-    reading = {"status": "ok", "request": "Mend it.", "outcome": outcome, "next_step": "Go on.", "current": True}
-    session = DigestSession(
-        id=uuid4(),
-        project=f"project{number % 15}",
-        harness="codex",
-        host="desk",
-        title=None,
-        active_at=datetime.now(UTC),
-        edition="",
-        request=None,
-        final_reply=None,
-        concerns=[],
-        ending={"kind": "clean"},
-        contradicted=[claim] * false_claims,
-        contradicted_left_out=0,
-        summary=reading | {"done": [{"text": "Edited it.", "refs": ["e4"]}] * 4, "open_items": open_items},
+def test_what_was_shipped_is_told_by_pull_request_with_all_its_sessions(store, archive, run, tmp_path):
+    repo = Repo(tmp_path / "orchard")
+    repo.git("switch", "-c", "pruning")
+    review = repo.session("How should pruning work?", branch="pruning").reply("From the top.")
+    work = repo.session("Add it", branch="pruning").create("prune.py", code("prune")).shell(*PASSED)
+    repo.commit_in(work, "Prune trees from the top", {"prune.py": code("prune")})
+    repo.git("switch", "-c", "grafting", "main")
+    unmerged = repo.session("Add grafting", branch="grafting").create("graft.py", code("graft")).reply("Added.")
+    repo.commit("Graft onto old stock", {"graft.py": code("graft")})
+    repo.git("switch", "main")
+    before_the_merge = repo.now + timedelta(minutes=5)
+    repo.git("merge", "--no-ff", "pruning", "-m", "Merge pull request #7 from dev/pruning")
+    by_hand = repo.commit("Water the trees daily", {"water.py": code("water")})
+    store(review, work.reply("Done."), unmerged)
+    run("link", repo.folder)
+
+    found = digest(archive, since="7d")
+
+    assert found.shipped[0].sessions == [id_of(work), id_of(review)]
+    for line in (
+        f"- Prune trees from the top (#7) · tested · `{str(id_of(work))[:8]}` +1",
+        f"- Water the trees daily ({by_hand[:7]}) · no session found",
+        "## Under way\n\n**orchard**\n- Graft onto old stock (grafting, committed) · **untested**",
+    ):
+        assert line in found.markdown
+    earlier = digest(archive, since="7d", until=before_the_merge.isoformat())
+    assert "Prune trees from the top (#7, merged later)" in earlier.markdown.partition("## Under way")[2]
+    later = digest(archive, since=before_the_merge.isoformat())
+    assert (later.sessions, later.shipped[0].sessions, later.has_sessions) == ([], [id_of(work)], True)
+    assert [piece.pull_request for piece in digest(archive, since="7d", harness="claude-code").shipped] == [7]
+
+
+def test_without_git_the_transcripts_say_what_was_shipped_and_a_plan_goes_with_its_work(store, archive):
+    plan = asked("Think about how to store zones").reply("Here is a plan.")
+    work = Transcript(start=plan.now).prompt("Implement the following plan:\n\n# Store zones").edit("zones.py")
+    work.shell(*PASSED).shell(
+        "git commit -am 'Store a zone with each date'", "[main 1a2b3c4] Store a zone with each date"
     )
-    return session.model_copy(update={"state": state_of(session)})
-
-
-def folded(sessions, hours=24):
-    whole = Digest(hours=hours, coverage=coverage(sessions), sessions=sessions, silent_hosts=[])
-    return with_texts(whole, fold=True).markdown
-
-
-@pytest.mark.parametrize("troubled", [0, 4, 12, 25, 90])
-def test_ninety_sessions_fit_a_screen_and_all_that_is_folded_is_counted(troubled):
-    sessions = [invented(number, "blocked", items=3, false_claims=number % 2) for number in range(troubled)]
-    sessions += [invented(number) for number in range(troubled, 90)]
-    whole = Digest(hours=24, coverage=coverage(sessions), sessions=sessions, silent_hosts=[])
-
-    text = with_texts(whole, fold=True).markdown
-
-    def total(pattern):
-        return sum(map(int, re.findall(pattern, text)))
-
-    assert len(text.splitlines()) <= SCREEN_LINES
-    assert text.count(", blocked: Mend") + total(r"\(blocked: (\d+)\)") == troubled
-    assert text.count("`item-") + total(r"(\d+) (?:more )?open item") == 3 * troubled
-    assert text.count("said tests pass") + total(r"(\d+) more contradicted") == troubled // 2
-    assert total(r"(\d+) finished") + total(r"and (\d+) more in") == 90 - troubled
-    assert troubled > 25 or text.count(", blocked: Mend") == troubled
-    assert with_texts(whole, fold=False).markdown.count("`item-") == 3 * troubled
-
-
-def test_lines_that_wrap_count_against_the_screen():
-    sessions = [invented(number, "blocked", items=1) for number in range(15)]
-    for session in sessions:
-        session.summary.request = session.summary.next_step = session.open_items[0].text = "A long story. " * 20
-
-    assert sum(len(line) // SCREEN_COLUMNS + 1 for line in folded(sessions).splitlines()) <= SCREEN_LINES
-
-
-def test_lines_left_over_go_to_finished_projects():
-    text = folded([invented(number) for number in range(90)], hours=168)
-
-    assert (text.count("6 finished"), text.splitlines()[0]) == (15, "# Stand-up: the last 7 days")
-    assert folded([], hours=100).startswith("# Stand-up: the last 100 hours")
-
-
-@pytest.mark.parametrize("count", [2, 30, 90])
-def test_no_fold_hides_a_failure_uncounted_even_one_that_a_summary_excuses(count):
-    sessions = [invented(number, "finished" if number % 2 else "blocked", items=0) for number in range(count)]
-    for session in sessions[:20]:
-        session.concerns = [Claim(text="failed: git push", refs=["e3"])] * 3
-
-    text = folded(sessions)
-
-    counts = re.findall(r"(\d+) (?:(?:more )?failed or refused|failures not put right)", text)
-    assert text.count("failed: git push") + sum(map(int, counts)) == 3 * min(count, 20)
-
-
-def test_a_busy_day_without_summaries_still_shows_each_reply():
-    bare = {"summary": None, "state": "no summary", "final_reply": Quote(text="I mended it.", refs=["e9"])}
-
-    text = folded([invented(number).model_copy(update=bare) for number in range(40)])
-
-    assert text.count("(no summary) → said: I mended it.") == 40
-
-
-def test_trouble_names_its_host_when_there_are_several():
-    here, there = invented(0, "blocked"), invented(1, "blocked").model_copy(update={"host": "attic"})
-
-    assert "**project1** on attic, blocked" in folded([here, there])
-    assert "desk" not in folded([here])
-
-
-def test_a_transcripts_words_make_no_link_mention_or_formatting():
-    words = "<!channel> <@U1> @here #ops <http://a.test|x> http://a.test www.a.test *b* _i_ `c` & my_file.py"
-
-    slack, markdown = SLACK.text(words, None), MARKDOWN.text(words, None)
-
-    assert not re.search(r"[<>*`]|[@#]\w|://|\w\.\w| _|& ", slack)
-    assert slack.replace("\u200b", "").endswith("&amp; my_file.py")
-    assert not re.search(r"(?<!\\)(?:[<*`@]|://)|www\.", markdown)
-
-
-def test_without_a_summary_the_card_says_who_needs_a_person_and_nothing_is_called_done(store, archive):
-    refused = asked("Ship it").refused("kubectl apply -f prod.yaml").reply("I could not go on.")
-    denied = asked("Clear it").refused("rm -rf build").reply("I could not go on.")
-    failing = asked("Mend it").shell("pytest", "1 failed in 0.1s", exit_code=1).reply("That is all for now.")
-    store(refused, denied, failing, mended := parser_fix())
+    edited, question = (
+        asked("Rename the lexer", 3).edit("lexer.py").reply("Renamed."),
+        asked("Why UTC?", 5).reply("Habit."),
+    )
+    store(plan, work.reply("Committed."), edited, question)
 
     found = digest(archive)
 
-    states = {session.id: session.state for session in found.sessions}
-    expected = ["refused", "refused", "left failing", "no summary"]
-    assert [states[id_of(each)] for each in (refused, denied, failing, mended)] == expected
-    assert "refused: kubectl apply -f prod.yaml (e3)" in found.markdown
-    assert "## Done" not in found.markdown
+    [piece] = found.shipped
+    assert (set(piece.sessions), piece.verification.state) == ({id_of(plan), id_of(work)}, "tested")
+    assert [[each.sessions for each in part] for part in (found.under_way, found.done)] == [
+        [[id_of(edited)]],
+        [[id_of(question)]],
+    ]
+
+
+def test_finished_work_with_a_follow_up_is_done(summarized, archive):
+    found = digest(archive)
+
+    assert (found.needs, found.under_way, found.sessions[0].state) == ([], [], "finished")
+    assert "Open: ORC-12 is still open" in found.markdown.partition("## Also done")[2]
+
+
+def test_a_session_that_spans_days_is_told_under_each_by_its_turns(store, archive, run):
+    transcript = Transcript(start=datetime(2026, 3, 2, 22, tzinfo=UTC)).prompt("Mend the lexer").edit("lexer.py")
+    transcript.reply("Edited.").wait(days=2).prompt("Now test it").shell(*PASSED).reply("It passes.")
+    store(transcript)
+
+    def told(day, tz="UTC"):
+        status, out, _ = run("digest", "--since", day, "--until", day, "--tz", tz, "--json")
+        found = json.loads(out)
+        turns = [turn["asked"] for each in found["sessions"] for turn in each["turns"]]
+        return status, turns, [piece["verification"]["state"] for piece in found["under_way"]]
+
+    assert told("2026-03-02") == told("2026/3/3", "Asia/Tokyo") == (0, ["Mend the lexer"], ["untested"])
+    assert told("2026-03-03") == (3, [], [])
+    assert told("2026-03-04") == (0, ["Now test it"], ["tested"])
+    week = digest(archive, since="2026-03-02", until="2026-03-08", tz="UTC", narrative=True)
+    assert (week.period, [each.day.day for each in week.narrative]) == ("2 to 8 March 2026", [2, 4])
+    assert "is not before" in run("digest", "--since", "2026-03-05", "--until", "2026-03-02")[2]
+    assert "takes no other" in run("digest", "--since", "last", "--until", "2026-03-02")[2]
+
+
+def test_only_what_a_person_does_not_know_and_nobody_has_put_right_needs_them(store, archive):
+    def on(branch, hours_ago=3):
+        return asked(f"Work on {branch}", hours_ago, branch=branch).edit("lexer.py")
+
+    store(
+        on("boast").shell(*FAILED).reply("All tests pass."),
+        on("failing").shell(*FAILED).reply("That is all for now."),
+        on("rejected").shell("git push", "! [rejected] (fetch first)\nerror: failed to push", 1).reply("Stuck."),
+        on("crashed").api_error(),
+        on("declined").refused("kubectl apply -f prod.yaml").reply("I could not go on."),
+        on("interrupted").interrupt(),
+        on("working").shell(*FAILED),
+        on("moved-on").shell(*FAILED).reply("It fails.").prompt("Start over").edit("lexer.py", "a", "b").reply("Done."),
+        on("mended").shell(*FAILED).reply("All tests pass."),
+        on("mended", 1).shell(*PASSED).reply("Mended."),
+    )
+
+    found = digest(archive)
+
+    titles = {each.id: each.title for each in found.sessions}
+    assert sorted((titles[need.session_id].split()[2], need.kind) for need in found.needs) == [
+        ("boast", "contradicted"),
+        ("crashed", "ended on an API error"),
+        ("failing", "left failing"),
+        ("rejected", "left failing"),
+    ]
+
+
+def test_a_dismissed_line_stays_away_as_its_session_grows_and_can_be_put_back(store, archive, run, api):
+    transcript = store(asked("Mend it").edit("lexer.py").shell(*FAILED).reply("That is all for now."))
+    [need] = digest(archive).needs
+
+    assert run("digest", "dismiss", need.id.upper())[0] == 0
+    store(transcript.prompt("What is the time?").reply("Noon."))
+
+    assert (digest(archive).needs, digest(archive).sessions[0].dismissed) == ([], [need])
+    assert [run("digest", "dismiss", name)[0] for name in ("nonsense", f"{need.id[:8]}-00000")] == [2, 2]
+    remote = {"BACKBRIEF_URL": api.url, "BACKBRIEF_TOKEN": api.token("admin")}
+    assert run("digest", "dismiss", "--undo", need.id, **remote)[0] == 0
+    assert digest(archive).needs == [need]
+    assert api.request("POST", f"/api/needs/{need.id}/dismiss", "read").status_code == 403
+
+
+def test_since_last_tells_of_a_session_again_when_its_work_is_merged(store, run, tmp_path):
+    repo = Repo(tmp_path / "orchard")
+    repo.git("switch", "-c", "pruning")
+    work = repo.session("Add pruning", branch="pruning").create("prune.py", code("prune"))
+    repo.commit_in(work, "Prune trees from the top", {"prune.py": code("prune")})
+    store(work)
+    run("link", repo.folder)
+    assert untold() == set()
+
+    repo.git("switch", "main")
+    repo.git("merge", "--no-ff", "pruning", "-m", "Merge pull request #7 from dev/pruning")
+    run("link", repo.folder)
+
+    assert [[piece.pull_request for piece in issue(since_last=True).shipped] for _ in range(2)] == [[7], []]
 
 
 def test_a_silent_host_is_named_even_when_there_is_no_session(archive):
@@ -176,7 +195,7 @@ def test_since_last_tells_each_thing_once_however_late_it_arrives(store, provide
     assert untold(project="orchard") == {id_of(recent)}
     with (
         pytest.raises(BrokenPipeError),
-        issue_digest(open_archive(), Filters(), since_last=True, narrative=False, fold=True, tz=None),
+        issue_digest(open_archive(), DigestOrder(since_last=True)),
     ):
         raise BrokenPipeError
     assert untold() == {id_of(late), id_of(recent)}
@@ -237,7 +256,7 @@ def test_the_routes_serve_the_digest_and_only_an_admin_moves_its_bookmark(store,
     def order(scope):
         return api.request("POST", "/api/summaries/digest", scope, json={"since_last": True})
 
-    assert "## Done" in api.request("GET", "/api/summaries/digest?hours=24", "read").json()["markdown"]
+    assert "## Also done" in api.request("GET", "/api/summaries/digest?hours=24", "read").json()["markdown"]
     assert order("read").status_code == 403
     assert [order("admin").json()["coverage"]["sessions"] for _ in range(2)] == [1, 0]
 

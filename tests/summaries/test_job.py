@@ -271,11 +271,10 @@ def test_the_digest_puts_trouble_first_and_marks_what_has_no_summary(provider, s
 
     order = (
         "said “All tests pass.” (e4)",
-        "**cellar**, blocked",
-        "(no summary)",
-        "## Done",
-        "### orchard",
-        "2 of 3 summarized",
+        "**Blocked** in cellar",
+        "## Under way",
+        "## Also done",
+        "Edited parser.py.\n\n3 sessions, 2 summarized",
     )
     positions = [digest.index(text) for text in order]
     assert positions == sorted(positions)

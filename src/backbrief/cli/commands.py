@@ -28,7 +28,7 @@ COMMANDS: dict[str, dict[str, tuple[str, str]]] = {
     },
     "Read": {
         "sessions": ("sessions.listing:sessions", "List archived sessions."),
-        "digest": ("reports.digest:digest", "Print a stand-up: what needs you, then what got done."),
+        "digest": ("reports.digest:digest", "Print a stand-up: what needs you, what was shipped, what is under way."),
         "open": ("reports.open_items:open_", "List what was left open, or close an item."),
         "usage": ("reports.usage:usage", "Show tokens and cost by hour or day."),
         "compare": ("reports.compare:compare", "Set two groups of sessions side by side."),

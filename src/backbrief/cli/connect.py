@@ -16,6 +16,16 @@ def read(name: str, /, **arguments: Any) -> Any:
     return ask(settings_with_notice(), name, **arguments)
 
 
+def post_to_remote(route: str, arguments: dict[str, Any], **body: Any) -> Any:
+    """Makes a change at BACKBRIEF_URL and returns its answer. Returns None where the archive is this machine's."""
+    if not is_remote(settings := settings_with_notice()):
+        return None
+    from backbrief.client.remote import RemoteArchive
+
+    with RemoteArchive(settings) as remote:
+        return remote.post_json(route, arguments, body)
+
+
 def local_archive(settings: Settings | None = None) -> "Archive":
     """Opens this machine's archive.
 

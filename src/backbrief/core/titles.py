@@ -3,6 +3,7 @@
 import re
 from collections.abc import Iterator
 
+from backbrief.core.branches import own_branch
 from backbrief.core.card.dialogue import asks_something
 from backbrief.core.text import one_line
 from backbrief.schemas.card import Card
@@ -12,7 +13,6 @@ TITLE_CHARS = 80
 
 _LEAST_WORDS = 3
 _LEAST_CLAUSE_WORDS = 5
-_DEFAULT_BRANCHES = ("main", "master", "trunk", "develop")
 _PLACEHOLDER = re.compile(r"(new|child|untitled) (session|chat|thread)( - [\dTZ:.-]+)?|untitled", re.IGNORECASE)
 _PLAN_REQUEST = re.compile(
     r"(please )?(implement|execute) (the following|this) plan|a previous agent produced the plan below", re.IGNORECASE
@@ -44,6 +44,16 @@ def title_of(card: Card) -> str:
     return _shortened(next(iter(candidates), "") or f"Session {card.about.native_id}", TITLE_CHARS)
 
 
+def carries_out_a_plan(card: Card) -> bool:
+    """Whether the session opens with a plan that another session made."""
+    return bool(card.request and _PLAN_REQUEST.match(card.request.text))
+
+
+def is_routine(subject: str) -> bool:
+    """Whether a commit's subject is one that any work might have."""
+    return len(subject.split()) < _LEAST_WORDS or bool(_ROUTINE.search(subject))
+
+
 def _own_title(card: Card) -> Iterator[str]:
     """Some harnesses give a placeholder, or the start of the first prompt, which may be no more than a command."""
     title = one_line(card.about.title or "")
@@ -64,13 +74,13 @@ def _subjects(card: Card) -> Iterator[str]:
         for made in card.deliveries:
             subject = one_line(made.subject or "")
             is_made = made.kind is kind and made.status is Observed.PASSED and not made.rewound
-            if is_made and len(subject.split()) >= _LEAST_WORDS and not _ROUTINE.search(subject):
+            if is_made and not is_routine(subject):
                 yield subject
 
 
 def _requests(card: Card) -> Iterator[str]:
     """The first clause of each request. One that names no subject is told apart by its branch, or comes last."""
-    branch = card.about.branch if card.about.branch not in _DEFAULT_BRANCHES else None
+    branch = own_branch(card.about.branch)
     vague = []
     for request in sorted(card.requests, key=lambda request: request.rewound):
         if not (clause := _first_clause(request.text)):

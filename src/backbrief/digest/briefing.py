@@ -5,7 +5,8 @@ from sqlalchemy import Connection, func, select
 from backbrief.context import Archive
 from backbrief.core.briefing import fit, sections_of
 from backbrief.core.storable import storable
-from backbrief.digest.open_items import open_items
+from backbrief.digest.open_items import open_items, standings_of
+from backbrief.digest.standings import SummaryStanding
 from backbrief.ledger.filters import Filters
 from backbrief.ledger.queries import projects
 from backbrief.memory.listing import approved
@@ -13,7 +14,8 @@ from backbrief.memory.queries import facts
 from backbrief.schemas.batch import Repository
 from backbrief.schemas.errors import BackbriefError, NoContentError, NotFoundError
 from backbrief.schemas.fact import FactStatus
-from backbrief.schemas.views import BRIEFING_TOKENS, Briefing, Limit
+from backbrief.schemas.summary import Outcome
+from backbrief.schemas.views import BRIEFING_TOKENS, Briefing, Limit, ListedSession
 from backbrief.sessions.listing import list_sessions
 from backbrief.store.tables import ledger
 
@@ -39,11 +41,21 @@ def context(
         fact_count = connection.execute(select(func.count()).where(*in_memory)).scalar_one()
     # An agent that has only just started has a session with nothing in it.
     sessions = [each for each in list_sessions(archive, Filters(project=project), _SESSIONS) if each.ending != "empty"]
+    for session_id, standing in standings_of(archive, [each.id for each in sessions]).items():
+        _drop_settled(next(each for each in sessions if each.id == session_id), standing)
     items, known = open_items(archive, project=project, limit=_ITEMS), approved(archive, project, limit=_FACTS)
     sections = sections_of(sessions, items, known, max(fact_count, len(known)))
     if not any(section.lines for section in sections):
         raise NoContentError(f"The archive has nothing to tell of {name} yet.")
     return fit(name, sections, max_tokens)
+
+
+def _drop_settled(session: ListedSession, standing: SummaryStanding) -> None:
+    """Takes a settled next step out of a summary, and the outcome of one whose every item has been closed."""
+    if summary := session.summary:
+        summary.next_step = standing.next_step
+        if standing.items and not standing.open_items and summary.outcome is not Outcome.FINISHED:
+            summary.outcome = None
 
 
 def _project_at(connection: Connection, repository: Repository) -> str:

@@ -1,6 +1,5 @@
 """Has the chain tell each day of a stand-up in a paragraph, and keeps what it wrote."""
 
-from collections import defaultdict
 from collections.abc import Sequence
 from datetime import date
 
@@ -9,7 +8,6 @@ from sqlalchemy.dialects.postgresql import insert
 
 from backbrief.cards.build import current_card
 from backbrief.context import Archive
-from backbrief.core.periods import zone_named
 from backbrief.core.standup.narrative import (
     PROMPT,
     NarrativeAnswer,
@@ -18,6 +16,7 @@ from backbrief.core.standup.narrative import (
     day_text,
     sessions_to_show,
 )
+from backbrief.core.standup.told import by_day
 from backbrief.core.summary.compact import input_hash
 from backbrief.ledger.queries import forgetting, sessions
 from backbrief.ledger.rules import rule_for
@@ -30,12 +29,9 @@ from backbrief.summaries.writer import MAX_OUTPUT_TOKENS
 _MOST_DAYS = 14
 
 
-def narrate(archive: Archive, told: Sequence[DigestSession], tz: str | None, *, may_ask: bool) -> list[Paragraph]:
+def narrate(archive: Archive, told: Sequence[DigestSession], *, may_ask: bool) -> list[Paragraph]:
     """Returns a paragraph for each of the latest days, oldest first. One that no model wrote says why."""
-    zone = zone_named(tz)
-    days: dict[date, list[DigestSession]] = defaultdict(list)
-    for session in told:
-        days[session.active_at.astimezone(zone).date()].append(session)
+    days = by_day(told)
     latest, older = sorted(days)[-_MOST_DAYS:], sorted(days)[:-_MOST_DAYS]
     untold = [Paragraph(day=day, reason=f"only the latest {_MOST_DAYS} days are told") for day in older[-1:]]
     return untold + [_paragraph_for(archive, day, days[day], may_ask=may_ask) for day in latest]

@@ -1,16 +1,18 @@
-"""The summary that speaks for a session, and the open items of it that a person has closed."""
+"""The summary that speaks for a session, and what a person has closed or dismissed of it."""
 
 from collections import defaultdict
-from collections.abc import Mapping, Sequence
+from collections.abc import Collection, Mapping, Sequence
+from datetime import datetime
 from uuid import UUID
 
 from sqlalchemy import ColumnElement, Connection, and_, exists, func, or_, select, tuple_
 
-from backbrief.core.standup.items import Closure
+from backbrief.core.standup.items import ItemDecision
+from backbrief.ledger.queries.events import message
 from backbrief.schemas.standup import Item
 from backbrief.schemas.summary import SummaryStatus
 from backbrief.store.tables.derived import summaries
-from backbrief.store.tables.reports import closed_items
+from backbrief.store.tables.reports import closed_items, dismissed_needs
 from backbrief.summaries.queries import is_own_kind, summary
 
 
@@ -29,10 +31,26 @@ def is_shown_summary(version: str, kind: ColumnElement[str] | None = None) -> Co
     return and_(written, or_(summary.prompt_version == version, ~exists().where(is_better)))
 
 
-def closures(connection: Connection, session_ids: Sequence[UUID] | None = None) -> Mapping[UUID, list[Closure]]:
-    """Reads the items that a person has closed, by session."""
-    chosen = [] if session_ids is None else [closed_items.c.session_id == func.any(list(session_ids))]
+def item_decisions(connection: Connection, session_ids: Sequence[UUID]) -> Mapping[UUID, list[ItemDecision]]:
+    """Reads what people have decided of sessions' items, the oldest first."""
+    closed = closed_items.c
+    query = select(closed_items).where(closed.session_id == func.any(list(session_ids))).order_by(closed.closed_at)
     found = defaultdict(list)
-    for row in connection.execute(select(closed_items).where(*chosen)):
-        found[row.session_id].append(Closure(Item(**row.item), [Item(**each) for each in row.siblings]))
+    for row in connection.execute(query):
+        siblings = [Item(**each) for each in row.siblings]
+        found[row.session_id].append(ItemDecision(Item(**row.item), siblings, row.reopened))
     return found
+
+
+def event_times(connection: Connection, events: Collection[tuple[UUID, int]]) -> dict[tuple[UUID, int], datetime]:
+    """Reads the times of events, each named by its session and its number. One with no time is left out."""
+    cited = select(func.unnest([each for each, _ in events]), func.unnest([seq for _, seq in events]))
+    query = select(message.session_id, message.seq, message.at).where(
+        tuple_(message.session_id, message.seq).in_(cited), message.at.is_not(None)
+    )
+    return {(session_id, seq): at for session_id, seq, at in (connection.execute(query) if events else ())}
+
+
+def dismissed_ids(connection: Connection, session_ids: Sequence[UUID]) -> set[str]:
+    query = select(dismissed_needs.c.id).where(dismissed_needs.c.session_id == func.any(list(session_ids)))
+    return set(connection.scalars(query))

@@ -22,6 +22,7 @@ from backbrief.core.token_estimates import BYTES_PER_TOKEN
 from backbrief.schemas.card import Card
 from backbrief.schemas.commits import Blame, ListedCommit
 from backbrief.schemas.errors import BackbriefError, NoContentError
+from backbrief.schemas.usage import When
 from backbrief.schemas.views import BRIEFING_TOKENS, Span
 from backbrief.settings import load_settings
 
@@ -116,9 +117,11 @@ class _Tools:
         found = self._read("blame", project=project, **blame_arguments(file, line))
         return _framed(render_blame(Blame.model_validate(found)))
 
-    def digest(self, hours: Span = 24, project: Project = None) -> str:
-        """The stand-up: what needs a person, then what got done."""
-        return _framed(self._read("digest", hours=hours, project=project)["markdown"])
+    def digest(
+        self, hours: Span = 24, project: Project = None, since: When | None = None, until: When | None = None
+    ) -> str:
+        """The stand-up: what needs a person, what was shipped and what is under way. `until` includes its day."""
+        return _framed(self._read("digest", hours=hours, project=project, since=since, until=until)["markdown"])
 
 
 def create_server(read: Callable[..., Any]) -> MCPServer[Any]:

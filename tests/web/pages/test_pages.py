@@ -54,9 +54,19 @@ def test_the_stand_up_puts_trouble_first_and_counts_what_it_folds(api, store, su
     rows("INSERT INTO hosts VALUES ('attic', now() - interval '3 days')")
     text = read(api, "/")
     assert "Nothing heard from attic for 3 days" in text
-    assert text.index("contradicts 10") < text.index("Blocked, failed or open 10") < text.index("Done 1")
-    assert "5 more claims" in text
-    assert "2 more sessions (left failing: 2)" in text
+    assert text.index("Needs you 10") < text.rindex("Under way 10") < text.index("Also done 1")
+    assert "2 more: 2 failing" in text
+
+
+def test_a_line_of_needs_you_is_dismissed_and_restored_by_its_buttons(api, store):
+    store(_false_claim())
+
+    def press(action):
+        form = re.search(f'action="(/needs/[^"]*/{action})"', api.request("GET", "/").text)[1]
+        return read(api, api.request("POST", form).headers["location"])
+
+    assert "Needs you 0 Nothing. 1 dismissed" in press("dismiss")
+    assert "Needs you 1" in press("restore")
 
 
 def test_the_stand_up_shows_a_narrative_that_exists_and_asks_for_none(api, provider, summarized):
@@ -140,7 +150,11 @@ def test_an_open_item_is_closed_by_its_button(api, store, provider, summarized):
     page = api.request("GET", "/open")
     assert re.match(f"Open items 1 .*--resume {transcript.session_id}", text_of(page))
     done = api.request("POST", re.search(r'action="(/open/.*?)"', page.text)[1])
-    assert "Closed for good. Open items 0" in read(api, done.headers["location"])
+    assert "reopened. Open items 0" in read(api, done.headers["location"])
+    assert "1 closed item The ledger stores no zone. marked done" in read(api, f"/sessions/{transcript.session_id}")
+    assert "Open items The ledger" not in read(api, f"/sessions/{transcript.session_id}")
+    again = api.request("POST", re.search(r'action="(/open/.*?)"', api.request("GET", "/open?closed=true").text)[1])
+    assert "It is open again. Open items 1" in read(api, again.headers["location"])
 
 
 def test_a_rejected_and_a_retired_fact_leave_their_lists(api, store, provider, summarized):

@@ -55,6 +55,7 @@ NO_USER_TEXT = {
     "conversations": "open_calls",
     "digest_narratives": "input_hash",
     "digest_told": "edition",
+    "dismissed_needs": "id",
     "eval_scores": "status",
     "excluded_sessions": "rule",
     "fact_consolidations": "input_hash",

@@ -1,30 +1,32 @@
 """`backbrief digest`."""
 
+from datetime import UTC, datetime
 from math import ceil
 from typing import Any
 
 import click
 
-from backbrief.cli.connect import local_archive, read
-from backbrief.cli.options import Hours, place_options, zone_option
-from backbrief.cli.output import json_option, say, say_json
-from backbrief.core.standup.render import span_of
+from backbrief.cli.connect import local_archive, post_to_remote, read
+from backbrief.cli.options import place_options, zone_option
+from backbrief.cli.output import json_option, say, say_json, warn
+from backbrief.core.standup.time_range import span_of
+from backbrief.core.text import one_line
 from backbrief.schemas.errors import NoContentError
-from backbrief.schemas.standup import Digest
+from backbrief.schemas.standup import Digest, DigestOrder, Need
 
 _LAST = "last"
 
 
-@click.command()
+@click.group(invoke_without_command=True)
 @click.option(
     "--hours",
     "--since",
     "since",
-    default="24",
-    show_default=True,
-    metavar="HOURS",
-    help="How far back: 24, 7d, 2w, or `last` for what is new since the last `--since last`.",
+    metavar="WHEN",
+    help="From when: 24, 7d, 2w, a date, or `last` for what is new since the last `--since last`.  "
+    "[default: 24 hours before the end]",
 )
+@click.option("--until", metavar="WHEN", help="Up to when. A date includes that day.  [default: now]")
 @click.option(
     "--format",
     "form",
@@ -33,44 +35,71 @@ _LAST = "last"
     show_default=True,
     help="`slack` pastes into a Slack message.",
 )
-@click.option("--all", "everything", is_flag=True, help="List every session, however long it gets.")
+@click.option("--all", "everything", is_flag=True, help="List all the work, however long it gets.")
 @click.option("--narrative", is_flag=True, help="Have a model add a paragraph for each day.")
 @zone_option
 @place_options
 @json_option
-def digest(since: str, form: str, everything: bool, narrative: bool, tz: str, as_json: bool, **chosen: Any) -> None:
-    """Print a stand-up: what needs you, then what got done. Only --narrative calls a model."""
-    hours = None if since.strip().lower() == _LAST else Hours().convert(since, None, None)
-    if hours and not narrative:
-        print_digest(hours, "json" if as_json else form, fold=not everything, **chosen)
+@click.pass_context
+def digest(
+    context: click.Context, /, since: str | None, form: str, everything: bool, as_json: bool, **chosen: Any
+) -> None:
+    """Print a stand-up: what needs you, what was shipped and what is under way. Only --narrative calls a model."""
+    if context.invoked_subcommand:
+        return
+    form, since_last = "json" if as_json else form, (since or "").strip().lower() == _LAST
+    asked = {"since": None if since_last else since, "fold": not everything, **chosen}
+    if not (since_last or chosen["narrative"]):
+        print_digest(form, **asked)
         return
     from backbrief.digest.standup import issue_digest
-    from backbrief.ledger.filters import Filters
 
-    filters, options = Filters(since_hours=hours, **chosen), {"narrative": narrative, "fold": not everything}
-    with issue_digest(local_archive(), filters, since_last=hours is None, tz=tz, **options) as found:
-        _print(found, "json" if as_json else form)
+    with issue_digest(local_archive(), DigestOrder.model_construct(since_last=since_last, **asked)) as found:
+        _print(found, form)
     _refuse_empty(found)
 
 
-def print_digest(hours: float, form: str, **arguments: Any) -> None:
-    found = Digest.model_validate(read("digest", hours=hours, **arguments))
+@digest.command()
+@click.argument("needs", metavar="ID...", nargs=-1, required=True)
+@click.option("--undo", is_flag=True, help="Put them back.")
+@json_option
+def dismiss(needs: tuple[str, ...], undo: bool, as_json: bool) -> None:
+    """Take lines off "Needs you", by the ids at their ends."""
+    changed = []
+    for name in needs:
+        changed.append(need := _dismiss(name, undo))
+        (warn if as_json else say)(f"{'Restored' if undo else 'Dismissed'} {need.id}: {one_line(need.text, 200)}")
+    if as_json:
+        say_json([each.model_dump(mode="json") for each in changed])
+
+
+def print_digest(form: str, **arguments: Any) -> None:
+    found = Digest.model_validate(read("digest", **arguments))
     _print(found, form)
     _refuse_empty(found)
+
+
+def _dismiss(name: str, undo: bool) -> Need:
+    if answer := post_to_remote("/api/needs/{need}/dismiss", {"need": name}, undo=undo):
+        return Need.model_validate(answer)
+    from backbrief.digest.dismissals import dismiss_need
+
+    return dismiss_need(local_archive(), name, undo=undo)
 
 
 def _print(found: Digest, form: str) -> None:
     if form == "json":
         say_json(found.model_dump(mode="json"))
-    elif found.sessions or found.silent_hosts:
+    elif found.sessions or found.shipped or found.silent_hosts:
         say((found.slack if form == "slack" else found.markdown).rstrip())
 
 
 def _refuse_empty(found: Digest) -> None:
-    if found.sessions:
+    if found.has_sessions:
         return
     if found.since_last:
         raise NoContentError(f"Nothing is new since the last stand-up, {span_of(found.hours)} ago.")
     newest = found.hours_since_newest or 0
-    hint = f" The newest needs `backbrief digest --hours {ceil(newest) + 1}`." if newest > found.hours else ""
-    raise NoContentError(f"No sessions in the last {found.hours:g} hours.{hint}")
+    is_older = newest > (datetime.now(UTC) - found.since).total_seconds() / 3600
+    hint = f" The newest needs `backbrief digest --hours {ceil(newest) + 1}`." if is_older else ""
+    raise NoContentError(f"No sessions in this period ({found.period}).{hint}")

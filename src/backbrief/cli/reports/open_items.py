@@ -5,12 +5,12 @@ from typing import Any
 
 import click
 
-from backbrief.cli.connect import local_archive, read
+from backbrief.cli.connect import local_archive, post_to_remote, read
 from backbrief.cli.options import Count, Hours, place_options
 from backbrief.cli.output import json_option, say, say_json, warn
-from backbrief.core.standup.render import span_of
+from backbrief.core.standup.time_range import span_of
 from backbrief.core.text import one_line
-from backbrief.schemas.standup import OpenItems
+from backbrief.schemas.standup import OpenItem, OpenItems
 
 _EVERY_ITEM = 10**9
 
@@ -19,6 +19,7 @@ _EVERY_ITEM = 10**9
 @click.option("--all", "everything", is_flag=True, help="Lift the default limit.")
 @click.option("--limit", type=Count(_EVERY_ITEM), help="At most this many.  [default: 50]")
 @click.option("--since", "hours", type=Hours(), help="Only from sessions active this recently: 48, 7d or 2w.")
+@click.option("--closed", is_flag=True, help="List those that a person or the evidence has closed, and say by what.")
 @place_options
 @json_option
 @click.pass_context
@@ -31,7 +32,7 @@ def open_(context: click.Context, /, everything: bool, limit: int | None, as_jso
     if as_json:
         say_json(answer["items"])
     else:
-        _print(found)
+        _print(found, closed=chosen["closed"])
     if found.total > len(found.items):
         warn(f"These are the newest {len(found.items):,} of {found.total:,}. --all shows the rest.")
 
@@ -40,7 +41,7 @@ def open_(context: click.Context, /, everything: bool, limit: int | None, as_jso
 @click.argument("items", metavar="ID...", nargs=-1, required=True)
 @json_option
 def done(items: tuple[str, ...], as_json: bool) -> None:
-    """Close items for good, by the ids that `open` lists."""
+    """Close items, by the ids that `open` lists."""
     from backbrief.digest.open_items import close_item
 
     archive, closed = local_archive(), []
@@ -51,11 +52,41 @@ def done(items: tuple[str, ...], as_json: bool) -> None:
         say_json([each.model_dump(mode="json") for each in closed])
 
 
-def _print(found: OpenItems) -> None:
+@open_.command()
+@click.argument("items", metavar="ID...", nargs=-1, required=True)
+@json_option
+def reopen(items: tuple[str, ...], as_json: bool) -> None:
+    """Open closed items again, by the ids that `open --closed` lists."""
+    reopened = []
+    for name in items:
+        reopened.append(item := _reopen(name))
+        (warn if as_json else say)(f"Reopened {item.id}: {one_line(item.text)}")
+    if as_json:
+        say_json([each.model_dump(mode="json") for each in reopened])
+
+
+def _reopen(name: str) -> OpenItem:
+    if answer := post_to_remote("/api/open-items/{item}/reopen", {"item": name}):
+        return OpenItem.model_validate(answer)
+    from backbrief.digest.open_items import reopen_item
+
+    return reopen_item(local_archive(), name)
+
+
+def _print(found: OpenItems, *, closed: bool) -> None:
     for _, group in groupby(found.items, key=lambda item: item.session_id):
         first, *_ = items = list(group)
         say(one_line(f"{first.project or '(no project)'} · {first.harness} on {first.host}"))
         for item in items:
             say(f"  {item.id}  {span_of(item.age_s / 3600):>10}  {one_line(item.text)} ({', '.join(item.refs)})")
-        say(f"  Resume: {first.resume}\n" if first.resume else "")
-    warn("`backbrief open done ID` closes one." if found.items else "Nothing is open. Open items come from summaries.")
+            if item.closed_by:
+                say(f"    Closed: {item.closed_by}.")
+        say(f"  Resume: {first.resume}\n" if first.resume and not closed else "")
+    if closed:
+        warn("`backbrief open reopen ID` opens one again." if found.items else "Nothing has been closed.")
+    else:
+        warn(
+            "`backbrief open done ID` closes one."
+            if found.items
+            else "Nothing is open. Open items come from summaries."
+        )

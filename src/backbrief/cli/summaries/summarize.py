@@ -73,7 +73,7 @@ def summarize(
     if session is None and (force or question is not None):
         raise click.UsageError(f"{'--force' if force else '--prompt'} needs --session.")
     if digest_hours:
-        print_digest(digest_hours, "json" if as_json else "markdown")
+        print_digest("json" if as_json else "markdown", hours=digest_hours)
         return
     settings = settings_with_notice()
     archive = local_archive(settings if is_remote(settings) else ask_consent(settings, may_ask=not estimate))

@@ -1,77 +1,72 @@
-"""Names open items, and knows a closed one again when a later summary words it otherwise."""
+"""Names open items, and knows one that a person has decided on when a later summary words it otherwise."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from hashlib import sha256
-from itertools import product
-from typing import Any
 from uuid import UUID
 
 from backbrief.core.summary.vocabulary import vocabulary_of
 from backbrief.schemas.standup import Item
 from backbrief.schemas.summary import Claim
 
-_SHARED_EVENTS = 0.3
-"""What citing the same events counts for, where having the same words counts for 1."""
-_LEAST_SIMILARITY = 0.3
-_NEARLY_THE_SAME = 0.75
+_FILLER = vocabulary_of("still yet remains currently now left")
+_THE_SAME = 0.6
+_THE_SAME_ON_LATER_EVENTS = 0.75
 
 
-@dataclass(frozen=True)
-class Closure:
+@dataclass(frozen=True, slots=True)
+class ItemDecision:
+    """A person closed an item, or reopened one that the evidence had closed."""
+
     item: Item
     siblings: Sequence[Item]
+    """The summary's other items at that time."""
+    reopened: bool = False
 
 
-def items_of(session_id: UUID, claims: Sequence[Mapping[str, Any]]) -> list[Item]:
-    """Gives each of a summary's open items its id."""
-
-    def name(text: str) -> str:
-        return f"{str(session_id)[:8]}-{sha256(f'{session_id}{text}'.encode()).hexdigest()[:5]}"
-
-    return [Item(id=name(claim["text"]), text=claim["text"], refs=claim["refs"]) for claim in claims]
+def short_id(session_id: UUID, text: str) -> str:
+    """Names something of a session, for a person to type."""
+    return f"{str(session_id)[:8]}-{sha256(f'{session_id}{text}'.encode()).hexdigest()[:5]}"
 
 
-def still_open(items: Sequence[Item], closures: Sequence[Closure]) -> list[Item]:
-    """Drops the items that match a closed one, pairing the most similar first. In doubt an item stays open."""
-    if not closures:
-        return list(items)
-    closed = {closure.item.id: closure.item for closure in closures}
-    known = {each.id: each for closure in closures for each in closure.siblings} | closed
-    similarity = {(new.id, old.id): _similarity(new, old) for new, old in product(items, known.values())}
-    paired: dict[str, str] = {}
-    for new_id, old_id in sorted(
-        similarity, key=lambda pair: (pair[0] != pair[1], -similarity[pair], pair[1] in closed)
-    ):
-        score = similarity[new_id, old_id]
-        # One item may have been split in two, and then both halves keep most of its words.
-        if new_id not in paired and score >= (_NEARLY_THE_SAME if old_id in paired.values() else _LEAST_SIMILARITY):
-            paired[new_id] = old_id
-
-    def is_closed(new_id: str) -> bool:
-        if (old_id := paired.get(new_id, "")) not in closed:
-            return False
-        rivals = (
-            other for other in known.keys() - closed.keys() if similarity[new_id, other] >= similarity[new_id, old_id]
-        )
-        return new_id == old_id or all(_is_surely_paired(rival, paired, similarity) for rival in rivals)
-
-    return [item for item in items if not is_closed(item.id)]
+def items_of(session_id: UUID, claims: Iterable[Claim]) -> list[Item]:
+    return [Item(id=short_id(session_id, claim.text), text=claim.text, refs=claim.refs) for claim in claims]
 
 
-def _is_surely_paired(old_id: str, paired: Mapping[str, str], similarity: Mapping[tuple[str, str], float]) -> bool:
-    return any(old == old_id and similarity[new, old] > _SHARED_EVENTS for new, old in paired.items())
+def decisions_on(items: Sequence[Item], decisions: Sequence[ItemDecision]) -> dict[str, ItemDecision]:
+    """Finds the decision that holds for each item that has one. `decisions` come oldest first."""
+    wordings: dict[str, tuple[Item, ItemDecision | None]] = {}
+    for decision in decisions:
+        # A sibling may be an item that was closed before, in new words.
+        wordings |= {each.id: (each, _decision_on(each, wordings)) for each in decision.siblings}
+        wordings[decision.item.id] = (decision.item, decision)
+    return {item.id: found for item in items if (found := _decision_on(item, wordings))}
 
 
-def _similarity(one: Claim, other: Claim) -> float:
-    first, second = vocabulary_of(one.text), vocabulary_of(other.text)
-    words = 1.0 if one.text == other.text else len(first & second) / max(len(first | second), 1)
-    if set(one.refs) & set(other.refs):
-        return words + _SHARED_EVENTS
-    # On other events, "the staging deploy is blocked" may be news beside "the production deploy is blocked".
-    is_later = min(map(seq_of, one.refs), default=0) > max(map(seq_of, other.refs), default=0) + 1
-    return 0 if is_later and words < _NEARLY_THE_SAME else words
+def key_words(text: str) -> frozenset[str]:
+    return vocabulary_of(text) - _FILLER
 
 
 def seq_of(ref: str) -> int:
     return int(ref[1:10]) if ref[1:].isdecimal() else 0
+
+
+def _decision_on(item: Item, wordings: dict[str, tuple[Item, ItemDecision | None]]) -> ItemDecision | None:
+    """Takes the decision on the nearest known wording. In doubt there is none."""
+    if item.id in wordings:
+        return wordings[item.id][1]
+    scored = [(_similarity(item, known), decision) for known, decision in wordings.values()]
+    score, decision = max(scored, key=lambda each: (each[0], each[1] is None), default=(0, None))
+    return decision if score else None
+
+
+def _similarity(new: Item, old: Item) -> float:
+    """The share of their words that two items have in common, or 0 if they cannot be taken for the same."""
+    first, second = key_words(new.text), key_words(old.text)
+    # With a word changed each way, "the staging deploy is blocked" is news beside "the production deploy is blocked".
+    is_swapped = bool(first - second and second - first)
+    if is_swapped and any(not word.isalpha() for word in first ^ second):
+        return 0
+    shared = len(first & second) / max(len(first | second), 1)
+    is_later = min(map(seq_of, new.refs), default=0) > max(map(seq_of, old.refs), default=0) + 1
+    return shared if shared >= (_THE_SAME_ON_LATER_EVENTS if is_later else _THE_SAME) else 0

@@ -5,7 +5,8 @@ from collections.abc import Callable
 from dataclasses import dataclass
 from functools import lru_cache
 
-from backbrief.core.text import markdown_text, one_line, printable
+from backbrief.core.card.wording import shortened, without_bold
+from backbrief.core.text import markdown_code, markdown_text, one_line, printable
 
 _SLACK_ENTITIES = str.maketrans({"&": "&amp;", "<": "&lt;", ">": "&gt;"})
 # Slack has no escape for its marks, so they become their lookalikes. An underscore within a word is no mark.
@@ -14,14 +15,16 @@ _EDGE_UNDERSCORE = re.compile(r"(?<![^\W_])_|_(?![^\W_])")
 # Slack makes a link of a bare address or domain, and can make a mention of a bare @name or #channel.
 _SLACK_LINKING = re.compile(r"[@#](?=\w)|:(?=[^\s\d])|(?<=\w)\.(?=[^\W\d_])")
 _MARKDOWN_LINKING = re.compile(r"(?<=[a-z]):(?=//)|(?<=\bwww)\.|@(?=\w)", re.I)
+_CODE_SPAN = re.compile(r"(?<!`)`([^`]{1,200})`(?!`)")
 _ZERO_WIDTH_SPACE = "\u200b"
 
 
 @dataclass(frozen=True)
 class Markup:
     text: Callable[[str, int | None], str]
+    code: Callable[[str], str]
     bold: str
-    headings: tuple[str, str, str]
+    headings: tuple[str, str]
     bullets: tuple[str, str]
     gap: tuple[str, ...]
     """What follows a heading."""
@@ -31,6 +34,15 @@ class Markup:
 
     def bullet(self, text: str, depth: int = 0) -> str:
         return self.bullets[depth] + text
+
+    def prose(self, text: str, limit: int) -> str:
+        """Spells a sentence, cut between words. Its code spans stay code."""
+        parts = _CODE_SPAN.split(shortened(without_bold(printable(text)), limit))
+        spelled = (self.code(part) if at % 2 else self._between_code(part) for at, part in enumerate(parts))
+        return "".join(spelled)
+
+    def _between_code(self, part: str) -> str:
+        return " " * part.startswith(" ") + self.text(part, None) + " " * (part.endswith(" ") and not part.isspace())
 
     def strong(self, text: str) -> str:
         return self.bold + text + self.bold
@@ -46,5 +58,9 @@ def _slack_text(text: str, limit: int | None) -> str:
     return _SLACK_LINKING.sub(rf"\g<0>{_ZERO_WIDTH_SPACE}", line).translate(_SLACK_ENTITIES)
 
 
-MARKDOWN = Markup(_markdown_text, "**", ("# {}", "## {}", "### {}"), ("- ", "  - "), ("",))
-SLACK = Markup(_slack_text, "*", ("*{}*", "*{}*", "_{}_"), ("• ", "    ◦ "), ())
+def _slack_code(text: str) -> str:
+    return f"`{_slack_text(text, None)}`"
+
+
+MARKDOWN = Markup(_markdown_text, markdown_code, "**", ("# {}", "## {}"), ("- ", "  - "), ("",))
+SLACK = Markup(_slack_text, _slack_code, "*", ("*{}*", "*{}*"), ("• ", "    ◦ "), ())

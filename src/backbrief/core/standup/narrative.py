@@ -8,7 +8,7 @@ from functools import cached_property
 from pydantic import BaseModel
 
 from backbrief.core.redact import Redactor
-from backbrief.core.standup.states import worst_first
+from backbrief.core.standup.told import cited_in, done_in
 from backbrief.core.summary.check_context import AnswerPart, CheckContext
 from backbrief.core.summary.literals import Literals
 from backbrief.core.summary.style import plain_prose
@@ -18,7 +18,7 @@ from backbrief.core.text import one_line
 from backbrief.schemas.card import Card, Verdict
 from backbrief.schemas.checks import Dropped
 from backbrief.schemas.evidence import Evidence
-from backbrief.schemas.standup import FINISHED, DigestSession, Sentence
+from backbrief.schemas.standup import FINISHED, DigestSession, NeedKind, Sentence
 from backbrief.schemas.summary import Claim
 
 _MOST_SENTENCES = 6
@@ -57,7 +57,7 @@ def sessions_to_show(sessions: Sequence[DigestSession], max_chars: int, redactor
     """Words as many sessions as fit, by their names in the input. Those that need a person come first."""
     shown: dict[str, ShownSession] = {}
     room = max_chars - len(day_text({}))
-    for session in (*worst_first(sessions), *(each for each in sessions if not each.needs_person)):
+    for session in sorted(sessions, key=lambda each: not each.needs_person):
         name, line = f"s{len(shown) + 1}", one_line(redactor.redact(_line(session)), min(max_chars // 2, 1_200))
         if (room := room - len(f"[{name}] {line}\n")) < 0:
             break
@@ -75,9 +75,10 @@ def _line(session: DigestSession) -> str:
         "state": [session.state],
         "asked": [one_line(session.headline, 200)],
         "the evidence contradicts": [claim.reason for claim in session.contradicted[-2:]],
-        "observed": [concern.text for concern in session.concerns],
-        "open": [item.text for item in session.open_items],
-        "done": [claim.text for claim in session.prose.done[:3]] if session.prose else [],
+        "needs a person": [need.text for need in session.needs if need.kind is not NeedKind.CONTRADICTED],
+        "open": [item.text for item in session.open_items if cited_in(session.turns, item.refs)],
+        "done": done_in(session)[:3],
+        "last request of the day": [one_line(turn.asked, 200) for turn in session.turns[-1:] if turn.asked],
     }
     return " | ".join(f"{label}: {'; '.join(texts)}" for label, texts in parts.items() if texts)
 

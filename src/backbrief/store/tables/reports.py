@@ -33,6 +33,12 @@ closed_items = Table(
     # The items that stood beside it, by which a later wording of it is told from a later wording of them.
     Column("siblings", JSONB, nullable=False),
     stamp("closed_at"),
+    # The decision was the opposite: the evidence had closed the item, and the person holds that it is open.
+    Column("reopened", Boolean, nullable=False, server_default="false"),
+)
+
+dismissed_needs = Table(
+    "dismissed_needs", metadata, owning_session(primary_key=True), Column("id", Text, primary_key=True)
 )
 
 # One for each set of filters that `digest --since last` has been run with.

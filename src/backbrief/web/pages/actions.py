@@ -5,7 +5,7 @@ from typing import Annotated
 from fastapi import APIRouter, Form, Response
 
 from backbrief.admin.retry import retry_now
-from backbrief.digest import open_items
+from backbrief.digest import dismissals, open_items
 from backbrief.memory import decisions
 from backbrief.schemas.fact import Edit
 from backbrief.schemas.summary import FactKind
@@ -55,6 +55,24 @@ def retire(archive: CurrentArchive, fact: str, reason: OptionalText = None, back
 def close_item(archive: CurrentArchive, item: str, back: Text = "/open") -> Response:
     open_items.close_item(archive, item)
     return go_to(back, "close")
+
+
+@router.post("/open/{item}/reopen")
+def reopen_item(archive: CurrentArchive, item: str, back: Text = "/open") -> Response:
+    open_items.reopen_item(archive, item)
+    return go_to(back, "reopen")
+
+
+@router.post("/needs/{need}/dismiss")
+def dismiss_need(archive: CurrentArchive, need: str, back: Text = "/") -> Response:
+    dismissals.dismiss_need(archive, need)
+    return go_to(back, "dismiss")
+
+
+@router.post("/needs/{need}/restore")
+def restore_need(archive: CurrentArchive, need: str, back: Text = "/") -> Response:
+    dismissals.dismiss_need(archive, need, undo=True)
+    return go_to(back, "restore")
 
 
 @router.post("/compare/marks")

@@ -8,6 +8,7 @@ from fastapi import APIRouter, Query, Response
 
 from backbrief.core.card import overview, wording
 from backbrief.core.summary.markdown import coverage_text
+from backbrief.digest import open_items
 from backbrief.schemas.summary import LISTS, Coverage
 from backbrief.sessions import browsing, views
 from backbrief.web.pages.templating import EVENTS_A_PAGE
@@ -32,6 +33,7 @@ def session_page(visit: CurrentVisit, session: str, chosen: Annotated[PageQuery,
     name, first = str(outline.id), (chosen.page - 1) * EVENTS_A_PAGE + 1
     refs = f"e{first}-e{first + EVENTS_A_PAGE - 1}"
     card = views.card(archive, session=name)
+    standing = open_items.standings_of(archive, [outline.id]).get(outline.id)
     return render(
         visit,
         "session.html",
@@ -41,6 +43,7 @@ def session_page(visit: CurrentVisit, session: str, chosen: Annotated[PageQuery,
         wording=wording,
         why=views.why(archive, session=name),
         lists=LISTS,
+        closed={each.item.text: each.closed_by for each in standing.items if each.closed_by} if standing else {},
         coverage=lambda summary: coverage_text(Coverage(**summary.coverage)),
         events=views.events(archive, session=name, refs=refs) if outline.last_seq else [],
         page=chosen.page,

@@ -4,12 +4,14 @@ from typing import Annotated
 
 from fastapi import APIRouter, Query, Response
 
-from backbrief.core.standup.render import by_project, span_of
-from backbrief.core.standup.states import worst_first
+from backbrief.core.periods import zone_named
+from backbrief.core.standup import phrases
+from backbrief.core.standup.pieces import by_project
+from backbrief.core.standup.time_range import time_range
 from backbrief.digest import open_items, standup
 from backbrief.ledger.filters import Filters
 from backbrief.live import processes
-from backbrief.schemas.standup import FINISHED, UNJUDGED
+from backbrief.schemas.usage import When
 from backbrief.schemas.views import Span
 from backbrief.sessions import browsing
 from backbrief.web.pages.visit import CurrentVisit, PageQuery, render
@@ -21,28 +23,30 @@ router = APIRouter()
 
 class _StandupQuery(PageQuery):
     hours: Span = 24
+    since: When | None = None
+    until: When | None = None
     project: str | None = None
 
 
 class _OpenItemsQuery(PageQuery):
     project: str | None = None
     host: str | None = None
+    closed: bool = False
 
 
 @router.get("/")
 def stand_up(visit: CurrentVisit, chosen: Annotated[_StandupQuery, Query()]) -> Response:
-    filters = Filters(project=chosen.project, since_hours=chosen.hours)
-    digest = standup.digest_without_texts(visit.archive, filters, visit.tz)
+    period = time_range(zone_named(visit.tz), visit.now, since=chosen.since, until=chosen.until, hours=chosen.hours)
+    digest = standup.digest_for_page(visit.archive, Filters(project=chosen.project), period)
     return render(
         visit,
         "standup.html",
         chosen=chosen,
-        period=span_of(chosen.hours),
         digest=digest,
-        contradicted=[(each, claim) for each in digest.sessions for claim in each.contradicted],
-        troubled=worst_first(digest.sessions),
-        finished=by_project(each for each in digest.sessions if each.state == FINISHED),
-        unjudged=by_project(each for each in digest.sessions if each.state in UNJUDGED),
+        sessions={each.id: each for each in digest.sessions},
+        dismissed=[need for each in digest.sessions for need in each.dismissed],
+        by_project=by_project,
+        phrases=phrases,
         running=processes.list_live(visit.archive),
     )
 
@@ -51,7 +55,12 @@ def stand_up(visit: CurrentVisit, chosen: Annotated[_StandupQuery, Query()]) -> 
 def open_(visit: CurrentVisit, chosen: Annotated[_OpenItemsQuery, Query()]) -> Response:
     offset = (chosen.page - 1) * _ITEMS_A_PAGE
     found = open_items.open_items(
-        visit.archive, project=chosen.project, host=chosen.host, limit=_ITEMS_A_PAGE, offset=offset
+        visit.archive,
+        project=chosen.project,
+        host=chosen.host,
+        closed=chosen.closed,
+        limit=_ITEMS_A_PAGE,
+        offset=offset,
     )
     more = offset + _ITEMS_A_PAGE < found.total
     return render(visit, "open.html", chosen=chosen, found=found, has_more=more, facets=browsing.facets(visit.archive))

@@ -26,6 +26,7 @@ _MEANINGS = {
     "by": "The length of a period. The range is widened to whole periods.",
     "limit": "At most this many.",
     "offset": "Pass over this many first.",
+    "closed": "List the closed ones instead.",
     "fold": "Shorten a long stand-up.",
 }
 

@@ -3,27 +3,18 @@
 from fastapi import APIRouter
 from pydantic import BaseModel
 
-from backbrief.digest import open_items, standup
-from backbrief.ledger.filters import Filters
+from backbrief.digest import dismissals, open_items, standup
 from backbrief.schemas.comparison import Mark
-from backbrief.schemas.standup import ClosedItem, Digest
+from backbrief.schemas.standup import ClosedItem, Digest, DigestOrder, Need, OpenItem
 from backbrief.schemas.usage import When, Zone
-from backbrief.schemas.views import Span
 from backbrief.usage import marks
 from backbrief.web.access import CurrentArchive
 
 router = APIRouter(tags=["reports"])
 
 
-class DigestOrder(BaseModel):
-    hours: Span = 24
-    since_last: bool = False
-    narrative: bool = False
-    fold: bool = True
-    tz: Zone | None = None
-    project: str | None = None
-    harness: str | None = None
-    host: str | None = None
+class Dismissal(BaseModel):
+    undo: bool = False
 
 
 class NewMark(BaseModel):
@@ -35,17 +26,26 @@ class NewMark(BaseModel):
 @router.post("/api/summaries/digest")
 def issue_digest(archive: CurrentArchive, order: DigestOrder) -> Digest:
     """The stand-up with what a GET never does: remembering what it told, and calling a model for the narrative."""
-    filters = Filters(project=order.project, harness=order.harness, host=order.host, since_hours=order.hours)
-    with standup.issue_digest(
-        archive, filters, **order.model_dump(include={"since_last", "narrative", "fold", "tz"})
-    ) as found:
+    with standup.issue_digest(archive, order) as found:
         return found
 
 
 @router.post("/api/open-items/{item}/done")
 def close_item(archive: CurrentArchive, item: str) -> ClosedItem:
-    """Closes an open item for good."""
+    """Closes an open item."""
     return open_items.close_item(archive, item)
+
+
+@router.post("/api/open-items/{item}/reopen")
+def reopen_item(archive: CurrentArchive, item: str) -> OpenItem:
+    """Opens an item that a person or the evidence has closed."""
+    return open_items.reopen_item(archive, item)
+
+
+@router.post("/api/needs/{need}/dismiss")
+def dismiss_need(archive: CurrentArchive, need: str, dismissal: Dismissal | None = None) -> Need:
+    """Takes a line off the stand-up's "Needs you" or, with `undo`, puts it back."""
+    return dismissals.dismiss_need(archive, need, undo=bool(dismissal and dismissal.undo))
 
 
 @router.post("/api/marks")

@@ -1,0 +1,98 @@
+"""Builds the digest of a period: typed data with no text, which `core.standup.render` and the page lay out."""
+
+from collections.abc import Sequence
+from dataclasses import replace
+
+from sqlalchemy import Connection, func, select
+
+from backbrief.commits.listing import CommitFilters, find_commits, without_copies
+from backbrief.context import Archive
+from backbrief.core.card.tickets import ticket_finder
+from backbrief.core.standup.needs import by_urgency
+from backbrief.core.standup.pieces import sort_into_pieces
+from backbrief.core.standup.time_range import DAY_HOURS, TimeRange
+from backbrief.core.standup.told import ToldSession, coverage, tell, turns_in
+from backbrief.digest.records import read_records
+from backbrief.ledger.filters import Filters, filter_conditions
+from backbrief.ledger.queries import sessions
+from backbrief.ledger.queries.sessions import session
+from backbrief.schemas.commits import ListedCommit
+from backbrief.schemas.standup import Digest, SilentHost
+from backbrief.store.rows import hours_ago, seconds_since, tune_for_report
+from backbrief.store.tables import ledger
+
+_RETIRED_AFTER_HOURS = 14 * DAY_HOURS
+
+
+def build_digest(archive: Archive, filters: Filters, period: TimeRange) -> Digest:
+    """Tells of the turns that fall in a period, and of the commits that were written or merged in it."""
+    overlaps = [session.active_at >= period.since]
+    overlaps += [] if period.is_open else [func.coalesce(session.started_at, session.active_at) < period.until]
+    with archive.engine.connect() as connection:
+        tune_for_report(connection)
+        records = read_records(archive, connection, *filter_conditions(connection, filters), *overlaps)
+        told = [tell(each, turns, period) for each in records if (turns := turns_in(period, each))]
+        return digest_of(archive, connection, told, filters, period)
+
+
+def digest_of(
+    archive: Archive, connection: Connection, told: Sequence[ToldSession], filters: Filters, period: TimeRange
+) -> Digest:
+    found = [each.session for each in told]
+    commits = _commits(connection, told, filters, period)
+    pieces = sort_into_pieces(told, commits, period, ticket_finder(archive.config.ticket_patterns))
+    return Digest(
+        hours=period.hours,
+        since=period.since,
+        until=period.until,
+        period=period.in_words(),
+        coverage=coverage(found),
+        sessions=found,
+        needs=by_urgency([need for each in found for need in each.needs]),
+        shipped=pieces.shipped,
+        under_way=pieces.under_way,
+        done=pieces.done,
+        silent_hosts=_silent_hosts(connection, period.hours, filters.host) if period.is_open else [],
+        hours_since_newest=None if found else _hours_since_newest(connection, filters),
+    )
+
+
+def _commits(
+    connection: Connection, told: Sequence[ToldSession], filters: Filters, period: TimeRange
+) -> list[ListedCommit]:
+    until = None if period.is_open else period.until
+    written = CommitFilters(project=filters.project, since=period.since, until=until)
+    found = [
+        *find_commits(connection, written),
+        *find_commits(connection, replace(written, by_landing=True, merges=True)),
+    ]
+    # Every filter but the project is of sessions, so under one a commit counts only through its sessions.
+    if filters != Filters(project=filters.project):
+        linked = session.id == func.any([each.id for commit in found for each in commit.sessions])
+        query = select(session.id).select_from(sessions.with_project)
+        chosen = set(connection.scalars(query.where(linked, *filter_conditions(connection, filters))))
+        found = [commit for commit in found if any(each.id in chosen for each in commit.sessions)]
+    found += find_commits(connection, CommitFilters(sessions=[each.session.id for each in told]))
+    # A merge that belongs to no pull request only brings in commits that are listed themselves.
+    return without_copies(each for each in found if each.pull_request or not each.is_merge)
+
+
+def _silent_hosts(connection: Connection, hours: float, only: str | None) -> list[SilentHost]:
+    """Lists the hosts not heard from in all of the period, or in a day if it is longer, but for retired ones."""
+    host = ledger.hosts.c
+    query = select(host.name, host.last_seen_at, seconds_since(host.last_seen_at).label("seconds"))
+    query = query.where(
+        host.last_seen_at < hours_ago(min(max(hours, 1), DAY_HOURS)),
+        host.last_seen_at > hours_ago(max(hours, _RETIRED_AFTER_HOURS)),
+    ).order_by(host.last_seen_at.desc())
+    return [
+        SilentHost(name=row.name, last_seen_at=row.last_seen_at, hours=int(row.seconds // 3600))
+        for row in connection.execute(query)
+        if not only or row.name.lower() == only.lower()
+    ]
+
+
+def _hours_since_newest(connection: Connection, filters: Filters) -> float | None:
+    age = select(seconds_since(func.max(session.active_at))).select_from(sessions.with_project)
+    seconds = connection.scalar(age.where(*filter_conditions(connection, filters)))
+    return seconds / 3600 if seconds else None

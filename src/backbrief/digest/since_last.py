@@ -1,0 +1,70 @@
+"""The digest of all that is new since the last one. It remembers what it told, since a session can arrive late."""
+
+from collections.abc import Sequence
+from datetime import UTC, datetime, timedelta, tzinfo
+
+from sqlalchemy import Connection, Text, exists, func, literal, select
+from sqlalchemy.dialects.postgresql import ARRAY, insert
+
+from backbrief.context import Archive
+from backbrief.core.hashing import hash64
+from backbrief.core.standup.time_range import DAY_HOURS, TimeRange, span_of
+from backbrief.core.standup.told import tell, turns_in
+from backbrief.digest.build import digest_of
+from backbrief.digest.records import EDITION, read_records, with_summaries
+from backbrief.ledger.filters import Filters, filter_conditions
+from backbrief.ledger.queries import forgetting
+from backbrief.ledger.queries.sessions import session
+from backbrief.schemas.standup import Digest, DigestSession
+from backbrief.store.rows import AnySelect, tune_for_report
+from backbrief.store.tables.reports import digest_runs, digest_told
+
+told = digest_told.c
+
+
+def build_unreported(archive: Archive, filters: Filters, zone: tzinfo) -> Digest:
+    """Tells of what no earlier run reported. The first run covers one day, and marks all that is older."""
+    scope, now = _scope_of(filters), datetime.now(UTC)
+    with archive.engine.begin() as connection:
+        chosen = filter_conditions(connection, filters)
+        ran_at = connection.scalar(select(digest_runs.c.ran_at).where(digest_runs.c.scope == scope))
+        period = TimeRange(ran_at or now - timedelta(hours=DAY_HOURS), now, zone, is_open=True)
+        if ran_at is None:
+            editions = select(session.id, literal(scope), EDITION).select_from(with_summaries(archive))
+            _mark_reported(connection, editions.where(*chosen, session.active_at < period.since))
+    is_told = exists().where(told.session_id == session.id, told.scope == scope, told.edition == EDITION)
+    with archive.engine.connect() as connection:
+        tune_for_report(connection)
+        records = read_records(archive, connection, *chosen, ~is_told)
+        sessions = [tell(each, turns_in(period, each) or each.card.turns, period) for each in records]
+        found = digest_of(archive, connection, sessions, filters, period)
+    words = f"since the last one, {span_of(period.hours)} ago"
+    return found.model_copy(update={"since_last": True, "period": words}) if ran_at else found
+
+
+def record_reported(archive: Archive, filters: Filters, digest: Digest) -> None:
+    """Remembers a digest as told, once it has reached its reader."""
+    scope = _scope_of(filters)
+    ran = insert(digest_runs).values(scope=scope, ran_at=digest.until)
+    with archive.engine.begin() as connection:
+        if digest.sessions:
+            _mark_reported(connection, _editions(digest.sessions, scope))
+        connection.execute(ran.on_conflict_do_update(index_elements=["scope"], set_={"ran_at": digest.until}))
+
+
+def _scope_of(filters: Filters) -> int:
+    return hash64(*((each or "").casefold() for each in (filters.project, filters.harness, filters.host)))
+
+
+def _editions(sessions: Sequence[DigestSession], scope: int) -> AnySelect:
+    pairs = func.unnest([each.id for each in sessions], literal([each.edition for each in sessions], ARRAY(Text)))
+    shown = pairs.table_valued("id", "edition").render_derived()
+    return select(session.id, literal(scope), shown.c.edition).join(shown, shown.c.id == session.id)
+
+
+def _mark_reported(connection: Connection, editions: AnySelect) -> None:
+    forgetting.hold_off_forgetting(connection, [])
+    new = insert(digest_told).from_select(["session_id", "scope", "edition"], editions)
+    connection.execute(
+        new.on_conflict_do_update(index_elements=digest_told.primary_key, set_={"edition": new.excluded.edition})
+    )
