@@ -106,6 +106,8 @@ class FileUpload(Upload):
     harness: HarnessName | None = None
     passed_over: dict[str, Count] = {}
     error: str | None = None
+    is_last: bool = False
+    """It ends a push, so projects are regrouped now and not at the next scan."""
 
     @field_validator("passed_over", mode="before")
     @classmethod

@@ -221,3 +221,13 @@ def test_a_refused_batch_and_a_bad_file_stop_nothing_and_show_in_status(laptop, 
     assert sorted(texts()) == ["refused", "taken"]
     left = rows("SELECT path, is_gone, error, passed_over FROM sources ORDER BY is_gone")
     assert left == [(str(refused), False, None, {}), (str(torn), True, None, {})]
+
+
+def test_projects_are_regrouped_once_for_a_push_of_many_files(laptop, wire):
+    for number in range(3):
+        Transcript(f"/home/dev/orchard/.worktrees/w{number}").prompt("Prune").write(laptop.folder)
+
+    laptop.push()
+
+    assert json.dumps(wire.uploads).count('"is_last": true') == 1
+    assert column("SELECT name FROM projects") == ["orchard"]

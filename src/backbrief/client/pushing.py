@@ -48,7 +48,7 @@ def _push(
         else:
             changed.append(path)
     for done, path in enumerate(changed, 1):
-        pushed.append(sender.send(path))
+        pushed.append(sender.send(path, is_last=done == len(changed)))
         pushed[-1].state.cursor = None  # large, and of no use to the caller
         if progress:
             progress(done, len(changed))

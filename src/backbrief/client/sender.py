@@ -65,7 +65,7 @@ class Sender:
             for path in gone:
                 sent_log.drop_file(path)
 
-    def send(self, path: Path) -> PushedFile:
+    def send(self, path: Path, *, is_last: bool) -> PushedFile:
         with self._sent_log.transaction():
             last = self._sent_log.file(path)
             if last and not last.error and self.reader.is_current(path, last):
@@ -76,12 +76,12 @@ class Sender:
             has_exclusions = any(rule.exclude for rule in self._settings.config.projects.values())
             is_private = is_left_out or (has_exclusions and not self._sent_log.has_session(path))
             if not is_private:
-                self._report(path, pushed.state)
+                self._report(path, pushed.state, is_last=is_last)
             self._sent_log.save_file(path, pushed.state, time.time(), reported=not is_private)
             return pushed
 
-    def _report(self, path: Path, state: SourceState) -> None:
-        told = {"harness": state.harness, "error": state.error, "passed_over": state.passed_over}
+    def _report(self, path: Path, state: SourceState, *, is_last: bool) -> None:
+        told = {"harness": state.harness, "error": state.error, "passed_over": state.passed_over, "is_last": is_last}
         try:
             self.post("files", FileUpload, Receipt, path=self._name(path), **storable_json(told, self.redact))
         except RefusedError as error:

@@ -38,7 +38,6 @@ def store_notes(archive: Archive, spool: Spool) -> None:
     """Stores the spool's notes and builds their cards, which so wait for no worker. The caller has locked the spool."""
     touched: set[str] = set()
     spool.drain(partial(_store_note, archive, touched), outages=(OperationalError, InterfaceError, ProgrammingError))
-    regroup(archive)
     run_batch(archive, JobKind.CARD, sorted(touched), build.build_jobs)
     broker.publish(archive)
 
@@ -81,6 +80,7 @@ def _store_note(archive: Archive, touched: set[str], note: Note) -> None:
         ingester = Ingester(archive)
         for path in settled_files(note):
             ingester.ingest(path)
+        regroup(archive)
         touched.update(map(str, _announce_end(archive, note.session_id)))
     elif isinstance(note, Started):
         receive_start(archive, note)

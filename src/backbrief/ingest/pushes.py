@@ -74,7 +74,8 @@ def receive_file(archive: Archive, upload: FileUpload) -> Receipt:
         )
         sources.mark_host_seen(connection, host)
         receipt = _next_receipt(archive, connection, upload)
-    regroup(archive)
+    if upload.is_last:  # it looks at every session, which after each file would make a large push quadratic
+        regroup(archive)
     broker.publish(archive)
     return Receipt(receipt=receipt)
 
