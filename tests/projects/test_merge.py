@@ -57,6 +57,21 @@ def test_a_merge_carries_memory_and_rejections(archive, provider, tmp_path, run)
     assert [each["project"] for each in recall(archive, "signed tag", project="shop")] == ["shop"]
 
 
+def test_a_merge_leaves_in_the_inbox_once_what_neither_project_has_decided(archive, provider, tmp_path, run):
+    approved, rejected = "Releases need a signed tag.", "Invoices round half up."
+    teacher = Teacher(provider, tmp_path)
+    for folder in ("/home/a/shop", "/home/a/copy"):
+        teacher.teach(UTC_FACT, approved, rejected, transcript=teacher.transcript(folder))
+    ids = {(fact["project"], fact["claim"]): fact["id"] for fact in inbox()}
+    decisions.promote(archive, ids["shop", approved])
+    decisions.reject(archive, ids["copy", rejected])
+
+    run("projects", "merge", "copy", "shop")
+
+    assert [fact["id"] for fact in inbox()] == [ids["shop", UTC_FACT]]
+    assert column("SELECT count(*) FROM fact_sightings GROUP BY fact_id") == [2, 2, 2]
+
+
 def test_a_rule_for_the_merged_project_covers_the_whole(store, run, configure):
     kept = store(pushed("/home/a/shop"), pushed("/home/a/other", PUSHED.replace("shop", "secret")))
     configure({"projects": {"github.com/acme/secret": {"localOnly": True}}})

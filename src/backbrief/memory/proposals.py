@@ -18,7 +18,7 @@ from backbrief.jobs.results import JobResult
 from backbrief.ledger.queries import projects
 from backbrief.ledger.queries.entries import read_entries
 from backbrief.memory.known_context import known_context_of
-from backbrief.memory.queries import facts, lost_facts
+from backbrief.memory.queries import facts, lost_facts, moves
 from backbrief.memory.queries.facts import FactRow, RejectedFact, candidate
 from backbrief.schemas.event import ID_NAMESPACE
 from backbrief.schemas.fact import Author, FactStatus
@@ -92,6 +92,20 @@ def add_proposals(
             )
 
 
+def merge_duplicates(connection: Connection, project_id: UUID, arrived: Sequence[UUID]) -> None:
+    """Folds each undecided candidate into the fact that it restates, now that the `arrived` facts are in the project.
+
+    The caller holds the lock on facts.
+    """
+    near = (
+        row for each in facts.get_many(connection, arrived) for row in facts.near(connection, project_id, each.claim)
+    )
+    undecided = {row.id: row for row in near if row.status == FactStatus.PROPOSED}
+    for row in sorted(undecided.values(), key=lambda row: (row.created_at, row.id), reverse=True):
+        if fact_id := _restated(connection, project_id, row.claim, {}, other_than=row.id):
+            moves.move_sightings(connection, row.id, fact_id)
+
+
 def _replace_sightings(summary: _SummaryFacts, fresh: list[FactCandidate], connection: Connection) -> None:
     facts.lock_facts(connection)
     withdrawn = facts.withdraw(connection, summary.session_id, summary.id)
@@ -127,10 +141,13 @@ def _paraphrase_score(connection: Connection, rejected: RejectedFact, found: Fac
     return paraphrase_score(rejected.subject, rejected.claim, found, text) if seqs else 0
 
 
-def _restated(connection: Connection, project_id: UUID | None, claim: str, cited: Citations) -> UUID | None:
+def _restated(
+    connection: Connection, project_id: UUID | None, claim: str, cited: Citations, other_than: UUID | None = None
+) -> UUID | None:
+    """Finds the fact that a claim says again."""
     # What was decided of these very sessions is read whole: it holds even if they have moved to another project.
     decided = facts.get_many(connection, connection.scalars(_DECIDED, {"sessions": list(cited)}).all())
-    rows = {row.id: row for row in (*facts.near(connection, project_id, claim), *decided)}
+    rows = {row.id: row for row in (*facts.near(connection, project_id, claim), *decided) if row.id != other_than}
     wordings = {(row.id, row.claim) for row in rows.values()}
     wordings |= {(row.id, row.claim) for row in facts.wordings_of(connection, rows)}
     matches = [

@@ -1,6 +1,7 @@
 """Brings projects in line with all that the sessions show, so that the order of import does not matter.
 
-A new session is first filed by its own remote or exact folder. Whatever stores sessions calls `regroup` afterwards.
+A new session is first filed by its own remote or exact folder. `regroup` looks at every session, so it runs once
+after many are stored: at each scan, and at the end of an import, a push or a session.
 """
 
 from collections.abc import Iterable
@@ -15,6 +16,7 @@ from backbrief.core.projects.names import unique_names
 from backbrief.core.projects.shown_remote import ShownRemote, shown_remote
 from backbrief.ledger.queries import forgetting, projects
 from backbrief.ledger.queries.entries import read_entries
+from backbrief.memory.proposals import merge_duplicates
 from backbrief.memory.queries import facts, moves
 from backbrief.projects import queries
 from backbrief.schemas.batch import Repository
@@ -61,7 +63,7 @@ def absorb(connection: Connection, project_id: UUID, into: UUID, *, by_hand: boo
     """Makes one project part of another, with its facts and commits."""
     move_history(connection, project_id, into)
     queries.absorb(connection, project_id, into, by_hand=by_hand)
-    moves.move_project(connection, project_id, into)
+    merge_duplicates(connection, into, moves.move_project(connection, project_id, into))
 
 
 @again_after_deadlock
@@ -110,7 +112,8 @@ def _move(connection: Connection, changes: Regrouping) -> set[UUID]:
         queries.move_root(connection, folder, _project_for(connection, target))
     destinations = {place: _project_for(connection, target) for place, target in changes.places.items()}
     for place, into in destinations.items():
-        moves.move_sessions(connection, queries.move_place(connection, place, into), place.project_id, into)
+        moved = queries.move_place(connection, place, into)
+        merge_duplicates(connection, into, moves.move_sessions(connection, moved, place.project_id, into))
     for left, into in {place.project_id: into for place, into in destinations.items()}.items():
         if queries.is_vacant(connection, left):
             absorb(connection, left, into)
