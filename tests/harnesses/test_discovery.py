@@ -18,7 +18,7 @@ def touch(path):
 def test_sources_take_globs_variables_and_names_with_brackets(tmp_path, configure, monkeypatch):
     names = ("a/.zen/one.jsonl", "b/.zen/two.jsonl", "deep/x/y/three.jsonl", "[old] logs/four.jsonl", "v/five.jsonl")
     wanted = [touch(tmp_path / name) for name in (*names, "mixed/six.jsonl")]
-    touch(tmp_path / "mixed/notes.txt")
+    touch(tmp_path / "mixed/notes.md")
     beside = touch(load_settings().config_path.parent / "logs-1/seven.jsonl")
     monkeypatch.setenv("PLACE", str(tmp_path))
     entries = [tmp_path / each for each in ("*/.zen", "deep/**/*.jsonl", "[old] logs", "mixed/*")]

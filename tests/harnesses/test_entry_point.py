@@ -13,7 +13,7 @@ def read(path, cursor):
         yield Event(kind=Kind.PROMPT, text=line)
 
 HARNESS = Harness(
-    name="diary", version=1, usual_places=list, suffixes=(".log",), read=read,
+    name="diary", version=1, usual_places=list, suffixes=(".diary",), read=read,
     recognises=lambda sample: sample.head.startswith(b"DIARY"),
 )
 """
@@ -26,7 +26,7 @@ def test_another_package_adds_a_harness_through_an_entry_point(archive, tmp_path
     (package / "entry_points.txt").write_text("[backbrief.harnesses]\ndiary = diary_reader:HARNESS\n")
     (package.parent / "diary_reader.py").write_text(READER)
     (tmp_path / "days").mkdir()
-    (tmp_path / "days" / "monday.log").write_text("DIARY\nwater the plums\nwater the plums\n")
+    (tmp_path / "days" / "monday.diary").write_text("DIARY\nwater the plums\nwater the plums\n")
 
     backbrief("import", tmp_path / "days", env={"PYTHONPATH": f"{package.parent}:{os.environ.get('PYTHONPATH', '')}"})
 

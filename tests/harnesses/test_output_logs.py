@@ -5,6 +5,7 @@ import json
 import pytest
 
 from backbrief.cards.from_file import card_from_file
+from backbrief.harnesses.discovery import find_files
 from backbrief.schemas.event import OUTPUT_LOG, Kind, Notice, Status
 from backbrief.settings import Config
 from tests.support.reader_checks import notices, of_kind, outcomes, own_figures
@@ -29,6 +30,11 @@ def test_a_log_reads_the_same_with_a_bom_crlf_and_warnings_among_its_lines(log, 
     clean = read_sessions(write_lines(tmp_path / "run.jsonl", log()))
 
     assert [each.entries for each in read_sessions(saved)] == [each.entries for each in clean]
+
+
+def test_a_folder_of_logs_is_read_whatever_ending_ci_gave_them(tmp_path):
+    logs = [write_lines(tmp_path / f"run{ending}", claude_log()) for ending in (".log", ".ndjson", ".txt")]
+    assert find_files([tmp_path]) == logs
 
 
 def test_claudes_records_read_the_same_as_one_array(tmp_path):

@@ -29,7 +29,7 @@ class Harness:
     that cannot be read at all raises `UnreadableSourceError`.
     """
 
-    suffixes: tuple[str, ...] = (".jsonl", ".json", ".db", ".sqlite", ".zst")
+    suffixes: tuple[str, ...] = (".jsonl", ".ndjson", ".json", ".log", ".txt", ".db", ".sqlite", ".zst")
     """In a folder, only files with one of these endings are looked into."""
 
     companions: Callable[[Path], Iterable[Path]] = lambda _path: ()
