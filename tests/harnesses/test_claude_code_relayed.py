@@ -13,7 +13,7 @@ def child_of(parent, agent_id):
 
 
 def delegating():
-    parent = Transcript().prompt("Mend the pump").call("Task", prompt="Task of a1")
+    parent = Transcript().prompt("Mend the pump").call("Task", description="Find the leak", prompt="Task of a1")
     child = child_of(parent, "a1")
     return parent.relay(child, parent.last_call_id), child
 
@@ -29,6 +29,11 @@ def test_relayed_work_is_a_subagents_session_and_not_the_parents(tmp_path):
     ]
     assert child.entries[-1].text == "Mended."
     assert (len(main.entries), len(main.usage), len(child.usage)) == (4, 2, 2)
+
+
+def test_a_subagent_has_the_title_that_its_call_gave_it_also_as_the_file_grows(tmp_path):
+    path = delegating()[0].write(tmp_path)
+    assert read_sessions(path)[1].info.title == read_in_pieces(path, 30)[1].info.title == "Find the leak"
 
 
 def test_a_subagent_that_was_stopped_is_still_linked_to_its_call(tmp_path):

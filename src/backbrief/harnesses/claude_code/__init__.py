@@ -6,7 +6,7 @@ from backbrief.harnesses.claude_code.reader import read, recognises
 
 HARNESS = Harness(
     name="claude-code",
-    version=4,
+    version=5,
     usual_places=usual_places,
     recognises=recognises,
     read=read,

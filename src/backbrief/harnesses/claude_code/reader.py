@@ -173,7 +173,9 @@ class _TranscriptReader:
             if uuid:
                 event.native_id = f"{uuid}:{place}"
                 event.origin = None if source else event.native_id
-            if event.kind is Kind.TOOL_RESULT:
+            if event.kind is Kind.TOOL_CALL:
+                self._relayed.add_call(event, offset)
+            elif event.kind is Kind.TOOL_RESULT:
                 self._relayed.add_result(event, offset)
             elif event.kind is Kind.PROMPT and kind == "user" and not event.interjection:
                 yield from self._rewind(event, as_id(record.get("parentUuid")))

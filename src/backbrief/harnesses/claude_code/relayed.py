@@ -11,13 +11,14 @@ from backbrief.harnesses.claude_code.usage import ResponseTracker
 from backbrief.harnesses.cursor_state import as_id, bind_state, remember, take
 from backbrief.harnesses.files import Record, record_at
 from backbrief.harnesses.notices import notice
-from backbrief.harnesses.values import as_name, as_record, as_time
-from backbrief.schemas.event import RELAYED, Cursor, Event, Item, Kind, Notice, SessionInfo, Status
+from backbrief.harnesses.values import as_name, as_record, as_records, as_time
+from backbrief.schemas.event import RELAYED, Action, Cursor, Event, Item, Kind, Notice, SessionInfo, Status
 
 
 @dataclass
 class _Delegations:
     open: list[list[str]] = field(default_factory=list)  # the delegating call, its subagent
+    calls: list[list[str]] = field(default_factory=list)  # a delegating call, the offset of its record
 
 
 class RelayedSubagents:
@@ -25,26 +26,33 @@ class RelayedSubagents:
 
     def __init__(self, path: Path, cursor: Cursor, parent: SessionInfo) -> None:
         self._path, self._parent = path, parent
-        self._delegations = bind_state(_Delegations, cursor, "delegations").open
+        self._delegations = bind_state(_Delegations, cursor, "delegations")
         self._records = RecordReader(path, bind_state(DialogueState, cursor, "relayed"), in_subagent=True)
         self._responses = bind_state(ResponseTracker, cursor, "relayed_responses")
         self._offsets: dict[str, list[int]] = {}
         self._statuses: dict[int, Status | None] = {}
+        self._call_ids: dict[str, str] = {}
+
+    def add_call(self, call: Event, offset: int) -> None:
+        if call.action is Action.DELEGATE and call.call_id:
+            remember(self._delegations.calls, call.call_id, str(offset))
 
     def add_progress(self, record: Record, offset: int) -> None:
         data, call_id = as_record(record.get("data")), as_id(record.get("parentToolUseID"))
         if data.get("type") not in ("agent_progress", "skill_progress") or record.get("forkedFrom"):
             return
         if agent := as_id(data.get("agentId")) or call_id:
-            if [call_id, agent] not in self._delegations:
-                remember(self._delegations, call_id, agent)
+            if [call_id, agent] not in self._delegations.open:
+                remember(self._delegations.open, call_id, agent)
+            self._call_ids.setdefault(agent, call_id)
             self._offsets.setdefault(agent, []).append(offset)
 
     def add_result(self, result: Event, offset: int) -> None:
         """Links a result to its subagent, which one that failed does not name. It is also that subagent's end."""
-        if delegation := take(self._delegations, result.call_id):
+        if delegation := take(self._delegations.open, result.call_id):
             result.subagent = result.subagent or f"agent-{delegation[1]}"
             self._offsets.setdefault(delegation[1], []).append(offset)
+            self._call_ids.setdefault(delegation[1], delegation[0])
             self._statuses[offset] = result.status
 
     def sessions(self) -> Iterator[Item]:
@@ -58,6 +66,7 @@ class RelayedSubagents:
             scope=self._parent.scope or self._parent.native_id,
             subagent=True,
             parent_native_id=self._parent.native_id,
+            title=self._description(self._call_ids[agent]),
             mode=RELAYED,
             reports_usage=True,
         )
@@ -70,6 +79,14 @@ class RelayedSubagents:
             yield from (
                 subagent_ending(record, self._statuses[offset]) if offset in self._statuses else self._message(record)
             )
+
+    def _description(self, call_id: str) -> str | None:
+        """The few words in which a delegating call names its task."""
+        for offset in (offset for known, offset in self._delegations.calls if known == call_id):
+            for block in as_records(as_record(record_at(self._path, int(offset)).get("message")).get("content")):
+                if block.get("id") == call_id:
+                    return as_name(as_record(block.get("input")).get("description"))
+        return None
 
     def _message(self, progress: Record) -> Iterator[Item]:
         record = as_record(as_record(progress.get("data")).get("message"))
