@@ -66,6 +66,9 @@ def test_a_commit_that_failed_names_nothing(title):
         ("Help! The pump stops at night. Why?", "Help! The pump stops at night"),
         ("[Image #1] take a look at this:\n\nvalve.py fails to load", "take a look at this: valve.py fails to load"),
         ("close https://github.com/acme/farm/issues/12 if it is done", "close issue #12 if it is done"),
+        ("**Task:** Drain the **east** field by Friday\n\n**Why:** rain", "Drain the east field by Friday"),
+        ("You are a careful plumber.\n\nFind why the pump stops at night", "Find why the pump stops at night"),
+        ("Can you take a look at this? The pump stops. Why?", "take a look at this? The pump stops"),
         ("修复水泵的定时器。然后运行测试。", "修复水泵的定时器"),
     ],
 )

@@ -5,6 +5,7 @@ from collections.abc import Iterator
 
 from backbrief.core.branches import own_branch
 from backbrief.core.card.dialogue import asks_something
+from backbrief.core.card.wording import without_bold
 from backbrief.core.text import one_line
 from backbrief.schemas.card import Card
 from backbrief.schemas.evidence import DeliveryKind, Observed
@@ -34,6 +35,8 @@ _LINK = re.compile(r"https?://[^\s/]+/\S{1,200}?/(pull|pulls|issues?|merge_reque
 _OPENER = re.compile(
     r"(?:(?:ok|okay|so|hey|hi|hello|please|pls|now|alright)\b[,.!]* +|(?:can|could|would) you +)+", re.IGNORECASE
 )
+_ROLE = re.compile(r"\A\s*you(?: are|'re) an? [^\n]{1,300}?(?:\.\s+|\n\s*)(?=\S)", re.IGNORECASE)
+_POINTS_AHEAD = re.compile(r"\b(at|into|about|on|with) (this|these)\W*$", re.IGNORECASE)
 _CLAUSE_END = re.compile(r"(?<!\be\.g)(?<!\bi\.e)[.!?](?= )|;(?= )| [–—-] |[。！？]")
 _POINTS_AT_BRANCH = re.compile(r"\b(this|the|my|our|current) (branch|pr|pull request|changes|diff)\b", re.IGNORECASE)
 
@@ -97,10 +100,10 @@ def _requests(card: Card) -> Iterator[str]:
 
 
 def _first_clause(request: str) -> str:
-    """Up to the first break after which enough has been said, without any greeting."""
+    """Up to the first break after which enough has been said, without any greeting or role to play."""
     if plan := _PLAN_REQUEST.match(request):
         request = _HEADING.sub("", request[plan.end() :]).lstrip(":. \n")
-    text = _LINK.sub(_link_name, _MARKUP.sub("", request))
+    text = _LINK.sub(_link_name, _MARKUP.sub("", _ROLE.sub("", without_bold(request))))
     lines = (one_line(line.lstrip("#>*-❯➜ ")) for line in text.splitlines() if not line.startswith("```"))
     clause = ""
     for line in filter(None, lines):
@@ -114,6 +117,8 @@ def _first_clause(request: str) -> str:
 
 
 def _says_enough(clause: str) -> bool:
+    if _POINTS_AHEAD.search(clause[-TITLE_CHARS:]):
+        return False
     # A script that puts no spaces between words says as much in fewer characters.
     return len(clause.split()) >= _LEAST_CLAUSE_WORDS or sum(letter >= "\u2e80" for letter in clause) >= _LEAST_WORDS
 
