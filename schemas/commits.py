@@ -14,6 +14,15 @@ class LinkBasis(StrEnum):
     WROTE = "wrote"
 
 
+class Ground(StrEnum):
+    """What a link rests on."""
+
+    HASH = "hash"
+    COMMAND = "command"  # a `git commit` with its subject or at its time
+    LINES = "lines"
+    FILES = "files"  # the weakest: the same files, soon after
+
+
 class LinkRequest(BaseModel):
     ref: str
     text: str
@@ -29,12 +38,17 @@ class LinkedSession(BaseModel):
     """The commit command, then the last edits that went into the commit."""
     harness: str
     title: str | None
+    ground: Ground
     reason: str
-    """What the link rests on."""
+    """The ground in words."""
     requests: list[LinkRequest]
     """What was asked in the turns that did the work."""
     verification: Verification
     """Of its part of the commit. The references are this session's."""
+
+    @property
+    def verb(self) -> str:
+        return "may have written" if self.ground is Ground.FILES else self.basis
 
 
 class ListedCommit(BaseModel):

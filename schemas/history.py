@@ -1,5 +1,6 @@
 """What is read from a git clone, here or on a machine that pushes. It holds hashes of lines, and never the lines."""
 
+from datetime import UTC, datetime
 from typing import Annotated
 
 from pydantic import AwareDatetime, BaseModel, FailFast, Field
@@ -11,11 +12,13 @@ MOST_COMMITS = 5_000
 MOST_FILES = 1_000
 MOST_LINES = 50_000
 """Of one commit. Past these, it is stored without its lines."""
+EARLIEST, LATEST = datetime(1970, 1, 1, tzinfo=UTC), datetime(2200, 1, 1, tzinfo=UTC)
 PAGE = 500
 """The commits in one update."""
 
 Sha = Annotated[str, Field(pattern=r"^[0-9a-f]{40}(?:[0-9a-f]{24})?$")]
 LineHashes = Annotated[list[Annotated[int, Field(ge=0, lt=1 << 32)]], FailFast()]
+GitTime = Annotated[AwareDatetime, Field(ge=EARLIEST, le=LATEST)]
 PullRequestNumber = Annotated[int, Field(ge=1, lt=1 << 31)]
 
 
@@ -32,8 +35,8 @@ class Commit(BaseModel):
     subject: str
     author: str
     author_email: str
-    authored_at: AwareDatetime
-    committed_at: AwareDatetime
+    authored_at: GitTime
+    committed_at: GitTime
     is_merge: bool = False
     files: Annotated[list[ChangedFile], FailFast(), Field(max_length=MOST_FILES)] = []
     gap: str | None = None
@@ -47,7 +50,7 @@ class Placement(BaseModel):
     branch: str | None = None
     """The one that it was made on, as far as the history shows."""
     pull_request: PullRequestNumber | None = None
-    landed_at: AwareDatetime | None = None
+    landed_at: GitTime | None = None
     """When it reached the default branch."""
 
 

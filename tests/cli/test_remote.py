@@ -135,9 +135,22 @@ def test_every_read_is_typed_and_no_argument_gets_a_500(summarized, api):
         "session": summarized.session_id,
         "summary": summarized.session_id,
         "query": "parser",
+        "line": "1",
         "project": "orchard",
     }
-    for name in ("sessions", "events", "artifact", "search", "summaries", "summary", "context", "why", "card"):
+    of_commits = ("commits", "commit", "pull_request", "blame")
+    for name in (
+        "sessions",
+        "events",
+        "artifact",
+        "search",
+        "summaries",
+        "summary",
+        "context",
+        "why",
+        "card",
+        *of_commits,
+    ):
         path = ENDPOINTS[name].path.replace(":path", "")
         operation = document["paths"][path]["get"]
         assert "#/components/schemas/" in str(operation["responses"]["200"]), path

@@ -5,6 +5,8 @@ import pytest
 from backbrief.commits.history import read_local_clones
 from backbrief.commits.linking import link_pending
 from backbrief.context import open_archive
+from tests.support.archive import column
+from tests.support.cli import wait_until
 from tests.support.git import Repo, code
 
 PRUNE, GRAFT = code("prune"), code("graft")
@@ -147,7 +149,7 @@ def test_a_commit_of_the_same_files_soon_after_is_linked_with_its_verification_u
     ask("link", repo.folder)
     found = ask("commit", sha)
     assert found["verification"]["state"] == "unknown"
-    assert ["none of the commit's lines" in each["reason"] for each in found["sessions"]] == [True] * is_linked
+    assert [each["ground"] for each in found["sessions"]] == ["files"] * is_linked
 
 
 def test_a_clone_joins_the_project_of_its_sessions_and_offers_to_merge_the_others(repo, keep, ask, run, behind):
@@ -192,3 +194,30 @@ def test_forget_takes_a_sessions_links_and_with_the_last_session_the_history(rep
     assert (behind(sha), ask("commit", sha)["verification"]["reason"]) == ([], "No session found.")
     ask("forget", other.session_id, "--yes")
     assert ask("commits") == []
+
+
+def test_scrub_reaches_what_was_read_from_git_and_the_links_stay(archive, repo, keep, ask, behind):
+    secret = "plum-and-quince-4711"
+    repo.git("switch", "-c", secret)
+    session = repo.session("Add pruning").create(f"{secret}.py", PRUNE).shell(f"pytest -k {secret}", "4 passed in 0.2s")
+    sha = repo.commit(f"Use {secret}", {f"{secret}.py": PRUNE})
+    keep(session)
+    ask("link", repo.folder)
+
+    def holding():
+        tables = ("commits", "commit_links", "session_traces")
+        return [table for table in tables if column(f"SELECT 1 FROM {table} t WHERE CAST(t AS text) LIKE '%{secret}%'")]
+
+    assert len(holding()) == 3
+    ask("scrub", "--yes", ORCHARD_TOKEN=secret)
+    assert holding() == []
+    link_pending(archive)
+    assert behind(sha) == [(session.session_id, "wrote")]
+
+
+def test_a_running_fleet_links_by_itself(archive, fleet, repo, keep, configure):
+    keep(repo.session("Add pruning").create("prune.py", PRUNE))
+    configure({"fleet": {"scanSeconds": 1}})
+    fleet.up()
+    sha = repo.commit("Prune", {"prune.py": PRUNE})
+    assert wait_until(lambda: column("SELECT sha FROM commit_links"), 120) == [sha]

@@ -13,7 +13,7 @@ def repo(tmp_path):
     return Repo(tmp_path / "orchard")
 
 
-def read(folder, bookmark=None, limit=100, redact=str):
+def read(folder, bookmark=None, limit=None, redact=str):
     reader = HistoryReader(Clone(folder), bookmark or Bookmark(), redact, limit)
     updates = list(reader.updates())
     commits, placements, dropped = (

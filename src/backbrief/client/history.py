@@ -15,7 +15,6 @@ from backbrief.git.updates import Bookmark, HistoryReader, stamp_of
 from backbrief.schemas.api import HistoryReceipt, HistoryUpload
 from backbrief.schemas.commits import LinkReport
 from backbrief.schemas.errors import BackbriefError, ConflictError, ExcludedError, NotFoundError
-from backbrief.schemas.history import MOST_COMMITS
 from backbrief.settings import Config, Settings
 
 Sent = TypeVar("Sent")
@@ -30,7 +29,7 @@ def push_clone(settings: Settings, path: Path, limit: int) -> LinkReport:
     """Sends one clone, which later pushes keep current."""
     clone = Clone(path)
     try:
-        reader = _sending(settings, partial(_send_clone, settings.config, clone=clone, is_named=True, limit=limit))
+        reader = _sending(settings, partial(_send_clone, settings.config, clone=clone, limit=limit))
     except NoRouteError as error:
         raise BackbriefError(f"{error} An archive of an earlier version takes no commits: upgrade it.") from error
     return LinkReport(project=project_name(clone.repository), new_commits=reader.new_commits, notices=reader.notices())
@@ -53,16 +52,17 @@ def _send_clones(config: Config, sender: Sender, sent_log: SentLog) -> list[Hist
             clone = Clone(Path(folder))
             if sent_log.clone_stamps().get(str(clone.folder)) != stamp_of(clone):
                 try:
-                    readers.append(_send_clone(config, sender, sent_log, clone, is_named=False))
+                    readers.append(_send_clone(config, sender, sent_log, clone))
                 except NoRouteError:
                     break  # an archive of an earlier version, which is asked again at the next push
     return readers
 
 
 def _send_clone(
-    config: Config, sender: Sender, sent_log: SentLog, clone: Clone, *, is_named: bool, limit: int = MOST_COMMITS
+    config: Config, sender: Sender, sent_log: SentLog, clone: Clone, limit: int | None = None
 ) -> HistoryReader:
-    """`is_named` is for a clone that a person has asked to link, which the archive takes although it has no session."""
+    """`limit` is given for a clone that a person has asked to link, which the archive takes without any session."""
+    is_named = limit is not None
     refuse_excluded(config, clone.repository, str(clone.folder))
     with sent_log.transaction():
         bookmark = Bookmark.model_validate_json(sent_log.bookmark(str(clone.folder)) or "{}")

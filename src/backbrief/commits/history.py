@@ -17,7 +17,7 @@ from backbrief.ledger.queries.sessions import session
 from backbrief.schemas.batch import Repository
 from backbrief.schemas.errors import BackbriefError, ExcludedError
 from backbrief.schemas.event import ID_NAMESPACE
-from backbrief.schemas.history import MOST_COMMITS, Commit, HistoryUpdate
+from backbrief.schemas.history import Commit, HistoryUpdate
 from backbrief.store.locks import again_after_deadlock
 from backbrief.store.tables.commits import clones, commits
 
@@ -62,7 +62,7 @@ def read_local_clones(archive: Archive) -> int:
     return new
 
 
-def read_clone(archive: Archive, clone: Clone, limit: int = MOST_COMMITS) -> HistoryReader:
+def read_clone(archive: Archive, clone: Clone, limit: int | None = None) -> HistoryReader:
     """Stores what is new in a clone, which is kept current from then on. Returns the reader, for what it has to say."""
     with archive.engine.connect() as connection:
         _refuse_excluded(archive, connection, clone.repository, str(clone.folder))

@@ -26,13 +26,14 @@ from sqlalchemy.dialects.postgresql import insert
 from backbrief.commits.history import read_local_clones
 from backbrief.commits.tracing import TRACE, Tracer, could_lead_to
 from backbrief.context import Archive
-from backbrief.core.commits.matching import LOOK_BACK, Candidate, Ground, Match, Matcher
+from backbrief.core.commits.matching import LOOK_BACK, Candidate, Match, Matcher
 from backbrief.core.commits.verification import verify_match
 from backbrief.core.text import counted
 from backbrief.jobs.results import JobResult
 from backbrief.ledger.queries import sessions
 from backbrief.ledger.queries.forgetting import hold_off_forgetting
 from backbrief.ledger.queries.sessions import session
+from backbrief.schemas.commits import Ground
 from backbrief.schemas.history import ChangedFile, Commit
 from backbrief.schemas.job import Lease
 from backbrief.schemas.verification import Verification

@@ -12,14 +12,13 @@ from sqlalchemy import ColumnElement, Connection, exists, func, or_, select, tup
 
 from backbrief.cards.usual import usual_checks
 from backbrief.core.card.verification import held_to
-from backbrief.core.commits.matching import Ground
 from backbrief.core.commits.verification import NO_CODE, VerifiedPart, changes_code, joined
 from backbrief.core.storable import storable
 from backbrief.core.text import counted, one_line
 from backbrief.ledger.queries.events import message
 from backbrief.ledger.queries.projects import in_project
 from backbrief.ledger.queries.sessions import TITLE, session
-from backbrief.schemas.commits import LinkBasis, LinkedSession, LinkRequest, ListedCommit
+from backbrief.schemas.commits import Ground, LinkBasis, LinkedSession, LinkRequest, ListedCommit
 from backbrief.schemas.errors import NotFoundError
 from backbrief.schemas.verification import Verification
 from backbrief.store.rows import fetch_all
@@ -31,8 +30,8 @@ _NUMBER = re.compile(r"[#!]?([1-9]\d{0,8})|https?://\S+/(?:pull|merge_requests|p
 _VERIFICATION = TypeAdapter(Verification)
 _REASONS = {
     Ground.HASH: "its transcript shows the commit",
-    Ground.COMMAND: "its transcript shows the commit, which was made or rewritten under another hash",
-    Ground.FILES: "it had just edited the same files; none of the commit's lines are in its transcript",
+    Ground.COMMAND: "its transcript shows the command that made it or its earlier form",
+    Ground.FILES: "it had just edited the same files, though its transcript does not show these lines",
 }
 
 commit, link = commits.c, commit_links.c
@@ -205,6 +204,7 @@ def _links_of(
             refs=row.refs,
             harness=row.harness,
             title=row.title,
+            ground=Ground(row.ground),
             reason=_reason(Ground(row.ground), row.lines),
             requests=[requests[key] for ref in row.request_refs if (key := (row.session_id, ref)) in requests],
             verification=verification,

@@ -21,7 +21,7 @@ from backbrief.ledger.queries.forgetting import hold_off_forgetting
 from backbrief.ledger.queries.sessions import session
 from backbrief.schemas.event import Entry, Kind
 from backbrief.store.locks import again_after_deadlock
-from backbrief.store.tables.commits import commits, opened_pull_requests, session_traces
+from backbrief.store.tables.commits import commit_links, commits, opened_pull_requests, session_traces
 from backbrief.store.tables.ledger import artifacts
 from backbrief.store.tables.ledger import sessions as session_table
 
@@ -29,7 +29,7 @@ TRACE = TypeAdapter(Trace)
 _KEPT_SESSIONS = 200
 _AT_ONCE = 50
 
-commit, traced = commits.c, session_traces.c
+commit, link, traced = commits.c, commit_links.c, session_traces.c
 _TRACED_AS = func.concat_ws(":", session.revision, session.project_id, f"{TRACE_VERSION}.{CARD_VERSION}")
 
 
@@ -71,11 +71,29 @@ class Tracer:
     def _save(self, traced_as: Mapping[UUID, str], works: Mapping[UUID, SessionWork]) -> None:
         with self._archive.engine.begin() as connection:
             kept = works.keys() - hold_off_forgetting(connection, list(works))
+            grown = connection.scalars(select(traced.session_id).where(traced.session_id.in_(kept))).all()
             changed = [each for each in sorted(kept) if _save_trace(connection, each, traced_as[each], works[each])]
-            of_their_time = exists().where(
-                session.id.in_(changed), could_lead_to(commit.authored_at, commit.committed_at)
-            )
-            connection.execute(update(commits).where(of_their_time).values(revision=commit.revision + 1))
+            _mark_pending(connection, changed, grown)
+
+
+def _mark_pending(connection: Connection, session_ids: Sequence[UUID], grown: Sequence[UUID]) -> None:
+    """Has the commits that the sessions may lie behind linked again. `grown` are those that had been traced before."""
+    others = commits.alias()
+    has_history = exists().where(others.c.project_id == session.project_id)
+    has_link = (
+        exists()
+        .where(link.session_id == session.id, link.project_id == commit.project_id)
+        .correlate_except(commit_links)
+    )
+    # What a session with no times has gained since it was first imported cannot be in an older commit.
+    is_too_old = session.id.in_(grown) & session.started_at.is_(None) & (commit.committed_at < session.imported_at)
+    may_lie_behind = exists().where(
+        session.id.in_(session_ids),
+        could_lead_to(commit.authored_at, commit.committed_at),
+        or_(session.project_id == commit.project_id, ~has_history, has_link),
+        ~is_too_old,
+    )
+    connection.execute(update(commits).where(may_lie_behind).values(revision=commit.revision + 1))
 
 
 def drop_traces(connection: Connection, session_ids: Sequence[UUID]) -> None:

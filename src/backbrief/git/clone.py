@@ -5,7 +5,7 @@ import os
 from collections.abc import Iterable
 from contextlib import suppress
 from dataclasses import dataclass, field
-from datetime import UTC, datetime, timedelta
+from datetime import datetime, timedelta
 from functools import cached_property
 from pathlib import Path
 
@@ -13,17 +13,17 @@ import pygit2
 from pygit2.enums import RepositoryOpenFlag
 
 from backbrief.core.commits.placing import Node, Tip
+from backbrief.core.storable import storable
 from backbrief.harnesses.repository import find_repository, rule_names
 from backbrief.schemas.batch import Repository
 from backbrief.schemas.errors import ExcludedError, NotFoundError
+from backbrief.schemas.history import EARLIEST, LATEST
 from backbrief.settings import Config
 
 GIT_ERRORS = (pygit2.GitError, KeyError, ValueError, OSError)
 """What libgit2 raises for an object that is missing or damaged."""
 
 _USUAL_DEFAULTS = ("main", "master", "trunk", "develop")
-_EPOCH = datetime(1970, 1, 1, tzinfo=UTC)
-_LATEST_SECONDS = 1 << 33
 
 
 @dataclass
@@ -41,21 +41,21 @@ class Clone:
         """Opens the repository at or above `path`."""
         try:
             self.git = pygit2.Repository(str(path), RepositoryOpenFlag.CROSS_FS)
+            self.tips = self._read_tips()
         except GIT_ERRORS as error:
             raise NotFoundError(f"{path} cannot be read as a git repository: {error}") from error
         self.folder = Path(self.git.workdir or self.git.path)
         self.repository = find_repository(str(self.folder), None) or Repository(self.folder.as_posix())
 
-    @cached_property
-    def tips(self) -> list[Tip]:
-        """The local and remote branches, and a detached HEAD. Tags, notes and stashes are not read."""
+    def _read_tips(self) -> list[Tip]:
+        """Reads the local and remote branches, and a detached HEAD. Tags, notes and stashes are not read."""
         branches = set()
         for name in self.git.references:
             with suppress(*GIT_ERRORS):
                 if (branch := _branch_of(name)) and branch != "HEAD":
                     branches.add((branch, str(self.git.references[name].resolve().target)))
         default = self._default_among({branch for branch, _ in branches})
-        tips = [Tip(sha, branch, branch == default) for branch, sha in sorted(branches)]
+        tips = [Tip(sha, storable(branch), branch == default) for branch, sha in sorted(branches)]
         with suppress(*GIT_ERRORS):
             tips += [Tip(str(self.git.head.target), None)] if self.git.head_is_detached else []
         return tips
@@ -130,7 +130,7 @@ def message_of(commit: pygit2.Commit) -> str:
 
 
 def time_of(signature: pygit2.Signature) -> datetime:
-    return _EPOCH + timedelta(seconds=min(max(signature.time, 0), _LATEST_SECONDS))
+    return EARLIEST + timedelta(seconds=min(max(signature.time, 0), LATEST.timestamp()))
 
 
 def _branch_of(reference: str) -> str | None:

@@ -10,20 +10,18 @@ from backbrief.schemas.history import MOST_FILES, MOST_LINES, ChangedFile, Commi
 
 _MOST_FILE_BYTES = 1 << 20
 _SUBJECT_CHARS = 300
-_MISSING = "the clone lacks some of its objects"
-_SHALLOW = "the clone is shallow, and lacks its parent"
+MISSING = "the clone lacks some of its objects"
+SHALLOW = "the clone is shallow, and lacks its parent"
 _TOO_LARGE = f"it changes over {MOST_FILES:,} files or {MOST_LINES:,} lines"
-MAY_BE_MENDED = (_MISSING, _SHALLOW)
-"""The gaps that a later fetch can fill."""
 
 
 def read_commit(clone: Clone, sha: str, redact: Redact) -> Commit:
     commit = clone.git[sha].peel(pygit2.Commit)
     is_merge = len(commit.parent_ids) > 1
     try:
-        files, gap = ([], _SHALLOW) if sha in clone.shallow_edge else _changes(clone, commit, redact)
+        files, gap = ([], SHALLOW) if sha in clone.shallow_edge else _changes(clone, commit, redact)
     except GIT_ERRORS:
-        files, gap = [], _MISSING
+        files, gap = [], MISSING
     return Commit(
         sha=sha,
         subject=redact(message_of(commit).partition("\n")[0].strip())[:_SUBJECT_CHARS],
@@ -50,7 +48,7 @@ def _changes(clone: Clone, commit: pygit2.Commit, redact: Redact) -> tuple[list[
     try:
         diff.find_similar(DiffFind.FIND_RENAMES)
     except GIT_ERRORS:
-        gap = _MISSING
+        gap = MISSING
     files, room = [], MOST_LINES
     for index, delta in enumerate(diff.deltas):
         file = ChangedFile(path=redact(delta.new_file.raw_path.decode(errors="replace")))
@@ -60,7 +58,7 @@ def _changes(clone: Clone, commit: pygit2.Commit, redact: Redact) -> tuple[list[
                 file.added, file.removed = _lines(diff[index], redact)
                 room -= len(file.added) + len(file.removed)
         except GIT_ERRORS:
-            gap = _MISSING
+            gap = MISSING
     return files, gap or (None if room > 0 else _TOO_LARGE)
 
 

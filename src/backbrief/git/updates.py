@@ -11,12 +11,11 @@ from backbrief.core.hashing import hash64
 from backbrief.core.redaction import Redact
 from backbrief.core.text import counted
 from backbrief.git.clone import Clone
-from backbrief.git.diffs import MAY_BE_MENDED, read_commit
+from backbrief.git.diffs import MISSING, SHALLOW, read_commit
 from backbrief.schemas.batch import Repository
 from backbrief.schemas.history import MOST_COMMITS, MOST_LINES, PAGE, Commit, DroppedCommit, HistoryUpdate, Placement
 
 _PAGE_LINES = 4 * MOST_LINES
-_READ_AGAIN = 0
 
 
 class Bookmark(BaseModel):
@@ -27,31 +26,34 @@ class Bookmark(BaseModel):
     placements: dict[str, int] = {}
     """A digest of each commit's placement, by its hash."""
     landed: set[str] = set()
+    gaps: dict[str, str] = {}
+    """Of the commits that a later fetch may complete."""
 
 
 class HistoryReader:
-    def __init__(self, clone: Clone, bookmark: Bookmark, redact: Redact, limit: int = MOST_COMMITS) -> None:
-        self._clone, self._bookmark, self._redact, self._limit = clone, bookmark, redact, limit
+    def __init__(self, clone: Clone, bookmark: Bookmark, redact: Redact, limit: int | None = None) -> None:
+        """`limit` is given when a person has asked for the reading. Only then are missing objects looked for again."""
+        self._clone, self._bookmark, self._redact = clone, bookmark, redact
+        self._limit, self._is_asked = limit or MOST_COMMITS, limit is not None
         self._gaps = Counter[str]()
-        self._graph = clone.graph(limit)
+        self._graph = clone.graph(self._limit)
         self.new_commits = 0
 
     def updates(self) -> Iterator[HistoryUpdate]:
         """Yields the changes, the newest commits first. The bookmark passes an update when the next is asked for."""
         graph, known, landed = self._graph.nodes, self._bookmark.placements, self._bookmark.landed
         placed = place_commits(graph, self._clone.tips)
-        moved = [placed[sha] for sha in graph if sha in placed and known.get(sha) != _digest(placed[sha])]
+        in_order = (placed[sha] for sha in graph if sha in placed)
+        moved = [each for each in in_order if known.get(each.sha) != _digest(each) or self._needs_reading(each.sha)]
         for commits, placements in self._pages(moved):
             yield self._update(commits=commits, placements=[self._redacted(each) for each in placements])
-            self.new_commits += sum(commit.sha not in known for commit in commits)
-            known.update((each.sha, _digest(each)) for each in placements)
-            landed.update(each.sha for each in placements if each.landed_at)
-            known.update((commit.sha, _READ_AGAIN) for commit in commits if commit.gap in MAY_BE_MENDED)
+            self._pass(commits, placements)
         gone = [DroppedCommit(sha=sha, had_landed=sha in landed) for sha in self._dropped()]
         for start in range(0, len(gone), PAGE):
             yield self._update(dropped=gone[start : start + PAGE])
         for dropped in gone:
             del known[dropped.sha]
+            self._bookmark.gaps.pop(dropped.sha, None)
         landed.intersection_update(known)
         self._bookmark.stamp = stamp_of(self._clone)
 
@@ -68,13 +70,28 @@ class HistoryReader:
         commits, placements, lines = [], [], 0
         for placement in moved:
             placements.append(placement)
-            if self._bookmark.placements.get(placement.sha, _READ_AGAIN) == _READ_AGAIN:
+            if self._needs_reading(placement.sha):
                 commits.append(commit := read_commit(self._clone, placement.sha, self._redact))
                 lines += changed_in(commit.files)
                 self._gaps.update(filter(None, [commit.gap]))
             if len(placements) == PAGE or lines > _PAGE_LINES or placement is moved[-1]:
                 yield commits, placements
                 commits, placements, lines = [], [], 0
+
+    def _needs_reading(self, sha: str) -> bool:
+        if gap := self._bookmark.gaps.get(sha):
+            return self._is_asked or (gap == SHALLOW and sha not in self._clone.shallow_edge)
+        return sha not in self._bookmark.placements
+
+    def _pass(self, commits: list[Commit], placements: list[Placement]) -> None:
+        bookmark = self._bookmark
+        for commit in commits:
+            self.new_commits += commit.sha not in bookmark.placements
+            bookmark.gaps.pop(commit.sha, None)
+            if commit.gap in (MISSING, SHALLOW):
+                bookmark.gaps[commit.sha] = commit.gap
+        bookmark.placements.update((each.sha, _digest(each)) for each in placements)
+        bookmark.landed.update(each.sha for each in placements if each.landed_at)
 
     def _dropped(self) -> Iterator[str]:
         """Yields the known commits that have left the branches, as against those that lie beyond what was read."""

@@ -10,13 +10,12 @@ from backbrief.commits.history import project_of, read_clone
 from backbrief.commits.linking import link_pending
 from backbrief.commits.tracing import Tracer
 from backbrief.context import Archive
-from backbrief.core.commits.matching import Ground
 from backbrief.git.clone import Clone
 from backbrief.ledger.queries.projects import current_id, project
 from backbrief.ledger.queries.sessions import session
 from backbrief.projects.merge import merge_within, one_project
 from backbrief.projects.regroup import lock_projects
-from backbrief.schemas.commits import LinkReport, SameRepository
+from backbrief.schemas.commits import Ground, LinkReport, SameRepository
 from backbrief.store.locks import again_after_deadlock
 from backbrief.store.rows import fetch_all
 from backbrief.store.tables.commits import commit_links, commits, session_traces

@@ -35,7 +35,8 @@ def commits(everything: bool, limit: int | None, tz: str, as_json: bool, **chose
     if as_json:
         say_json(shown)
     elif shown:
-        say_table(("COMMIT", "AUTHORED", "PROJECT", "PR", "VERIFICATION", "SESSIONS", "SUBJECT"), map(_row, shown))
+        rows = (_row(ListedCommit.model_validate(each)) for each in shown)
+        say_table(("COMMIT", "AUTHORED", "PROJECT", "PR", "VERIFICATION", "SESSIONS", "SUBJECT"), rows)
     else:
         warn("No commits match." if any(chosen.values()) else "No commits yet. `backbrief link PATH` reads a clone.")
     if len(found) > len(shown):
@@ -81,14 +82,14 @@ def blame(place: str, project: str | None, as_json: bool) -> None:
     say_json(found) if as_json else say(render_blame(Blame.model_validate(found)))
 
 
-def _row(found: dict[str, Any]) -> tuple[object, ...]:
-    sessions = ", ".join(f"{each['id'][:8]} {each['basis']}" for each in found["sessions"])
+def _row(found: ListedCommit) -> tuple[object, ...]:
+    sessions = ", ".join(f"{each.id.hex[:8]} {each.verb}" for each in found.sessions)
     return (
-        found["sha"][:SHORT_SHA],
-        local_time(found["authored_at"]),
-        one_line(found["project"], 24),
-        found["pull_request"] and f"#{found['pull_request']}",
-        found["verification"]["state"].replace("_", " ") if sessions else "",
-        sessions or ("not linked yet" if found["pending"] else "no session found"),
-        one_line(found["subject"], 100),
+        found.sha[:SHORT_SHA],
+        local_time(found.authored_at),
+        one_line(found.project, 24),
+        found.pull_request and f"#{found.pull_request}",
+        found.verification.state.replace("_", " ") if sessions else "",
+        sessions or ("not linked yet" if found.pending else "no session found"),
+        one_line(found.subject, 100),
     )

@@ -7,7 +7,7 @@ from typing import Any
 from backbrief.core.card.wording import STATES, cite, not_shown, prose
 from backbrief.core.commits.verification import NO_SESSION
 from backbrief.core.text import counted, markdown_code, markdown_text
-from backbrief.schemas.commits import Blame, LinkedSession, ListedCommit, PullRequest
+from backbrief.schemas.commits import Blame, Ground, LinkedSession, ListedCommit, PullRequest
 from backbrief.schemas.verification import Verification
 
 SHORT_SHA = 8
@@ -44,18 +44,14 @@ def render_pull_request(request: PullRequest) -> str:
     """For the pull request's own description. Its readers may have no archive, so it cites no event."""
     commits = request.commits
     found = sum(bool(each.sessions) for each in commits)
-    rows = [
-        f"| {each.sha[:SHORT_SHA]} | {_cell(each.subject)} | {STATES[each.verification.state]} "
-        f"| {', '.join(f'`{one.id.hex[:8]}`' for one in each.sessions) or 'no session found'} |"
-        for each in commits[-_MOST_COMMITS:]
-    ]
+    rows = [_row(each) for each in commits[-_MOST_COMMITS:]]
     name = f"#{request.number}" if request.number else markdown_code(request.branch or "", _LINE_CHARS)
     blocks = [
         f"## How {name} was made",
         f"**{STATES[request.verification.state]}.** {_inert(prose(request.verification.reason, _REASON_CHARS))}",
         *(["### What was asked", _inert("\n".join(asked))] if (asked := list(_asked(commits))) else []),
         "### Commits",
-        "\n".join(["| Commit | Subject | When it was made | Sessions |", "| --- | --- | --- | --- |", *rows]),
+        "\n".join(["| Commit | Subject | Verification | Sessions |", "| --- | --- | --- | --- |", *rows]),
         *not_shown(len(commits) - len(rows), "earlier commit"),
         f"From Backbrief, which found the agent sessions behind {found} of {counted(len(commits), 'commit')}.",
     ]
@@ -66,7 +62,7 @@ def commits_section(card: Mapping[str, Any]) -> str:
     """For a card as its endpoint gives it. An archive of an earlier version gives no commits."""
     commits = [ListedCommit.model_validate(each) for each in card.get("commits", ())]
     lines = [
-        f"- {own.basis.capitalize()} {_headline(each)}{cite(own.refs[:1])}: {STATES[each.verification.state].lower()}"
+        f"- {own.verb.capitalize()} {_headline(each)}{cite(own.refs[:1])}: {STATES[each.verification.state].lower()}"
         f"{f', in #{each.pull_request}' if each.pull_request else ''}"
         f"{', on the default branch' * each.on_default_branch}."
         for each in commits[-_MOST_COMMITS:]
@@ -79,7 +75,7 @@ def commits_section(card: Mapping[str, Any]) -> str:
 
 
 def commit_line(commit: ListedCommit) -> str:
-    sessions = ", ".join(f"session {each.id.hex[:8]} {each.basis} it" for each in commit.sessions)
+    sessions = ", ".join(f"session {each.id.hex[:8]} {each.verb} it" for each in commit.sessions)
     told = f"{STATES[commit.verification.state].lower()}; {sessions}" if sessions else "no session found"
     return f"- {_headline(commit)} ({markdown_text(commit.project)}, {commit.authored_at:%Y-%m-%d}): {told}"
 
@@ -116,7 +112,7 @@ def _facts(commit: ListedCommit) -> Iterator[str]:
 
 
 def _session(session: LinkedSession, *, is_alone: bool) -> Iterator[str]:
-    yield f"- {_name(session)} **{session.basis}** it: {session.reason}{cite(session.refs)}."
+    yield f"- {_name(session)} **{session.verb}** it: {session.reason}{cite(session.refs)}."
     for request in session.requests:
         yield f"  - Asked: “{prose(request.text, _REQUEST_CHARS)}”{cite([request.ref])}"
     found = session.verification
@@ -132,15 +128,17 @@ def _name(session: LinkedSession) -> str:
 
 def _asked(commits: Sequence[ListedCommit]) -> Iterator[str]:
     sessions: dict[str, dict[str, None]] = {}
-    for session in (one for each in commits for one in each.sessions):
+    for session in (one for each in commits for one in each.sessions if one.ground is not Ground.FILES):
         sessions.setdefault(_name(session), {}).update(dict.fromkeys(each.text for each in session.requests))
     for name, requests in sessions.items():
         yield f"- Session {name}"
         yield from (f"  - “{prose(text, _REQUEST_CHARS)}”" for text in list(requests)[:_MOST_REQUESTS])
 
 
-def _cell(text: str) -> str:
-    return _inert(markdown_text(text, _LINE_CHARS))
+def _row(commit: ListedCommit) -> str:
+    sessions = ", ".join(f"`{each.id.hex[:8]}` {each.verb} it" for each in commit.sessions) or "no session found"
+    subject, state = _inert(markdown_text(commit.subject, _LINE_CHARS)), commit.verification.state.replace("_", " ")
+    return f"| {commit.sha[:SHORT_SHA]} | {subject} | {state} | {sessions} |"
 
 
 def _inert(markdown: str) -> str:

@@ -4,11 +4,11 @@ from collections import defaultdict
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, field
 from datetime import datetime, timedelta
-from enum import StrEnum
 from uuid import UUID
 
 from backbrief.core.card.code_changes import file_name
 from backbrief.core.commits.traces import Trace, TracedCommit, TracedEdit, subject_hash
+from backbrief.schemas.commits import Ground
 from backbrief.schemas.history import ChangedFile, Commit
 
 LOOK_BACK = timedelta(days=30)
@@ -23,15 +23,6 @@ _ENOUGH_LINES = 20
 _SOON_ON_A_BRANCH = timedelta(hours=8)
 _SOON = timedelta(hours=1)
 _FILE_SHARE = 0.5
-
-
-class Ground(StrEnum):
-    """What a link rests on."""
-
-    HASH = "hash"
-    COMMAND = "command"  # a `git commit` with its subject or at its time
-    LINES = "lines"
-    FILES = "files"
 
 
 @dataclass(slots=True, eq=False, kw_only=True)

@@ -6,9 +6,9 @@ from datetime import datetime
 
 from backbrief.core.card.code_changes import file_name, mark_code
 from backbrief.core.card.verification import Verifier, worst
-from backbrief.core.commits.matching import Ground, Match, changed_in, is_same_file
+from backbrief.core.commits.matching import Match, changed_in, is_same_file
 from backbrief.core.commits.traces import SessionWork
-from backbrief.schemas.commits import ListedCommit
+from backbrief.schemas.commits import Ground, ListedCommit
 from backbrief.schemas.evidence import END, Change, between
 from backbrief.schemas.history import ChangedFile, Commit
 from backbrief.schemas.verification import Verification
@@ -61,8 +61,17 @@ def joined(parts: Iterable[VerifiedPart]) -> Verification:
 
 
 def of_commits(commits: Iterable[ListedCommit]) -> Verification:
-    """Verifies a pull request, or any other run of commits."""
-    return joined(VerifiedPart(each.verification, each.authored_at) for each in commits if not each.is_merge)
+    """Verifies a pull request, or any other run of commits. Of several, the reason names the one that decides."""
+    plain = [each for each in commits if not each.is_merge]
+    if not plain:
+        return NO_SESSION
+    parts = [
+        VerifiedPart(
+            replace(each.verification, reason=f"In {each.sha[:8]}: {each.verification.reason}"), each.authored_at
+        )
+        for each in plain
+    ]
+    return joined(parts) if plain[1:] else plain[0].verification
 
 
 def changes_code(paths: Iterable[str]) -> bool:
