@@ -136,6 +136,9 @@ def test_every_read_is_typed_and_no_argument_gets_a_500(summarized, api):
         "summary": summarized.session_id,
         "query": "parser",
         "line": "1",
+        "file": "prune.py",
+        "sha": "4f2a",
+        "name": "7",
         "project": "orchard",
     }
     of_commits = ("commits", "commit", "pull_request", "blame")

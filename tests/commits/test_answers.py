@@ -82,9 +82,9 @@ def test_a_pull_request_is_known_from_its_opening_to_its_merge(pruning, repo, as
     assert [each["on_default_branch"] for each in merged["commits"]] == [True, True]
 
 
-def test_a_pull_requests_markdown_quotes_words_that_do_nothing_when_pasted(pruning, run):
+def test_a_pull_requests_markdown_quotes_words_that_do_nothing_when_pasted(pruning, repo, run):
     _, out, _ = run("pr", "7")
-    assert "**Tested.** Passed after the last change to code: `pytest`" in out
+    assert f"**Tested.** In {repo.head[:8]}: Passed after the last change to code: `pytest`" in out
     assert "Add pruning for ORC-12" in out
     assert r"Prune \| \<b>trees\</b>" in out
     assert "@everyone" not in out

@@ -1,3 +1,4 @@
+import io
 from datetime import timedelta
 
 import pytest
@@ -196,7 +197,7 @@ def test_forget_takes_a_sessions_links_and_with_the_last_session_the_history(rep
     assert ask("commits") == []
 
 
-def test_scrub_reaches_what_was_read_from_git_and_the_links_stay(archive, repo, keep, ask, behind):
+def test_scrub_reaches_what_was_read_from_git_and_the_links_stay(archive, repo, keep, ask, behind, monkeypatch):
     secret = "plum-and-quince-4711"
     repo.git("switch", "-c", secret)
     session = repo.session("Add pruning").create(f"{secret}.py", PRUNE).shell(f"pytest -k {secret}", "4 passed in 0.2s")
@@ -209,7 +210,8 @@ def test_scrub_reaches_what_was_read_from_git_and_the_links_stay(archive, repo, 
         return [table for table in tables if column(f"SELECT 1 FROM {table} t WHERE CAST(t AS text) LIKE '%{secret}%'")]
 
     assert len(holding()) == 3
-    ask("scrub", "--yes", ORCHARD_TOKEN=secret)
+    monkeypatch.setattr("sys.stdin", io.TextIOWrapper(io.BytesIO(secret.encode())))
+    ask("scrub", "--yes")
     assert holding() == []
     link_pending(archive)
     assert behind(sha) == [(session.session_id, "wrote")]

@@ -70,7 +70,8 @@ def _send_clone(
         try:
             for update in reader.updates():
                 if not sender.post("commits", HistoryUpload, HistoryReceipt, update=update, is_named=is_named).taken:
-                    bookmark.stamp = stamp_of(clone)  # so that it is offered again only once a branch has moved
+                    # So that `push` offers it again only once a branch has moved.
+                    bookmark.stamp, bookmark.is_whole = stamp_of(clone), False
                     raise ExcludedError("The archive does not take this repository: a rule of its own excludes it.")
         finally:
             # So that a long history goes on where an outage stopped it.

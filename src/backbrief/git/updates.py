@@ -10,7 +10,7 @@ from backbrief.core.commits.placing import place_commits
 from backbrief.core.hashing import hash64
 from backbrief.core.redaction import Redact
 from backbrief.core.text import counted
-from backbrief.git.clone import Clone
+from backbrief.git.clone import Clone, Graph
 from backbrief.git.diffs import MISSING, SHALLOW, read_commit
 from backbrief.schemas.batch import Repository
 from backbrief.schemas.history import MOST_COMMITS, MOST_LINES, PAGE, Commit, DroppedCommit, HistoryUpdate, Placement
@@ -23,6 +23,8 @@ class Bookmark(BaseModel):
 
     stamp: int = 0
     """Of its branches, when it was last read to the end."""
+    is_whole: bool = False
+    """That reading left nothing out."""
     placements: dict[str, int] = {}
     """A digest of each commit's placement, by its hash."""
     landed: set[str] = set()
@@ -36,11 +38,14 @@ class HistoryReader:
         self._clone, self._bookmark, self._redact = clone, bookmark, redact
         self._limit, self._is_asked = limit or MOST_COMMITS, limit is not None
         self._gaps = Counter[str]()
-        self._graph = clone.graph(self._limit)
+        self._graph = Graph()
         self.new_commits = 0
 
     def updates(self) -> Iterator[HistoryUpdate]:
         """Yields the changes, the newest commits first. The bookmark passes an update when the next is asked for."""
+        if self._bookmark.is_whole and self._bookmark.stamp == stamp_of(self._clone):
+            return
+        self._graph = self._clone.graph(self._limit)
         graph, known, landed = self._graph.nodes, self._bookmark.placements, self._bookmark.landed
         placed = place_commits(graph, self._clone.tips)
         in_order = (placed[sha] for sha in graph if sha in placed)
@@ -56,6 +61,7 @@ class HistoryReader:
             self._bookmark.gaps.pop(dropped.sha, None)
         landed.intersection_update(known)
         self._bookmark.stamp = stamp_of(self._clone)
+        self._bookmark.is_whole = not (self._graph.is_cut or self._graph.missing or self._bookmark.gaps)
 
     def notices(self) -> list[str]:
         """Says what `updates` could not read."""

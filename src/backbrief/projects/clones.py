@@ -13,8 +13,6 @@ from backbrief.context import Archive
 from backbrief.git.clone import Clone
 from backbrief.ledger.queries.projects import current_id, project
 from backbrief.ledger.queries.sessions import session
-from backbrief.projects.merge import merge_within, one_project
-from backbrief.projects.regroup import lock_projects
 from backbrief.schemas.commits import Ground, LinkReport, SameRepository
 from backbrief.store.locks import again_after_deadlock
 from backbrief.store.rows import fetch_all
@@ -50,7 +48,7 @@ def link_clone(
         listed = (commit.project_id == project_id, ~commit.is_merge, ~commit.dropped)
         total, linked = connection.execute(counts.where(*listed)).one()
         return LinkReport(
-            project=one_project(connection, str(project_id)).name,
+            project=connection.execute(select(project.name).where(project.id == project_id)).scalar_one(),
             new_commits=reader.new_commits,
             commits=total,
             linked=linked,
@@ -63,6 +61,10 @@ def link_clone(
 @again_after_deadlock
 def _merge(archive: Archive, project_ids: Sequence[UUID]) -> None:
     """Makes projects one. That which is kept is one with a remote, and else the one with the most sessions."""
+    # Only here: they load all of memory's code, and a `link` with nothing new should not wait for that.
+    from backbrief.projects.merge import merge_within
+    from backbrief.projects.regroup import lock_projects
+
     with archive.engine.begin() as connection:
         lock_projects(connection)
         size = select(func.count()).where(session.project_id == project.id).scalar_subquery()
@@ -78,7 +80,7 @@ def _home_among(connection: Connection, project_id: UUID, others: Sequence[SameR
     """Finds the project that a clone with no sessions of its own is a copy of. Two remotes are left to a person."""
     if connection.scalar(select(exists().where(session.project_id == project_id))):
         return None
-    has_remote = one_project(connection, str(project_id)).remote is not None
+    has_remote = connection.scalar(select(project.remote.is_not(None)).where(project.id == project_id))
     return next((each for each in others if not (has_remote and each.remote)), None)
 
 
