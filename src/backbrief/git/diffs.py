@@ -4,6 +4,7 @@ import pygit2
 from pygit2.enums import DiffFind
 
 from backbrief.core.commits.lines import changed_lines
+from backbrief.core.commits.placing import subject_of
 from backbrief.core.redaction import Redact
 from backbrief.git.clone import GIT_ERRORS, Clone, message_of, time_of
 from backbrief.schemas.history import MOST_FILES, MOST_LINES, ChangedFile, Commit
@@ -24,7 +25,7 @@ def read_commit(clone: Clone, sha: str, redact: Redact) -> Commit:
         files, gap = [], MISSING
     return Commit(
         sha=sha,
-        subject=redact(message_of(commit).partition("\n")[0].strip())[:_SUBJECT_CHARS],
+        subject=redact(subject_of(message_of(commit), is_merge=is_merge))[:_SUBJECT_CHARS],
         author=redact(commit.author.raw_name.decode(errors="replace")),
         author_email=redact(commit.author.raw_email.decode(errors="replace")),
         authored_at=time_of(commit.author),

@@ -2,7 +2,7 @@ from datetime import UTC, datetime, timedelta
 
 import pytest
 
-from backbrief.core.commits.placing import Node, Tip, place_commits
+from backbrief.core.commits.placing import Node, Tip, place_commits, subject_of
 
 START = datetime(2026, 3, 2, tzinfo=UTC)
 
@@ -49,3 +49,16 @@ def test_what_a_branch_merged_from_the_default_one_is_not_its_own():
 def test_a_branch_on_top_of_another_has_only_its_own_commits():
     found = placed([("a", "", "Start"), ("b", "a", "Prune (#3)"), ("c", "b", "Graft")], main="a", top="c", under="b")
     assert [found[name] for name in "bc"] == [("under", None, None), ("top", None, None)]
+
+
+@pytest.mark.parametrize(
+    ("message", "subject"),
+    [
+        ("Merge pull request #7 from acme/pruning\n\nORC-12: Prune\nMore", "ORC-12: Prune"),
+        ("Merge branch 'pruning' into 'main'\r\n\r\nPrune\r\n\r\nSee merge request acme/orchard!7", "Prune"),
+        ("Merge pull request #7 from acme/x\n\nSigned-off-by: dev", "Merge pull request #7 from acme/x"),
+        ("Merge branch 'pruning'\n\nConflicts: prune.py", "Merge branch 'pruning'"),
+    ],
+)
+def test_a_pull_requests_merge_is_named_by_its_title(message, subject):
+    assert subject_of(message, is_merge=True) == subject

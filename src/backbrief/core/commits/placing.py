@@ -19,6 +19,7 @@ _NAMES_A_PULL_REQUEST = [
         rf"\A.*\([#!]{_NUMBER}\)[ \t\r]*(?:\n|\Z)",  # a squash
     )
 ]
+_NO_TITLE = re.compile(r"See merge request |[A-Z]\w*(?:-[A-Za-z]+)+: ")  # a trailer
 _MERGES_A_BRANCH = re.compile(r"Merge (?:branch '|remote-tracking branch '[^/']+/)([^']+)'")
 
 
@@ -64,6 +65,21 @@ def place_commits(graph: Mapping[str, Node], tips: Iterable[Tip]) -> dict[str, P
             for parent in node.parents[1:]:
                 waiting += _first_parents(graph, placed, parent, own)
     return placed
+
+
+def subject_of(message: str, *, is_merge: bool) -> str:
+    """Returns a message's first line or, for a pull request's merge, the title that the host put below that."""
+    first, _, body = message.partition("\n")
+    title = body.strip().partition("\n")[0].strip()
+    is_titled = is_merge and first.startswith(("Merge pull request #", "Merge branch '", "Merged in "))
+    if (
+        is_titled
+        and title
+        and not _NO_TITLE.match(title)
+        and any(each.search(message) for each in _NAMES_A_PULL_REQUEST)
+    ):
+        return title
+    return first.strip()
 
 
 def _first_parents(
