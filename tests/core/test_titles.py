@@ -89,7 +89,10 @@ def test_a_request_that_names_no_subject_gets_its_branch_or_gives_way(title):
     assert title(review.prompt("Rename the valve class"), branch="main") == "Rename the valve class"
 
 
-def test_a_session_with_no_request_is_named_by_its_id(title):
+def test_a_session_with_no_request_is_named_by_its_files_its_reply_or_its_id(title):
+    reply = "## Result\nThe **Pump** class has no leak. It is sound."
+    assert title(Transcript().edit("src/pump.py").edit("gate.py").reply(reply)) == "Changes to gate.py, pump.py"
+    assert title(Transcript().shell("ls").reply(reply)) == "The Pump class has no leak"
     assert title(Transcript().shell("ls")) == "Session s1"
 
 

@@ -2,10 +2,11 @@
 
 import re
 from collections.abc import Iterator
+from pathlib import PureWindowsPath
 
 from backbrief.core.branches import own_branch
 from backbrief.core.card.dialogue import asks_something
-from backbrief.core.card.wording import without_bold
+from backbrief.core.card.wording import gist, without_bold
 from backbrief.core.text import one_line
 from backbrief.schemas.card import Card
 from backbrief.schemas.evidence import DeliveryKind, Observed
@@ -42,8 +43,8 @@ _POINTS_AT_BRANCH = re.compile(r"\b(this|the|my|our|current) (branch|pr|pull req
 
 
 def title_of(card: Card) -> str:
-    """The harness's own title, a plan's heading, what the session delivered, or else how its request begins."""
-    candidates = (*_own_title(card), *_plan_headings(card), *_subjects(card), *_requests(card))
+    """The harness's own title, a plan's heading, what the session delivered, how its request begins, or its work."""
+    candidates = (*_own_title(card), *_plan_headings(card), *_subjects(card), *_requests(card), *_work(card))
     return _shortened(next(iter(candidates), "") or f"Session {card.about.native_id}", TITLE_CHARS)
 
 
@@ -97,6 +98,14 @@ def _requests(card: Card) -> Iterator[str]:
         else:
             yield clause
     yield from vague
+
+
+def _work(card: Card) -> Iterator[str]:
+    """For a log with no request: the files that it changed, or else how its reply begins."""
+    if names := dict.fromkeys(PureWindowsPath(path).name for path in card.touched.files_edited):
+        yield f"Changes to {', '.join(names)}"
+    if card.final_reply:
+        yield _first_clause(gist(card.final_reply.text))
 
 
 def _first_clause(request: str) -> str:

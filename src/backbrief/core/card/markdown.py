@@ -138,7 +138,7 @@ def _turns(card: Card) -> list[str]:
         asked = (
             f"{prose(turn.asked, 240)}{cite([turn.request, *['rewound'] * turn.rewound])}"
             if turn.request
-            else "nothing"
+            else "no request is on record"
         )
         lines.append(f"{number}. **Asked:** {asked}")
         rest = [f"Then, while it worked: {prose(each.text, 240)}{cite(each.refs)}" for each in turn.interjections]
