@@ -1,8 +1,12 @@
 import os
 from datetime import UTC, datetime, timedelta
+from pathlib import Path
 
 from backbrief.admin.schema import migrate_archive
+from backbrief.commits.linking import link_pending
+from backbrief.context import open_archive
 from backbrief.core.demo import write_demo
+from backbrief.digest.standup import digest
 from backbrief.local.demo import demo_home, write_demo_home
 from backbrief.memory import decisions
 from backbrief.settings import load_settings
@@ -26,9 +30,25 @@ def test_an_old_demo_becomes_recent_and_keeps_what_was_added_to_it(archive, monk
     migrate_archive(load_settings())
 
     assert my_file.exists()
+    assert column("SELECT count(*) FROM commits WHERE authored_at > now() - interval '1 day'") == [4]
     assert (rows(my_times, id=id_of(mine)), len(rows("SELECT FROM memory_facts"))) == (before, 1)
     for table in ("archive_messages", "usage_quarters"):
         out_of_the_day = (
             f"SELECT DISTINCT session_id FROM {table} WHERE at NOT BETWEEN now() - interval '1 day' AND now()"
         )
         assert column(out_of_the_day) == [id_of(mine)]
+
+
+def test_the_readme_shows_the_demos_own_stand_up(archive, monkeypatch):
+    write_demo_home(real := load_settings())
+    monkeypatch.setenv("BACKBRIEF_HOME", str(demo_home(real.home)))
+    migrate_archive(load_settings())
+    import_files(demo_home(real.home) / "transcripts")
+    link_pending(open_archive())
+
+    text = digest(open_archive()).markdown
+
+    readme = (Path(__file__).parents[2] / "README.md").read_text(encoding="utf-8")
+    shown = readme[readme.index("# Stand-up: the last 24 hours") :].partition("```")[0].splitlines()
+    assert [line for line in shown if line not in text.splitlines()] == []
+    assert {"## Needs you", "## Shipped", "## Under way"} <= set(shown)

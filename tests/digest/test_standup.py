@@ -135,6 +135,7 @@ def test_only_what_a_person_does_not_know_and_nobody_has_put_right_needs_them(st
         ("failing", "left failing"),
         ("rejected", "left failing"),
     ]
+    assert "(declined, no commit seen, deploy declined)" in found.markdown
 
 
 def test_a_dismissed_line_stays_away_as_its_session_grows_and_can_be_put_back(store, archive, run, api):

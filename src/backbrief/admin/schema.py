@@ -1,6 +1,6 @@
 """`migrate`: brings the archive to this version's schema."""
 
-from backbrief.admin.demo import move_demo_forward
+from backbrief.admin.demo import refresh_demo
 from backbrief.context import open_archive
 from backbrief.local.demo import is_demo
 from backbrief.projects.regroup import regroup
@@ -14,5 +14,5 @@ def migrate_archive(settings: Settings) -> tuple[str | None, str | None]:
     revisions = migrate(archive.engine)
     regroup(archive)
     if is_demo(settings.home):
-        move_demo_forward(archive)
+        refresh_demo(archive)
     return revisions

@@ -52,6 +52,18 @@ class Step(BaseModel):
         return sum((step.duration for step in self.subagent), own)
 
 
+class ScriptedCommit(BaseModel):
+    """The commit in git's history that holds a script's edits."""
+
+    model_config = ConfigDict(extra="forbid")
+
+    sha: str
+    """The start of it, as a transcript would show it."""
+    subject: str
+    pull_request: int | None = None
+    merged_hours_ago: float | None = None
+
+
 class Script(BaseModel):
     model_config = ConfigDict(extra="forbid")
 
@@ -62,6 +74,7 @@ class Script(BaseModel):
     branch: str = "main"
     title: str = ""
     hours_ago: float
+    commit: ScriptedCommit | None = None
     step: list[Step]
 
     @property

@@ -16,7 +16,7 @@ from backbrief.core.standup.time_range import TimeRange
 from backbrief.core.standup.told import CUT_OFF, ToldSession, cited_in, done_in
 from backbrief.core.titles import carries_out_a_plan, is_routine
 from backbrief.schemas.commits import ListedCommit
-from backbrief.schemas.evidence import Delivery, DeliveryKind
+from backbrief.schemas.evidence import Delivery, DeliveryKind, Observed
 from backbrief.schemas.standup import FINISHED, PieceCommit, PieceOfWork, Stage
 from backbrief.schemas.verification import Verification, VerificationState
 
@@ -182,7 +182,7 @@ def _piece_of(key: _Key, group: _Group, period: TimeRange, tickets_in: TicketFin
         sessions=sorted(dict.fromkeys(ids), key=lambda each: -behind.count(each)),
         active_at=max([*(c.authored_at for c in group.commits), *(e.session.active_at for e in group.sessions)]),
         merged_later=any(each.landed_at and period.is_after(each.landed_at) for each in group.commits),
-        cut_off=CUT_OFF.get(last.session.ending.kind) if last and not last.session.goes_on else None,
+        cut_off=_cut_off(last) if last and not last.session.goes_on else None,
         done=list(dict.fromkeys(text for each in sessions for text in done_in(each.session))),
         open_items=[
             item for each in sessions for item in each.session.open_items if cited_in(each.session.turns, item.refs)
@@ -202,6 +202,13 @@ def _stage(key: _Key, group: _Group, deliveries: Sequence[Delivery], period: Tim
     if any(map(_changed_code, group.sessions)) or group.commits:
         reached.append(Stage.EDITED)
     return min(reached, key=list(Stage).index, default=Stage.DISCUSSED)
+
+
+def _cut_off(told: ToldSession) -> str | None:
+    """Says how a session stopped short: without a reply, or with its last delivery declined."""
+    last = [each for turn in told.turns for each in turn.within(told.card.deliveries)][-1:]
+    declined = (f"{each.kind.replace('_', ' ')} declined" for each in last if each.status is Observed.REFUSED)
+    return CUT_OFF.get(told.session.ending.kind) or _first(declined)
 
 
 def _is_shipped(piece: PieceOfWork, group: _Group) -> bool:
