@@ -39,7 +39,7 @@ def test_what_was_shipped_is_told_by_pull_request_with_all_its_sessions(store, a
     repo.commit("Graft onto old stock", {"graft.py": code("graft")})
     repo.git("switch", "main")
     before_the_merge = repo.now + timedelta(minutes=5)
-    repo.git("merge", "--no-ff", "pruning", "-m", "Merge pull request #7 from dev/pruning")
+    repo.git("merge", "--no-ff", "pruning", "-m", "Merge pull request #7 from dev/pruning\n\nPrune the orchard")
     by_hand = repo.commit("Water the trees daily", {"water.py": code("water")})
     store(review, work.reply("Done."), unmerged)
     run("link", repo.folder)
@@ -48,7 +48,7 @@ def test_what_was_shipped_is_told_by_pull_request_with_all_its_sessions(store, a
 
     assert found.shipped[0].sessions == [id_of(work), id_of(review)]
     for line in (
-        f"- Prune trees from the top (#7) · tested · `{str(id_of(work))[:8]}` +1",
+        f"- Prune the orchard (#7) · tested · `{str(id_of(work))[:8]}` +1",
         f"- Water the trees daily ({by_hand[:7]}) · no session found",
         "## Under way\n\n**orchard**\n- Graft onto old stock (grafting, committed) · **untested**",
     ):
@@ -135,7 +135,7 @@ def test_only_what_a_person_does_not_know_and_nobody_has_put_right_needs_them(st
         ("failing", "left failing"),
         ("rejected", "left failing"),
     ]
-    assert "(declined, no commit seen, deploy declined)" in found.markdown
+    assert "Work on declined (no commit seen, deploy declined)" in found.markdown
 
 
 def test_a_dismissed_line_stays_away_as_its_session_grows_and_can_be_put_back(store, archive, run, api):

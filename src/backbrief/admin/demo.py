@@ -1,4 +1,4 @@
-"""Keeps the demo's invented sessions and commits recent, and leaves whatever a person has added to its archive as it is."""
+"""Keeps the demo's invented sessions and commits recent, and leaves what a person has added to its archive alone."""
 
 from collections.abc import Sequence
 from datetime import UTC, datetime, timedelta

@@ -15,6 +15,7 @@ from backbrief.core.branches import DEFAULT_BRANCHES, own_branch
 from backbrief.core.standup.sequel import KnownCommit, LaterSession, Sequel
 from backbrief.digest.queries import is_shown_summary
 from backbrief.ledger.queries.sessions import session
+from backbrief.schemas.commits import Ground
 from backbrief.schemas.verification import Verification
 from backbrief.store.rows import fetch_all
 from backbrief.store.tables import derived, ledger
@@ -27,6 +28,8 @@ _LOOK_AHEAD = timedelta(days=30)
 _MOST_LATER = 10
 _VERIFICATION = TypeAdapter(Verification)
 _IS_ON_A_BRANCH = ~commit.dropped
+# That a session had just edited the same files is too weak a link to settle anything.
+_IS_FIRM = link.ground != Ground.FILES
 
 
 @dataclass(frozen=True, slots=True)
@@ -81,7 +84,7 @@ def _commits_of(connection: Connection, ids: list[UUID]) -> tuple[Mapping[UUID, 
     query = (
         select(link.session_id, commit.project_id, commit.sha, commit.authored_at, commit.landed_at)
         .join_from(commit_links, commits)
-        .where(link.session_id == func.any(ids), _IS_ON_A_BRANCH)
+        .where(link.session_id == func.any(ids), _IS_FIRM, _IS_ON_A_BRANCH)
     )
     found, projects = defaultdict(list), {}
     for session_id, project_id, *fields in connection.execute(query):
@@ -97,7 +100,7 @@ def _pull_requests_of(connection: Connection, ids: list[UUID]) -> Mapping[UUID, 
         select(opened.session_id, opened.number).where(opened.session_id == func.any(ids)),
         select(link.session_id, commit.pull_request)
         .join_from(commit_links, commits)
-        .where(link.session_id == func.any(ids), is_numbered),
+        .where(link.session_id == func.any(ids), _IS_FIRM, is_numbered),
         select(session.id, commit.pull_request)
         .join_from(ledger.sessions, commits, of_its_branch)
         .where(session.id == func.any(ids), is_numbered, commit.landed_at >= session.started_at)

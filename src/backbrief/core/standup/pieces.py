@@ -231,11 +231,13 @@ def _is_done(piece: PieceOfWork, group: _Group) -> bool:
 def _title(key: _Key, group: _Group, sessions: Sequence[ToldSession], deliveries: Sequence[Delivery]) -> str | None:
     """Takes what its author called the work: the pull request's title, or the subject of its first real commit."""
     opened = [each.subject for each in deliveries if _number_of(each) == key.pull_request and key.pull_request]
+    # A merge has its pull request's title for a subject, if the host left one.
+    merges = [each.subject for each in group.commits if each.is_merge and not each.subject.startswith("Merge ")]
     plain = [each for each in group.commits if not each.is_merge]
     squashes = [_SQUASH_NUMBER.sub("", each.subject) for each in plain if _SQUASH_NUMBER.search(each.subject)]
     subjects = [each.subject for each in plain if not is_routine(each.subject)]
     headlines = [each.session.headline for each in sessions]
-    return _first([*squashes, *opened, *subjects, *headlines, *(each.subject for each in plain)])
+    return _first([*merges, *squashes, *opened, *subjects, *headlines, *(each.subject for each in plain)])
 
 
 def _verification(
