@@ -9,6 +9,7 @@ from pydantic import BaseModel, Field, field_validator
 from backbrief.schemas.batch import Batch
 from backbrief.schemas.history import HistoryUpdate
 
+AGENT_HEADER = "Backbrief-Agent"
 PUSH_VERSION = 1
 MAX_UPLOAD_BYTES = 128 << 20
 MAX_UNPACKED_BYTES = 256 << 20
@@ -38,6 +39,15 @@ class Problem(BaseModel):
 
 class ErrorBody(BaseModel):
     error: Problem
+
+
+class AgentPlace(BaseModel):
+    """Where an agent that reads the archive works. It is sent as JSON in the header `AGENT_HEADER`."""
+
+    root: str | None = None
+    remote: str | None = None
+    is_private: bool = False
+    """A rule of the agent's own machine covers the place."""
 
 
 class Upload(BaseModel):

@@ -7,13 +7,16 @@ local call check the same arguments and give the same JSON. No server library is
 from collections.abc import Callable
 from dataclasses import dataclass, replace
 from importlib import import_module
-from typing import Any, get_type_hints
+from typing import TYPE_CHECKING, Any, get_type_hints
 
 from pydantic import ConfigDict, TypeAdapter, ValidationError, validate_call
 
 from backbrief.core.storable import storable_json
 from backbrief.schemas.errors import BackbriefError
 from backbrief.settings import Settings
+
+if TYPE_CHECKING:
+    from backbrief.schemas.api import AgentPlace
 
 
 @dataclass(frozen=True)
@@ -68,27 +71,32 @@ ENDPOINTS = {
 }
 
 
-def ask(settings: Settings, name: str, /, **arguments: Any) -> Any:
-    """Calls an endpoint, and returns its answer as plain JSON data. An argument that is None takes its default."""
+def ask(settings: Settings, name: str, agent: "AgentPlace | None" = None, /, **arguments: Any) -> Any:
+    """Calls an endpoint, and returns its answer as plain JSON data. An argument that is None takes its default.
+
+    For an `agent`, the answer leaves out other projects' work that a project rule covers.
+    """
     given = storable_json({key: value for key, value in arguments.items() if value is not None})
     if settings.archive_url is None:
-        return _ask_here(settings, ENDPOINTS[name], given)
+        return _ask_here(settings, ENDPOINTS[name], agent, given)
     from backbrief.client.remote import DeniedError, RemoteArchive
 
     with RemoteArchive(replace(settings, archive_token=settings.read_token or settings.archive_token)) as remote:
         try:
-            return remote.get(ENDPOINTS[name].path, given)
+            return remote.get(ENDPOINTS[name].path, given, agent)
         except DeniedError as error:
             raise DeniedError(f"{error} For reading, BACKBRIEF_READ_TOKEN takes its place when it is set.") from error
 
 
-def _ask_here(settings: Settings, endpoint: Endpoint, arguments: dict[str, Any]) -> Any:
+def _ask_here(settings: Settings, endpoint: Endpoint, agent: "AgentPlace | None", arguments: dict[str, Any]) -> Any:
     from backbrief.context import open_archive
+    from backbrief.ledger.agent_access import as_seen_by
 
     function = endpoint.function
     checked = validate_call(config=ConfigDict(arbitrary_types_allowed=True))(function)
     try:
-        answer = checked(open_archive(settings), **arguments)
+        with as_seen_by(open_archive(settings), agent) as archive:
+            answer = checked(archive, **arguments)
     except ValidationError as error:
         if error.title != function.__name__:  # not about the arguments, so a bug
             raise

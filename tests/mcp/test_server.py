@@ -104,8 +104,8 @@ def test_every_tool_reads_a_remote_archive_within_a_bound_and_a_frame(summarized
 def test_the_skill_installs_without_overwriting_and_names_only_real_commands(run, tmp_path):
     skill, agent = map(tmp_path.joinpath, json.loads(run("skill", "install", "--into", tmp_path, "--json")[1]))
 
-    lines = re.findall(r"`backbrief ([^`]+)`", skill.read_text() + agent.read_text())
-    assert len(lines) > 10
+    lines = re.findall(r"`backbrief --agent ([^`]+)`", skill.read_text() + agent.read_text())
+    assert len(lines) == (skill.read_text() + agent.read_text()).count("`backbrief ") > 10
     for words in map(shlex.split, lines):
         command = cli
         while hasattr(command, "get_command"):

@@ -1,6 +1,9 @@
 """How a command reaches the archive: `read` works from any machine, and `local_archive` only where the archive is."""
 
+from pathlib import Path
 from typing import TYPE_CHECKING, Any
+
+import click
 
 from backbrief.cli.output import settings_with_notice
 from backbrief.endpoints import ask
@@ -13,7 +16,12 @@ if TYPE_CHECKING:
 
 def read(name: str, /, **arguments: Any) -> Any:
     """Calls an endpoint, here or at BACKBRIEF_URL."""
-    return ask(settings_with_notice(), name, **arguments)
+    settings, agent = settings_with_notice(), None
+    if _is_for_agent():
+        from backbrief.client.folders import agent_at
+
+        agent = agent_at(str(Path.cwd()), settings.config)
+    return ask(settings, name, agent, **arguments)
 
 
 def post_to_remote(route: str, arguments: dict[str, Any], **body: Any) -> Any:
@@ -33,6 +41,8 @@ def local_archive(settings: Settings | None = None) -> "Archive":
     """
     from backbrief.context import open_archive
 
+    if _is_for_agent():
+        raise BackbriefError("With --agent, a command may only read. This one is for a person to run.")
     settings = settings or settings_with_notice()
     if is_remote(settings):
         raise BackbriefError(
@@ -44,6 +54,11 @@ def local_archive(settings: Settings | None = None) -> "Archive":
 
 def is_remote(settings: Settings) -> bool:
     return bool(settings.archive_url) and not _is_served_here(settings)
+
+
+def _is_for_agent() -> bool:
+    command = click.get_current_context(silent=True)
+    return bool(command and command.find_root().params.get("agent"))
 
 
 def _is_served_here(settings: Settings) -> bool:

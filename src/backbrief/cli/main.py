@@ -62,7 +62,8 @@ A SESSION is named by its id, its native id or the start of either. Exit codes: 
 @click.group(cls=_LazyGroup, name="backbrief", epilog=_EPILOG, context_settings={"help_option_names": ["-h", "--help"]})
 @click.version_option(package_name="backbrief")
 @_config_option
-def cli() -> None:
+@click.option("--agent", is_flag=True, help="Read for an agent: leave out other projects' work that a rule covers.")
+def cli(agent: bool) -> None:  # noqa: ARG001 - `connect.read` finds it in the context
     """What did my coding agents do, and is it true?"""
 
 

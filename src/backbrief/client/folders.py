@@ -1,6 +1,8 @@
 """Names a folder's project to an archive, which may be on a machine that cannot see the folder."""
 
+from backbrief.core.storable import storable
 from backbrief.harnesses.repository import find_repository, rule_names
+from backbrief.schemas.api import AgentPlace
 from backbrief.schemas.errors import NotFoundError
 from backbrief.settings import Config
 
@@ -11,3 +13,11 @@ def project_at(folder: str, config: Config) -> dict[str, str | None]:
     if found is None or config.rule_for(folder, *rule_names(found)).exclude:
         raise NotFoundError(f"Project not found: {folder} is excluded, or is no absolute path. Name a project.")
     return {"root": found.root, "remote": found.remote}
+
+
+def agent_at(folder: str, config: Config) -> AgentPlace:
+    """Describes where an agent works. An excluded folder's path stays here."""
+    found = find_repository(folder, None)
+    if found is None or (rule := config.rule_for(folder, *rule_names(found))).exclude:
+        return AgentPlace()
+    return AgentPlace(root=storable(found.root), remote=found.remote, is_private=rule.local_only)

@@ -1,5 +1,6 @@
 """The connection to a remote archive, and words for each way in which it can fail."""
 
+import json
 import re
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager, suppress
@@ -12,7 +13,7 @@ import zstandard
 from pydantic import BaseModel, ValidationError
 
 from backbrief.core.hosts import is_loopback
-from backbrief.schemas.api import MAX_UNPACKED_BYTES, MAX_UPLOAD_BYTES, ErrorBody
+from backbrief.schemas.api import AGENT_HEADER, MAX_UNPACKED_BYTES, MAX_UPLOAD_BYTES, AgentPlace, ErrorBody
 from backbrief.schemas.errors import (
     BackbriefError,
     ConfigError,
@@ -123,9 +124,10 @@ class RemoteArchive(ArchiveAddress):
                 return answer.model_validate_json(response.content)
         raise self.failure(response)
 
-    def get(self, route: str, arguments: Mapping[str, Any]) -> Any:
+    def get(self, route: str, arguments: Mapping[str, Any], agent: AgentPlace | None = None) -> Any:
         """Reads a route. Arguments fill its placeholders, and the rest are its query."""
-        return self._call("GET", route, arguments)
+        headers = {AGENT_HEADER: json.dumps(agent.model_dump())} if agent else {}
+        return self._call("GET", route, arguments, headers=headers)
 
     def post_json(self, route: str, arguments: Mapping[str, Any], body: Mapping[str, Any]) -> Any:
         """Posts a small body to a route, with arguments as for `get`."""

@@ -1,7 +1,8 @@
 """Who gets in. The middleware stands before every route, so a new one cannot be open by oversight."""
 
+import json
 import re
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from typing import Annotated
 
 from fastapi import Depends, HTTPException, Request, Response, Security, params
@@ -12,7 +13,9 @@ from starlette.types import Scope as Connection
 
 from backbrief.auth.tokens import authenticate
 from backbrief.context import Archive, open_archive
-from backbrief.schemas.api import MAX_UPLOAD_BYTES, Scope
+from backbrief.core.storable import storable_json
+from backbrief.ledger.agent_access import as_seen_by
+from backbrief.schemas.api import AGENT_HEADER, MAX_UPLOAD_BYTES, AgentPlace, Scope
 from backbrief.settings import Web, load_settings
 from backbrief.web.errors import EXPECTED, response_to
 
@@ -28,7 +31,18 @@ def current_archive(request: Request) -> Archive:
     return archive
 
 
-CurrentArchive = Annotated[Archive, Depends(current_archive)]
+def _visible_archive(request: Request) -> Iterator[Archive]:
+    """Yields the archive as the caller may see it, which is less when an agent reads."""
+    header = request.headers.get(AGENT_HEADER) if request.method == "GET" else None
+    try:
+        agent = None if header is None else AgentPlace.model_validate(storable_json(json.loads(header)))
+    except ValueError:
+        raise HTTPException(400, f"The header {AGENT_HEADER} takes a JSON object, such as {{}}.") from None
+    with as_seen_by(current_archive(request), agent) as archive:
+        yield archive
+
+
+CurrentArchive = Annotated[Archive, Depends(_visible_archive)]
 
 
 def needs(scope: Scope) -> params.Depends:

@@ -4,7 +4,7 @@ import json
 import os
 import signal
 
-from backbrief.client.folders import project_at
+from backbrief.client.folders import agent_at, project_at
 from backbrief.endpoints import ENDPOINTS, ask
 from backbrief.local.state import running_fleet
 from backbrief.settings import load_settings
@@ -21,11 +21,11 @@ def brief(data: bytes) -> None:
         return
     if not (settings.archive_url or settings.database_url or running_fleet(settings.home)):
         return
-    place = project_at(event["cwd"], settings.config)
+    place, agent = project_at(event["cwd"], settings.config), agent_at(event["cwd"], settings.config)
     if settings.archive_url is None:
         _ = ENDPOINTS["context"].function  # loads the database's libraries, which is no wait for the archive
     signal.signal(signal.SIGALRM, lambda *_: os._exit(0))
     signal.alarm(_TIMEOUT_SECONDS)
-    text = ask(settings, "context", max_tokens=MAX_TOKENS, **place)["text"]
+    text = ask(settings, "context", agent, max_tokens=MAX_TOKENS, **place)["text"]
     signal.alarm(0)
     print(json.dumps({"hookSpecificOutput": {"hookEventName": "SessionStart", "additionalContext": text}}), flush=True)

@@ -5,11 +5,10 @@ from typing import Any
 
 import click
 
-from backbrief.cli.connect import read
 from backbrief.cli.errors import explain
 from backbrief.cli.options import Count
 from backbrief.cli.output import json_option, say, say_json, settings_with_notice
-from backbrief.client.folders import project_at
+from backbrief.client.folders import agent_at, project_at
 from backbrief.client.hook_settings import usual_settings_file
 from backbrief.client.skill import install_skill
 from backbrief.endpoints import ask
@@ -25,9 +24,13 @@ from backbrief.settings import load_settings
 )
 @json_option
 def context(project: str | None, max_tokens: int, as_json: bool) -> None:
-    """Print a briefing: where work stood, what failed, open items and approved facts. No model is called."""
-    place = {"project": project} if project else project_at(str(Path.cwd()), load_settings().config)
-    briefing = read("context", max_tokens=max_tokens, **place)
+    """Print a briefing: where work stood, what failed, open items and approved facts. No model is called.
+
+    It is meant for an agent, so a project under a `localOnly` rule is told of only from its own folder.
+    """
+    settings, folder = settings_with_notice(), str(Path.cwd())
+    place = {"project": project} if project else project_at(folder, settings.config)
+    briefing = ask(settings, "context", agent_at(folder, settings.config), max_tokens=max_tokens, **place)
     if as_json:
         say_json(briefing)
     else:
@@ -45,7 +48,8 @@ def mcp() -> None:
 
 def _read_quietly(name: str, /, **arguments: Any) -> Any:
     try:
-        return ask(load_settings(), name, **arguments)
+        settings = load_settings()
+        return ask(settings, name, agent_at(str(Path.cwd()), settings.config), **arguments)
     except BackbriefError:
         raise
     except Exception as error:

@@ -3,9 +3,10 @@
 from collections.abc import Sequence
 from uuid import UUID
 
-from sqlalchemy import Connection, Text, case, cast, func, or_, select, union, update
+from sqlalchemy import ColumnElement, Connection, Text, Uuid, case, cast, exists, func, or_, select, union, update
 from sqlalchemy.dialects.postgresql import ARRAY, insert
 
+from backbrief.core.places import UNKNOWN_PLACE
 from backbrief.core.storable import storable
 from backbrief.ledger.queries.projects import other_names
 from backbrief.store.tables.ledger import excluded_sessions, projects, sessions
@@ -46,13 +47,41 @@ def project_names(connection: Connection) -> dict[UUID, list[str | None]]:
 
 def count_covered(connection: Connection, key: str, places: Sequence[str], project_ids: Sequence[UUID]) -> int:
     """Counts the sessions in these places or projects, and those that the rule kept out. A subagent is its parent."""
+    counted_as = func.coalesce(case((_session.subagent, _session.parent_id)), _session.id)
+    kept_out = select(_excluded.session_id).where(_excluded.rule == storable(key))
+    covered = union(select(counted_as).where(_is_in(places, project_ids)), kept_out).subquery()
+    return connection.execute(select(func.count()).select_from(covered)).scalar_one()
+
+
+def private_sessions(
+    connection: Connection, places: Sequence[str], project_ids: Sequence[UUID], spared: UUID | None, *, has_rules: bool
+) -> list[UUID]:
+    """Lists, for the whole archive, the sessions that `rule_for` keeps local, but for those of the `spared` project."""
+    other = sessions.alias().c
+    is_private = [_is_in(places, project_ids), _session.local_only, _session.excluded]
+    is_private.append(_session.subagent & ~exists().where(other.id == _session.parent_id))
+    if has_rules:
+        is_private.append(_session.worked_in.has_key(UNKNOWN_PLACE) & _session.cwd.is_(None))
+    found = select(_session.id).where(or_(*is_private)).cte(recursive=True)
+    # Text passes to a fork or a subagent, and back from a subagent.
+    down = select(_session.parent_id.label("giver"), _session.id.label("taker"))
+    passes = union(down, select(_session.id, _session.parent_id).where(_session.subagent)).subquery()
+    found = found.union(select(passes.c.taker).join(found, passes.c.giver == found.c.id))
+    query = select(_session.id).where(_session.id.in_(select(found.c.id)))
+    return list(connection.scalars(query.where(_session.project_id.is_distinct_from(spared)) if spared else query))
+
+
+def projects_within(connection: Connection, session_ids: Sequence[UUID]) -> Sequence[UUID]:
+    """Lists the projects that have no session but these."""
+    is_listed = _session.id.in_(select(func.unnest(cast(list(session_ids), ARRAY(Uuid)))))
+    query = select(_session.project_id).where(_session.project_id.is_not(None)).group_by(_session.project_id)
+    return connection.scalars(query.having(func.bool_and(is_listed))).all()
+
+
+def _is_in(places: Sequence[str], project_ids: Sequence[UUID]) -> ColumnElement[bool]:
     listed = cast(list(places), ARRAY(Text))
-    is_covered = or_(
+    return or_(
         *(name == func.any(listed) for name in _ORIGINS),
         _session.worked_in.has_any(listed),
         _session.project_id == func.any(list(project_ids)),
     )
-    counted_as = func.coalesce(case((_session.subagent, _session.parent_id)), _session.id)
-    kept_out = select(_excluded.session_id).where(_excluded.rule == storable(key))
-    covered = union(select(counted_as).where(is_covered), kept_out).subquery()
-    return connection.execute(select(func.count()).select_from(covered)).scalar_one()
