@@ -731,4 +731,7 @@ SHAPES = [
     ("json sa", "cat sa.json", '"private_key_id": "x", "client_secret": "§"', letters(24)),
     ("json creds", "curl -s localhost/v1/db/creds", '{"data":{"username":"v-a","password":"§"}}', "A1a-" + letters(16)),
     ("chat2", "true", "The admin password was changed to § yesterday.", generated()),
+    ("snmpd.conf with a source", "cat /etc/snmp/snmpd.conf", "rocommunity § 10.0.0.0/8", chosen()),
+    ("bundler config", "cat ~/.bundle/config", 'BUNDLE_GEMS__ACME__DEV: "ci:§"', chosen()),
+    ("jenkins", "docker logs ci", "Use the following password to proceed to installation:\n\n§\n", "5e0c91b7" * 4),
 ]

@@ -5,7 +5,7 @@ from pathlib import Path
 from backbrief.core import redaction
 from backbrief.core.redact import RULES_VERSION
 
-RECORDED = (2, "731052eeb9fd")
+RECORDED = (3, "adbc2b0da3f8")
 
 
 def patterns_in(path):

@@ -27,7 +27,7 @@ from backbrief.core.redaction.rule import OPTIONS, Rule, Span, encoded, replaced
 OnFind = Callable[[bytes, list[Span]], None]
 """Is shown a text and the secrets that are about to be removed from it."""
 
-RULES_VERSION = 2
+RULES_VERSION = 3
 """Raise it when the rules find more than they did. The fleet then scrubs what was stored under the old ones."""
 
 # Where two rules find the same text, the earlier one names it.

@@ -61,6 +61,15 @@ RULES = (
     pattern_rule(
         "password", rf"{LINE_START}(?:{_DIRECTIVES}){SPACE}+{ARGUMENT}{LINE_END}", is_given_secret, trigger=_DIRECTIVES
     ),
+    pattern_rule(
+        "password",
+        rf"{LINE_START}r[ow]community6?{SPACE}+{ARGUMENT}{SPACE}+(?:\d|default|localhost)",
+        is_given_secret,
+        trigger="r[ow]community",
+    ),
+    # Bundler's credentials for a host, and the password that Jenkins prints at its first start.
+    pattern_rule("password", rf"""BUNDLE_\w+__[A-Z]+: *{QUOTE}?[\w.@-]+:([^\s"'\\/]+)""", is_given_secret),
+    pattern_rule("password", rf"password to proceed to installation:{_GAP}([0-9a-f]{{32}})"),
     pattern_rule("password_hash", r"(\$(?:2[abxy]|apr1|[156y]|argon2i?d?|scrypt)\$[\w$./+=,]{28,})", looks_secret),
     pattern_rule("private_key", rf"(?:Private-Lines: \d+|BEGIN OpenVPN [\w -]+-----){_BASE64_LINES}"),
     pattern_rule("password", r"""_PIN=["']?(\d{4,12})\b"""),
