@@ -27,12 +27,14 @@ class CopyFinder:
         self.inherited = self._length
         """Positions below this are the parent's."""
         self._last_copied: int | None = _BEFORE_ALL if self.inherited else None
+        self._has_copies = False
 
     def place(self, message: HermesMessage, following: HermesMessage | None) -> int:
         """The position of the message's original: a new one, unless it is a copy."""
         previous, self._previous = self._previous, message
         if message.summary or (previous and previous.compacted and not (message.compacted or message.undone)):
             self._last_copied = _BEFORE_ALL
+        self._has_copies |= self._last_copied is not None
         if previous is None:
             self._first_compacted = message.compacted
         if not (message.text or message.tool_id):
@@ -48,7 +50,8 @@ class CopyFinder:
     ) -> int | None:
         if not (positions := self._positions.get(message.signature)):
             return None
-        if message.tool_id:
+        # Some providers number each response's calls afresh, so a known id is a copy only once Hermes has made some.
+        if message.tool_id and (self._has_copies or not message.at or (message.signature, message.at) in self._times):
             return positions[0]
         if self._last_copied is not None and (index := bisect_right(positions, self._last_copied)) < len(positions):
             return positions[index]
