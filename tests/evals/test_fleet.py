@@ -5,7 +5,10 @@ import os
 import signal
 import subprocess
 from contextlib import contextmanager, suppress
+from uuid import UUID
 
+from backbrief.context import open_archive
+from backbrief.evals import runs
 from tests.evals.cases import case, marks, saved
 from tests.support.archive import answer, column, rows
 from tests.support.cli import BACKBRIEF, backbrief, wait_until
@@ -28,7 +31,7 @@ def running(*arguments, stderr=subprocess.DEVNULL):
                 os.killpg(process.pid, signal.SIGKILL)
 
 
-def test_a_run_outlives_ctrl_c_and_a_killed_worker_scales_both_ways_and_scores_each_case_once(
+def test_ctrl_c_stops_a_run_and_resumed_it_outlives_a_killed_worker_scales_both_ways_and_scores_each_case_once(
     archive, configure, tmp_path
 ):
     cases = saved(tmp_path, *(case(id=f"case-{number}") for number in range(CASES)))
@@ -44,10 +47,13 @@ def test_a_run_outlives_ctrl_c_and_a_killed_worker_scales_both_ways_and_scores_e
                 told = command.communicate()[1]
         run = str(column("SELECT id FROM eval_runs")[0])[:8]
         assert (command.returncode, f"--resume {run}" in told) == (130, True)
+        assert f"Withdrew {CASES - 3} jobs" in told
+        assert not rows("SELECT 1 FROM jobs WHERE kind = 'eval' AND wanted > done")
         [listed] = json.loads(backbrief("summarize-eval", "--runs", "--json").stdout)
         assert (listed["scored"], listed["waiting"]) == (2, CASES - 2)
 
         with running("worker", "judge", "--concurrency", "1"):
+            runs.resume(open_archive(), UUID(listed["id"]))
             judge.wait_for(4, 60)
             assert backbrief("scale", "judge", "3").returncode == 0
             judge.wait_for(6)
@@ -58,7 +64,7 @@ def test_a_run_outlives_ctrl_c_and_a_killed_worker_scales_both_ways_and_scores_e
     assert resumed.returncode == 0, resumed.stderr
     assert [each["score"] for each in json.loads(resumed.stdout)["cases"]] == [1] * CASES
     assert (len(writer.requests), len(judge.requests)) == (CASES, CASES + 1)
-    assert rows("SELECT DISTINCT wanted, done FROM jobs WHERE kind = 'eval'") == [(1, 1)]
+    assert set(rows("SELECT wanted, done FROM jobs WHERE kind = 'eval'")) == {(1, 1), (2, 2)}
 
 
 def test_with_no_worker_it_says_how_to_start_one_and_stores_nothing(archive, configure):

@@ -9,6 +9,7 @@ from uuid import UUID
 from backbrief.cli.connect import local_archive
 from backbrief.cli.output import local_time, say, say_json, say_table, warn
 from backbrief.cli.progress import progress_bars
+from backbrief.cli.summaries.cancel import withdrawing_on_interrupt
 from backbrief.context import Archive
 from backbrief.core.text import counted
 from backbrief.evals import reports, runs
@@ -32,17 +33,21 @@ def run(settings: Settings, cases: Path | int, *, judge: bool, compare: Sequence
     else:
         draft = runs.draft_golden(archive, cases, judge=judge, compare=compare)
     broker.require_worker(archive, _QUEUE)
-    return _follow(archive, runs.start(archive, draft))
+    with withdrawing_on_interrupt(archive, JobKind.EVAL) as subjects:
+        subjects += [row["id"] for row in draft.rows]
+        return _follow(archive, runs.start(archive, draft))
 
 
 def resume(settings: Settings, name: str) -> Report:
     archive = local_archive(settings)
     run_id = runs.find(archive, name)
-    if not runs.unfinished(archive, run_id):
+    if not (left := runs.unfinished(archive, run_id)):
         return reports.run_report(archive, run_id)
     broker.require_worker(archive, _QUEUE)
-    runs.resume(archive, run_id)
-    return _follow(archive, run_id)
+    with withdrawing_on_interrupt(archive, JobKind.EVAL) as subjects:
+        subjects += left
+        runs.resume(archive, run_id)
+        return _follow(archive, run_id)
 
 
 def list_runs(settings: Settings, *, as_json: bool) -> None:
@@ -111,6 +116,5 @@ def _telling_how_to_resume(run_id: UUID) -> Iterator[None]:
     try:
         yield
     except BaseException:
-        warn(f"The run stays on the fleet. To follow it again: backbrief summarize-eval --resume {str(run_id)[:8]}")
-        warn("To stop it: backbrief cancel")
+        warn(f"To take the run up again: backbrief summarize-eval --resume {str(run_id)[:8]}")
         raise
