@@ -7,11 +7,13 @@ from tests.support.cli import backbrief, wait_until
 
 def test_a_running_fleet_keeps_its_rules_through_a_slip_and_status_says_so(archive, fleet, configure, tmp_path):
     rules = {"diary": {"exclude": True}, "clinets": {"localOnly": True}}
-    configure({"sources": [tmp_path], "projects": rules, "fleet": {"scanSeconds": 1, "sweepSeconds": 1}})
+    configure({"projects": rules, "fleet": {"scanSeconds": 1, "sweepSeconds": 1}})
+    configure({"sources": [tmp_path, tmp_path / "transcirpts"]})
     import_files(parser_fix(cwd="/srv/diary").write(tmp_path))
     printed = fleet.up().stdout
     assert "diary (exclude) covers 1 session" in printed
     assert "clinets (localOnly) covers no session" in printed
+    assert "transcirpts, an entry of `sources`" in printed
 
     path = load_settings().config_path
     good = path.read_text()

@@ -131,6 +131,19 @@ def test_a_stored_subagent_follows_its_parent_and_a_parent_its_subagent(take_in,
     assert list(map(_rule, ids)) == [effect, "localOnly", effect, "localOnly"]
 
 
+@pytest.mark.parametrize("effect", ["localOnly", "exclude"])
+def test_a_fork_that_goes_on_elsewhere_stays_local_with_its_sources_history(store, configure, effect):
+    source, thread = parser_fix().read(f"{_BANK}/rates.md"), Rollout(_BANK).prompt("Show the rates")
+    named = Rollout("/home/dev/orchard", header={"forked_from_id": thread.session_id}).prompt("Go on")
+    store(source, copied := source.fork().prompt("Go on"), thread, named)
+
+    configure({"projects": {"bank": {effect: True}}})
+
+    forks = [copied.session_id, named.session_id]
+    ids = column("SELECT id FROM archive_sessions WHERE native_id = ANY(:forks)", forks=forks)
+    assert list(map(_rule, ids)) == ["localOnly"] * 2
+
+
 @pytest.mark.parametrize("key", ["~/clients/*", "some-other-project"])
 def test_no_path_to_a_model_takes_covered_work_to_a_hosted_one(store, hosted, configure, run, key):
     transcript = store(parser_fix().read(f"{_BANK}/rates.md").reply("Done."))
