@@ -154,6 +154,8 @@ class Entry(Event):
     standing: Standing = Standing.LIVE
     artifact: str | None = None
     """SHA-256 of the whole text, when `text` is only its head and tail."""
+    source_id: UUID | None = None
+    """The file that brought it, once it is stored."""
 
     @property
     def ref(self) -> str:

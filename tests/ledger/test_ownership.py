@@ -7,6 +7,7 @@ import pytest
 
 from tests.support.archive import column, import_files, rows
 from tests.support.claude_code import Transcript
+from tests.support.codex import Rollout
 from tests.support.copies import AS_IT_WAS, FAILED, PASSED, counted_texts, edited, false_claim, with_saved_output
 
 pytestmark = pytest.mark.usefixtures("archive")
@@ -94,3 +95,14 @@ def test_a_stub_never_replaces_the_whole_output(tmp_path, how):
 
     assert counted_texts(transcript) == AS_IT_WAS
     assert column("SELECT count(*) FROM archive_messages WHERE position IS NOT NULL") == [6]
+
+
+def test_a_copy_cannot_rewind_what_another_source_brought(tmp_path):
+    rollout = Rollout().prompt("Fix it").reply("All tests pass.")
+    import_files(rollout.write(tmp_path / "first"))
+    rollout.event("thread_rolled_back", num_turns=1)
+
+    import_files(rollout.write(tmp_path / "copy"))
+
+    assert column("SELECT count(*) FROM archive_messages WHERE detail ->> 'rewinds' IS NOT NULL") == [1]
+    assert column("SELECT DISTINCT standing FROM archive_messages") == ["live"]

@@ -7,6 +7,7 @@ from collections import defaultdict
 from collections.abc import Sequence
 from dataclasses import dataclass
 from datetime import datetime
+from uuid import UUID
 
 from backbrief.schemas.event import Kind, Standing
 
@@ -25,6 +26,7 @@ class Placed:
     at: datetime | None
     rewound: bool
     rewinds: str | None
+    source_id: UUID
 
 
 def reconcile(held: Sequence[Placed], all_keys: Sequence[int] | None, *, new_reader: bool) -> list[Placed]:
@@ -37,7 +39,8 @@ def reconcile(held: Sequence[Placed], all_keys: Sequence[int] | None, *, new_rea
         _discount_insertions(held, read)
         if _of_others(merged := _merge(held, read)) == _of_others(held):
             ordered = merged
-    _mark_rewinds(ordered)
+    for source_id in {event.source_id for event in ordered}:
+        _mark_rewinds(ordered, source_id)
     return ordered
 
 
@@ -60,11 +63,13 @@ def _discount_insertions(held: Sequence[Placed], read: Sequence[Placed]) -> None
     """Marks what this source has put between another's earlier events. Only a person's words count there."""
     others = _of_others(held)
     inner = set(others[1:])
+    first_seq = {(event.native_id, event.kind): event.seq for event in reversed(held) if event.own and event.native_id}
     following = 0
     for event in reversed(read):
+        came_at = min(event.seq, first_seq.get((event.native_id, event.kind), event.seq))
         if not event.own and event.standing != Standing.REPLACED:
             following = event.seq
-        elif event.own and following in inner and event.seq > following and event.kind != Kind.PROMPT:
+        elif event.own and following in inner and came_at > following and event.kind != Kind.PROMPT:
             event.standing = Standing.REPLACED
 
 
@@ -94,15 +99,16 @@ def _first_time(events: Sequence[Placed]) -> datetime | None:
     return next((event.at for event in events if event.at), None)
 
 
-def _mark_rewinds(ordered: Sequence[Placed]) -> None:
-    """Marks what each rewind withdrew. It walks backwards, to visit each event once however many cover it."""
+def _mark_rewinds(ordered: Sequence[Placed], source_id: UUID) -> None:
+    """Marks what a source's rewinds withdrew of its own events. It walks backwards, to visit each event once."""
     present = [event for event in ordered if event.standing in _IN_TRANSCRIPT]
     first_index: dict[str | None, int] = {}
     for index, event in enumerate(present):
         first_index.setdefault(event.native_id, index)
     withdrawn_from = len(present)
     for index in reversed(range(len(present))):
-        event = present[index]
+        if (event := present[index]).source_id != source_id:
+            continue
         event.standing = Standing.REWOUND if event.rewound or index >= withdrawn_from else Standing.LIVE
         if event.rewinds:
             withdrawn_from = min(withdrawn_from, first_index.get(event.rewinds, index + 1))

@@ -17,6 +17,7 @@ from backbrief.ledger.header import SessionHeader
 from backbrief.ledger.misread import under_stored_id
 from backbrief.ledger.queries import forgetting, forgotten_history, projects, rules, sessions
 from backbrief.ledger.queries.events import SourcedBatch, distinct_events, replace_all, write_events, write_first_events
+from backbrief.ledger.queries.ownership import SourceHost, usage_of_continuation
 from backbrief.ledger.queries.sessions import SessionRow
 from backbrief.ledger.queries.usage import drop_usage, write_usage
 from backbrief.schemas.batch import Batch, Repository
@@ -53,7 +54,8 @@ class LedgerWriter:
 
     def __init__(self, archive: Archive, host: str, source_host: str | None = None) -> None:
         """`source_host` is the name that the host's files are filed under, if that is another."""
-        self._archive, self._host, self._source_host = archive, host, source_host or host
+        self._archive, self._host = archive, host
+        self._source_host = SourceHost(source_host or host, (source_host or host) == archive.settings.host)
         self._exclusions = [key for key, rule in archive.config.projects.items() if rule.exclude]
         self._aliases: dict[Repository, list[str | None]] = {}
 
@@ -176,6 +178,8 @@ class LedgerWriter:
         written = write_events(
             connection, SourcedBatch(batch, source_id), self._source_host, before.last_seq, is_new_reader
         )
+        if is_guest:
+            batch = replace(batch, usage=usage_of_continuation(connection, batch, source_id))
         spent = write_usage(connection, [batch], self._archive.config.prices)
         found = None if before.project_id else batch.repository
         header = kept.after(batch, projects.ensure_project(connection, found) if found else None, written.added)
@@ -188,7 +192,7 @@ class LedgerWriter:
 
     def _is_guest(self, row: SessionRow) -> bool:
         """Whether this host pushes a session that another host's transcript has brought."""
-        return row.host != self._host and row.mode != OBSERVED and self._source_host != self._archive.settings.host
+        return row.host != self._host and row.mode != OBSERVED and not self._source_host.holds_archive
 
     def _enqueue_cards(self, connection: Connection, changed: Mapping[UUID, SessionHeader]) -> None:
         """Enqueues the cards of changed sessions and of their parents, whose cards take in their subagents' work."""

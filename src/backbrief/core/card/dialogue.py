@@ -4,6 +4,7 @@ import re
 from collections.abc import Callable, Sequence
 from functools import lru_cache
 from itertools import pairwise
+from uuid import UUID
 
 from backbrief.core.text import one_line
 from backbrief.schemas.event import Action, Entry, Kind, Notice, Standing, Status
@@ -65,8 +66,13 @@ class Dialogue:
         self._aside: Said | None = None
         self._answered = False
         self._open_calls: dict[str | None, Ending] = {}
+        self._source_id: UUID | None = None
 
     def add(self, entry: Entry) -> None:
+        if entry.source_id != self._source_id:
+            # Or a copy could add a step, and turn the closing reply into an aside whose claims go unchecked.
+            self._close_replies()
+            self._source_id = entry.source_id
         if entry.kind is Kind.REPLY:
             self._add_reply(entry, entry.text)
         elif entry.kind is Kind.TOOL_CALL:

@@ -11,7 +11,10 @@ from sqlalchemy import Connection, text
 from backbrief.schemas.event import Action, Entry, FileEdit, Kind, Notice, Operation, Standing, Status
 
 _PAGE = 2_000
-_ENTRY = "seq, standing, native_id, inherited OR copy_of IS NOT NULL, kind, at, text, artifact, CAST(detail AS text)"
+_ENTRY = """
+    seq, standing, native_id, inherited OR copy_of IS NOT NULL, kind, at, text, artifact, CAST(detail AS text),
+    source_id
+"""
 _IN_ORDER = text("SELECT seq FROM archive_messages WHERE session_id = :session_id ORDER BY ordinal")
 _READ_PAGE = text(f"""
     SELECT {_ENTRY} FROM archive_messages WHERE session_id = :session_id AND seq = ANY(:seqs) ORDER BY ordinal
@@ -69,7 +72,7 @@ def _entries(rows: Sequence[Sequence[Any]]) -> Iterator[Entry]:
     """Builds entries from rows that begin with the columns of `_ENTRY`."""
     # As one document: starting the decoder costs more than decoding one event's details.
     details = json.loads(f"[{','.join([row[8] for row in rows])}]")
-    for (seq, standing, native_id, inherited, kind, at, inline, artifact, *_), detail in zip(
+    for (seq, standing, native_id, inherited, kind, at, inline, artifact, _, source_id, *_), detail in zip(
         rows, details, strict=True
     ):
         for name, members in _ENUM_DETAILS:
@@ -88,5 +91,6 @@ def _entries(rows: Sequence[Sequence[Any]]) -> Iterator[Entry]:
             at=at,
             text=inline,
             artifact=artifact,
+            source_id=source_id,
             **detail,
         )

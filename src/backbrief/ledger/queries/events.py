@@ -13,7 +13,7 @@ from sqlalchemy import Connection, func, select, text, update
 from backbrief.core.entries import excerpt
 from backbrief.core.hashing import hash64
 from backbrief.core.reconcile import Placed, reconcile
-from backbrief.ledger.queries.ownership import HeldEvent, held_events, outranked_keys
+from backbrief.ledger.queries.ownership import HeldEvent, SourceHost, held_events, outranked_keys
 from backbrief.schemas.batch import Batch, KeyedEvent
 from backbrief.schemas.event import Event, Standing
 from backbrief.store.rows import cursor_of
@@ -67,12 +67,9 @@ def distinct_events(batch: Batch) -> list[KeyedEvent]:
 
 
 def write_events(
-    connection: Connection, sourced: SourcedBatch, host: str, last_seq: int, new_reader: bool
+    connection: Connection, sourced: SourcedBatch, host: SourceHost, last_seq: int, new_reader: bool
 ) -> WrittenEvents:
-    """Adds a batch's new events to a known session, and updates the rest. The caller has locked the session.
-
-    `host` is the source's.
-    """
+    """Adds a batch's new events to a known session, and updates the rest. The caller has locked the session."""
     batch, source_id = sourced
     if new_reader and last_seq:
         _rekey(connection, batch, source_id)
@@ -177,6 +174,7 @@ def _reorder(connection: Connection, batch: Batch, source_id: UUID, new_reader: 
         select(
             *(message.seq, message.key, message.standing, message.source_id == source_id, message.native_id),
             *(message.kind, message.at, message.detail.has_key("rewound"), message.detail["rewinds"].astext),
+            message.source_id,
         )
         .where(message.session_id == batch.session_id)
         .order_by(message.ordinal)

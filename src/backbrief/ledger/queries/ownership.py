@@ -5,16 +5,22 @@ from dataclasses import dataclass
 from typing import Any
 from uuid import UUID
 
-from sqlalchemy import ARRAY, ColumnElement, Connection, exists, func, literal, or_, select, update
+from sqlalchemy import ARRAY, ColumnElement, Connection, exists, func, literal, or_, select, true, update
 
-from backbrief.schemas.batch import KeyedEvent
-from backbrief.schemas.event import Kind, Standing, Status
+from backbrief.schemas.batch import Batch, KeyedEvent
+from backbrief.schemas.event import Kind, Standing, Status, UsageCall
 from backbrief.store.rows import fetch_all
-from backbrief.store.tables.ledger import messages, sources
+from backbrief.store.tables.ledger import messages, sources, usage_calls
 
 _message, _source = messages.c, sources.c
 # How a harness begins a tool's output that it has moved to another file, or cleared to save room.
 _STUBS = ("<persisted-output>", "<tool_output_masked>", "[Old tool result content cleared]")
+
+
+@dataclass(frozen=True, slots=True)
+class SourceHost:
+    name: str
+    holds_archive: bool
 
 
 @dataclass(frozen=True, slots=True)
@@ -33,28 +39,33 @@ class HeldEvent:
 
 
 def held_events(
-    connection: Connection, session_id: UUID, events: Sequence[KeyedEvent], source_id: UUID, host: str
+    connection: Connection, session_id: UUID, events: Sequence[KeyedEvent], source_id: UUID, host: SourceHost
 ) -> list[HeldEvent]:
     """Finds the stored readings of these events' records.
 
     The source takes over those whose file is gone from its host, since it is that file after a move or a renaming.
+    It also takes over a stub whose whole output it has, unless it is pushed from another host than the stub was.
     """
     native_ids = [keyed.event.native_id for keyed in events if keyed.event.native_id]
-    is_orphan = exists().where(_source.id == _message.source_id, _source.host == host, _source.is_gone)
+    of_host = exists().where(_source.id == _message.source_id, _source.host == host.name)
+    is_stub = or_(*(func.starts_with(_message.text, stub) for stub in _STUBS))
+    results = (keyed.event for keyed in events if keyed.event.kind is Kind.TOOL_RESULT)
+    whole = [event.native_id for event in results if event.native_id and not event.text.startswith(_STUBS)]
+    is_filled_in = is_stub & _is_among(_message.native_id, whole) & (true() if host.holds_archive else of_host)
     query = select(
         *(
             _message[name]
             for name in ("key", "seq", "standing", "native_id", "kind", "inherited", "detail", "source_id")
         ),
-        ((_message.source_id == source_id) | is_orphan).label("is_own"),
-        or_(*(func.starts_with(_message.text, stub) for stub in _STUBS)).label("is_stub"),
+        ((_message.source_id == source_id) | of_host.where(_source.is_gone) | is_filled_in).label("is_own"),
+        is_stub.label("is_stub"),
     ).where(
         _message.session_id == session_id,
         _is_among(_message.key, [keyed.key for keyed in events]) | _is_among(_message.native_id, native_ids),
     )
     held = fetch_all(connection, HeldEvent, query)
-    if orphans := [row.seq for row in held if row.is_own and row.source_id != source_id]:
-        adopted = update(messages).where(_message.session_id == session_id, _message.seq == func.any(orphans))
+    if taken := [row.seq for row in held if row.is_own and row.source_id != source_id]:
+        adopted = update(messages).where(_message.session_id == session_id, _message.seq == func.any(taken))
         connection.execute(adopted.values(source_id=source_id))
     return held
 
@@ -81,3 +92,17 @@ def outranked_keys(events: Sequence[KeyedEvent], held: Sequence[HeldEvent]) -> s
         if record in of_others or (record in whole and keyed.event.text.startswith(_STUBS)):
             outranked.add(keyed.key)
     return outranked - standing
+
+
+def usage_of_continuation(connection: Connection, batch: Batch, source_id: UUID) -> list[UsageCall]:
+    """Picks the calls that another host's copy may store: those of the work that it has added at the session's end."""
+    counted = (_message.session_id == batch.session_id, _message.standing != Standing.REPLACED)
+    ends = (func.max(_message.at).filter(whose) for whose in (_message.source_id != source_id, true()))
+    theirs, last = connection.execute(select(*ends).where(*counted)).one()
+    if theirs is None or theirs == last:
+        return []
+    call = usage_calls.c
+    earlier = select(call.call_id).where(call.session_id == batch.session_id, func.coalesce(call.at <= theirs, True))
+    settled = set(connection.scalars(earlier))
+    later = (each for each in batch.usage if each.at and each.at > theirs)
+    return [each for each in later if settled.isdisjoint((each.call_id, each.replaces_id))]

@@ -6,14 +6,14 @@ from dataclasses import dataclass
 from datetime import datetime
 from uuid import UUID
 
-from sqlalchemy import Connection, Text, bindparam, cast, func, or_, select, text, update
+from sqlalchemy import Connection, Text, bindparam, cast, exists, func, or_, select, text, update
 from sqlalchemy.dialects.postgresql import JSONB
 
 from backbrief.core.storable import storable
 from backbrief.schemas.errors import BackbriefError, NotFoundError
 from backbrief.store.rows import AnySelect, fetch_all, fetch_one
 from backbrief.store.tables.derived import cards
-from backbrief.store.tables.ledger import projects, sessions
+from backbrief.store.tables.ledger import messages, projects, sessions
 
 session = sessions.c
 TITLE = func.coalesce(cards.c.card["about"]["title"].astext, session.title).label("title")
@@ -25,9 +25,17 @@ _BY_ID = _SESSION.where(session.id == bindparam("session_id"))
 _BY_IDS = _SESSION.where(session.id == func.any(bindparam("ids")))
 _LOCK = _BY_ID.with_for_update(key_share=True, of=sessions)
 _REVISE = update(sessions).where(session.id == func.any(bindparam("ids"))).values(revision=session.revision + 1)
+_parent = sessions.alias().c
+# Any host can push a "subagent" of any session. Another host's counts only if the session itself names it.
+_IS_OWN_SUBAGENT = or_(
+    ~exists().where(_parent.id == session.parent_id, _parent.host != session.host),
+    exists().where(
+        messages.c.session_id == session.parent_id, messages.c.detail["subagent"].astext == session.native_id
+    ),
+)
 _NAMED_SUBAGENTS = (
     select(session.id, session.native_id, session.title, session.parent_id, session.last_seq)
-    .where(session.subagent, session.id != session.parent_id)
+    .where(session.subagent, session.id != session.parent_id, _IS_OWN_SUBAGENT)
     .order_by(session.started_at, session.id)
 )
 _SUBAGENTS_OF_ONE = _NAMED_SUBAGENTS.where(session.parent_id == bindparam("session_id"))
