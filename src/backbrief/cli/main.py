@@ -63,7 +63,7 @@ A SESSION is named by its id, its native id or the start of either. Exit codes: 
 @click.version_option(package_name="backbrief")
 @_config_option
 @click.option("--agent", is_flag=True, help="Read for an agent: leave out other projects' work that a rule covers.")
-def cli(agent: bool) -> None:
+def cli(agent: bool) -> None:  # `connect.read` finds `agent` in the context
     """What did my coding agents do, and is it true?"""
 
 
