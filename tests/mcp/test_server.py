@@ -108,7 +108,7 @@ def test_the_skill_installs_without_overwriting_and_names_only_real_commands(run
     assert len(lines) == (skill.read_text() + agent.read_text()).count("`backbrief ") > 10
     for words in map(shlex.split, lines):
         command = cli
-        while hasattr(command, "get_command"):
+        while hasattr(command, "get_command") and not words[0].startswith("-"):
             command = command.get_command(None, words.pop(0))
         command.make_context("backbrief", words)
 
