@@ -63,10 +63,12 @@ def _discount_insertions(held: Sequence[Placed], read: Sequence[Placed]) -> None
     """Marks what this source has put between another's earlier events. Only a person's words count there."""
     others = _of_others(held)
     inner = set(others[1:])
-    first_seq = {(event.native_id, event.kind): event.seq for event in reversed(held) if event.own and event.native_id}
+    # A new reading of a record of its own takes that record's place, and is no insertion.
+    newest_first = sorted(held, key=lambda event: -event.seq)
+    first_seq = {(event.native_id, event.kind): event.seq for event in newest_first if event.own}
     following = 0
     for event in reversed(read):
-        came_at = min(event.seq, first_seq.get((event.native_id, event.kind), event.seq))
+        came_at = first_seq.get((event.native_id, event.kind), event.seq) if event.native_id else event.seq
         if not event.own and event.standing != Standing.REPLACED:
             following = event.seq
         elif event.own and following in inner and came_at > following and event.kind != Kind.PROMPT:

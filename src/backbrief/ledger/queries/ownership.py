@@ -97,8 +97,8 @@ def outranked_keys(events: Sequence[KeyedEvent], held: Sequence[HeldEvent]) -> s
 def usage_of_continuation(connection: Connection, batch: Batch, source_id: UUID) -> list[UsageCall]:
     """Picks the calls that another host's copy may store: those of the work that it has added at the session's end."""
     counted = (_message.session_id == batch.session_id, _message.standing != Standing.REPLACED)
-    ends = (func.max(_message.at).filter(whose) for whose in (_message.source_id != source_id, true()))
-    theirs, last = connection.execute(select(*ends).where(*counted)).one()
+    end = func.max(_message.at)
+    theirs, last = connection.execute(select(end.filter(_message.source_id != source_id), end).where(*counted)).one()
     if theirs is None or theirs == last:
         return []
     call = usage_calls.c
