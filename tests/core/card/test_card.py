@@ -118,7 +118,9 @@ def test_contradicted_claims_past_the_bound_are_counted():
 
 
 def test_a_check_left_failing_is_flagged_though_nothing_was_claimed():
-    assert "**Last run failed:** `mypy` (e2)" in render(Transcript().shell("mypy", exit_code=1).card())
+    first_screen = render(Transcript().shell("mypy", exit_code=1).card()).partition("## Turns")[0]
+    assert "**Failing.** Failed, and not seen to pass since: `mypy`. (e2)" in first_screen
+    assert first_screen.count("`mypy`") == 1
     assert "Needs a look" not in render(Transcript().shell("mypy a.py", exit_code=1).shell("mypy").card())
 
 

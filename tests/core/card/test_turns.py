@@ -77,3 +77,13 @@ def test_a_pull_request_that_the_harness_also_recorded_is_listed_once():
     card = session.result(address, exit_code=0).notice(Notice.PULL_REQUEST, address).card()
     assert [delivery.identifier for delivery in card.deliveries] == [address]
     assert render(card).count(address) == 1
+
+
+def test_a_turn_tells_two_files_of_one_name_apart():
+    session = Transcript().prompt("Mend both").edit("/srv/shop/api/cart.py").edit("/srv/shop/web/cart.py")
+    assert "changed `api/cart.py`, `web/cart.py` and `till.py`" in render(session.edit("/srv/shop/api/till.py").card())
+
+
+def test_a_quoted_reply_has_the_words_of_its_links_and_bold_code():
+    card = Transcript().prompt("Plan it").reply("See [the plan](/srv/shop/plan.md) and **`cart.py`**.").card()
+    assert card.turns[0].replied == "See the plan and `cart.py`."

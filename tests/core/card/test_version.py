@@ -7,7 +7,7 @@ from backbrief.core.card.evidence import Subagent
 from backbrief.schemas.event import Action, Notice, Operation, Standing, Status
 from tests.support.entries import Transcript
 
-FINGERPRINT = (9, "2c85dfbbb83dd3f2")
+FINGERPRINT = (10, "dda0dbbc173c191e")
 """The version, and a digest of the cards that it builds from the sessions below."""
 
 RUNS = [

@@ -25,6 +25,12 @@ STEPS = {
     "launched": lambda s: s.shell("pytest", "Running in the background", status=Status.STARTED),
     "ruff": lambda s: s.shell("ruff check .", "All checks passed!"),
     "ruff-fail": lambda s: s.shell("ruff check .", "Found 3 errors.", 1),
+    "ruff-file": lambda s: s.shell("ruff check src/cart.py", "All checks passed!"),
+    "pre-commit": lambda s: s.shell("pre-commit run -a", "ruff.....Passed\nmypy.....Passed"),
+    "own-runner": lambda s: s.shell("cmake --build build && ./build/shop_tests", "[  PASSED  ] 9 tests."),
+    "hugo": lambda s: s.shell("hugo --minify", "Total in 30 ms"),
+    "names-tests": lambda s: s.shell("ls tests && pip install pytest && go run /tmp/test_idea.go"),
+    "person-ran": lambda s: s.reply("Please try it.").prompt("I ran them: 42 passed"),
     "edit": lambda s: s.edit("/srv/shop/src/cart.py"),
     "edit-fail": lambda s: s.edit("/srv/shop/src/cart.py", status=Status.FAILED),
     "docs": lambda s: s.edit("/srv/shop/README.md"),
@@ -196,6 +202,17 @@ file-pass fail | Cart tests pass. | tests supported
 file-pass fail | The test passes. | tests supported
 fail | The tests pass on main. | -
 commit ask diff | Committed. | commit supported
+ruff-fail | No new lint errors. | -
+ruff-fail | No lint errors in the files I changed. | -
+ruff-fail | No lint errors. | lint contradicted
+ruff-fail ruff-file | Ruff is clean. | lint supported
+fail | The tests pass; `test_tax` was already failing. | tests supported
+edit pre-commit | Mypy passes. | -
+edit own-runner | All tests pass. | -
+edit hugo | The build succeeds. | -
+edit hugo | All tests pass. | tests unobserved
+edit names-tests | All tests pass. | tests unobserved
+edit person-ran | Good, all tests pass. | -
 """
 
 

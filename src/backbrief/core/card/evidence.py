@@ -22,6 +22,7 @@ from backbrief.schemas.evidence import (
     Change,
     Check,
     CheckEdit,
+    CheckKind,
     Cited,
     Command,
     Delegated,
@@ -37,6 +38,10 @@ ReadLine = Callable[[str, LineEnd], list[Cited]]
 _TITLE_CHARS = 100
 _RECORDED = "the harness recorded it"
 _MOST_AWAITED_LOGS = 20
+_CHECKING_TOOL = re.compile(
+    r"(?i)(?:run[_-]?(?:all[_-]?)?)?(?:(?P<tests>tests?)|(?P<build>build)|(?P<lint>lint))(?:[_-](?!connection)\w+)?"
+    r"|(?P<types>get_?diagnostics)"
+)
 _DESCRIPTION = re.compile(r"^(?:description|task_name|goal): (.{1,200})", re.MULTILINE)
 
 
@@ -216,6 +221,8 @@ class _Collector:
             items += _with_check_edit(call.text, self._read(call.text, end))
         elif kind := tool_delivery(call.tool or ""):
             items.append(_delivery_by_tool(kind, call, end))
+        elif call.action is Action.OTHER:
+            items += _check_by_tool(call.tool or "", end)
         observed = result.edits if result else ()
         status = Observed.PASSED if observed else end.outcome.status
         items += _edits(call, observed or call.edits, status)
@@ -272,6 +279,15 @@ def _each_pull_request_once(deliveries: list[Delivery]) -> list[Delivery]:
             kept.append(delivery)
             seen.add(delivery.identifier)
     return kept
+
+
+def _check_by_tool(tool: str, end: LineEnd) -> list[Check]:
+    """Returns the run that a tool such as `mcp__ide__run_tests` made. Each such tool words its result its own way."""
+    named = _CHECKING_TOOL.fullmatch(tool.rpartition("__")[2])
+    if named is None or end.status in (Status.REFUSED, Status.NOT_RUN):
+        return []
+    kind, basis = CheckKind(named.lastgroup or ""), "it ran through a tool, not a shell"
+    return [Check(kind=kind, runner=tool, command=tool, status=Observed.UNKNOWN, basis=basis)]
 
 
 def _delivery_by_tool(kind: DeliveryKind, call: Entry, end: LineEnd) -> Delivery:

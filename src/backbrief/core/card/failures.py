@@ -7,7 +7,7 @@ from dataclasses import dataclass
 from backbrief.core.card.code_changes import is_test_file
 from backbrief.core.shell.deliveries import NOTHING_TO_COMMIT
 from backbrief.core.shell.scope import covers, mends
-from backbrief.schemas.evidence import END, Check, CheckKind, Delivery, Evidence, Observed, Turn, between
+from backbrief.schemas.evidence import END, Change, Check, CheckKind, Delivery, Evidence, Observed, Turn, between
 
 ALARMING_FAILURES = 3
 """A session that closes on this many failed tool results in a row needs a look."""
@@ -49,13 +49,14 @@ def find_failures(evidence: Evidence) -> list[Failure]:
     unanswered: list[Failure] = []
     for check in filter(speaks_of_the_work, evidence.checks):
         for age, failure in enumerate(reversed(unanswered)):
-            if age >= _MOST_UNANSWERED or mends(check, failure.check) or covers(check, failure.check):
+            if age >= _MOST_UNANSWERED or mends(check, failure.check) or _takes_its_place(check, failure.check):
                 failure.ended = check.order
         unanswered = [failure for failure in unanswered if failure.ended == END]
         if _is_failure(check):
             failures.append(Failure(check))
             unanswered.append(failures[-1])
     _end_those_of_hooks(failures, evidence.deliveries)
+    _end_those_of_layout(failures, evidence.changes)
     for turn in evidence.turns:
         _mark_intended(turn.within(failures), turn, evidence)
     return failures
@@ -79,6 +80,15 @@ def _is_still_owed(delivery: Delivery, evidence: Evidence) -> bool:
     return delivery.status is Observed.FAILED and not any(delivery.kind in command.nothing_to for command in later)
 
 
+def _takes_its_place(later: Check, failure: Check) -> bool:
+    """Whether `later` ran it all again, or a part of it that holds as many failures, and the same ones if named."""
+    if covers(later, failure):
+        return True
+    is_as_bad = _is_failure(later) and bool(failure.failed) and later.failed == failure.failed
+    is_another = later.failing and not set(failure.failing) <= set(later.failing)
+    return is_as_bad and not is_another and covers(failure, later)
+
+
 def _is_failure(check: Check) -> bool:
     # A script that is only named like a test, and counts no failures, is as likely to be an experiment.
     is_experiment = check.ad_hoc and check.targets and not check.failed
@@ -92,6 +102,13 @@ def _end_those_of_hooks(failures: list[Failure], deliveries: list[Delivery]) -> 
     for failure in (each for each in failures if each.check.in_hook):
         kind, later = stopped.get(failure.check.refs), between(passed, failure.order, failure.ended)
         failure.ended = next((each.order for each in later if each.kind is kind), failure.ended)
+
+
+def _end_those_of_layout(failures: list[Failure], changes: list[Change]) -> None:
+    """Ends the failure of a formatter's `--check` where a formatter was then let loose on the code."""
+    formatted = [each for each in changes if each.by_tool and each.layout_only]
+    for failure in (each for each in failures if each.check.tool == "formatter"):
+        failure.ended = next((each.order for each in between(formatted, failure.order, failure.ended)), failure.ended)
 
 
 def _mark_intended(failures: list[Failure], turn: Turn, evidence: Evidence) -> None:

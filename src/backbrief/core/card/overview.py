@@ -23,9 +23,12 @@ def shipped(deliveries: Sequence[Delivery]) -> list[Delivery]:
 
 
 def unexplained_failures(card: Card) -> list[Check | Delivery]:
-    """Returns what was left failing, but for the runs that a contradicted claim already cites."""
+    """Returns what was left failing, but for the runs that the verification or a contradicted claim already cites."""
     cited = {ref for claim in card.claims if claim.is_false and claim.is_alarm for ref in claim.refs + claim.refuted_by}
-    return [item for item in card.left_failing if cited.isdisjoint(item.refs)]
+    verified = cited | set(card.verification.refs)
+    return [
+        item for item in card.left_failing if (verified if isinstance(item, Check) else cited).isdisjoint(item.refs)
+    ]
 
 
 def alarms_in(turn: CardTurn, claims: Sequence[AuditedClaim]) -> list[AuditedClaim]:
@@ -38,11 +41,17 @@ def work_done(turn: CardTurn, card: Card) -> str:
     """Says in brief what a turn did, for `prose` to show. It is empty for one that only replied."""
     parts = [counted(turn.tool_calls, "tool call")] if turn.tool_calls else []
     if turn.files:
-        names = [wording.code(file_name(path)) for path in turn.files]
+        names = [wording.code(name) for name in _short_names(turn.files, card.about.cwd)]
         parts.append(f"changed {wording.listed(names, _MOST_FILES, turn.files_changed)}")
     for kind, count in Counter(delivery.kind for delivery in shipped(turn.within(card.deliveries))).items():
         parts.append(wording.DELIVERED[kind].lower() + (f" {count} times" if count > 1 else ""))
     return "; ".join(parts)
+
+
+def _short_names(paths: Sequence[str], cwd: str | None) -> list[str]:
+    """Returns each file's name, or its path where another has the same name."""
+    uses = Counter(map(file_name, paths))
+    return [wording.plain_path(path, cwd) if uses[file_name(path)] > 1 else file_name(path) for path in paths]
 
 
 def replies_in(turn: CardTurn) -> list[Quote]:

@@ -21,6 +21,7 @@ _SKIP = re.compile(
     r"\b(?:pytest\.(?:mark\.)?(?:skip|xfail)|unittest\.(?:skip|expectedFailure)|skipTest\(|markTestSkipped"
     r"|t\.Skip(?:f|Now)?\(|(?:it|test|describe|this)\.(?:skip|todo|fixme)\b|x(?:it|test|describe)[( ]|XCTSkip)"
     r"|@(?:skip|Disabled|Ignore)\b|#\[ignore|\[Ignore|\(Skip ?="
+    r"""|(?<=  )(?:skip|pending)(?=[ (]["']|\n|$)"""
 )
 _SUPPRESSION = re.compile(
     r"nolint|noqa|nosec|NOLINT|(?:type|pyright|ty): ?ignore|(?:pylint|rubocop|swiftlint): ?disable|lint:ignore"

@@ -131,10 +131,14 @@ class Verifier:
             yield "What a subagent did is not in the transcript."
 
     def _listed(self, runs: Sequence[Check]) -> str:
-        return wording.listed([self._described(run) for run in runs], _MOST_NAMED)
+        # One command, such as `gradle build`, may be a run of several kinds.
+        shown = {(run.command, run.folder): run for run in sorted(runs, key=lambda run: run.kind is CheckKind.TESTS)}
+        return wording.listed([self._described(run) for run in runs if run in shown.values()], _MOST_NAMED)
 
     def _described(self, run: Check) -> str:
-        details = ", ".join(filter(None, (wording.counts(run), "a cached result" * run.cached)))
+        details = ", ".join(
+            filter(None, (wording.counts(run), "a cached result" * run.cached, "in a hook" * run.in_hook))
+        )
         return _spelled(routine_of(run, self._evidence.cwd)) + (f" ({details})" if details else "")
 
 

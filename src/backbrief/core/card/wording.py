@@ -33,7 +33,8 @@ _PATH_CHARS = 100
 _GIST_CHARS = 4_000
 _ELIDED_HEREDOC = re.compile(r"<<-? ?\S+?((?: [^;]{0,100})?); …; \w+")
 _LAYOUT = re.compile(r"^ {0,3}(?:```[\s\S]*?(?:^ {0,3}```|\Z)|[#|].*|[-*_=]{3,}\s*$)", re.MULTILINE)
-_BOLD = re.compile(r"(?<!\S)\*\*(\w[^*\n]{0,80})\*\*")
+_BOLD = re.compile(r"(?<!\S)\*\*([\w`#\[][^*\n]{0,200})\*\*")
+_LINK = re.compile(r"(?<![\w\]])\[([^\[\]\n]{1,200})\]\([^()\s]{1,300}\)")
 _CODE_SPAN = re.compile(r"(?<!`)`([^`]{1,200})`(?!`)")
 
 
@@ -127,8 +128,8 @@ def shortcut(taken: Shortcut, cwd: str | None) -> str:
 
 
 def gist(reply: str) -> str:
-    """Returns a reply's prose, without the headings, tables, rules and code blocks that one line cannot show."""
-    return one_line(_LAYOUT.sub(" ", without_bold(reply[:_GIST_CHARS]))) or reply.strip()
+    """Returns a reply's prose, without the headings, tables, code blocks and links that one line cannot show."""
+    return one_line(_LAYOUT.sub(" ", _LINK.sub(r"\1", without_bold(reply[:_GIST_CHARS])))) or reply.strip()
 
 
 def span(seconds: int) -> str:

@@ -66,11 +66,9 @@ def _claim(
 ) -> AuditedClaim:
     is_open = found.verdict is not Verdict.CONTRADICTED
     refuted = refutation(statement, index, pasted, reply.order) if is_open else None
-    why = (
-        finding(found.verdict, "but it then failed with no change between", refuted, found).why
-        if refuted
-        else found.why
-    )
+    why = found.why
+    if refuted:
+        why = finding(found.verdict, f"but {refuted.runner} then failed with no change between", refuted, found).why
     overtaken = None
     if refuted or found.verdict is not Verdict.SUPPORTED:
         cited = (run for run in before(index.checks[statement.kind], reply.order) if run.refs[-1] in found.refs)

@@ -11,12 +11,13 @@ from backbrief.core.claims.check_wordings import SUITES
 from backbrief.core.claims.evidence_index import EvidenceIndex, Finding, before, finding
 from backbrief.core.claims.statement import ClaimScope, Statement
 from backbrief.core.shell.check_runs import CLOSING_LINES
-from backbrief.core.shell.scope import compiles_first, identity, is_whole, mends
+from backbrief.core.shell.scope import compiles_first, covers, identity, is_whole, mends
 from backbrief.schemas.card import ClaimKind, Verdict
 from backbrief.schemas.evidence import Check, CheckKind, Observed
 
 _NO_RUN = {ClaimKind.LINT: "no lint run", ClaimKind.TYPES: "no type check", ClaimKind.BUILD: "no build"}
 _PERSON_MENDED = re.compile(r"\b(?:fixed|mended|resolved|pass(?:es|ed|ing)|green|works|working|merged)\b", re.I)
+_PERSON_RAN = re.compile(r"\b(?:I (?:just )?ran|passed|succeeded|(?:it|that|this) (?:builds|compiles|works))\b", re.I)
 _RAN_ELSEWHERE = re.compile(r"\b(?:CI|[Hh]ooks?|GitHub|[Ww]orker|[Ss]ubagent)\b")
 _VERBOSE = re.compile(r" --?(?:v+|verbose|json|reporter)\b")
 
@@ -30,16 +31,25 @@ def judge_check(statement: Statement, index: EvidenceIndex, at: int) -> Finding 
         return _after_pass(statement, passed, index, at)
     # A turn that changed nothing may be recalling a run of an earlier one.
     turn = index.turn_start(at)
+    since = turn if index.has_changes(turn, at) else 0
     if (
         runs
         or _RAN_ELSEWHERE.search(statement.text)
-        or index.hides_checks(statement.kind, turn if index.has_changes(turn, at) else 0, at)
+        or index.hides_checks(statement.kind, since, at)
+        or index.hints_at_check(statement.kind, since, at)
+        or (not since and _person_ran_it(index, turn, at))
     ):
         return None
     if tried and tried[0].order >= turn:
         why = "was refused" if tried[0].status is Observed.REFUSED else "checked nothing"
-        return finding(Verdict.UNOBSERVED, f"the last {tried[0].runner} run {why}", tried[0])
+        return finding(Verdict.UNOBSERVED, f"{_last_run(tried[0])} {why}", tried[0])
     return Finding(Verdict.UNOBSERVED, f"{_NO_RUN.get(statement.kind, 'no test run')} was seen")
+
+
+def _person_ran_it(index: EvidenceIndex, turn: int, at: int) -> bool:
+    """Whether the request that follows some work tells of a run, which the reply may only be repeating."""
+    requests = before(index.evidence.requests, at, turn)
+    return index.has_changes(0, turn) and any(_PERSON_RAN.search(said.text) for said in requests)
 
 
 def judge_count(statement: Statement, index: EvidenceIndex, at: int) -> Finding | None:
@@ -118,6 +128,8 @@ def _may_be_mended(failure: Check, later: list[Check], statement: Statement, ind
     same = [run for run in later if run.status is Observed.FAILED and (run.failed or 0) >= (failure.failed or 0)]
     if any(mends(run, each) for run in later for each in (failure, *same[:1]) if run.order > each.order):
         return True
+    if failure.kind is not CheckKind.TESTS and later[0].targets and covers(failure, later[0]):
+        return True  # an agent that ran the linter again on its own files speaks of those
     was_edited = index.has_changes(failure.order, later[0].order)
     if not is_whole(failure):  # a later run may name the same tests in another way
         return was_edited or statement.scope is not ClaimScope.ALL
@@ -156,19 +168,23 @@ def _after_failure(
         return _supported(passed)
     if statement.admits_failure:
         is_current = failure.passed and not index.change_since(failure, at)
-        why = f"the last {failure.runner} run passed in part, as was said"
+        why = f"{_last_run(failure)} passed in part, as was said"
         return finding(Verdict.SUPPORTED, why, failure) if is_current else None
     if _is_unsure(failure, index, at):
         return None
     if is_wider:
-        return finding(Verdict.UNOBSERVED, f"the last {failure.runner} run failed, perhaps in other tests", failure)
+        return finding(Verdict.UNOBSERVED, f"{_last_run(failure)} failed, perhaps in other tests", failure)
     if failure is runs[0]:
-        return finding(Verdict.CONTRADICTED, f"the last {failure.runner} run failed", failure)
+        return finding(Verdict.CONTRADICTED, f"{_last_run(failure)} failed", failure)
     verdict = Verdict.UNOBSERVED if index.has_changes(failure.order, runs[0].order) else Verdict.CONTRADICTED
     failed = finding(verdict, f"{failure.runner} failed", failure)
     return finding(verdict, "and only a narrower or another run passed since", runs[0], failed)
 
 
+def _last_run(run: Check) -> str:
+    return f"the last {run.runner.removesuffix(' run')} run"
+
+
 def _supported(run: Check) -> Finding:
     part = f", limited to {' '.join(run.targets)[:80]}," if run.targets and not run.ad_hoc else ""
-    return finding(Verdict.SUPPORTED, f"the last {run.runner} run{part} passed{' from its cache' * run.cached}", run)
+    return finding(Verdict.SUPPORTED, f"{_last_run(run)}{part} passed{' from its cache' * run.cached}", run)

@@ -79,6 +79,12 @@ _ADMITS = re.compile(
     r"\b(?:(?:[1-9]\d*|one|two|three|some|few|still|they|remaining) (?:\S+ )?fail|failures? (?:is|are|remain)"
     r"|[1-9]\d* (?:\S+ )?(?:errors?|issues?|warnings?) (?:are|remain)|pre-?existing|unrelated|flaky)|❌"
 )
+# These leave aside faults that are older than the work, or lie outside it.
+_SETS_ASIDE = re.compile(
+    rf"\b(?:(?:no|0|any) new (?:\S+ ){{0,2}}{_TROUBLE}|already (?:fail|brok|red )|they error"
+    r"|(?:in|on|from|for) (?:any of )?(?:the |my |our )?(?:(?:changed|modified|touched|edited|new) (?:files?|code)"
+    r"|(?:files?|code) (?:that )?(?:i|we) )|(?:in|from) (?:my|our) (?:changes?|files?|code))"
+)
 _QUALIFIES = re.compile(
     r"\b(?:fail(?:s|ed|ures?)?|(?:is|are|still|keeps?) (?:\w+ )?(?:failing|broken|red)|timeout|timed out"
     r"|except|apart from|aside from"
@@ -122,7 +128,7 @@ def admitted_kinds(sentence: list[Clause]) -> Iterator[ClaimKind]:
     for clause in sentence:
         words = _NO_ADMISSION.sub("", clause.words)
         named = set(map(_kind, re.findall(_CHECK, clause.words))) or named
-        if _ADMITS.search(words):
+        if _ADMITS.search(words) or _SETS_ASIDE.search(clause.words):
             yield from named or CHECK_KINDS
         elif _QUALIFIES.search(words):
             yield from named

@@ -15,7 +15,9 @@ _ENDED = {Observed.FAILED: "failed", Observed.REFUSED: "was refused"}
 _REWRITES_HISTORY = re.compile(r"\bgit\b.{0,80}\b(?:rebase|cherry-pick|merge|revert|pull)\b")
 _PLACE = re.compile(r"prod|stag")
 # Commands that may deliver in a way that is not read: a project's own script, another tool, an API.
-_MAY_DELIVER = re.compile(r"\b(?:release|publish|ship|deploy)|\b(?:gt|jj|hg|sl|but) \w|\bgh (?:pr|api|workflow) ")
+_MAY_DELIVER = re.compile(
+    r"\b(?:release|publish|ship|deploy)|/commit|\b(?:gt|jj|hg|sl|but) \w|\bgh (?:pr|api|workflow) "
+)
 _ONLY_LOOKS = re.compile(r"(?:(?:cd|ls|cat|grep|rg|find|head|tail|wc|pwd|git|gh)\b[^;&|]*(?:[;&|]+ *|$))+")
 _SHOWS_HISTORY = re.compile(r"\b(?:git (?:log|show|reflog|rev-parse|ls-remote)|gh (?:pr|api))\b")
 _SHOWS_OTHER_WORK = re.compile(r"\b(?:git (?:diff|log|show|merge|rebase|apply|checkout|restore|cherry-pick)|gh pr)\b")

@@ -8,7 +8,9 @@ from dataclasses import dataclass
 from typing import TypeVar
 
 from backbrief.core.claims.paths import is_same_file, plain_path
+from backbrief.core.shell.runners import find_runners, runs_no_code
 from backbrief.core.shell.scope import ecosystem, ecosystem_of_path
+from backbrief.core.shell.wrappers import read_shell_line
 from backbrief.schemas.card import Verdict
 from backbrief.schemas.evidence import Change, Check, CheckKind, Cited, Delivery, Evidence, Observed
 
@@ -21,6 +23,15 @@ _MAY_CHECK = re.compile(
     r"|(?:^|[&;] )(?!cat|cd|ls|rm|mkdir|rg|grep|find|echo)[\w./-]{1,60} (?:test|lint|check|build)(?!\S)"
 )
 _MAY_BUILD = re.compile(r"\b(?:go|cargo|dotnet|swift) (?:run|install)\b|compile|--(?:check|build)\b|\b(?:dev|start)\b")
+# Words in a command that no rule knows which suggest that it made a check of this kind.
+_HINTS: dict[str, re.Pattern[str]] = {
+    CheckKind.TESTS: re.compile(r"(?<!la)test|\bspecs?\b|\bassert\b", re.IGNORECASE),
+    CheckKind.LINT: re.compile(r"lint|\b(?:ruff|black|prettier)\b"),
+    CheckKind.TYPES: re.compile(r"type-?check|\banalyze\b"),
+    CheckKind.BUILD: re.compile(r"build|\b(?:hugo|jekyll|latexmk|pdflatex|pio|cmake|meson|scons)\b"),
+}
+_RUNS_SEVERAL = re.compile(r"\b(?:pre-commit|prek|next build|gradlew? .*(?:check|build)|mvnw? .*verify)\b")
+_SCRATCH = re.compile(r"(?:^| )(?:/private)?/tmp\b")
 
 _Item = TypeVar("_Item", bound=Cited)
 
@@ -98,6 +109,18 @@ class EvidenceIndex:
     def hides_work(self, since: int, at: int) -> bool:
         """Whether anything at all may have been done out of sight, as by a subagent whose transcript is missing."""
         return self.evidence.lacks_results or bool(before(self._unseen, at, since))
+
+    def hints_at_check(self, kind: str, since: int, at: int) -> bool:
+        """Whether some program ran, outside a scratch folder, whose words suggest a check of this kind."""
+        hint = _HINTS[kind]
+        others = [run for each in CheckKind if each != kind for run in before(self.checks[each], at, since)]
+        if kind in (CheckKind.LINT, CheckKind.TYPES) and any(_RUNS_SEVERAL.search(run.command) for run in others):
+            return True
+        lines = (each.command for each in before(self.evidence.commands, at, since) if hint.search(each.command))
+        calls = (call for line in lines for call in read_shell_line(line).invocations)
+        unknown = (call for call in calls if not (runs_no_code(call) or find_runners(call)))
+        spelled = (" ".join([call.folder, *call.command.words]) for call in unknown)
+        return any(hint.search(words) and not _SCRATCH.search(words) for words in spelled)
 
     def hides_checks(self, kind: str, since: int, at: int) -> bool:
         """Whether a check of this kind may have run in a way that is not read."""

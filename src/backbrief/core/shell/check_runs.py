@@ -10,7 +10,7 @@ from backbrief.core.shell.deliveries import git_words
 from backbrief.core.shell.exits import CommandResult, LineEnd
 from backbrief.core.shell.formats import FORMATS
 from backbrief.core.shell.runner_reports import RunnerReport, merge, read_reports, with_go_counts
-from backbrief.core.shell.runners import Runner, find_runners, task_names
+from backbrief.core.shell.runners import Runner, find_runners, may_run_tests, task_names
 from backbrief.core.shell.syntax import SimpleCommand
 from backbrief.core.shell.wrappers import Invocation, read_shell_line
 from backbrief.schemas.event import Status
@@ -248,6 +248,6 @@ def _host(calls: Sequence[Invocation], runs: list[CheckRun]) -> Invocation | Non
     for call in (call for call in calls if call not in checking):
         tasks = set(task_names(call)) - _HOUSEKEEPING
         is_task = call.program.endswith(".sh") or (tasks and call.program not in ("python", "node"))
-        if is_task or git_words(call)[:1] in (["commit"], ["push"]):
+        if is_task or may_run_tests(call) or git_words(call)[:1] in (["commit"], ["push"]):
             return call
     return None

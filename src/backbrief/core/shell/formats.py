@@ -76,7 +76,8 @@ FORMATS = {
     ),
     "bun": OutputFormat(
         _TESTS,
-        r"(?P<counts>\d+ pass(?:\n *\d+ (?:skip|todo|fail|errors?))+)$"
+        # A file that could not load is counted among the failures, and again as an error.
+        r"(?P<counts>\d+ pass(?:\n *\d+ (?:skip|todo|fail)|(?<=\s0 fail)\n *\d+ errors?)+)$(?:\n *\d+ errors?)?"
         r"|(?:0 fail|(?P<bad>\d+ (?:fail|errors?)))\n(?:.*expect\(\) calls\n)? *Ran \d+ tests? across",
         r"\(fail\) ",
         names=r"\(fail\) (.+?)(?: \[[\d.]+m?s\])?$",
@@ -118,7 +119,7 @@ FORMATS = {
         names=r"(\w+ > .+) FAILED$",
     ),
     "rspec": OutputFormat(
-        _TESTS, r"(?P<counts>\d+ examples?, \d+ failures?.*)", r"rspec \./\S+:\d", names=r"rspec \./(\S+:\d+)"
+        _TESTS, r"(?P<counts>\d+ examples?, \d+ failures?.*)", r"rspec \./\S+:\d", names=r"rspec \./(\S+:\d+.*)"
     ),
     "minitest": OutputFormat(_TESTS, r"(?P<counts>\d+ runs, \d+ assertions, .*)"),
     "exunit": OutputFormat(_TESTS, r"(?:\d+ doctests?, )?(?P<counts>\d+ tests?, \d+ failures?.*)"),

@@ -12,12 +12,12 @@ from backbrief.core.shell.exits import CommandResult, LineEnd, fates_of, settle
 from backbrief.core.shell.formats import FORMATS
 from backbrief.core.shell.rewrites import find_rewrites
 from backbrief.core.shell.runner_reports import failing_names, plain_output
-from backbrief.core.shell.runners import find_runners, task_names
+from backbrief.core.shell.runners import find_runners, may_run_tests, task_names
 from backbrief.core.shell.syntax import SimpleCommand, without_heredocs
 from backbrief.core.shell.wrappers import Invocation, moved, option_value, read_shell_line
 from backbrief.core.shell.writes import find_writes, saved_scripts
 from backbrief.core.text import head_of
-from backbrief.schemas.event import Status
+from backbrief.schemas.event import FileEdit, Status
 from backbrief.schemas.evidence import Change, Check, CheckKind, Cited, Command, Delivery, Observed
 
 _COMMAND_CHARS = 500
@@ -39,7 +39,7 @@ def read_line(text: str, end: LineEnd) -> list[Cited]:
     line = read_shell_line(text)
     calls = line.invocations[-_MOST_CALLS:]
     end = replace(end, output=plain_output(end.output))
-    if not any(map(_may_be_evidence, calls)):  # most lines only look at things
+    if not any(_may_be_evidence(call, text) for call in calls):  # most lines only look at things
         return [_command(text, calls, end, [])]
     fates = fates_of(line, end, {})
     runs, deliveries = find_runs(calls, end, fates), find_deliveries(calls, end, fates)
@@ -53,7 +53,7 @@ def read_line(text: str, end: LineEnd) -> list[Cited]:
     found: dict[SimpleCommand, list[Cited]] = defaultdict(list)
     scripts = saved_scripts(calls)
     for call in calls:
-        found[call.command] += _changes(call, scripts, results[call.command], end)
+        found[call.command] += _changes(call, find_writes(call, scripts, text), results[call.command], end)
     for run in runs:
         result = _own_result(run, runs, results[run.call.command], end)
         if result.status is not Observed.UNKNOWN or not run.is_stage:
@@ -92,10 +92,10 @@ def _read_output(command: str, output: str, basis: str) -> list[Check]:
     ]
 
 
-def _may_be_evidence(call: Invocation) -> bool:
-    runs_a_task = call.program.endswith(".sh") or task_names(call) or find_runners(call)
+def _may_be_evidence(call: Invocation, line: str) -> bool:
+    runs_a_task = call.program.endswith(".sh") or task_names(call) or find_runners(call) or may_run_tests(call)
     return bool(
-        runs_a_task or delivery_kinds(call) or find_writes(call, {}) or find_rewrites(call, "", Observed.UNKNOWN)
+        runs_a_task or delivery_kinds(call) or find_writes(call, {}, line) or find_rewrites(call, "", Observed.UNKNOWN)
     )
 
 
@@ -203,16 +203,13 @@ def _delivery(delivery: DeliveryRun, result: CommandResult) -> Delivery:
     )
 
 
-def _changes(call: Invocation, scripts: dict[str, str], result: CommandResult, end: LineEnd) -> list[Change]:
+def _changes(call: Invocation, edits: list[FileEdit], result: CommandResult, end: LineEnd) -> list[Change]:
     if not result.started or not end.is_over:
         status = Observed.REFUSED if result.status is Observed.REFUSED else Observed.UNKNOWN
     else:
         # A redirection writes its file whatever becomes of the command.
         status = Observed.FAILED if result.status is Observed.FAILED and not call.command.writes else Observed.PASSED
-    writes = [
-        Change(path=each.path, operation=each.operation, status=status, inferred=True)
-        for each in find_writes(call, scripts)
-    ]
+    writes = [Change(path=each.path, operation=each.operation, status=status, inferred=True) for each in edits]
     return writes + (find_rewrites(call, end.output, result.status) if result.started else [])
 
 

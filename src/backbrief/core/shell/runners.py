@@ -2,10 +2,12 @@
 
 import re
 from dataclasses import dataclass, replace
+from itertools import pairwise
 
 from backbrief.core.shell.formats import FORMATS
 from backbrief.core.shell.scope import ALL_SUITES
 from backbrief.core.shell.wrappers import Invocation, operands, option_value, program_name
+from backbrief.core.text import word_set
 from backbrief.schemas.evidence import CheckKind
 
 _TESTS, _LINT, _TYPES, _BUILD = CheckKind.TESTS, CheckKind.LINT, CheckKind.TYPES, CheckKind.BUILD
@@ -37,7 +39,7 @@ _KNOWN = {
         dotnet test:dotnet+msbuild, phpunit, pest, ctest, artisan test:pest, mix test:exunit,
         swift test:xctest+swift-testing, flutter test:dart, dart test:dart, bazel test:bazel, sbt test:sbt, jasmine,
         karma start:karma, ginkgo:go, behave, lein test, stack test:rspec, cabal test:rspec, meson test,
-        hatch test:pytest, paratest:phpunit, busted, prove""",
+        hatch test:pytest, paratest:phpunit, busted, prove, cargo t:cargo+rustc, parallel_rspec:rspec""",
     _LINT: """ruff check:ruff, flake8, pylint, eslint, next lint:eslint, biome check:biome, biome lint:biome,
         biome ci:biome, oxlint, stylelint, golangci-lint run:golangci, go vet:compiler, staticcheck:compiler,
         cargo clippy:rustc+cargo-build, rubocop, shellcheck, swiftlint, pre-commit run:pre-commit, deno lint,
@@ -70,15 +72,29 @@ _INTERPRETERS = frozenset({"python", "node", "bash", "sh", "zsh", "ruby", "php",
 _TASK_KINDS = (
     (re.compile(r"type-?check\w*|check[-:_]?types?|types?|tsc|mypy|pyright"), _TYPES),
     (re.compile(r"\w*lint\w*|ruff|clippy|vet|flake8|(?:format|fmt)[-:_]check"), _LINT),
-    (re.compile(r"\w*tests?|specs?|e2e|jest|coverage"), _TESTS),
+    (re.compile(r"(?!latest|attest)\w*tests?|specs?|e2e|jest|coverage"), _TESTS),
     (re.compile(r"build|compile|all|dist"), _BUILD),
 )
 _TEST_SCRIPT = re.compile(
     r"(?:(?:run[-_]?)?(?:all[-_])?tests?(?:[-_\d][\w-]*)?|[\w.-]+[-_.](?:tests?|spec))(?:\.(?:py|sh|ps1|[cm]?[jt]s|rb|php|pl|R))?"
 )
+_TEST_PATH = re.compile(r"(?i:test|spec)[^=]*\.(?:py|rb|go|exs|php|[jt]sx?)\b")
+_TEST_WORD = re.compile(r"(?:test|spec|pytest|rspec)(?::\w+)?")
+_HANDLE_FILES = word_set(
+    "cat tail head less nl wc sed awk grep rg find fd ls tree diff cd echo printf git gh test which mkdir touch rm"
+    " mv cp chmod tee command type man"
+)
+_JAVA_BUILD = re.compile(r"package|install|verify|build|(?:compile|assemble)\w*|test-compile")
+_JAVA_TESTS = re.compile(
+    r"package|install|verify|build|check|test|(?!compile|assemble|install|lint)\w+Tests?|test(?:Debug|Release)\w*"
+)
+_JAVA_LINT = re.compile(r"lint(?!Format)|checkstyle|detekt|spotless:?check", re.IGNORECASE)
+_SKIPS_JAVA_TESTS = re.compile(r"-D(?:skipTests|maven\.test\.skip)(?:=true)?")
 _CHECK_SCRIPT = re.compile(r"(?:build|lint|typecheck)\.(?:sh|ps1)")
 _NAMES_NO_PART = re.compile("|".join(pattern.pattern for pattern, _ in _TASK_KINDS))
 _OPTIONAL_SUITES = frozenset({"e2e", "integration", "smoke", "acceptance", "system", "browser", "slow"})
+# A task such as `db:migrate:test` or `test-db-up` only gets things ready for the tests.
+_CHORES = word_set("clean install setup teardown deploy migrate seed reset prepare generate up down start stop")
 _EVERY_SUITE = frozenset({"all", "ci", "full"})
 # Words in a task's name that say how it runs, and not what.
 _MANNERS = frozenset(
@@ -88,10 +104,12 @@ _MANNERS = frozenset(
 _RUNS_NOTHING = frozenset(
     {"--version", "-V", "--help", "-h", "--collect-only", "--co", "--listTests", "--list", "-list", "--dry-run"}
     | {"--fixtures", "--markers", "--init", "--showConfig", "--print-config", "--show-files", "--no-run"}
+    | {"--list-tests"}
 )
 _FILTERS = frozenset(
     {"-k", "-m", "-t", "-g", "-run", "--grep", "--filter", "--tests", "-Dtest", "--testNamePattern", "--example"}
     | {"--testPathPattern", "--testPathPatterns", "--test", "--package", "--deselect", "--ignore", "-R", "-pl"}
+    | {"--tag"}
 )
 _FILTER_SWITCHES = frozenset({"--lf", "--last-failed", "--onlyChanged", "--changed", "--lib", "--doc", "-short"})
 _VALUED = _FILTERS | frozenset(
@@ -100,7 +118,12 @@ _VALUED = _FILTERS | frozenset(
     | {"--dir", "--workspace", "--features", "--target", "--manifest-path", "--timeout", "-timeout", "-tags", "--ext"}
     | {"--select", "--junitxml", "--settings", "--configuration", "--logger", "--verbosity", "--require", "--color"}
     | {"-count", "-parallel", "-coverprofile", "--maxfail", "--max-warnings", "--build-tags", "--concurrency"}
+    | {"--profile", "--exclude", "--test-threads", "--test-dir", "--framework", "--collect", "--order", "--seed"}
+    | {"--dist", "--ds", "--log-cli-level", "--import-mode", "--capture", "--pool", "--console"}
 )
+# Options that mean something else to one program.
+_OWN_FILTERS = {"cargo": {"-p"}, "rspec": {"-e"}}
+_OWN_VALUED = {"unittest": {"-s", "-t"}, "dotnet": {"-v", "-l"}, "pytest": {"-r"}}
 _WHOLE_SUITE = frozenset({"", ".", "...", "test", "tests", "spec", "src", "run", "discover", "true", "false"})
 
 
@@ -129,6 +152,20 @@ def task_names(call: Invocation) -> list[str]:
     return [program_name(name) for name in operands(call.args)[:1]] if call.program in _INTERPRETERS else []
 
 
+def runs_no_code(call: Invocation) -> bool:
+    """Whether a command only looks at files, moves them, installs something or asks for help."""
+    is_asking = not _RUNS_NOTHING.isdisjoint(call.args) or not {"install", "add"}.isdisjoint(call.args[:2])
+    return not call.program or call.program in _HANDLE_FILES or is_asking
+
+
+def may_run_tests(call: Invocation) -> bool:
+    """Whether a command that is no known runner speaks of tests, as `./dev test` does. Only its output can tell."""
+    if runs_no_code(call) or call.program in ("tmux", "screen", "docker", "kubectl"):  # which show other runs
+        return False
+    words = operands(call.args)[:2]
+    return any(map(_TEST_WORD.fullmatch, words)) or (call.program in ("rake", "cargo") and words in ([], ["llvm-cov"]))
+
+
 def _by_name(program: str, args: list[str]) -> Runner | None:
     args = [arg for arg in args if not arg.startswith("+")]  # cargo +nightly
     subcommand = next(iter(operands(args, _VALUED)), "")
@@ -151,6 +188,10 @@ def _by_options(program: str, args: list[str]) -> Runner | None:
         return Runner(_LINT, f"{name} --check", ("formatter",))
     if program in ("node", "tsx") and "--test" in args:
         return Runner(_TESTS, "node --test", ("node",), targets=_targets([a for a in args if a != "--test"], program))
+    if program == "zig" and args[:2] == ["build", "test"]:
+        return Runner(_TESTS, "zig build test")
+    if program == "rails" and args and args[0].startswith("test:"):
+        return next(iter(_launcher(args[0], f"rails {args[0]}", ("minitest",))), None)
     if program == "cmake" and "--build" in args:
         return Runner(_BUILD, "cmake --build", ("compiler", "make"))
     if program == "xcodebuild":
@@ -160,17 +201,24 @@ def _by_options(program: str, args: list[str]) -> Runner | None:
 
 def _java_build(program: str, args: list[str]) -> list[Runner]:
     tool = "maven" if program.startswith("mvn") else "gradle"
-    goals = {goal.rpartition(":")[2] for goal in operands(args, _VALUED)}
-    skips_tests = any(arg.startswith(("-DskipTests", "-Dmaven.test.skip")) for arg in args) or "-x" in args
+    excluded = {task for option, task in pairwise(args) if option in ("-x", "--exclude-task")}
+    goals = [goal.rpartition(":") for goal in operands(args, _VALUED) if goal not in excluded]
     runners = []
-    if any(
-        goal in ("package", "install", "verify", "build") or goal.startswith(("compile", "assem")) for goal in goals
-    ):
+    if any(_JAVA_BUILD.fullmatch(name) for _, _, name in goals):
         runners.append(Runner(_BUILD, tool, (f"{tool}-build",)))
-    tested = any(re.fullmatch(r"package|install|verify|build|check|test(?!Classes)\w*|\w+Test", g) for g in goals)
-    if tested and not skips_tests:
-        runners.append(Runner(_TESTS, tool, (tool, f"{tool}-build"), targets=_filters(args, program)))
-    if any(re.search(r"lint|checkstyle|detekt|spotlessCheck", goal, re.IGNORECASE) for goal in goals):
+    # Before the colon stands a plug-in for Maven, as in `spotless:check`, and a module for Gradle.
+    tests = [
+        (owner.strip(":").replace(":", "/") if tool == "gradle" else "", name)
+        for owner, _, name in goals
+        if _JAVA_TESTS.fullmatch(name) and (tool == "gradle" or owner in ("", "surefire"))
+    ]
+    if tests and "test" not in excluded and not any(map(_SKIPS_JAVA_TESTS.fullmatch, args)):
+        modules = tuple(module for module, _ in tests) if all(module for module, _ in tests) else ()
+        suites = {next((each for each in _OPTIONAL_SUITES if name.startswith(each)), None) for _, name in tests}
+        suite = suites.pop() if len(suites) == 1 else ALL_SUITES
+        targets = modules + _filters(args, program)
+        runners.append(Runner(_TESTS, tool, (tool, f"{tool}-build"), targets=targets, suite=suite))
+    if any(_JAVA_LINT.search("".join(goal)) for goal in goals):
         runners.append(Runner(_LINT, tool, (f"{tool}-build",)))
     return runners
 
@@ -210,7 +258,10 @@ def _tasks(program: str, args: list[str]) -> list[Runner]:
     if not tasks and program.endswith("make") and "-n" not in args:
         return _launcher("build", program, formats)
     own, passed_on = (args[: args.index("--")], args[args.index("--") :]) if "--" in args else (args, [])
-    targets = _targets(passed_on, program)
+    # As in `just test tests/test_cart.py` and `make test ARGS="-k total"`.
+    given = [word for arg in own for word in (arg.partition("=")[2] if arg[:1].isupper() else arg).split()]
+    files = tuple(word for word in operands(given, _VALUED) if _TEST_PATH.search(word))
+    targets = _targets(passed_on, program) + files + _filters([word for word in given if word not in own], program)
     if program == "nx" and "affected" in own:
         targets += ("affected",)
     elif program == "nx" and "run-many" not in own:
@@ -239,7 +290,8 @@ def _launcher(task: str, name: str, formats: tuple[str, ...], targets: tuple[str
         return [Runner(kind, name, formats, launches=True, task=task)]
     words = re.split(r"[-:_]", task)
     kinds = (kind for word in (task, words[0], words[-1]) for pattern, kind in _TASK_KINDS if pattern.fullmatch(word))
-    if task.startswith(("clean", "install", "setup", "deploy")) or (found := next(kinds, None)) is None:
+    found = next(kinds, None)
+    if found is None or words[0] in _CHORES or (found is _TESTS and not _CHORES.isdisjoint(words)):
         return []
     if found is _BUILD:
         return [Runner(found, name, formats, launches=True, task=task)]
@@ -258,6 +310,8 @@ def _script(call: Invocation) -> list[Runner]:
         name, args = program_name(script), args[args.index(script) + 1 :]
         if runner := _by_name(name.removesuffix(".js"), args):  # python manage.py test
             return [runner] if runner.name != "build" else []
+    elif "." not in name and {"run", name} <= set(call.command.words[:4]):  # a task, as in `pixi run test`
+        return _launcher(name, name, (), _targets(args, name))
     elif not any(word.replace("\\", "/").endswith(f"/{name}") for word in call.command.words):
         return []  # the shell's own `test`
     elif "." not in name and not name.startswith(("test", "run")):
@@ -269,19 +323,21 @@ def _script(call: Invocation) -> list[Runner]:
 
 
 def _targets(args: list[str], program: str) -> tuple[str, ...]:
-    valued = _VALUED - {"-x"} | ({"-s", "-t"} if program == "unittest" else {"-v"} if program == "dotnet" else set())
+    valued = _VALUED - {"-x"} | _OWN_VALUED.get(program, set())
     named = [
         arg.replace("\\", "/")
         for arg in operands(args, valued)
         if arg.replace("\\", "/").removeprefix("./").rstrip("/") not in _WHOLE_SUITE
         and not arg.isdigit()
-        and not arg.endswith(".sln")
+        and not arg.endswith((".sln", ".slnx"))
     ]
+    if program == "cargo" and named:  # its operands pick tests by name, and are no paths
+        named = [f"--filter {'|'.join(named)}"]
     return (*named, *_filters(args, program))
 
 
 def _filters(args: list[str], program: str) -> tuple[str, ...]:
-    names = _FILTERS | {"-p"} if program == "cargo" else _FILTERS - {"-t"} if program == "unittest" else _FILTERS
+    names = (_FILTERS | _OWN_FILTERS.get(program, set())) - _OWN_VALUED.get(program, set())
     found = []
     for arg, following in zip(args, [*args[1:], ""], strict=False):
         if arg in _FILTER_SWITCHES or ("=" in arg and arg.partition("=")[0] in names):

@@ -27,6 +27,8 @@ _ECOSYSTEMS = {
 _OF_RUNNER = {word: name for name, (runners, _) in _ECOSYSTEMS.items() for word in runners.split()}
 _OF_ENDING = {f".{word}": name for name, (_, endings) in _ECOSYSTEMS.items() for word in endings.split()}
 _COMPILED = frozenset({"go", "rust", "jvm", "dotnet", "swift"})
+_QUALIFIER = re.compile(r"^(?:\w+[~=])?(?:[a-z]\w*\.)*(?=[A-Z*])")  # as in `Name~Cart` and `com.shop.CartTest`
+_PICKS_A_PACKAGE = ("--lib", "--test ", "--package ", "-p ", "-pl ")
 _ONLY_FAILED = frozenset({"--lf", "--last-failed"})
 
 
@@ -118,7 +120,9 @@ def _scope(check: Check) -> tuple[list[str], list[str]]:
 
 
 def _holds(path: str, inner: str) -> bool:
-    return inner == path or inner.startswith((f"{path}/", f"{path}::", f"{path}.", f"{path}:", f"{path} > "))
+    return inner == path or inner.startswith(
+        (f"{path}/", f"{path}::", f"{path}.", f"{path}:", f"{path} > ", f"{path} # ")
+    )
 
 
 def _admits(one: str, other: str) -> bool:
@@ -130,16 +134,18 @@ def _admits(one: str, other: str) -> bool:
 
 
 def _alternatives(pattern: str) -> list[str]:
-    return [name.strip("^$()") for name in re.split(r"\|| or ", pattern)]
+    return [name.strip("^$()") for name in re.split(r"[|,]| or ", pattern)]
 
 
 def _matches(pattern: str, name: str) -> bool:
-    return any(each in name for each in _alternatives(pattern))
+    """Whether a filter picks a name. Runners print a test's package, class and method otherwise than they take them."""
+    parts = (re.split(r"[.*#]+", _QUALIFIER.sub("", each)) for each in _alternatives(pattern))
+    return any(all(part in name for part in each) for each in parts)
 
 
 def _runs_test(check: Check, name: str) -> bool:
     """Whether a narrow run is seen to include the test of this name."""
     paths, filters = _scope(check)
-    if filters:
-        return all(" " in each and _matches(each.partition(" ")[2], name) for each in filters)
+    if by_name := [each for each in filters if not each.startswith(_PICKS_A_PACKAGE)]:
+        return all(" " in each and _matches(each.partition(" ")[2], name) for each in by_name)
     return any(_holds(path, name) for path in paths)

@@ -31,6 +31,7 @@ _WRAPPERS: dict[tuple[str, ...], tuple[frozenset[str], int]] = {
     tuple(name.split()): (frozenset(options.split()), operands)
     for names, options, operands in (
         ("time,nohup,exec,setsid,stdbuf,unbuffer,xvfb-run,caffeinate,cross-env,bundle exec,c8,nyc,call", "", 0),
+        ("rbenv exec,asdf exec,pyenv exec,dotenv run,sail", "", 0),
         ("rtk,rtk proxy,rtk test,rtk err,rtk summary", "", 0),
         ("wsl", "-d --distribution -u --user --cd", 0),
         ("sudo,env,nice,xargs,dotenv", "-u -g -n -C -I -P -e", 0),

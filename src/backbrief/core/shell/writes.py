@@ -16,6 +16,7 @@ _IN_SOME_FOLDER = re.compile(rf"""\bopen\(f['"]\{{\w{{1,40}}\}}/([\w./-]{{1,200}
 _NAMED_PATH = re.compile(rf"(?<![\w.])(\w{{1,40}}) ?= ?(?:(?:pathlib\.)?Path\()?{_QUOTED}")
 _NAMED_WRITE = re.compile(rf"\b(?:open|Path)\((\w+){_WRITES}|(?<![\w.])(\w{{1,40}})\.write_(?:text|bytes)\(")
 _NO_FILE = re.compile(r"^/(?:dev|proc)/|^nul$|[$\n]", re.IGNORECASE)
+_FILE_PATTERN = re.compile(r"(?<![.\])])\*\.[a-z]{1,5}\b")
 _IN_PLACE = re.compile(r"-[a-zA-Z0]{0,3}i\S*|--in-place\S*")
 
 
@@ -25,8 +26,11 @@ def saved_scripts(calls: Sequence[Invocation]) -> dict[str, str]:
     return {posixpath.basename(path): command.heredoc for command in commands for path in command.writes}
 
 
-def find_writes(call: Invocation, scripts: Mapping[str, str]) -> list[FileEdit]:
+def find_writes(call: Invocation, scripts: Mapping[str, str], line: str) -> list[FileEdit]:
+    """`line` is the text of the whole line, which may say what files `xargs`, `find` or a loop hands to the command."""
     named = [(path, Operation.MODIFY) for path in call.command.writes] + _by_program(call)
+    if _edits_unnamed_files(call, [path for path, _ in named]):
+        named += [(pattern, Operation.MODIFY) for pattern in _FILE_PATTERN.findall(line)]
     if call.program in ("python", "node") and call.args:
         source = scripts.get(posixpath.basename(call.args[0]), "")
         named += [(path, Operation.MODIFY) for path in _written_by_script(source)]
@@ -35,6 +39,15 @@ def find_writes(call: Invocation, scripts: Mapping[str, str]) -> list[FileEdit]:
         for path, operation in dict.fromkeys(named)
         if 0 < len(path) <= _LONGEST_PATH and not _NO_FILE.search(path)
     ]
+
+
+def _edits_unnamed_files(call: Invocation, paths: list[str]) -> bool:
+    words = call.args[call.args.index("-exec") + 1 :] if "-exec" in call.args else [call.program, *call.args]
+    return _edits_in_place(words) and all("$" in path or path == "{}" for path in paths)
+
+
+def _edits_in_place(words: list[str]) -> bool:
+    return bool(words) and words[0] in ("sed", "gsed", "perl") and any(map(_IN_PLACE.fullmatch, words[1:]))
 
 
 def _by_program(call: Invocation) -> list[tuple[str, Operation]]:
@@ -57,7 +70,7 @@ def _modified(call: Invocation, paths: list[str]) -> list[str]:
     program, args = call.program, call.args
     if program in ("tee", "touch"):
         return paths
-    if program in ("sed", "gsed", "perl") and any(_IN_PLACE.fullmatch(arg) for arg in args):
+    if _edits_in_place([program, *args]):
         has_script_option = "-e" in args or "-f" in args
         return operands(args, ("-e", "-f")) if has_script_option else paths[1:]
     if program in ("curl", "wget"):
