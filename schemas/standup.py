@@ -205,7 +205,7 @@ class Paragraph(BaseModel):
     """Why no model has written it."""
 
 
-class DigestOrder(BaseModel):
+class DigestOrder(BaseModel, extra="forbid"):
     hours: Span = 24
     since: When | None = None
     until: When | None = None

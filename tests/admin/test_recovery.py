@@ -71,7 +71,7 @@ def test_sessions_excluded_since_their_import_do_not_use_up_the_turn(provider, s
     wanted = store(parser_fix(hours_ago=3))
     configure({"summaries": {"maxPerRun": 1}, "projects": {"cellar": {"exclude": True}}})
 
-    assert planning.backlog(open_archive(), 48, 1).due == [id_of(wanted)]
+    assert planning.backlog(open_archive(), None, 1).due == [id_of(wanted)]
     turn()
 
     assert column("SELECT subject FROM jobs WHERE kind = 'summarize'") == [str(id_of(wanted))]

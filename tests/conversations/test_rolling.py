@@ -185,7 +185,7 @@ def test_updates_can_be_made_only_every_few_runs(client):
 def test_a_conversation_is_a_session_that_beat_and_live_leave_alone(api, client, configure):
     configure({"summaries": {"quietMinutes": 0, "minSteps": 0}})
     archive, archive_id = open_archive(), client.append("trip/1", turn("tulips")).archive_id
-    assert planning.backlog(archive, 48, 10).due == []
+    assert planning.backlog(archive, None, 10).due == []
     assert transcripts.tend_live(archive) == (0, 0)
     work()
     assert views.one(archive, summary="trip/1").sections.topics == ["Tell me about tulips."]

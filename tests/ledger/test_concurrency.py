@@ -163,7 +163,7 @@ def test_a_copy_loses_its_summary_once_all_its_work_turns_out_to_be_anothers(tmp
         summarize(copy)
 
     assert rows("SELECT status, request FROM agent_summaries") == [("skipped", None)]
-    assert planning.backlog(open_archive(), 48, 10).due == [id_of(parent)]
+    assert planning.backlog(open_archive(), None, 10).due == [id_of(parent)]
 
 
 def test_an_urgent_summary_gets_a_busy_providers_next_slot(tmp_path, configure):

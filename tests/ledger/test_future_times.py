@@ -15,7 +15,7 @@ def test_a_record_stamped_a_year_ahead_does_not_keep_its_session_active(archive,
     store(transcript)
 
     assert column(AGE) == [30]
-    assert planning.backlog(archive, 48, 10).due == [id_of(transcript)]
+    assert planning.backlog(archive, None, 10).due == [id_of(transcript)]
     assert column("SELECT seq FROM archive_messages WHERE at IS NULL") == [4]
 
 

@@ -1,11 +1,12 @@
 import json
-from datetime import UTC, datetime
+from datetime import UTC, datetime, timedelta
 from uuid import UUID
 
 import pytest
 from hypothesis import HealthCheck, given, settings
 from hypothesis import strategies as st
 
+from backbrief.core.periods import Bounds
 from backbrief.ledger.filters import Filters
 from backbrief.schemas.errors import BackbriefError
 from backbrief.schemas.views import FoundSession
@@ -96,7 +97,11 @@ def test_a_request_outranks_a_command_and_filters_narrow(take_in, find):
     in_command = Transcript("/srv/shop", datetime.now(UTC)).prompt("Tidy").shell("grep webhook")
     asked, ran = take_in(Transcript("/srv/blog").prompt("Add a webhook").shell("ls"), in_command)
     assert ids(find("webhook")) == [asked, ran]
-    assert ids(find("webhook", project="SHOP")) == ids(find("webhook", since_hours=1)) == [ran]
+    assert (
+        ids(find("webhook", project="SHOP"))
+        == ids(find("webhook", active=Bounds(datetime.now(UTC) - timedelta(hours=1))))
+        == [ran]
+    )
     assert find("webhook", harness="codex") == find("webhook", host="elsewhere") == []
 
 

@@ -39,7 +39,7 @@ def chat_answer(**changes):
 
 
 def due():
-    return planning.backlog(open_archive(), 48, 50).due
+    return planning.backlog(open_archive(), None, 50).due
 
 
 def summarize_due():

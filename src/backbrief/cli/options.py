@@ -40,6 +40,12 @@ class Count(click.ParamType[int]):
         return self._range.convert(value, param, ctx)
 
 
+def period_options(command: Command) -> Command:
+    command = zone_option(command)
+    command = click.option("--until", metavar="WHEN", help="Active up to when. A date includes that day.")(command)
+    return click.option("--since", metavar="WHEN", help="Active from when: 48, 7d, 2w, a date or a time.")(command)
+
+
 def place_options(command: Command) -> Command:
     command = click.option("--host", help="Only sessions from this machine.")(command)
     command = click.option("--harness", help="Only this harness, such as claude-code or codex.")(command)

@@ -13,7 +13,7 @@ from backbrief.commits.listing import CommitFilters, find_commits, pull_request_
 from backbrief.context import Archive
 from backbrief.core.commits.markdown import render_pull_request
 from backbrief.core.commits.verification import of_commits
-from backbrief.core.periods import moment_of, zone_named
+from backbrief.core.periods import bounds_of
 from backbrief.ledger.queries import sessions
 from backbrief.schemas.commits import Blame, ListedCommit, PullRequest
 from backbrief.schemas.errors import BackbriefError, NotFoundError
@@ -36,14 +36,14 @@ def commits(
     offset: Annotated[int, Field(ge=0, le=10**10)] = 0,
 ) -> list[ListedCommit]:
     """Commits with the sessions behind them, newest first. Merges, and commits on no branch, are left out."""
-    zone, now = zone_named(tz), datetime.now(UTC)
+    authored = bounds_of(since, until, tz, datetime.now(UTC))
     with archive.engine.connect() as connection:
         filters = CommitFilters(
             project=project,
             sessions=[sessions.find(connection, session).id] if session else None,
             branch=branch,
-            since=moment_of(since, zone, now) if since else None,
-            until=moment_of(until, zone, now, is_end=True) if until else None,
+            since=authored.since,
+            until=authored.until,
         )
         return find_commits(connection, filters, limit, offset)
 

@@ -3,7 +3,7 @@
 import math
 import re
 from datetime import UTC, date, datetime, time, timedelta, tzinfo
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, NamedTuple
 from zoneinfo import ZoneInfo, available_timezones
 
 from backbrief.schemas.errors import BackbriefError
@@ -15,6 +15,16 @@ _HOURS_IN = {"h": 1, "d": 24, "w": 168}
 _EARLIEST, _LATEST = datetime(1980, 1, 1, tzinfo=UTC), datetime(2200, 1, 1, tzinfo=UTC)
 _DATE = re.compile(r"(\d{4})[-/.](\d{1,2})[-/.](\d{1,2})")
 _QUARTER = timedelta(minutes=15)
+
+
+class Bounds(NamedTuple):
+    """A stretch of time, either end of which may be open. `until` is the first moment that is not in it."""
+
+    since: datetime | None = None
+    until: datetime | None = None
+
+
+ALL_TIME = Bounds()
 
 
 def local_zone_name() -> str:
@@ -67,6 +77,20 @@ def moment_of(text: str, zone: tzinfo, now: datetime, *, is_end: bool = False) -
     except (ValueError, OverflowError) as error:
         advice = "Write hours (48), days (7d), a date with the year first (2026-03-01) or a time (2026-03-01T14:00)."
         raise BackbriefError(f"{text!r} is no time. {advice}") from error
+
+
+def bounds_of(
+    since: str | None, until: str | None, tz: str | None, now: datetime, hours: float | None = None
+) -> Bounds:
+    """Reads a `since` and an `until`. `hours` is another way to give the first."""
+    if since and hours:
+        raise BackbriefError("Give the start once: as `since`, or in hours.")
+    zone = zone_named(tz) if since or until else UTC
+    start = moment_of(since, zone, now) if since else hours_before(now, hours) if hours else None
+    end = moment_of(until, zone, now, is_end=True) if until else None
+    if start and end and start >= end:
+        raise BackbriefError(f"The range is empty: {since or 'its start'} is not before {until}.")
+    return Bounds(start, end)
 
 
 def period_start(moment: datetime, by: "Period", zone: tzinfo) -> datetime:

@@ -12,6 +12,7 @@ from sqlalchemy import ColumnElement, Connection, delete, func, select
 from sqlalchemy.dialects.postgresql import insert
 
 from backbrief.context import Archive
+from backbrief.core.periods import bounds_of
 from backbrief.digest.queries import is_shown_summary
 from backbrief.digest.sequels import read_sequels
 from backbrief.digest.standings import ItemStanding, SummaryStanding, read_standings
@@ -21,6 +22,7 @@ from backbrief.ledger.queries import forgetting, sessions
 from backbrief.ledger.queries.sessions import session
 from backbrief.schemas.errors import BackbriefError, NotFoundError
 from backbrief.schemas.standup import ClosedItem, OpenItem, OpenItems
+from backbrief.schemas.usage import When, Zone
 from backbrief.schemas.views import Limit, Span
 from backbrief.store.rows import AnySelect, fetch_all, tune_for_report
 from backbrief.store.tables import derived, ledger
@@ -57,15 +59,19 @@ def open_items(
     project: str | None = None,
     harness: str | None = None,
     host: str | None = None,
+    since: When | None = None,
+    until: When | None = None,
+    tz: Zone | None = None,
     hours: Span | None = None,
     closed: bool = False,
     limit: Limit = 50,
     offset: Annotated[int, Field(ge=0, le=10**10)] = 0,
 ) -> OpenItems:
     """What summaries left open, from the newest session back. With `closed`, what a person or the evidence closed."""
+    active = bounds_of(since, until, tz, datetime.now(UTC), hours)
     with archive.engine.connect() as connection:
         tune_for_report(connection)
-        chosen = filter_conditions(connection, Filters(project=project, harness=harness, host=host, since_hours=hours))
+        chosen = filter_conditions(connection, Filters(project=project, harness=harness, host=host, active=active))
         query = _summaries(archive).where(summary.open_items != [], *chosen)
         unread = connection.scalar(query.with_only_columns(func.sum(func.jsonb_array_length(summary.open_items)))) or 0
         wanted: list[_FoundItem] = []

@@ -3,14 +3,15 @@
 from dataclasses import dataclass
 from typing import Any
 
-from sqlalchemy import Connection, func, select
+from sqlalchemy import ColumnElement, Connection, exists, func, or_, select
 
+from backbrief.core.periods import ALL_TIME, Bounds
+from backbrief.ledger.queries.events import message
 from backbrief.ledger.queries.projects import in_project
 from backbrief.ledger.queries.sessions import session
 from backbrief.schemas.errors import NotFoundError
-from backbrief.store.rows import hours_ago
 from backbrief.store.tables import derived
-from backbrief.store.tables.ledger import projects
+from backbrief.store.tables.ledger import projects, sessions
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -18,7 +19,7 @@ class Filters:
     project: str | None = None
     harness: str | None = None
     host: str | None = None
-    since_hours: float | None = None
+    active: Bounds = ALL_TIME
     unverified: bool = False
     subagents: bool = False
     also: tuple[Any, ...] = ()
@@ -35,8 +36,17 @@ def filter_conditions(connection: Connection, filters: Filters) -> list[Any]:
     for column, value in ((session.harness, filters.harness), (session.host, filters.host)):
         if value:
             conditions.append(func.lower(column) == value.lower())
-    if filters.since_hours is not None:
-        conditions.append(session.active_at >= hours_ago(filters.since_hours))
     if filters.unverified:
         conditions.append(derived.cards.c.unverified > 0)
-    return [*conditions, *filters.also]
+    return [*conditions, *active_within(filters.active), *filters.also]
+
+
+def active_within(bounds: Bounds) -> list[ColumnElement[bool]]:
+    """Matches the sessions in which something happened then, and not one that lay idle from before until after."""
+    since, until = bounds
+    began = func.coalesce(session.started_at, session.active_at)
+    conditions = [*([session.active_at >= since] if since else []), *([began < until] if until else [])]
+    if since and until:
+        event = exists().where(message.session_id == session.id, message.at >= since, message.at < until)
+        conditions.append(or_(began >= since, session.active_at < until, event.correlate(sessions)))
+    return conditions

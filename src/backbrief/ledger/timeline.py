@@ -9,9 +9,8 @@ from typing import Any
 from sqlalchemy import ColumnElement, Connection, DateTime, func, literal, select
 from sqlalchemy.dialects.postgresql import ARRAY
 
-from backbrief.core.periods import moment_of, period_edges, period_start, zone_named
+from backbrief.core.periods import bounds_of, period_edges, period_start, zone_named
 from backbrief.ledger.queries.sessions import session
-from backbrief.schemas.errors import BackbriefError
 from backbrief.schemas.usage import Period
 from backbrief.store.tables.reports import usage_quarters
 
@@ -33,11 +32,9 @@ class Window:
 
     @classmethod
     def of(cls, by: Period, tz: str | None, since: str | None, until: str | None) -> "Window":
-        zone, now = zone_named(tz), datetime.now(UTC)
-        start = period_start(moment_of(since, zone, now), by, zone) if since else None
-        last = moment_of(until, zone, now, is_end=True) - _INSTANT if until else None
-        if start and last and start > last:
-            raise BackbriefError(f"The range is empty: {since} is not before {until}.")
+        zone, asked = zone_named(tz), bounds_of(since, until, tz, datetime.now(UTC))
+        start = period_start(asked.since, by, zone) if asked.since else None
+        last = asked.until - _INSTANT if asked.until else None
         return cls(by, zone, start, period_edges(last, last, by, zone)[-1] if last else None)
 
     def holds(self, moment: ColumnElement[Any]) -> list[ColumnElement[bool]]:

@@ -65,9 +65,18 @@ class _Tools:
         )
         return _framed("\n".join(lines) or "No projects yet.")
 
-    def search(self, query: str, project: Project = None, since_hours: Span | None = None, limit: Few = 5) -> str:
+    def search(
+        self,
+        query: str,
+        project: Project = None,
+        since: When | None = None,
+        until: When | None = None,
+        since_hours: Span | None = None,
+        limit: Few = 5,
+    ) -> str:
         """Sessions whose prompts, replies, commands, paths or summaries have every word of the query."""
-        found = self._read("search", query=query, project=project, since_hours=since_hours, limit=limit)
+        period = {"since": since, "until": until, "since_hours": since_hours}
+        found = self._read("search", query=query, project=project, limit=limit, **period)
         return _framed("\n".join(map(_found_session, found)) or "No session matches.")
 
     def summaries(self, project: Project = None, limit: Few = 20) -> str:
@@ -98,7 +107,7 @@ class _Tools:
         return _framed("\n".join(map(_event, self._read("events", session=session, refs=refs))))
 
     def commits(
-        self, project: Project = None, since: str | None = None, until: str | None = None, limit: Few = 20
+        self, project: Project = None, since: When | None = None, until: When | None = None, limit: Few = 20
     ) -> str:
         """Lists commits, newest first, with their sessions and verification. `since` and `until` take 7d or a date."""
         found = self._read("commits", project=project, since=since, until=until, limit=limit)
@@ -124,11 +133,20 @@ class _Tools:
         return _framed(self._read("digest", hours=hours, project=project, since=since, until=until)["markdown"])
 
 
+class _StrictServer(MCPServer[Any]):
+    """Refuses an argument that a tool does not take, which the SDK would pass over."""
+
+    async def call_tool(self, name: str, arguments: dict[str, Any], context: Any = None) -> Any:
+        for tool in await self.list_tools():
+            known = tool.input_schema.get("properties", {})
+            if tool.name == name and (unknown := sorted(arguments.keys() - known.keys())):
+                raise ToolError(f"Unknown argument: {unknown[0][:100]}. `{name}` takes {', '.join(known) or 'none'}.")
+        return await super().call_tool(name, arguments, context)
+
+
 def create_server(read: Callable[..., Any]) -> MCPServer[Any]:
     """Builds the server. `read` takes the name of an endpoint and its arguments."""
-    server: MCPServer[Any] = MCPServer(
-        "backbrief", instructions=_INSTRUCTIONS, version=version("backbrief"), log_level="WARNING"
-    )
+    server = _StrictServer("backbrief", instructions=_INSTRUCTIONS, version=version("backbrief"), log_level="WARNING")
     on = _Tools(read)
     for tool in (
         on.context,

@@ -1,10 +1,13 @@
 """The endpoints about sessions. Their docstrings describe their routes."""
 
 from dataclasses import replace
+from datetime import UTC, datetime
 
 from backbrief.context import Archive
+from backbrief.core.periods import bounds_of
 from backbrief.ledger.events import list_events, read_artifact
 from backbrief.ledger.filters import Filters
+from backbrief.schemas.usage import When, Zone
 from backbrief.schemas.views import (
     Artifact,
     Explanation,
@@ -27,6 +30,9 @@ def sessions(
     project: str | None = None,
     harness: str | None = None,
     host: str | None = None,
+    since: When | None = None,
+    until: When | None = None,
+    tz: Zone | None = None,
     since_hours: Span | None = None,
     commit: str | None = None,
     pr: str | None = None,
@@ -38,8 +44,9 @@ def sessions(
     limit: Limit = 50,
 ) -> list[ListedSession]:
     """Archived sessions, newest first."""
+    active = bounds_of(since, until, tz, datetime.now(UTC), since_hours)
     filters = Filters(
-        project=project, harness=harness, host=host, since_hours=since_hours, unverified=unverified, subagents=subagents
+        project=project, harness=harness, host=host, active=active, unverified=unverified, subagents=subagents
     )
     with archive.engine.connect() as connection:
         behind = work_conditions(connection, commit=commit, pr=pr, branch=branch, ticket=ticket, file=file)
@@ -73,9 +80,13 @@ def search(
     project: str | None = None,
     harness: str | None = None,
     host: str | None = None,
+    since: When | None = None,
+    until: When | None = None,
+    tz: Zone | None = None,
     since_hours: Span | None = None,
     limit: Limit = 10,
 ) -> list[FoundSession]:
     """Sessions that have every word of the query, best first."""
-    filters = Filters(project=project, harness=harness, host=host, since_hours=since_hours)
+    active = bounds_of(since, until, tz, datetime.now(UTC), since_hours)
+    filters = Filters(project=project, harness=harness, host=host, active=active)
     return find.search(archive, query, filters, limit)

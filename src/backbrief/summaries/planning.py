@@ -1,18 +1,20 @@
 """Chooses the sessions to summarize, and asks for one job each."""
 
 from dataclasses import dataclass
-from datetime import timedelta
+from datetime import UTC, datetime, timedelta
 from itertools import islice
 from uuid import UUID
 
 from sqlalchemy import ColumnElement, Connection, Text, and_, cast, func, or_, select
 
 from backbrief.context import Archive
+from backbrief.core.periods import Bounds, hours_before
 from backbrief.core.text import counted
 from backbrief.jobs import broker
 from backbrief.jobs import queries as jobs
 from backbrief.jobs.queries import job
 from backbrief.jobs.results import JobResult
+from backbrief.ledger.filters import active_within
 from backbrief.ledger.queries import sessions
 from backbrief.ledger.queries.sessions import session
 from backbrief.ledger.rules import rule_for
@@ -46,7 +48,7 @@ def plan_job(archive: Archive, _lease: Lease) -> JobResult:
     """Enqueues the sessions that are due, leaving out those already queued and those waiting after a failure."""
     rules = archive.config.summaries
     untried = or_(job.subject.is_(None), and_(~jobs.is_owed, job.due_at <= func.now()))
-    due = _unsummarized(archive).where(_is_quiet(archive), _is_in_reach(rules.since_hours), untried)
+    due = _unsummarized(archive).where(_is_quiet(archive), _is_in_reach(_recent(archive)), untried)
     # Sessions that keep failing must not use up every tick.
     order = (func.coalesce(job.failures, 0), session.active_at.desc())
     with archive.engine.connect() as connection:
@@ -79,8 +81,10 @@ def _is_still_reading(connection: Connection, slowest: Priority) -> bool:
     return connection.execute(select(job.kind).where(*reading, *patient).limit(1)).first() is not None
 
 
-def backlog(archive: Archive, since_hours: float, limit: int) -> SummaryBacklog:
-    quiet, in_reach = _is_quiet(archive), _is_in_reach(since_hours)
+def backlog(archive: Archive, period: Bounds | None, limit: int) -> SummaryBacklog:
+    """Finds the sessions of a period that lack a summary. By default it is the last `sinceHours`."""
+    quiet = _is_quiet(archive)
+    in_reach = _is_in_reach(period or _recent(archive))
     lacking = _unsummarized(archive)
     counts = lacking.with_only_columns(
         func.count().filter(quiet, in_reach),
@@ -145,6 +149,11 @@ def _is_quiet(archive: Archive) -> ColumnElement[bool]:
     return session.active_at <= hours_ago(archive.config.summaries.quiet_minutes / 60)
 
 
-def _is_in_reach(since_hours: float) -> ColumnElement[bool]:
-    """Matches the sessions of the last `since_hours`, and older ones whose summary failed."""
-    return or_(session.active_at >= hours_ago(since_hours), func.coalesce(job.failures, 0) > 0)
+def _recent(archive: Archive) -> Bounds:
+    return Bounds(hours_before(datetime.now(UTC), archive.config.summaries.since_hours))
+
+
+def _is_in_reach(period: Bounds) -> ColumnElement[bool]:
+    """Matches the sessions of a period and, if that runs up to now, older ones whose summary failed."""
+    within = and_(*active_within(period))
+    return within if period.until else or_(within, func.coalesce(job.failures, 0) > 0)

@@ -114,7 +114,7 @@ def test_observations_make_a_terse_card_until_a_transcript_takes_their_place(arc
     assert (card.about.mode, card.metrics.tool_calls, card.metrics.tokens) == ("observed", 2, None)
     assert [(each.command, each.exit_code) for each in card.commands] == [("pytest", 1), ("ls", 0)]
     assert "Known from tool-use hooks alone" in render(card)
-    assert planning.backlog(archive, 48, 10).active == 0
+    assert planning.backlog(archive, None, 10).active == 0
 
     for record in transcript.records:
         del record["entrypoint"]

@@ -45,7 +45,7 @@ def views(session):
 def test_a_restored_archive_answers_as_before_and_pays_for_nothing(provider, api, move, run, tmp_path, configure):
     fix, token = lived_in.live_in(api, provider, tmp_path / "transcripts")
     run_owed(JobKind.CARD)
-    before, due, calls = views(fix.session_id), planning.backlog(open_archive(), 99, 99).due, len(provider.requests)
+    before, due, calls = views(fix.session_id), planning.backlog(open_archive(), None, 99).due, len(provider.requests)
     code, out, _ = run("backup", file := tmp_path / "archive.backup", "--json")
     assert (code, json.loads(out)["rows"]["memory_facts"], stat.S_IMODE(file.stat().st_mode)) == (0, 2, 0o600)
 
@@ -57,7 +57,7 @@ def test_a_restored_archive_answers_as_before_and_pays_for_nothing(provider, api
     assert all(before[name] for name in ("search", "recall", "summaries", "evals"))
     configure({"host": "the-new-machine"})
     assert not any(stored.events for report in import_files(tmp_path / "transcripts") for stored in report.stored)
-    assert planning.backlog(open_archive(), 99, 99).due == due
+    assert planning.backlog(open_archive(), None, 99).due == due
     summarize(fix)
     assert len(provider.requests) == calls
     api.stop(), api.start()

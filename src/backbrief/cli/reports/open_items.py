@@ -6,7 +6,7 @@ from typing import Any
 import click
 
 from backbrief.cli.connect import local_archive, post_to_remote, read
-from backbrief.cli.options import Count, Hours, place_options
+from backbrief.cli.options import Count, period_options, place_options
 from backbrief.cli.output import json_option, say, say_json, warn
 from backbrief.core.standup.time_range import span_of
 from backbrief.core.text import one_line
@@ -18,7 +18,7 @@ _EVERY_ITEM = 10**9
 @click.group("open", invoke_without_command=True)
 @click.option("--all", "everything", is_flag=True, help="Lift the default limit.")
 @click.option("--limit", type=Count(_EVERY_ITEM), help="At most this many.  [default: 50]")
-@click.option("--since", "hours", type=Hours(), help="Only from sessions active this recently: 48, 7d or 2w.")
+@period_options
 @click.option("--closed", is_flag=True, help="List those that a person or the evidence has closed, and say by what.")
 @place_options
 @json_option

@@ -5,7 +5,7 @@ from typing import Any
 import click
 
 from backbrief.cli.connect import read
-from backbrief.cli.options import Count, Hours, place_options
+from backbrief.cli.options import Count, period_options, place_options
 from backbrief.cli.output import json_option, local_time, say, say_json, say_table, warn
 from backbrief.core.text import one_line
 
@@ -18,7 +18,7 @@ _ATTEMPT = ("provider", "model", "result", "duration_ms", "reason")
 @click.command()
 @click.option("--all", "everything", is_flag=True, help="Add subagents, and lift the default limit.")
 @click.option("--limit", type=Count(_MOST), help=f"At most this many.  [default: {_DEFAULT_LIMIT}]")
-@click.option("--since", "since_hours", type=Hours(), help="Only sessions active this recently: 48, 7d or 2w.")
+@period_options
 @click.option("--unverified", is_flag=True, help="Only sessions with a claim that the evidence does not support.")
 @click.option("--commit", metavar="SHA", help="Only sessions that made or wrote this commit.")
 @click.option("--pr", metavar="NUMBER", help="Only sessions that opened this pull request, or are behind its commits.")
@@ -27,10 +27,10 @@ _ATTEMPT = ("provider", "model", "result", "duration_ms", "reason")
 @click.option("--file", metavar="PATH", help="Only sessions that edited a file whose path ends so.")
 @place_options
 @json_option
-def sessions(everything: bool, limit: int | None, as_json: bool, **chosen: Any) -> None:
+def sessions(everything: bool, limit: int | None, tz: str, as_json: bool, **chosen: Any) -> None:
     """List archived sessions, newest first."""
     limit = limit or (_MOST if everything else _DEFAULT_LIMIT)
-    found = read("sessions", subagents=everything, limit=limit + 1, **chosen)
+    found = read("sessions", subagents=everything, limit=limit + 1, tz=tz, **chosen)
     shown = found[:limit]
     if as_json:
         say_json(shown)

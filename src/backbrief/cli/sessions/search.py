@@ -7,7 +7,7 @@ from typing import Any
 import click
 
 from backbrief.cli.connect import read
-from backbrief.cli.options import Count, Hours, place_options
+from backbrief.cli.options import Count, period_options, place_options
 from backbrief.cli.output import json_option, local_time, say, say_json, warn
 from backbrief.core.text import one_line, printable
 from backbrief.schemas.errors import NoContentError
@@ -22,7 +22,7 @@ _NOT_INDEXED = (
 @click.command(context_settings={"ignore_unknown_options": True, "help_option_names": ["--help"]}, epilog=_NOT_INDEXED)
 @click.argument("query", nargs=-1, required=True)
 @click.option("--limit", type=Count(), default=10, show_default=True, help="At most this many.")
-@click.option("--since", "since_hours", type=Hours(), help="Only sessions active this recently: 48, 7d or 2w.")
+@period_options
 @place_options
 @json_option
 @click.pass_context

@@ -3,6 +3,7 @@
 import json
 from collections import Counter
 from dataclasses import asdict
+from datetime import UTC, datetime
 from math import ceil
 from typing import Any
 from uuid import UUID
@@ -13,12 +14,13 @@ from backbrief.admin.retry import retry_now
 from backbrief.cli.connect import is_remote, local_archive
 from backbrief.cli.consent import ask_consent
 from backbrief.cli.fleet.coverage import describe_coverage
-from backbrief.cli.options import Count, Hours
+from backbrief.cli.options import Count, Hours, period_options
 from backbrief.cli.output import json_option, say, say_json, say_table, settings_with_notice, warn
 from backbrief.cli.progress import progress_bars
 from backbrief.cli.reports.digest import print_digest
 from backbrief.cli.summaries.cancel import withdrawing_on_interrupt
 from backbrief.context import Archive
+from backbrief.core.periods import bounds_of
 from backbrief.core.summary.markdown import render_summary
 from backbrief.core.summary.prompt import Prompt
 from backbrief.core.text import counted
@@ -43,7 +45,7 @@ _BAD = ("failed", "error", "parked")
 
 
 @click.command()
-@click.option("--since", type=Hours(), help="How far back: 48, 7d or 2w.  [default: summaries.sinceHours]")
+@period_options
 @click.option("--limit", type=Count(), help="At most this many sessions.  [default: summaries.maxPerRun]")
 @click.option("--session", help="This session alone, however new or old.")
 @click.option("--prompt", "question", help="With --session: write a custom summary that answers this.")
@@ -55,7 +57,9 @@ _BAD = ("failed", "error", "parked")
 @json_option
 def summarize(
     *,
-    since: float | None,
+    since: str | None,
+    until: str | None,
+    tz: str,
     limit: int | None,
     session: str | None,
     question: str | None,
@@ -68,7 +72,7 @@ def summarize(
 ) -> None:
     """Have a model summarize the finished sessions that lack a current summary. It needs no SUMMARIES=on.
 
-    Ctrl-C withdraws the sessions that have not begun.
+    With no --since or --until, it goes back summaries.sinceHours. Ctrl-C withdraws the sessions that have not begun.
     """
     if session is None and (force or question is not None):
         raise click.UsageError(f"{'--force' if force else '--prompt'} needs --session.")
@@ -77,7 +81,7 @@ def summarize(
         return
     settings = settings_with_notice()
     archive = local_archive(settings if is_remote(settings) else ask_consent(settings, may_ask=not estimate))
-    chosen = _due(archive, since, limit) if session is None else [planning.summarizable(archive, session)]
+    chosen = _due(archive, since, until, tz, limit) if session is None else [planning.summarizable(archive, session)]
     prompt = None if question is None else custom.prompt_from(archive, question)
     if estimate:
         _estimate(previews.estimate(archive, chosen, force=force, prompt=prompt), rule_coverage(archive), as_json)
@@ -105,15 +109,16 @@ def retry(as_json: bool) -> None:
         say(f"Put back {counted(count, 'job')}.")
 
 
-def _due(archive: Archive, since: float | None, limit: int | None) -> list[UUID]:
+def _due(archive: Archive, since: str | None, until: str | None, tz: str, limit: int | None) -> list[UUID]:
     rules = archive.config.summaries
-    hours = since or rules.since_hours
-    backlog = planning.backlog(archive, hours, limit or rules.max_per_run)
+    active = bounds_of(since, until, tz, datetime.now(UTC))
+    backlog = planning.backlog(archive, active if any(active) else None, limit or rules.max_per_run)
     if not backlog.due:
-        warn(f"No finished session of the last {hours:g} hours lacks a summary.")
+        period = "that period" if any(active) else f"the last {rules.since_hours:g} hours"
+        warn(f"No finished session of {period} lacks a summary.")
     if backlog.beyond_limit:
         warn(f"{counted(backlog.beyond_limit, 'more session is', 'more sessions are')} due: raise --limit.")
-    if backlog.older:
+    if backlog.older and not until:
         older = counted(backlog.older, "older session lacks", "older sessions lack")
         warn(f"{older} a summary: pass --since {ceil(backlog.oldest_hours) + 24} to take in all.")
     if backlog.active:
