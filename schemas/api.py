@@ -14,6 +14,7 @@ PUSH_VERSION = 1
 MAX_UPLOAD_BYTES = 128 << 20
 MAX_UNPACKED_BYTES = 256 << 20
 """A line of 64 MB grows threefold if no byte of it is UTF-8."""
+MAX_USER_CHARS = 100
 MAX_LISTED = 1_000
 MAX_BATCH_ITEMS = 100_000
 """A client sends 5,000 at a time."""
@@ -53,6 +54,8 @@ class AgentPlace(BaseModel):
 class Upload(BaseModel):
     version: int
     host: str = Field(min_length=1, max_length=255)
+    user: str | None = Field(None, max_length=MAX_USER_CHARS)
+    """Whose sessions these are. A push token that is tied to a user overrides it."""
     sender: UUID
     """Names one machine's record of what it has sent."""
     receipt: Count = 0

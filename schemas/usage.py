@@ -6,10 +6,11 @@ from typing import Annotated, Literal
 from pydantic import BaseModel, Field
 
 Period = Literal["hour", "day"]
-Split = Literal["model", "provider", "runtime", "host", "project", "outcome"]
+Split = Literal["model", "provider", "runtime", "host", "user", "project", "outcome"]
 When = Annotated[str, Field(max_length=100, description="Hours back (48), days (7d), weeks (2w), a date or a time.")]
 Zone = Annotated[str, Field(max_length=100, description="Such as Asia/Kolkata. By default, the archive's own.")]
 
+NO_USER = "(no user)"
 UNSUMMARIZED = "unsummarized"
 """Stands for the outcome of a session that has no summary."""
 

@@ -67,6 +67,7 @@ class _Session(_View):
 
 
 class ListedSession(_Session):
+    user: str | None
     parent_id: UUID | None
     project_id: UUID | None
     branch: str | None

@@ -162,6 +162,7 @@ class Prices(Section):
 class Config(Section):
     sources: list[Path] | None = None
     host: str | None = None
+    user: str | None = None
     web: Web = Web()
     flower: Flower = Flower()
     summaries: Summaries = Summaries()

@@ -12,7 +12,8 @@ from sqlalchemy.dialects.postgresql import insert
 
 from backbrief.context import Archive
 from backbrief.core.storable import storable
-from backbrief.schemas.api import Scope
+from backbrief.core.text import one_line
+from backbrief.schemas.api import MAX_USER_CHARS, Scope
 from backbrief.schemas.errors import BackbriefError, ConflictError, NotFoundError
 from backbrief.schemas.event import ID_NAMESPACE
 from backbrief.store.locks import lock
@@ -22,7 +23,15 @@ from backbrief.store.tables.tokens import api_tokens
 _MAX_NAME_CHARS = 100
 
 _token = api_tokens.c
-_SHOWN = (_token.name, _token.scope, _token.created_at, _token.last_used_at, _token.revoked_at, _token.host)
+_SHOWN = (
+    _token.name,
+    _token.scope,
+    _token.created_at,
+    _token.last_used_at,
+    _token.revoked_at,
+    _token.host,
+    _token.user_name.label("user"),
+)
 _IS_ACTIVE = _token.revoked_at.is_(None)
 # So that a burst of requests is not a burst of writes to one row.
 _USE_IS_STALE = func.coalesce(_token.last_used_at < func.now() - timedelta(minutes=1), True)
@@ -37,6 +46,8 @@ class Token:
     revoked_at: datetime | None
     host: str | None
     """The only host that a push token may upload for. None until its first upload."""
+    user: str | None
+    """Whose sessions a push token uploads. None until an upload names a user."""
 
     @property
     def id(self) -> UUID:
@@ -44,16 +55,20 @@ class Token:
         return uuid5(ID_NAMESPACE, f"token\n{self.name}\n{self.created_at.astimezone(UTC).isoformat()}")
 
 
-def create_token(archive: Archive, name: str, scope: Scope, host: str | None = None) -> str:
+def create_token(archive: Archive, name: str, scope: Scope, host: str | None = None, user: str | None = None) -> str:
     """Stores a new token and returns its secret, which cannot be had again."""
     name = name.strip()
     if not (0 < len(name) <= _MAX_NAME_CHARS and name.isprintable()):
         raise BackbriefError(f"Give the token a name of 1 to {_MAX_NAME_CHARS} printable characters.")
-    if host and scope is not Scope.PUSH:
-        raise BackbriefError("Only a push token is tied to a host.")
+    if (host or user) and scope is not Scope.PUSH:
+        raise BackbriefError("Only a push token is tied to a host or a user.")
     secret = _new_secret()
     new = insert(api_tokens).values(
-        sha256=hashed(secret), name=name, scope=scope.value, host=storable(host or "").strip() or None
+        sha256=hashed(secret),
+        name=name,
+        scope=scope.value,
+        host=storable(host or "").strip() or None,
+        user_name=_user_name(archive, user),
     )
     with archive.engine.begin() as connection:
         if not connection.scalar(new.on_conflict_do_nothing().returning(_token.name)):
@@ -77,7 +92,7 @@ def rotate_token(archive: Archive, name: str) -> str:
     with archive.engine.begin() as connection:
         old = _revoke(connection, name)
         same = {"name": old.name, "scope": old.scope, "created_at": old.created_at, "host": old.host}
-        connection.execute(insert(api_tokens).values(sha256=hashed(secret), **same))
+        connection.execute(insert(api_tokens).values(sha256=hashed(secret), user_name=old.user, **same))
     return secret
 
 
@@ -124,6 +139,22 @@ def host_refusal(archive: Archive, token: Token, host: str) -> str | None:
     )
     create = f"backbrief token create NAME --scope push --host {shlex.quote(host)}"
     return f"{reason} Set `host` in this machine's config, or get a token from `{create}` on the archive."
+
+
+def uploading_user(archive: Archive, token: Token, named: str | None) -> str | None:
+    """Says whose an upload is. A push token is tied to the first user that it names, whatever it names later."""
+    user = token.user or _user_name(archive, named)
+    if token.scope != Scope.PUSH or user == token.user:
+        return user
+    tie = update(api_tokens).where(_token.name == token.name, _IS_ACTIVE)
+    with archive.engine.begin() as connection:
+        return connection.scalar(
+            tie.values(user_name=func.coalesce(_token.user_name, user)).returning(_token.user_name)
+        )
+
+
+def _user_name(archive: Archive, text: str | None) -> str | None:
+    return one_line(archive.redactor.redact(storable(text or "")), MAX_USER_CHARS) or None
 
 
 def hashed(secret: str) -> str:

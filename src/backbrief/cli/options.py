@@ -15,6 +15,7 @@ zone_option = click.option(
     default=local_zone_name,
     help="The time zone, such as Asia/Kolkata.  [default: this machine's]",
 )
+user_option = click.option("--user", help="Only this person's sessions, by their name.")
 
 
 class Hours(click.ParamType[float]):

@@ -13,6 +13,7 @@ from backbrief.client.remote import RefusedError, RemoteArchive
 from backbrief.client.sent_log import SentLog, SentSession
 from backbrief.core.redact import Redactor
 from backbrief.core.storable import storable, storable_json
+from backbrief.git.user import own_user
 from backbrief.harnesses.repository import rule_names
 from backbrief.harnesses.sources import EXCLUDED, OWN_RUN, SourceReader, SourceState
 from backbrief.schemas.api import (
@@ -47,6 +48,7 @@ class Sender:
     def __init__(self, settings: Settings, remote: RemoteArchive, sent_log: SentLog) -> None:
         self._settings, self._remote, self._sent_log = settings, remote, sent_log
         self.redact = Redactor.from_environment(os.environ).redact
+        self._user = (user := own_user(settings.config)) and self.redact(storable(user))
         self.reader = SourceReader(settings.config, self.redact)
 
     def greet(self, gone: list[Path]) -> None:
@@ -136,7 +138,7 @@ class Sender:
         sent_log, host = self._sent_log, storable(self._settings.host)
         # Not validated here: what the archive will not take, it refuses in words.
         body = kind.model_construct(
-            version=PUSH_VERSION, host=host, sender=sent_log.sender, receipt=sent_log.receipt, **fields
+            version=PUSH_VERSION, host=host, user=self._user, sender=sent_log.sender, receipt=sent_log.receipt, **fields
         )
         try:
             answered = self._remote.post(f"/api/push/{route}", body, answer)

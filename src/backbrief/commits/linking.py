@@ -23,6 +23,7 @@ from sqlalchemy import (
 )
 from sqlalchemy.dialects.postgresql import insert
 
+from backbrief.commits.authors import store_authors
 from backbrief.commits.history import read_local_clones
 from backbrief.commits.tracing import TRACE, Tracer, could_lead_to
 from backbrief.context import Archive
@@ -77,6 +78,8 @@ def link_pending(archive: Archive, tracer: Tracer | None = None) -> int:
         rounds = [project_id for project_id, count in waiting for _ in range(0, count, _AT_ONCE)]
     for project_id in rounds:
         looked_at += _link_some(archive, tracer, project_id)
+    if looked_at:
+        store_authors(archive)
     return looked_at
 
 

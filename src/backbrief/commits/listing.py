@@ -63,12 +63,6 @@ class CommitFilters:
 
 
 @dataclass(frozen=True, slots=True)
-class Author:
-    name: str
-    email: str
-
-
-@dataclass(frozen=True, slots=True)
 class _LinkRow:
     project_id: UUID
     sha: str
@@ -140,18 +134,6 @@ def without_copies(found: Iterable[ListedCommit]) -> list[ListedCommit]:
         key = (each.project_id, each.author_email, each.authored_at, each.subject)
         kept[key] = max(kept.get(key, each), each, key=lambda one: (one.on_default_branch, not one.dropped))
     return list(kept.values())
-
-
-def session_authors(connection: Connection, session_ids: Collection[UUID]) -> dict[UUID, Author]:
-    """Returns the most frequent author of each session's commits. A session with no firm link is left out."""
-    query = (
-        select(link.session_id, commit.author, commit.author_email)
-        .join_from(commit_links, commits)
-        .where(link.session_id.in_(session_ids), link.ground != Ground.FILES)
-        .group_by(link.session_id, commit.author, commit.author_email)
-        .order_by(func.count(), commit.author_email.desc())
-    )
-    return {session_id: Author(name, email) for session_id, name, email in connection.execute(query)}
 
 
 def requests_of(connection: Connection, asked: Collection[tuple[UUID, str]]) -> dict[tuple[UUID, str], LinkRequest]:

@@ -59,6 +59,7 @@ def open_items(
     project: str | None = None,
     harness: str | None = None,
     host: str | None = None,
+    user: str | None = None,
     since: When | None = None,
     until: When | None = None,
     tz: Zone | None = None,
@@ -71,7 +72,9 @@ def open_items(
     active = bounds_of(since, until, tz, datetime.now(UTC), hours)
     with archive.engine.connect() as connection:
         tune_for_report(connection)
-        chosen = filter_conditions(connection, Filters(project=project, harness=harness, host=host, active=active))
+        chosen = filter_conditions(
+            connection, Filters(project=project, harness=harness, host=host, user=user, active=active)
+        )
         query = _summaries(archive).where(summary.open_items != [], *chosen)
         unread = connection.scalar(query.with_only_columns(func.sum(func.jsonb_array_length(summary.open_items)))) or 0
         wanted: list[_FoundItem] = []

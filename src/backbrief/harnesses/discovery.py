@@ -19,6 +19,12 @@ def watched_places(settings: Settings) -> list[Path]:
     return [place for harness in all_harnesses().values() for place in harness.usual_places()]
 
 
+def among_watched(settings: Settings, paths: Iterable[Path]) -> list[Path]:
+    """Picks the files, given by their real paths, that lie in a watched place."""
+    places = {Path(os.path.realpath(place)) for place in watched_places(settings)}
+    return [path for path in paths if not places.isdisjoint((path, *path.parents))]
+
+
 def missing_sources(settings: Settings) -> list[str]:
     """Lists the entries of the config's `sources` that name nothing."""
     return [str(entry) for entry in settings.config.sources or () if not _matches(settings, entry)]

@@ -16,6 +16,8 @@ from backbrief.harnesses.claude_code.usage import MOST_OPENING_TOKENS
 from backbrief.harnesses.sources import SourceState
 from backbrief.jobs import broker
 from backbrief.ledger.queries import rules, sources
+from backbrief.ledger.queries.sessions import session
+from backbrief.ledger.users import assign_user
 from backbrief.ledger.writer import LedgerWriter, source_uuid
 from backbrief.projects.regroup import regroup
 from backbrief.schemas.api import (
@@ -41,6 +43,8 @@ def receive_greeting(archive: Archive, greeting: Greeting) -> Receipt:
         sources.mark_gone(connection, [source_uuid(_source_host(archive, host), path) for path in greeting.gone])
         rules.mark_private(connection, greeting.local_only, greeting.excluded)
         sources.mark_host_seen(connection, host)
+        if host != archive.settings.host:  # under that name are also the copies that were imported here
+            assign_user(connection, greeting.user, host)
         wrote = greeting.gone or greeting.local_only
         return Receipt(receipt=_next_receipt(archive, connection, greeting) if wrote else greeting.receipt)
 
@@ -55,6 +59,7 @@ def receive_batch(archive: Archive, upload: BatchUpload) -> BatchReceipt:
         path = sources.HIDDEN if stored.result == "forgotten" else _label(upload.path, archive.redactor.redact)
         if stored.result != "excluded":
             sources.register(connection, source_host, [(source_id, path)])
+        assign_user(connection, upload.user, host, session.id == stored.session_id)
         receipt = _next_receipt(archive, connection, upload)
     return BatchReceipt.model_validate({"receipt": receipt, "result": stored.result, "events": stored.events})
 

@@ -10,7 +10,9 @@ from sqlalchemy import Connection, select
 
 from backbrief.cards.build import enqueue_stale_cards
 from backbrief.context import Archive
+from backbrief.core.storable import storable
 from backbrief.core.text import counted
+from backbrief.git.user import own_user
 from backbrief.harnesses.discovery import Stamper, candidates, may_be_transcript, watched_places
 from backbrief.jobs import queries as jobs
 from backbrief.jobs.results import BatchResult, JobResult
@@ -18,6 +20,7 @@ from backbrief.jobs.runner import run_batch
 from backbrief.ledger.files import FileReport, Ingester, real_path, stored_path
 from backbrief.ledger.queries import sources
 from backbrief.ledger.queries.sources import SourceRow
+from backbrief.ledger.users import assign_user, began_in
 from backbrief.ledger.writer import priority_at, source_uuid
 from backbrief.projects.regroup import regroup
 from backbrief.schemas.job import JobKind, Lease, Priority
@@ -64,9 +67,19 @@ def _known_files(archive: Archive, found: Collection[Path]) -> dict[Path, Source
 def scan_job(archive: Archive, _lease: Lease) -> JobResult:
     """Enqueues the reading of each watched file that has changed, and the rebuilding of stale cards."""
     regroup(archive)
-    changed, _ = survey(archive, watched_places(archive.settings), retry_now=False)
+    changed, unchanged = survey(archive, watched_places(archive.settings), retry_now=False)
+    assign_own_user(archive, [*changed, *(each.path for each in unchanged)])
     note = f"{counted(len(changed), 'changed file')}, {counted(enqueue_stale_cards(archive), 'stale card')}"
     return JobResult(result="scanned", note=note, write=lambda connection: _enqueue_files(archive, connection, changed))
+
+
+def assign_own_user(archive: Archive, watched: Sequence[Path]) -> None:
+    """Names this machine's user on the sessions of watched files. A file from elsewhere may be anyone's."""
+    host, user = archive.settings.host, own_user(archive.config) if watched else None
+    if user:
+        source_ids = [source_uuid(host, stored_path(path)) for path in watched]
+        with archive.engine.begin() as connection:
+            assign_user(connection, archive.redactor.redact(storable(user)), host, began_in(source_ids))
 
 
 def _enqueue_files(archive: Archive, connection: Connection, paths: Sequence[Path]) -> None:

@@ -9,6 +9,7 @@ from backbrief.core.periods import ALL_TIME, Bounds
 from backbrief.ledger.queries.events import message
 from backbrief.ledger.queries.projects import in_project
 from backbrief.ledger.queries.sessions import session
+from backbrief.ledger.users import of_user
 from backbrief.schemas.errors import NotFoundError
 from backbrief.store.tables import derived
 from backbrief.store.tables.ledger import projects, sessions
@@ -19,6 +20,7 @@ class Filters:
     project: str | None = None
     harness: str | None = None
     host: str | None = None
+    user: str | None = None
     active: Bounds = ALL_TIME
     unverified: bool = False
     subagents: bool = False
@@ -36,6 +38,8 @@ def filter_conditions(connection: Connection, filters: Filters) -> list[Any]:
     for column, value in ((session.harness, filters.harness), (session.host, filters.host)):
         if value:
             conditions.append(func.lower(column) == value.lower())
+    if filters.user:
+        conditions.append(of_user(connection, filters.user))
     if filters.unverified:
         conditions.append(derived.cards.c.unverified > 0)
     return [*conditions, *active_within(filters.active), *filters.also]

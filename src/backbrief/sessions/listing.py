@@ -13,6 +13,7 @@ from backbrief.core.card.verification import held_to
 from backbrief.ledger.filters import Filters, filter_conditions
 from backbrief.ledger.queries import sessions
 from backbrief.ledger.queries.sessions import session
+from backbrief.ledger.users import USER
 from backbrief.schemas.card import AuditedClaim
 from backbrief.schemas.summary import CLAIM_SECTIONS
 from backbrief.schemas.views import ListedSession, StoredSummary, SummarizedCard
@@ -76,6 +77,7 @@ def _listing(archive: Archive, connection: Connection, filters: Filters) -> AnyS
         select(
             *(session[name] for name in _SESSION_FIELDS),
             sessions.TITLE,
+            USER.label("user"),
             ledger.projects.c.name.label("project"),
             CONFIG_STAMP.label("config_stamp"),
             *(summary[name].label(f"summary_{name}") for name in _SUMMARY_FIELDS),

@@ -30,6 +30,7 @@ def sessions(
     project: str | None = None,
     harness: str | None = None,
     host: str | None = None,
+    user: str | None = None,
     since: When | None = None,
     until: When | None = None,
     tz: Zone | None = None,
@@ -46,7 +47,13 @@ def sessions(
     """Archived sessions, newest first."""
     active = bounds_of(since, until, tz, datetime.now(UTC), since_hours)
     filters = Filters(
-        project=project, harness=harness, host=host, active=active, unverified=unverified, subagents=subagents
+        project=project,
+        harness=harness,
+        host=host,
+        user=user,
+        active=active,
+        unverified=unverified,
+        subagents=subagents,
     )
     with archive.engine.connect() as connection:
         behind = work_conditions(connection, commit=commit, pr=pr, branch=branch, ticket=ticket, file=file)
@@ -80,6 +87,7 @@ def search(
     project: str | None = None,
     harness: str | None = None,
     host: str | None = None,
+    user: str | None = None,
     since: When | None = None,
     until: When | None = None,
     tz: Zone | None = None,
@@ -88,5 +96,5 @@ def search(
 ) -> list[FoundSession]:
     """Sessions that have every word of the query, best first."""
     active = bounds_of(since, until, tz, datetime.now(UTC), since_hours)
-    filters = Filters(project=project, harness=harness, host=host, active=active)
+    filters = Filters(project=project, harness=harness, host=host, user=user, active=active)
     return find.search(archive, query, filters, limit)

@@ -29,9 +29,11 @@ from backbrief.core.model_names import plain_name
 from backbrief.ledger.filters import Filters, filter_conditions
 from backbrief.ledger.queries.sessions import session
 from backbrief.ledger.timeline import Periods, Window, extent
+from backbrief.ledger.users import USER
 from backbrief.llm.prices import aliased
 from backbrief.schemas.summary import CODING_SESSION
 from backbrief.schemas.usage import (
+    NO_USER,
     UNSUMMARIZED,
     ChartedUsage,
     Figures,
@@ -55,12 +57,13 @@ Summed = TypeVar("Summed", bound=Figures)
 
 _COUNTS = ("calls", "input", "output", "cache_read", "cache_write", "unpriced_calls", "partial_calls", "floor_calls")
 _SUMS = (*_COUNTS, "cost_usd")
-_NO_KEY = {"project": "(no project)", "outcome": UNSUMMARIZED}
+_NO_KEY = {"project": "(no project)", "user": NO_USER, "outcome": UNSUMMARIZED}
 _KEYS = {
     "model": quarter.model,
     "provider": func.nullif(quarter.provider, "unknown"),  # a word that some harnesses write
     "runtime": session.harness,
     "host": session.host,
+    "user": USER,
     "project": ledger.projects.c.name,
     "outcome": summary.outcome,
 }
@@ -95,11 +98,12 @@ def usage(
     project: str | None = None,
     harness: str | None = None,
     host: str | None = None,
+    user: str | None = None,
 ) -> UsageReport:
     """Tokens and list-price cost of every session and subagent. History that a fork copied counts once."""
-    window = Window.of(by, tz, since, until)
+    window, filters = Window.of(by, tz, since, until), Filters(project=project, harness=harness, host=host, user=user)
     with archive.engine.connect() as connection:
-        periods, sums = _sums(archive, connection, window, split, Filters(project=project, harness=harness, host=host))
+        periods, sums = _sums(archive, connection, window, split, filters)
         return _report(archive, connection, periods, split, list(map(_Sum._make, connection.execute(sums))))
 
 

@@ -10,7 +10,7 @@ from pydantic import BaseModel, ValidationError
 from pydantic_core import from_json
 from starlette.concurrency import run_in_threadpool
 
-from backbrief.auth.tokens import host_refusal
+from backbrief.auth.tokens import host_refusal, uploading_user
 from backbrief.context import Archive
 from backbrief.schemas.api import MAX_UNPACKED_BYTES, Upload
 from backbrief.schemas.live import Snapshot
@@ -37,6 +37,8 @@ async def take_upload(request: Request, model: type[Body], take: Callable[[Archi
             refusal := host_refusal(archive, request.state.token, upload.host)
         ):
             raise HTTPException(403, refusal)
+        if isinstance(upload, Upload):
+            upload.user = uploading_user(archive, request.state.token, upload.user)
         return take(archive, upload)
 
     # An upload takes several times its size in memory while it is stored.

@@ -1,7 +1,7 @@
 """What a scrub does with each column that holds text or JSON. A test fails for a column that is not named here."""
 
 SCRUBBED = {
-    "archive_sessions": "title branch cwd worked_in root recorded_remote",
+    "archive_sessions": "title branch cwd worked_in root recorded_remote user_name commit_author",
     "shown_remotes": "remote",
     "projects": "name remote",
     "project_roots": "root",
@@ -43,7 +43,7 @@ REBUILT = {"search_passages": "words", "memory_terms": "term", "card_memos": "fo
 NO_USER_TEXT = {
     "agent_summaries": "kind prompt_version status prompt_hash input_hash provider model outcome source coverage",
     "agent_summary_facts": "kind refs status author",
-    "api_tokens": "sha256 name scope host",
+    "api_tokens": "sha256 name scope host user_name",
     "archive_messages": "standing native_id kind",
     "archive_sessions": "harness native_id host mode harness_version passed_over",
     "clones": "host bookmark",

@@ -18,11 +18,11 @@ from backbrief.cli.connect import local_archive
 from backbrief.cli.output import json_option, say_json, settings_with_notice
 from backbrief.cli.progress import progress_bars
 from backbrief.core.text import counted
-from backbrief.harnesses.discovery import watched_places
+from backbrief.harnesses.discovery import among_watched, watched_places
 from backbrief.harnesses.registry import all_harnesses
 from backbrief.ingest.bulk import build_owed_cards, import_pool, read_files
 from backbrief.ingest.hooks import drain_spool
-from backbrief.ingest.scan import survey
+from backbrief.ingest.scan import assign_own_user, survey
 from backbrief.ledger.files import FileReport
 from backbrief.projects.regroup import regroup
 from backbrief.schemas.errors import BackbriefError
@@ -51,6 +51,8 @@ def import_(paths: Sequence[Path], as_json: bool) -> None:
             bars.advance(reading)
         drain_spool(archive)
         regroup(archive)
+        read = [each.path for each in (*reports, *unchanged)]
+        assign_own_user(archive, among_watched(settings, read) if paths else read)
         revised = {str(each.session_id) for report in reports for each in report.stored if each.is_change}
         total = len(revised)
         building = bars.add_task("Building cards", total=total, visible=bool(total))

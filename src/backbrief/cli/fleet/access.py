@@ -26,9 +26,10 @@ def token() -> None:
     "Prometheus, and `admin` does all.",
 )
 @click.option("--host", help="The only host that a push token may upload for. Default: the first that uses it.")
-def create(name: str, scope: Scope, host: str | None) -> None:
+@click.option("--user", help="Whose sessions a push token uploads. Default: the first user that it names.")
+def create(name: str, scope: Scope, host: str | None, user: str | None) -> None:
     """Print a new token, to be listed and revoked as NAME. Only its hash is stored, so it is shown only now."""
-    say(create_token(local_archive(), name, scope, host))
+    say(create_token(local_archive(), name, scope, host, user))
 
 
 @token.command("list")
@@ -40,9 +41,10 @@ def list_(as_json: bool) -> None:
         say_json([asdict(each) for each in tokens])
     elif tokens:
         rows = (
-            (t.name, t.scope, t.host, *map(local_time, (t.created_at, t.last_used_at, t.revoked_at))) for t in tokens
+            (t.name, t.scope, t.host, t.user, *map(local_time, (t.created_at, t.last_used_at, t.revoked_at)))
+            for t in tokens
         )
-        say_table(("Name", "Scope", "Host", "Created", "Last used", "Revoked"), rows)
+        say_table(("Name", "Scope", "Host", "User", "Created", "Last used", "Revoked"), rows)
     else:
         warn("There are no tokens. Make one with `backbrief token create NAME --scope push`.")
 

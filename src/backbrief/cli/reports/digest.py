@@ -7,7 +7,7 @@ from typing import Any
 import click
 
 from backbrief.cli.connect import local_archive, post_to_remote, read
-from backbrief.cli.options import place_options, zone_option
+from backbrief.cli.options import place_options, user_option, zone_option
 from backbrief.cli.output import json_option, say, say_json, warn
 from backbrief.core.standup.time_range import span_of
 from backbrief.core.text import one_line
@@ -39,6 +39,7 @@ _LAST = "last"
 @click.option("--narrative", is_flag=True, help="Have a model add a paragraph for each day.")
 @zone_option
 @place_options
+@user_option
 @json_option
 @click.pass_context
 def digest(

@@ -6,7 +6,7 @@ from typing import Any
 import click
 
 from backbrief.cli.connect import local_archive, post_to_remote, read
-from backbrief.cli.options import Count, period_options, place_options
+from backbrief.cli.options import Count, period_options, place_options, user_option
 from backbrief.cli.output import json_option, say, say_json, warn
 from backbrief.core.standup.time_range import span_of
 from backbrief.core.text import one_line
@@ -21,6 +21,7 @@ _EVERY_ITEM = 10**9
 @period_options
 @click.option("--closed", is_flag=True, help="List those that a person or the evidence has closed, and say by what.")
 @place_options
+@user_option
 @json_option
 @click.pass_context
 def open_(context: click.Context, /, everything: bool, limit: int | None, as_json: bool, **chosen: Any) -> None:

@@ -5,7 +5,7 @@ from typing import Any, get_args
 import click
 
 from backbrief.cli.connect import local_archive, read
-from backbrief.cli.options import place_options, zone_option
+from backbrief.cli.options import place_options, user_option, zone_option
 from backbrief.cli.output import json_option, say, say_json, say_table, warn
 from backbrief.core.text import counted, one_line
 from backbrief.core.usage_text import at_least, cost_text, csv_text
@@ -28,6 +28,7 @@ _HEADINGS = ("CALLS", "INPUT", "OUTPUT", "CACHE READ", "CACHE WRITE", "COST")
 @click.option("--until", help="To when. A date is included.")
 @zone_option
 @place_options
+@user_option
 @click.option("--csv", "as_csv", is_flag=True, help="Print CSV, a line for each period and share.")
 @click.option("--reprice", is_flag=True, help="First price every call again, by today's list and your own prices.")
 @json_option

@@ -5,7 +5,7 @@ from typing import Any
 import click
 
 from backbrief.cli.connect import read
-from backbrief.cli.options import Count, period_options, place_options
+from backbrief.cli.options import Count, period_options, place_options, user_option
 from backbrief.cli.output import json_option, local_time, say, say_json, say_table, warn
 from backbrief.core.text import one_line
 
@@ -26,22 +26,30 @@ _ATTEMPT = ("provider", "model", "result", "duration_ms", "reason")
 @click.option("--ticket", help="Only sessions that name this ticket.")
 @click.option("--file", metavar="PATH", help="Only sessions that edited a file whose path ends so.")
 @place_options
+@user_option
+@click.option("--by", type=click.Choice(["user"], case_sensitive=False), help="List each person's together.")
 @json_option
-def sessions(everything: bool, limit: int | None, tz: str, as_json: bool, **chosen: Any) -> None:
+def sessions(everything: bool, limit: int | None, tz: str, by: str | None, as_json: bool, **chosen: Any) -> None:
     """List archived sessions, newest first."""
     limit = limit or (_MOST if everything else _DEFAULT_LIMIT)
     found = read("sessions", subagents=everything, limit=limit + 1, tz=tz, **chosen)
-    shown = found[:limit]
+    shown = sorted(found[:limit], key=lambda each: (not each[by], each[by] or "")) if by else found[:limit]
     if as_json:
         say_json(shown)
     elif not shown:
         warn("No sessions match." if any(chosen.values()) else "No sessions yet. `backbrief import` reads some.")
     elif chosen["unverified"]:
-        rows = [(*_about(each), _label(claim), claim["reason"]) for each in shown for claim in each["unverified"]]
-        say_table(("ID", "ENDED", "PROJECT", "VERDICT", "CLAIM"), rows)
+        claims = [(*_about(each), _label(claim), claim["reason"]) for each in shown for claim in each["unverified"]]
+        say_table(("ID", "ENDED", "PROJECT", "VERDICT", "CLAIM"), claims)
     else:
-        headings = ("ID", "ENDED", "PROJECT", "HARNESS", "CALLS", "VERIFICATION", "OUTCOME", "REQUEST")
-        say_table(headings, map(_row, shown), numeric=["CALLS"])
+        headings: tuple[str, ...] = ("ID", "ENDED", "PROJECT", "HARNESS", "CALLS", "VERIFICATION", "OUTCOME", "REQUEST")
+        rows = [_row(each) for each in shown]
+        if by or len({each.get("user") for each in shown} - {None}) > 1:
+            headings = (*headings[:2], "USER", *headings[2:])
+            rows = [
+                (*row[:2], one_line(each["user"] or "", 20), *row[2:]) for each, row in zip(shown, rows, strict=True)
+            ]
+        say_table(headings, rows, numeric=["CALLS"])
     if len(found) > len(shown):
         warn(f"These are the newest {limit}. --all or --limit shows more.")
 

@@ -7,7 +7,7 @@ from typing import Any
 import click
 
 from backbrief.cli.connect import read
-from backbrief.cli.options import Count, period_options, place_options
+from backbrief.cli.options import Count, period_options, place_options, user_option
 from backbrief.cli.output import json_option, local_time, say, say_json, warn
 from backbrief.core.text import one_line, printable
 from backbrief.schemas.errors import NoContentError
@@ -24,6 +24,7 @@ _NOT_INDEXED = (
 @click.option("--limit", type=Count(), default=10, show_default=True, help="At most this many.")
 @period_options
 @place_options
+@user_option
 @json_option
 @click.pass_context
 def search(context: click.Context, /, query: Sequence[str], limit: int, as_json: bool, **chosen: Any) -> None:

@@ -54,6 +54,8 @@ class SessionRow:
     parent_id: UUID | None
     project_id: UUID | None
     host: str
+    user_name: str | None
+    commit_author: str | None
     cwd: str | None
     root: str | None
     recorded_remote: str | None

@@ -59,6 +59,9 @@ sessions = Table(
     Column("parent_id", Uuid, index=True),
     Column("project_id", Uuid, ForeignKey("projects.id"), index=True),
     Column("host", Text, nullable=False, index=True),
+    # Whose it is, by the machine that it came from. Where that is not known, the author of its commits stands in.
+    Column("user_name", Text),
+    Column("commit_author", Text),
     Column("cwd", Text),
     # Its repository, as the machine that read it found that. The project is worked out from these.
     Column("root", Text),

@@ -15,6 +15,8 @@ api_tokens = Table(
     moment("revoked_at"),
     # The only host that a push token may upload for. Null until its first upload.
     Column("host", Text),
+    # Whose sessions it uploads. Null until an upload names a user.
+    Column("user_name", Text),
     # A revoked token stays on the list, and gives up its name.
     Index("api_tokens_name_idx", "name", unique=True, postgresql_where=text("revoked_at IS NULL")),
 )

@@ -14,6 +14,7 @@ _MEANINGS = {
     "project": "Only this project, by name, remote or id.",
     "harness": "Only this harness, such as `claude-code` or `codex`.",
     "host": "Only sessions from this machine.",
+    "user": "Only this person's sessions, by their name.",
     "hours": "Only sessions active within this many hours.",
     "since_hours": "Only sessions active within this many hours.",
     "unverified": "Only sessions with a claim that the evidence does not support.",

@@ -1,0 +1,46 @@
+"""Whose a session is: the user of the machine that it came from, or else the author of its commits."""
+
+from collections.abc import Collection
+from uuid import UUID
+
+from sqlalchemy import ColumnElement, Connection, exists, func, select, update
+
+from backbrief.ledger.queries.events import message
+from backbrief.ledger.queries.sessions import session
+from backbrief.schemas.errors import NotFoundError
+from backbrief.store.tables.ledger import sessions
+
+USER = func.coalesce(session.user_name, session.commit_author)
+
+_USERS_SHOWN = 20
+
+
+def of_user(connection: Connection, name: str) -> ColumnElement[bool]:
+    """Matches a user's sessions, by the name in any letter case. A name that no session has is an error."""
+    users = connection.scalars(select(USER).where(USER.is_not(None)).distinct().order_by(USER)).all()
+    if not (meant := [each for each in users if each.casefold() == name.strip().casefold()]):
+        known = f"The users are {', '.join(users[:_USERS_SHOWN])}." if users else "No session has a user yet."
+        raise NotFoundError(f"User not found: {name}. {known}")
+    return USER.in_(meant)
+
+
+def users_of(connection: Connection, session_ids: Collection[UUID]) -> dict[UUID, str | None]:
+    query = select(session.id, USER).where(session.id == func.any(list(session_ids)))
+    return dict(connection.execute(query).all())
+
+
+def assign_user(connection: Connection, user: str | None, host: str, *only: ColumnElement[bool]) -> None:
+    """Names the user of a host's sessions that have none. No card or summary goes stale by it.
+
+    A session that is being written is left for the next time.
+    """
+    if user:
+        unnamed = select(session.id).where(session.host == host, session.user_name.is_(None), *only)
+        free = unnamed.with_for_update(key_share=True, skip_locked=True).correlate(None)
+        connection.execute(update(sessions).where(session.id.in_(free)).values(user_name=user))
+
+
+def began_in(source_ids: Collection[UUID]) -> ColumnElement[bool]:
+    """Matches the sessions whose first event was read from one of these sources."""
+    first = (message.session_id == session.id, message.seq == 1)
+    return exists().where(*first, message.source_id == func.any(list(source_ids)))
