@@ -12,6 +12,7 @@ class JobKind(StrEnum):
     SCAN = "scan"  # this and the next are beat's ticks, and have the one subject `SINGLETON`
     PLAN = "plan"
     LINK = "link"  # `SINGLETON`
+    STANDUP = "standup"  # `SINGLETON`
     INGEST = "ingest"  # the subject is a source file's id
     SCRUB = "scrub"  # `SINGLETON`
     CARD = "card"  # a session's id
@@ -55,6 +56,7 @@ ROUTES = {
     JobKind.SCRUB: Route("ingest", "backbrief.scrub"),
     JobKind.CARD: Route("metrics", "backbrief.build_cards", batch=25),
     JobKind.LINK: Route("metrics", "backbrief.link_commits"),
+    JobKind.STANDUP: Route("metrics", "backbrief.send_standup"),
     JobKind.ENDED: Route("control", "backbrief.session_ended", batch=25),
     JobKind.SUMMARIZE: Route("summaries", "backbrief.summarize"),
     JobKind.CUSTOM: Route("summaries", "backbrief.summarize_custom"),

@@ -2,9 +2,10 @@
 
 from datetime import date, datetime
 from enum import StrEnum
+from typing import Literal
 from uuid import UUID
 
-from pydantic import BaseModel
+from pydantic import BaseModel, Field
 
 from backbrief.schemas.card import AuditedClaim, Quote
 from backbrief.schemas.checks import Dropped
@@ -15,6 +16,9 @@ from backbrief.schemas.verification import Verification, VerificationState
 from backbrief.schemas.views import Span
 
 FINISHED = "finished"
+
+DigestSplit = Literal["project", "user"]
+WebhookFormat = Literal["slack", "discord", "json"]
 
 
 class Item(Claim):
@@ -100,6 +104,7 @@ class DigestSession(BaseModel):
     project: str | None
     harness: str
     host: str
+    user: str | None = None
     title: str | None
     active_at: datetime
     edition: str
@@ -160,6 +165,8 @@ class PieceOfWork(BaseModel):
     """A pull request, a branch or a ticket with all its sessions, or a session or a commit that belongs to none."""
 
     project: str | None
+    user: str | None = None
+    """That of the session that did most, or else the author of its first commit."""
     title: str
     pull_request: int | None = None
     branch: str | None = None
@@ -216,6 +223,15 @@ class DigestOrder(BaseModel, extra="forbid"):
     project: str | None = None
     harness: str | None = None
     host: str | None = None
+    user: str | None = None
+    split: DigestSplit | None = None
+
+
+class SentDigest(BaseModel):
+    period: str
+    sessions: int
+    local_only: int
+    """Further sessions, of which only the number was sent."""
 
 
 class Digest(BaseModel):
@@ -226,6 +242,8 @@ class Digest(BaseModel):
     period: str
     """In words, such as `the last 24 hours` or `2 to 8 February 2026`."""
     since_last: bool = False
+    split: DigestSplit | None = None
+    """What its texts group the work by. The default is its project."""
     coverage: dict[str, int]
     sessions: list[DigestSession]
     """All of them, newest first. Only the two texts are folded."""
@@ -239,6 +257,8 @@ class Digest(BaseModel):
     hours_since_newest: float | None = None
     """Given when there is no session to tell of."""
     narrative: list[Paragraph] = []
+    withheld: list[DigestSession] = Field([], exclude=True)
+    """In one that leaves the machine, the `localOnly` sessions, which are only counted."""
     markdown: str = ""
     slack: str = ""
 

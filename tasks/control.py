@@ -4,6 +4,7 @@ from celery import shared_task
 
 from backbrief.admin.scrub import job as scrub
 from backbrief.context import open_archive
+from backbrief.digest import sending
 from backbrief.ingest import hooks
 from backbrief.ingest import scan as ingest
 from backbrief.jobs import periodic
@@ -17,6 +18,7 @@ def scan(subject: str | None = None) -> str:
     archive = open_archive()
     hooks.drain_spool(archive)
     scrub.enqueue_if_due(archive)
+    sending.enqueue_if_due(archive)
     upgrades.keep_reread_summaries(archive)
     return describe(periodic.run_periodic(archive, JobKind.SCAN, ingest.scan_job, is_new=not subject), "scan")
 

@@ -5,19 +5,22 @@ import re
 import socket
 from collections.abc import Collection, Iterable, Sequence
 from dataclasses import dataclass
+from datetime import time
 from functools import cached_property
 from pathlib import Path
 from typing import Annotated, Any, Literal
 
 import platformdirs
-from pydantic import AfterValidator, BaseModel, ConfigDict, Field, ValidationError
+from pydantic import AfterValidator, BaseModel, BeforeValidator, ConfigDict, Field, SecretStr, ValidationError
 from pydantic.alias_generators import to_camel
 
 from backbrief.core.config_file import ConfigFile
 from backbrief.core.config_json import meant_key, parse_object
+from backbrief.core.periods import zone_named
 from backbrief.core.places import UNKNOWN_PLACE
 from backbrief.core.project_patterns import ProjectPattern, expand_variables, spellings_of
-from backbrief.schemas.errors import ConfigError
+from backbrief.core.standup.schedule import WEEKDAYS
+from backbrief.schemas.errors import BackbriefError, ConfigError
 
 CONFIG_NAME = "backbrief.json"
 ALLOWED_NAME = "allowed-providers"
@@ -41,6 +44,27 @@ def _names_something(key: str) -> str:
     if re.match(r"\$\{?[A-Za-z_]", expand_variables(key)):
         raise ValueError("it begins with a variable that is not set here, so it would match nothing")
     return key
+
+
+def _weekday(name: str) -> str:
+    if (day := name.strip().lower()[:3]) not in WEEKDAYS:
+        raise ValueError(f"no day of the week. Write {', '.join(WEEKDAYS)}")
+    return day
+
+
+def _clock_time(text: object) -> time | None:
+    found = re.fullmatch(r"([01]?\d|2[0-3]):([0-5]\d)", str(text).strip())
+    if text is not None and not found:
+        raise ValueError('no time of day. Write "09:00" or "17:30"')
+    return time(int(found[1]), int(found[2])) if found else None
+
+
+def _is_zone(name: str) -> str:
+    try:
+        zone_named(name)
+    except BackbriefError as error:
+        raise ValueError(str(error)) from error
+    return name
 
 
 Port = Annotated[int, Field(ge=1, le=65535)]
@@ -159,6 +183,22 @@ class Prices(Section):
     aliases: dict[str, Annotated[str, Field(min_length=1)]] = {}
 
 
+class Standup(Section):
+    url: SecretStr | None = None
+    url_env: str | None = None
+    format: Literal["slack", "discord", "json"] | None = None
+    at: Annotated[time | None, BeforeValidator(_clock_time)] = time(9)
+    days: list[Annotated[str, AfterValidator(_weekday)]] = list(WEEKDAYS[:5])
+    tz: Annotated[str, AfterValidator(_is_zone)] | None = None
+    project: str | None = None
+    user: str | None = None
+    split: Literal["project", "user"] | None = None
+
+    @property
+    def has_webhook(self) -> bool:
+        return bool(self.url or self.url_env)
+
+
 class Config(Section):
     sources: list[Path] | None = None
     host: str | None = None
@@ -171,6 +211,7 @@ class Config(Section):
     facts: Facts = Facts()
     embeddings: Embeddings = Embeddings()
     fleet: Fleet = Fleet()
+    standup: Standup = Standup()
     projects: dict[Annotated[str, AfterValidator(_names_something)], ProjectRule] = {}
     prices: Prices = Prices()
     ticket_patterns: list[Pattern] | None = None

@@ -93,7 +93,7 @@ def test_a_token_is_printed_once_stored_hashed_and_refused_once_revoked(api):
 
     assert api.request("GET", "/openapi.json", None, login).status_code == 401
     [listed] = json.loads(backbrief("token", "list", "--json").stdout)
-    assert set(listed) == {"name", "scope", "created_at", "last_used_at", "revoked_at"}
+    assert set(listed) == {"name", "scope", "host", "user", "created_at", "last_used_at", "revoked_at"}
     assert (listed["name"], listed["scope"]) == ("laptop", "read")
     assert all(listed.values())
 

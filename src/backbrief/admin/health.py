@@ -131,6 +131,8 @@ def _add_failures(archive: Archive, connection: Connection, report: Status) -> N
         last = connection.execute(ended.where(job.kind == kind).order_by(job.finished_at.desc()).limit(1)).first()
         if last and last.failures:
             problems.append(f"{what} is failing: {last.note}. `backbrief retry` tries it now.")
+    if note := connection.scalar(select(job.note).where(job.kind == JobKind.STANDUP, job.failures > 0)):
+        problems.append(f"The scheduled stand-up is waiting. {note} `backbrief retry` tries it now.")
     silence = connection.scalar(select(seconds_since(func.max(job.finished_at))).where(job.kind == JobKind.SCAN))
     if silence and silence > 3 * archive.config.fleet.scan_seconds + 120:
         problems.append(f"No scan has run for {silence / 60:,.0f} min. Is beat running?")

@@ -148,9 +148,10 @@ def uploading_user(archive: Archive, token: Token, named: str | None) -> str | N
         return user
     tie = update(api_tokens).where(_token.name == token.name, _IS_ACTIVE)
     with archive.engine.begin() as connection:
-        return connection.scalar(
+        tied: str | None = connection.scalar(
             tie.values(user_name=func.coalesce(_token.user_name, user)).returning(_token.user_name)
         )
+    return tied
 
 
 def _user_name(archive: Archive, text: str | None) -> str | None:

@@ -13,18 +13,20 @@ from backbrief.core.standup.pieces import sort_into_pieces
 from backbrief.core.standup.time_range import DAY_HOURS, TimeRange
 from backbrief.core.standup.told import ToldSession, coverage, tell, turns_in
 from backbrief.digest.records import read_records
+from backbrief.digest.withholding import outgoing_work
 from backbrief.ledger.filters import Filters, filter_conditions
 from backbrief.ledger.queries import sessions
 from backbrief.ledger.queries.sessions import session
+from backbrief.ledger.users import users_of
 from backbrief.schemas.commits import ListedCommit
-from backbrief.schemas.standup import Digest, SilentHost
+from backbrief.schemas.standup import Digest, DigestSession, PieceOfWork, SilentHost
 from backbrief.store.rows import hours_ago, seconds_since, tune_for_report
 from backbrief.store.tables import ledger
 
 _RETIRED_AFTER_HOURS = 14 * DAY_HOURS
 
 
-def build_digest(archive: Archive, filters: Filters, period: TimeRange) -> Digest:
+def build_digest(archive: Archive, filters: Filters, period: TimeRange, *, is_outgoing: bool = False) -> Digest:
     """Tells of the turns that fall in a period, and of the commits that were written or merged in it."""
     overlaps = [session.active_at >= period.since]
     overlaps += [] if period.is_open else [func.coalesce(session.started_at, session.active_at) < period.until]
@@ -32,15 +34,26 @@ def build_digest(archive: Archive, filters: Filters, period: TimeRange) -> Diges
         tune_for_report(connection)
         records = read_records(archive, connection, *filter_conditions(connection, filters), *overlaps)
         told = [tell(each, turns, period) for each in records if (turns := turns_in(period, each))]
-        return digest_of(archive, connection, told, filters, period)
+        return digest_of(archive, connection, told, filters, period, is_outgoing=is_outgoing)
 
 
 def digest_of(
-    archive: Archive, connection: Connection, told: Sequence[ToldSession], filters: Filters, period: TimeRange
+    archive: Archive,
+    connection: Connection,
+    told: Sequence[ToldSession],
+    filters: Filters,
+    period: TimeRange,
+    *,
+    is_outgoing: bool = False,
 ) -> Digest:
-    found = [each.session for each in told]
+    """One that `is_outgoing` holds nothing of the work that a project rule covers."""
     commits = _commits(connection, told, filters, period)
+    withheld: list[DigestSession] = []
+    if is_outgoing:
+        told, commits, withheld = outgoing_work(archive, connection, told, commits)
+    found = [each.session for each in told]
     pieces = sort_into_pieces(told, commits, period, ticket_finder(archive.config.ticket_patterns))
+    _name_users(connection, found, [*pieces.shipped, *pieces.under_way, *pieces.done], commits)
     return Digest(
         hours=period.hours,
         since=period.since,
@@ -48,6 +61,7 @@ def digest_of(
         period=period.in_words(),
         coverage=coverage(found),
         sessions=found,
+        withheld=withheld,
         needs=by_urgency([need for each in found for need in each.needs]),
         shipped=pieces.shipped,
         under_way=pieces.under_way,
@@ -55,6 +69,21 @@ def digest_of(
         silent_hosts=_silent_hosts(connection, period.hours, filters.host) if period.is_open else [],
         hours_since_newest=None if found else _hours_since_newest(connection, filters),
     )
+
+
+def _name_users(
+    connection: Connection,
+    told: Sequence[DigestSession],
+    pieces: Sequence[PieceOfWork],
+    commits: Sequence[ListedCommit],
+) -> None:
+    users = users_of(connection, {each.id for each in told}.union(*(piece.sessions for piece in pieces)))
+    authors = {each.sha: each.author for each in commits}
+    for each in told:
+        each.user = users.get(each.id)
+    for piece in pieces:
+        names = (*map(users.get, piece.sessions), *(authors.get(each.sha) for each in piece.commits))
+        piece.user = next(filter(None, names), None)
 
 
 def _commits(

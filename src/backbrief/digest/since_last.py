@@ -22,9 +22,9 @@ from backbrief.store.tables.reports import digest_runs, digest_told
 told = digest_told.c
 
 
-def build_unreported(archive: Archive, filters: Filters, zone: tzinfo) -> Digest:
+def build_unreported(archive: Archive, filters: Filters, zone: tzinfo, *, is_outgoing: bool) -> Digest:
     """Tells of what no earlier run reported. The first run covers one day, and marks all that is older."""
-    scope, now = _scope_of(filters), datetime.now(UTC)
+    scope, now = _scope_of(filters, is_outgoing), datetime.now(UTC)
     with archive.engine.begin() as connection:
         chosen = filter_conditions(connection, filters)
         ran_at = connection.scalar(select(digest_runs.c.ran_at).where(digest_runs.c.scope == scope))
@@ -32,28 +32,33 @@ def build_unreported(archive: Archive, filters: Filters, zone: tzinfo) -> Digest
         if ran_at is None:
             editions = select(session.id, literal(scope), EDITION).select_from(with_summaries(archive))
             _mark_reported(connection, editions.where(*chosen, session.active_at < period.since))
+        if ran_at is None and is_outgoing:
+            # Should it take days to deliver, the next try starts where this one did.
+            connection.execute(insert(digest_runs).values(scope=scope, ran_at=period.since).on_conflict_do_nothing())
     is_told = exists().where(told.session_id == session.id, told.scope == scope, told.edition == EDITION)
     with archive.engine.connect() as connection:
         tune_for_report(connection)
         records = read_records(archive, connection, *chosen, ~is_told)
         sessions = [tell(each, turns_in(period, each) or each.card.turns, period) for each in records]
-        found = digest_of(archive, connection, sessions, filters, period)
+        found = digest_of(archive, connection, sessions, filters, period, is_outgoing=is_outgoing)
     words = f"since the last one, {span_of(period.hours)} ago"
     return found.model_copy(update={"since_last": True, "period": words}) if ran_at else found
 
 
-def record_reported(archive: Archive, filters: Filters, digest: Digest) -> None:
+def record_reported(connection: Connection, filters: Filters, digest: Digest, *, is_outgoing: bool) -> None:
     """Remembers a digest as told, once it has reached its reader."""
-    scope = _scope_of(filters)
+    scope = _scope_of(filters, is_outgoing)
     ran = insert(digest_runs).values(scope=scope, ran_at=digest.until)
-    with archive.engine.begin() as connection:
-        if digest.sessions:
-            _mark_reported(connection, _editions(digest.sessions, scope))
-        connection.execute(ran.on_conflict_do_update(index_elements=["scope"], set_={"ran_at": digest.until}))
+    if sessions := [*digest.sessions, *digest.withheld]:
+        _mark_reported(connection, _editions(sessions, scope))
+    connection.execute(ran.on_conflict_do_update(index_elements=["scope"], set_={"ran_at": digest.until}))
 
 
-def _scope_of(filters: Filters) -> int:
-    return hash64(*((each or "").casefold() for each in (filters.project, filters.harness, filters.host)))
+def _scope_of(filters: Filters, is_outgoing: bool) -> int:
+    """Names one reader's memory. Stored scopes have three parts, so any other is added only where it applies."""
+    parts = [filters.project, filters.harness, filters.host]
+    parts += [f"user {filters.user}"] * bool(filters.user) + ["webhook"] * is_outgoing
+    return hash64(*((each or "").casefold() for each in parts))
 
 
 def _editions(sessions: Sequence[DigestSession], scope: int) -> AnySelect:

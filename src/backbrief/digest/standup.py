@@ -14,7 +14,7 @@ from backbrief.digest.build import build_digest
 from backbrief.digest.since_last import build_unreported, record_reported
 from backbrief.ledger.filters import Filters
 from backbrief.schemas.errors import BackbriefError
-from backbrief.schemas.standup import Digest, DigestOrder
+from backbrief.schemas.standup import Digest, DigestOrder, DigestSplit
 from backbrief.schemas.usage import When, Zone
 from backbrief.schemas.views import Span
 from backbrief.store.tables.reports import digest_narratives
@@ -29,15 +29,18 @@ def digest(
     project: str | None = None,
     harness: str | None = None,
     host: str | None = None,
+    user: str | None = None,
+    split: DigestSplit | None = None,
     fold: bool = True,
     narrative: bool = False,
     tz: Zone | None = None,
 ) -> Digest:
     """The stand-up. It calls no model: `narrative` adds only paragraphs that have been written before."""
     period = time_range(zone_named(tz), datetime.now(UTC), since=since, until=until, hours=hours)
-    found = build_digest(archive, Filters(project=project, harness=harness, host=host), period)
+    found = build_digest(archive, Filters(project=project, harness=harness, host=host, user=user), period)
+    found.split = split
     if narrative:
-        _add_narrative(archive, found, may_ask=False)
+        add_narrative(archive, found, may_ask=False)
     return with_texts(found, fold=fold)
 
 
@@ -48,7 +51,7 @@ def digest_for_page(archive: Archive, filters: Filters, period: TimeRange) -> Di
         ids = [each.id for each in found.sessions]
         is_told = bool(ids) and connection.scalar(select(exists().where(digest_narratives.c.session_ids.overlap(ids))))
     if is_told:
-        _add_narrative(archive, found, may_ask=False)
+        add_narrative(archive, found, may_ask=False)
     return found
 
 
@@ -58,22 +61,34 @@ def issue_digest(archive: Archive, order: DigestOrder) -> Iterator[Digest]:
 
     With `since_last`, its sessions count as reported once the block has ended without an error.
     """
-    filters, zone = Filters(project=order.project, harness=order.harness, host=order.host), zone_named(order.tz)
+    found = build_ordered(archive, order, is_outgoing=False)
+    yield with_texts(found, fold=order.fold)
+    if order.since_last:
+        with archive.engine.begin() as connection:
+            record_reported(connection, filters_of(order), found, is_outgoing=False)
+
+
+def build_ordered(archive: Archive, order: DigestOrder, *, is_outgoing: bool) -> Digest:
+    """Builds the digest without its texts, and remembers nothing as told."""
+    filters, zone = filters_of(order), zone_named(order.tz)
     if not order.since_last:
         period = time_range(zone, datetime.now(UTC), since=order.since, until=order.until, hours=order.hours)
-        found = build_digest(archive, filters, period)
+        found = build_digest(archive, filters, period, is_outgoing=is_outgoing)
     elif order.since or order.until:
         raise BackbriefError("The stand-up since the last one runs up to now, and takes no other start or end.")
     else:
-        found = build_unreported(archive, filters, zone)
+        found = build_unreported(archive, filters, zone, is_outgoing=is_outgoing)
+    found.split = order.split
     if order.narrative:
-        _add_narrative(archive, found, may_ask=True)
-    yield with_texts(found, fold=order.fold)
-    if order.since_last:
-        record_reported(archive, filters, found)
+        add_narrative(archive, found, may_ask=True)
+    return found
 
 
-def _add_narrative(archive: Archive, found: Digest, *, may_ask: bool) -> None:
+def filters_of(order: DigestOrder) -> Filters:
+    return Filters(project=order.project, harness=order.harness, host=order.host, user=order.user)
+
+
+def add_narrative(archive: Archive, found: Digest, *, may_ask: bool) -> None:
     from backbrief.digest.narrative import narrate  # here, since the providers take longer to load than a digest
 
     found.narrative = narrate(archive, found.sessions, may_ask=may_ask)

@@ -127,10 +127,16 @@ class _Tools:
         return _framed(render_blame(Blame.model_validate(found)))
 
     def digest(
-        self, hours: Span = 24, project: Project = None, since: When | None = None, until: When | None = None
+        self,
+        hours: Span = 24,
+        project: Project = None,
+        since: When | None = None,
+        until: When | None = None,
+        user: str | None = None,
     ) -> str:
         """The stand-up: what needs a person, what was shipped and what is under way. `until` includes its day."""
-        return _framed(self._read("digest", hours=hours, project=project, since=since, until=until)["markdown"])
+        found = self._read("digest", hours=hours, project=project, since=since, until=until, user=user)
+        return _framed(found["markdown"])
 
 
 class _StrictServer(MCPServer[Any]):

@@ -70,8 +70,8 @@ def test_a_transcripts_words_make_no_link_mention_or_formatting():
 
     slack, markdown = SLACK.text(words, None), MARKDOWN.text(words, None)
 
-    assert not re.search(r"[<>*`]|[@#]\w|://|\w\.\w| _|& ", slack)
-    assert slack.replace("\u200b", "").endswith("&amp; my_file.py")
+    assert not re.search(r"[<>]|[@#]\w|://|\w\.\w|& ", slack)
+    assert slack.replace("\u200b", "").endswith("`*b*` `_i_` 'c' &amp; my_file.py")
     assert not re.search(r"(?<!\\)(?:[<*`@]|://)|www\.", markdown)
     assert MARKDOWN.prose("Ran `a*b` on [x](y)", 100) == r"Ran `a*b` on \[x\](y)"
     assert "<" not in SLACK.prose("Ran `<!channel>`", 100)

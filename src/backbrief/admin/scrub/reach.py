@@ -17,6 +17,7 @@ SCRUBBED = {
     "fact_sightings": "subject claim",
     "closed_items": "item siblings",
     "digest_narratives": "paragraph",
+    "last_sent_digest": "asked",
     "clones": "folder",
     "commits": "subject author author_email files gap branch",
     "commit_links": "verification",

@@ -2,17 +2,18 @@
 
 from datetime import UTC, datetime
 from math import ceil
-from typing import Any
+from typing import Any, get_args
 
 import click
+from click.core import ParameterSource
 
 from backbrief.cli.connect import local_archive, post_to_remote, read
 from backbrief.cli.options import place_options, user_option, zone_option
 from backbrief.cli.output import json_option, say, say_json, warn
 from backbrief.core.standup.time_range import span_of
-from backbrief.core.text import one_line
+from backbrief.core.text import counted, one_line
 from backbrief.schemas.errors import NoContentError
-from backbrief.schemas.standup import Digest, DigestOrder, Need
+from backbrief.schemas.standup import Digest, DigestOrder, DigestSplit, Need, SentDigest
 
 _LAST = "last"
 
@@ -37,19 +38,44 @@ _LAST = "last"
 )
 @click.option("--all", "everything", is_flag=True, help="List all the work, however long it gets.")
 @click.option("--narrative", is_flag=True, help="Have a model add a paragraph for each day.")
+@click.option(
+    "--split",
+    "--by",
+    "split",
+    type=click.Choice(get_args(DigestSplit), case_sensitive=False),
+    help="Group the work by this.  [default: project]",
+)
+@click.option("--send", is_flag=True, help="Send it to the config's webhook: by default, all that is new to that.")
+@click.option("--again", is_flag=True, help="With --send: repeat the last one that was sent.")
 @zone_option
 @place_options
 @user_option
 @json_option
 @click.pass_context
 def digest(
-    context: click.Context, /, since: str | None, form: str, everything: bool, as_json: bool, **chosen: Any
+    context: click.Context,
+    /,
+    since: str | None,
+    form: str,
+    everything: bool,
+    send: bool,
+    again: bool,
+    as_json: bool,
+    **chosen: Any,
 ) -> None:
     """Print a stand-up: what needs you, what was shipped and what is under way. Only --narrative calls a model."""
     if context.invoked_subcommand:
         return
     form, since_last = "json" if as_json else form, (since or "").strip().lower() == _LAST
     asked = {"since": None if since_last else since, "fold": not everything, **chosen}
+    if again and not send:
+        raise click.UsageError("--again needs --send.")
+    if send:
+        # The config's zone comes before this machine's.
+        asked["tz"] = None if context.get_parameter_source("tz") is ParameterSource.DEFAULT else asked["tz"]
+        order = DigestOrder.model_construct(since_last=since_last or not (since or asked["until"]), **asked)
+        _print_sent(_send(None if again else order), form)
+        return
     if not (since_last or chosen["narrative"]):
         print_digest(form, **asked)
         return
@@ -86,6 +112,24 @@ def _dismiss(name: str, undo: bool) -> Need:
     from backbrief.digest.dismissals import dismiss_need
 
     return dismiss_need(local_archive(), name, undo=undo)
+
+
+def _send(order: DigestOrder | None) -> SentDigest:
+    """With no order, sends the last one again."""
+    route, body = ("send", order.model_dump()) if order else ("send-again", {})
+    if answer := post_to_remote(f"/api/summaries/digest/{route}", {}, **body):
+        return SentDigest.model_validate(answer)
+    from backbrief.digest.sending import send_again, send_now
+
+    return send_now(local_archive(), order) if order else send_again(local_archive())
+
+
+def _print_sent(sent: SentDigest, form: str) -> None:
+    if form == "json":
+        say_json(sent.model_dump(mode="json"))
+    else:
+        counted_only = f", and {sent.local_only:,} local-only as a count" * bool(sent.local_only)
+        say(f"Sent the stand-up ({sent.period}): {counted(sent.sessions, 'session')}{counted_only}.")
 
 
 def _print(found: Digest, form: str) -> None:

@@ -27,13 +27,15 @@ _ATTEMPT = ("provider", "model", "result", "duration_ms", "reason")
 @click.option("--file", metavar="PATH", help="Only sessions that edited a file whose path ends so.")
 @place_options
 @user_option
-@click.option("--by", type=click.Choice(["user"], case_sensitive=False), help="List each person's together.")
+@click.option(
+    "--split", "--by", "split", type=click.Choice(["user"], case_sensitive=False), help="List each person's together."
+)
 @json_option
-def sessions(everything: bool, limit: int | None, tz: str, by: str | None, as_json: bool, **chosen: Any) -> None:
+def sessions(everything: bool, limit: int | None, tz: str, split: str | None, as_json: bool, **chosen: Any) -> None:
     """List archived sessions, newest first."""
     limit = limit or (_MOST if everything else _DEFAULT_LIMIT)
     found = read("sessions", subagents=everything, limit=limit + 1, tz=tz, **chosen)
-    shown = sorted(found[:limit], key=lambda each: (not each[by], each[by] or "")) if by else found[:limit]
+    shown = sorted(found[:limit], key=lambda each: (not each[split], each[split] or "")) if split else found[:limit]
     if as_json:
         say_json(shown)
     elif not shown:
@@ -44,7 +46,7 @@ def sessions(everything: bool, limit: int | None, tz: str, by: str | None, as_js
     else:
         headings: tuple[str, ...] = ("ID", "ENDED", "PROJECT", "HARNESS", "CALLS", "VERIFICATION", "OUTCOME", "REQUEST")
         rows = [_row(each) for each in shown]
-        if by or len({each.get("user") for each in shown} - {None}) > 1:
+        if split or len({each.get("user") for each in shown} - {None}) > 1:
             headings = (*headings[:2], "USER", *headings[2:])
             rows = [
                 (*row[:2], one_line(each["user"] or "", 20), *row[2:]) for each, row in zip(shown, rows, strict=True)

@@ -1,17 +1,16 @@
-"""The stand-up's two spellings. In both, a transcript's words make no link, mention or formatting."""
+"""The stand-up's spellings. In each, a transcript's words make no link, mention or formatting."""
 
 import re
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import lru_cache
 
 from backbrief.core.card.wording import shortened, without_bold
 from backbrief.core.text import markdown_code, markdown_text, one_line, printable
 
 _SLACK_ENTITIES = str.maketrans({"&": "&amp;", "<": "&lt;", ">": "&gt;"})
-# Slack has no escape for its marks, so they become their lookalikes. An underscore within a word is no mark.
-_SLACK_MARKS = str.maketrans({"*": "∗", "~": "∼", "`": "ˋ"})
-_EDGE_UNDERSCORE = re.compile(r"(?<![^\W_])_|_(?![^\W_])")
+# Slack has no escape for its marks, but reads none inside code. An underscore within a word is no mark.
+_SLACK_MARK = re.compile(r"[*~]|(?<![^\W_])_|_(?![^\W_])")
 # Slack makes a link of a bare address or domain, and can make a mention of a bare @name or #channel.
 _SLACK_LINKING = re.compile(r"[@#](?=\w)|:(?=[^\s\d])|(?<=\w)\.(?=[^\W\d_])")
 _MARKDOWN_LINKING = re.compile(r"(?<=[a-z]):(?=//)|(?<=\bwww)\.|@(?=\w)", re.I)
@@ -54,13 +53,27 @@ def _markdown_text(text: str, limit: int | None) -> str:
 
 
 def _slack_text(text: str, limit: int | None) -> str:
-    line = _EDGE_UNDERSCORE.sub("ˍ", one_line(printable(text), limit).translate(_SLACK_MARKS))
-    return _SLACK_LINKING.sub(rf"\g<0>{_ZERO_WIDTH_SPACE}", line).translate(_SLACK_ENTITIES)
+    words = _slack_escaped(one_line(printable(text), limit)).split(" ")
+    return " ".join(f"`{word}`" if _SLACK_MARK.search(word) else word for word in words)
 
 
 def _slack_code(text: str) -> str:
-    return f"`{_slack_text(text, None)}`"
+    return f"`{_slack_escaped(one_line(printable(text)))}`"
+
+
+def _slack_escaped(line: str) -> str:
+    return line.translate(_SLACK_ENTITIES).replace("`", "'")  # nothing in Slack's format can hold a backtick
+
+
+def _unlinked(line: str) -> str:
+    return _SLACK_LINKING.sub(rf"\g<0>{_ZERO_WIDTH_SPACE}", line)
 
 
 MARKDOWN = Markup(_markdown_text, markdown_code, "**", ("# {}", "## {}"), ("- ", "  - "), ("",))
-SLACK = Markup(_slack_text, _slack_code, "*", ("*{}*", "*{}*"), ("• ", "    ◦ "), ())
+SLACK_VERBATIM = Markup(_slack_text, _slack_code, "*", ("*{}*", "*{}*"), ("• ", "    ◦ "), ())
+"""For a block that is marked `verbatim`, in which Slack links nothing by itself."""
+SLACK = replace(
+    SLACK_VERBATIM,
+    text=lambda text, limit: _unlinked(_slack_text(text, limit)),
+    code=lambda text: _unlinked(_slack_code(text)),
+)

@@ -53,6 +53,11 @@ def tally(pieces: Sequence[PieceOfWork]) -> str:
     return ", ".join(f"{count:,} {verdict}" for verdict, count in Counter(map(verdict_of, pieces)).most_common())
 
 
+def withheld_of(digest: Digest) -> list[str]:
+    count = counted(len(digest.withheld), "session")
+    return [f"Not shown: {count} in local-only projects."] if digest.withheld else []
+
+
 def coverage_of(digest: Digest) -> str:
     counts = digest.coverage
     sessions = counted(counts["sessions"], "session")

@@ -14,6 +14,7 @@ from backbrief.core.standup.time_range import span_of
 from backbrief.core.text import counted
 from backbrief.core.titles import is_routine
 from backbrief.schemas.standup import Digest, Need, NeedKind, Paragraph, PieceOfWork, Stage
+from backbrief.schemas.usage import NO_USER
 from backbrief.schemas.verification import VerificationState
 
 SCREEN_LINES = 56
@@ -22,6 +23,7 @@ _MOST_HOSTS = 5
 _MOST_NAMES = 8
 _TITLE_CHARS = 80
 _DETAIL_CHARS = 140
+_CUT = "(Cut for length.)"
 _WORRYING = (VerificationState.FAILING, VerificationState.UNTESTED)
 
 
@@ -55,6 +57,24 @@ def with_texts(digest: Digest, *, fold: bool) -> Digest:
     return digest.model_copy(update={name: each.text() for name, each in texts.items()})
 
 
+def text_within(digest: Digest, markup: Markup, most: int, most_a_line: int = maxsize) -> str:
+    """Writes the text folded to a screen, and further until its UTF-16 length is at most `most`."""
+    for limits in _FOLDS[_FOLDS.index(_fitting(digest)) :]:
+        lines = _StandupText(digest, markup, limits).text().splitlines()
+        lines = [line if utf16_length(line) <= most_a_line else _CUT for line in lines]
+        if utf16_length(text := "\n".join(lines)) <= most:
+            return text
+    # The last line has the counts, and stays.
+    while utf16_length(text := "\n".join([*lines[:-1], _CUT, lines[-1]])) > most:
+        del lines[-2]
+    return text
+
+
+def utf16_length(text: str) -> int:
+    """Counts as a chat service may, to which an emoji is two characters."""
+    return len(text.encode("utf-16-le", "replace")) // 2
+
+
 def _fitting(digest: Digest) -> _Limits:
     """Finds the first fold that fits. The narrative does not count against the screen."""
     bare = digest.model_copy(update={"narrative": []})
@@ -71,6 +91,7 @@ class _StandupText:
         self._digest, self._markup, self._limits = digest, markup, limits
         self._sessions = {session.id: session for session in digest.sessions}
         self._has_hosts = len({session.host for session in digest.sessions}) > 1
+        self._has_users = len({session.user for session in digest.sessions} - {None}) > 1
         self._is_folded = False
 
     def text(self) -> str:
@@ -87,7 +108,7 @@ class _StandupText:
         lines = self._markup.heading(0, f"Stand-up: {digest.period}")
         for title, body in sections.items():
             lines += [*self._markup.heading(1, title), *body] if body else []
-        notes = [phrases.coverage_of(digest), *self._silence()]
+        notes = [phrases.coverage_of(digest), *phrases.withheld_of(digest), *self._silence()]
         notes += ["`backbrief digest --all` folds nothing."] * self._is_folded
         return re.sub("\n{3,}", "\n\n", "\n".join([*lines, "", " ".join(notes)])).strip() + "\n"
 
@@ -102,24 +123,36 @@ class _StandupText:
         session = self._sessions[need.session_id]
         host = f" on {self._plain(session.host, 30)}" if self._has_hosts else ""
         project = self._plain(session.project or phrases.NO_PROJECT, 40)
-        where = f"{project}{host}, {self._prose(session.headline.rstrip('.'), 60)}"
+        user = self._aside(session.user or "") if self._has_users else ""
+        where = f"{project}{host}{user}, {self._prose(session.headline.rstrip('.'), 60)}"
         refs = ", ".join(need.refs) if need.kind is not NeedKind.CONTRADICTED else ""  # that one cites its own
         what = f"{self._markup.strong(need.kind.capitalize())} in {where}"
         return f"{what}: {self._prose(need.text, 220)}{self._aside(refs)} `{need.id}`"
 
     def _section(self, pieces: Sequence[PieceOfWork], most: int) -> list[str]:
-        groups = list(by_project(pieces).items())
+        groups = self._groups(pieces)
         lines = []
-        for project, own in groups[: self._limits.projects]:
+        for heading, own in groups[: self._limits.projects]:
             lines += [
                 "",
-                self._markup.strong(self._plain(project or phrases.NO_PROJECT, 60)),
+                self._markup.strong(self._plain(heading, 90)),
                 *self._project(own, most),
             ]
         if rest := [piece for _, own in groups[self._limits.projects :] for piece in own]:
-            others = counted(len(groups) - self._limits.projects, "other project")
+            noun = "other group" if self._digest.split == "user" else "other project"
+            others = counted(len(groups) - self._limits.projects, noun)
             lines += ["", self._fold(f"And {len(rest):,} in {others}: {phrases.tally(rest)}.")]
         return lines
+
+    def _groups(self, pieces: Sequence[PieceOfWork]) -> list[tuple[str, list[PieceOfWork]]]:
+        """Groups pieces under headings: by project, or by user and then project."""
+        if self._digest.split != "user":
+            return [(project or phrases.NO_PROJECT, own) for project, own in by_project(pieces).items()]
+        return [
+            (f"{user or NO_USER} · {project or phrases.NO_PROJECT}", own)
+            for user in sorted({each.user for each in pieces}, key=lambda user: (not user, user))
+            for project, own in by_project(each for each in pieces if each.user == user).items()
+        ]
 
     def _project(self, pieces: Sequence[PieceOfWork], most: int) -> list[str]:
         listed = [each for each in pieces if each.sessions or self._limits.lists_unlinked]

@@ -1,6 +1,6 @@
 """What usage, the stand-up and comparisons keep."""
 
-from sqlalchemy import BigInteger, Boolean, Column, Float, Index, Integer, Table, Text, Uuid
+from sqlalchemy import BigInteger, Boolean, Column, DateTime, Float, Index, Integer, Table, Text, Uuid
 from sqlalchemy.dialects.postgresql import ARRAY, JSONB
 
 from backbrief.store.tables.base import metadata, moment, owning_session, stamp
@@ -50,6 +50,16 @@ digest_told = Table(
     owning_session(primary_key=True),
     Column("scope", BigInteger, primary_key=True),
     Column("edition", Text, nullable=False),
+)
+
+# Its one row says what the last stand-up that reached the webhook was made of, so that it can be sent again.
+last_sent_digest = Table(
+    "last_sent_digest",
+    metadata,
+    Column("id", Integer, primary_key=True, autoincrement=False),
+    Column("asked", JSONB, nullable=False),
+    *(Column(name, DateTime(timezone=True), nullable=False) for name in ("since", "until")),
+    Column("session_ids", ARRAY(Uuid), nullable=False),
 )
 
 digest_narratives = Table(

@@ -3,9 +3,9 @@
 from fastapi import APIRouter
 from pydantic import BaseModel
 
-from backbrief.digest import dismissals, open_items, standup
+from backbrief.digest import dismissals, open_items, sending, standup
 from backbrief.schemas.comparison import Mark
-from backbrief.schemas.standup import ClosedItem, Digest, DigestOrder, Need, OpenItem
+from backbrief.schemas.standup import ClosedItem, Digest, DigestOrder, Need, OpenItem, SentDigest
 from backbrief.schemas.usage import When, Zone
 from backbrief.usage import marks
 from backbrief.web.access import CurrentArchive
@@ -28,6 +28,18 @@ def issue_digest(archive: CurrentArchive, order: DigestOrder) -> Digest:
     """The stand-up with what a GET never does: remembering what it told, and calling a model for the narrative."""
     with standup.issue_digest(archive, order) as found:
         return found
+
+
+@router.post("/api/summaries/digest/send")
+def send_digest(archive: CurrentArchive, order: DigestOrder) -> SentDigest:
+    """Sends the stand-up to the config's webhook. With `since_last`, it holds what the webhook has not been told."""
+    return sending.send_now(archive, order)
+
+
+@router.post("/api/summaries/digest/send-again")
+def send_digest_again(archive: CurrentArchive) -> SentDigest:
+    """Sends the last stand-up that reached the webhook once more."""
+    return sending.send_again(archive)
 
 
 @router.post("/api/open-items/{item}/done")
