@@ -4,8 +4,8 @@ from sqlalchemy import func, select, update
 from sqlalchemy.dialects.postgresql import distinct_on
 
 from backbrief.context import Archive
-from backbrief.core.commits.matching import Ground
 from backbrief.ledger.queries.sessions import session
+from backbrief.schemas.commits import Ground
 from backbrief.store.locks import again_after_deadlock
 from backbrief.store.tables.commits import commit_links, commits
 from backbrief.store.tables.ledger import sessions
