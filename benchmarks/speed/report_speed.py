@@ -22,7 +22,7 @@ from backbrief.ledger.queries.usage import roll_up
 from backbrief.local.binaries import Binaries, servers_folder
 from backbrief.store.migrate import migrate
 from backbrief.store.tables import derived, ledger
-from backbrief.usage import compare, marks
+from backbrief.usage import compare, marks, outcomes
 from backbrief.usage import report as usage
 from tests.support.archive import import_files, parser_fix
 from tests.support.servers import running_servers
@@ -85,7 +85,7 @@ REPORTS: dict[str, Callable[[Archive], object]] = {
     "usage, all by model": usage.usage,
     "usage, all by project": partial(usage.usage, split="project"),
     "usage, all by outcome": partial(usage.usage, split="outcome"),
-    "overview, all": usage.overview,
+    "overview, all": outcomes.overview,
     "digest": standup.digest,
     "digest, as a command": run_digest,
     "open": open_items.open_items,

@@ -31,7 +31,8 @@ def test_a_fork_that_arrives_later_brings_only_its_own_work(archive, store, amon
     store(fork, *[bare_copy, worked("/srv/other")] * among_others)
 
     assert tables_that_mention("quince") == set()
-    assert column("SELECT text FROM archive_messages WHERE session_id = :id", id=id_of(fork)) == ["Pears now", "Done."]
+    said = column("SELECT text FROM archive_messages WHERE session_id = :id ORDER BY seq", id=id_of(fork))
+    assert said == ["Pears now", "Done."]
     assert column("SELECT count(*) FROM usage_calls WHERE session_id = :id", id=id_of(fork)) == [1]
     assert id_of(bare_copy) not in column("SELECT id FROM archive_sessions")
 

@@ -109,7 +109,7 @@ def test_a_failed_chain_is_tried_later_and_meanwhile_costs_no_message(client, mo
 
     assert results == ["ok", "failed"]
     assert client.get_context("chat").messages[1:] == turn("roses") + turn("ferns")
-    assert why.why(open_archive(), str(archive_id))["state"] == "failed"
+    assert why.explain_summary(open_archive(), str(archive_id))["state"] == "failed"
     model.script(faithful)
     rows("UPDATE jobs SET due_at = due_at - interval '1 minute'")
     rows("DELETE FROM provider_health")

@@ -85,7 +85,7 @@ def test_reindex_restores_recall_search_and_rejections(archive, teacher):
     rows("TRUNCATE memory_terms, fact_keys, search_passages")
     assert recall(archive, "refund") == []
 
-    assert reindex.reindex(archive) == {"facts": 1, "sessions": 1, "embedded": None}
+    assert reindex.rebuild_indexes(archive) == {"facts": 1, "sessions": 1, "embedded": None}
 
     assert (len(recall(archive, "refund")), len(search(archive, "refund", Filters(), 5))) == (1, 1)
     teacher.teach("Penguins always sleep standing.")
@@ -136,4 +136,4 @@ def test_embeddings_find_a_paraphrase_and_follow_every_change(archive, teacher, 
     assert claims(recall(archive, "puppy noise", limit=1)) == ["The office dog barks at couriers."]
     assert hit["claim"] not in claims(recall(archive, "how do seabirds nap"))
     assert column("SELECT count(*) FROM embeddings.sessions") == [1]
-    assert reindex.reindex(archive)["embedded"] == 3
+    assert reindex.rebuild_indexes(archive)["embedded"] == 3
