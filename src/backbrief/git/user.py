@@ -21,5 +21,5 @@ def _git_user_name() -> str:
         import pygit2  # slow to load, and of no use without such a file
 
         with suppress(pygit2.GitError, KeyError, ValueError, OSError):
-            return str(pygit2.Config(str(file))["user.name"])
+            return str(pygit2.Config(str(file))["user.name"] or "")
     return ""
