@@ -32,6 +32,10 @@ def test_pushing_the_corpus_gives_what_importing_it_gives(laptop, servers, confi
         imported = _json("sessions", "--all", env=elsewhere)
 
     assert len(pushed) >= len(expected_sessions()) > 100
+    # A project keeps the id of the folder or remote that came first, and `import` reads files side by side.
+    project_ids = set()
     for ours, theirs in zip(sorted(pushed, key=itemgetter("id")), sorted(imported, key=itemgetter("id")), strict=True):
+        project_ids.add((ours.pop("project_id"), theirs.pop("project_id")))
         assert ours == theirs
+    assert len(project_ids) == len(dict(project_ids)) == len({theirs for _, theirs in project_ids})
     assert push_tally == import_tally
