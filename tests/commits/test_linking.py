@@ -2,10 +2,13 @@ import io
 from datetime import timedelta
 
 import pytest
+from sqlalchemy import text
 
-from backbrief.commits.history import read_local_clones
+from backbrief.commits.history import read_clone, read_local_clones
 from backbrief.commits.linking import link_pending
+from backbrief.commits.tracing import Tracer
 from backbrief.context import open_archive
+from backbrief.git.clone import Clone
 from tests.support.archive import column
 from tests.support.cli import wait_until
 from tests.support.git import Repo, code
@@ -223,3 +226,30 @@ def test_a_running_fleet_links_by_itself(archive, fleet, repo, keep, configure):
     fleet.up()
     sha = repo.commit("Prune", {"prune.py": PRUNE})
     assert wait_until(lambda: column("SELECT sha FROM commit_links"), 120) == [sha]
+
+
+def test_a_session_that_grows_during_a_round_is_traced_as_it_stands(archive, repo, keep, ask, behind):
+    session = repo.session("Add pruning").create("graft.py", code("graft"))
+    repo.commit("Start", {"README.md": "An orchard."})
+    keep(session)
+    tracer = Tracer(archive)
+    read_clone(archive, Clone(repo.folder), 100)
+    link_pending(archive, tracer)
+    session.create("prune.py", code("prune"))
+    sha = repo.commit("Prune", {"prune.py": code("prune")})
+    keep(session)
+    read_clone(archive, Clone(repo.folder), 100)
+    link_pending(archive, tracer)
+    assert [basis for _, basis in behind(sha)] == ["wrote"]
+
+
+def test_a_trace_that_its_session_has_outgrown_stops_no_linking(archive, repo, keep, ask):
+    session = repo.session("Add pruning").create("prune.py", code("prune")).shell("pytest", "4 passed in 0.2s")
+    sha = repo.commit("Prune", {"prune.py": code("prune")})
+    keep(session)
+    read_clone(archive, Clone(repo.folder), 100)
+    Tracer(archive).trace_stale()
+    with archive.engine.begin() as connection:
+        connection.execute(text("UPDATE session_traces SET trace = jsonb_set(trace, '{edits,0,order}', '900')"))
+    link_pending(archive)
+    assert ask("commit", sha)["verification"]["state"] == "unknown"

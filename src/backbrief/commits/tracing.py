@@ -44,7 +44,13 @@ class Tracer:
 
     def __init__(self, archive: Archive) -> None:
         self._archive = archive
-        self.work_of = lru_cache(_KEPT_SESSIONS)(self._read)
+        self._work_at = lru_cache(_KEPT_SESSIONS)(lambda session_id, _revision: self._read(session_id))
+
+    def work_of(self, session_id: UUID) -> SessionWork:
+        """Returns a session's work as it stands now. It is read again only if it has changed."""
+        with self._archive.engine.connect() as connection:
+            revision = connection.scalar(select(session.revision).where(session.id == session_id))
+        return self._work_at(session_id, revision)
 
     def trace_stale(self) -> None:
         """Traces the sessions that have changed, and marks the commits of their time as pending."""

@@ -35,7 +35,7 @@ def verify_match(work: SessionWork, match: Match, commit: Commit, matches: Seque
     """Verifies one session's part of a commit. `matches` are all of the commit's."""
     if not commit.gap and not changes_code(file.path for file in commit.files):
         return VerifiedPart(NO_CODE, None)
-    if match.ground is Ground.FILES:
+    if match.ground is Ground.FILES or _is_outdated(match, work):
         return VerifiedPart(_UNSEEN, None)
     if not match.edits:
         return _of_a_commit_alone(work, match, commit)
@@ -80,6 +80,12 @@ def changes_code(paths: Iterable[str]) -> bool:
 
 def _settles(later: Verification, earlier: Verification) -> bool:
     return later.state is State.TESTED and (not later.ecosystems or set(earlier.ecosystems) <= set(later.ecosystems))
+
+
+def _is_outdated(match: Match, work: SessionWork) -> bool:
+    """Whether the session's edits have moved since it was traced. Tracing it again has the commit linked again."""
+    places = {(edit.order, edit.ref) for edit in work.trace.edits}
+    return any((edit.order, edit.ref) not in places for edit in match.edits)
 
 
 def _of_edits(work: SessionWork, match: Match, commit: Commit) -> Verification:
