@@ -128,6 +128,25 @@ def test_a_claim_in_another_language_may_cite_the_run_whose_count_it_gives():
     assert failed(answer_with(done=[("Las 34 pruebas pasan.", "e3")]), check_context_of(session)) == set()
 
 
+def _committed_then_edited():
+    session = Transcript().prompt("Fix the cart").shell("git commit -am cart", "[main a1b2c3d] cart").reply("Saved.")
+    return check_context_of(session.prompt("Shorten the banner").edit("src/banner.py").reply("It is one line now."))
+
+
+def test_work_left_uncommitted_is_not_given_the_reference_of_an_earlier_commit():
+    context = _committed_then_edited()
+    assert failed(answer_with(open_items=[("The later work is not committed yet", "e8")]), context) == set()
+    assert failed(answer_with(done=[("Committed the earlier work", "e5")]), context) == {"wrong_ref"}
+
+
+@pytest.mark.parametrize(("number", "checks"), [("#41", set()), ("#4", {"wrong_ref"})])
+def test_a_claim_about_a_file_may_cite_the_pull_request_that_it_names(number, checks):
+    session = Transcript().prompt("Fix the cart, as #4 asks").edit("src/cart.py")
+    session.shell("gh pr create --fill", "https://github.com/acme/shop/pull/41").reply("Done.")
+    answer = answer_with(open_items=[(f"{number} changes src/cart.py and awaits review", "e5")])
+    assert failed(answer, check_context_of(session)) == checks
+
+
 def test_a_failure_names_its_place_and_repeats_no_secret():
     answer = answer_with(done=[("Changed the cart", "e4"), (f"Read /etc/{SECRET}/a.py", SECRET)])
     failures = check_answer(answer, MENDED)

@@ -8,10 +8,11 @@ import re
 from math import log
 
 from backbrief.core.claims.paths import path_in, plain_path
+from backbrief.core.claims.statement import CHECK_KINDS, Stance
 from backbrief.core.summary.check_context import AnswerPart, CheckContext
 from backbrief.core.summary.vocabulary import vocabulary_of
 from backbrief.core.summary.wording import statements_in
-from backbrief.schemas.evidence import Change, Check, Cited, Command, Delivery, Said, Turn
+from backbrief.schemas.evidence import Change, Check, Cited, Command, Delivery, Observed, Said, Turn
 
 _SLIGHT = 1 / 3
 _NEXT_TO_NONE = 0.25
@@ -53,7 +54,7 @@ def _likeliest_source(part: AnswerPart, context: CheckContext) -> str | None:
     counts = {str(count) for item in items if isinstance(item, Check) for count in (item.passed, item.failed) if count}
     if not statements and not counts.isdisjoint(re.findall(r"\d+", part.text)):
         return None
-    if _shares_a_count(part.text, items):
+    if _shares_a_count(part.text, items) or _names_a_pull_request(part.text, items):
         return None
     near = {*part.refs, *(ref for item in items for ref in item.refs)}
     own, best, best_share = _shares(part.text, near, context)
@@ -64,7 +65,9 @@ def _likeliest_source(part: AnswerPart, context: CheckContext) -> str | None:
             return None
         holder = next((ref for ref in reversed(list(context.shown)) if _holds(context.shown[ref], names)), None)
         return holder if own < 2 * _SLIGHT else None
-    if own < _SLIGHT and (run := _run_of(kinds, context)) and not any(map(_is_work, items)):
+    # A commit or a push that was made is no source for one that was not.
+    undone = {each.kind.value for each in statements if each.stance is Stance.DENIED and each.kind not in CHECK_KINDS}
+    if own < _SLIGHT and (run := _run_of(kinds, undone, context)) and not any(map(_is_work, items)):
         return run
     if any(map(_is_work, items)) and (_CHANGED.match(part.text) or (best and _SPEECH.search(context.shown[best]))):
         return None  # what an edit did, and why, is told around it
@@ -79,6 +82,12 @@ def _shares_a_count(text: str, items: list[Cited]) -> bool:
     """Whether a claim, in any language, gives the count of a run that it cites."""
     counts = {str(count) for item in items if isinstance(item, Check) for count in (item.passed, item.failed) if count}
     return not counts.isdisjoint(re.findall(r"\b\d{2,}\b", text))
+
+
+def _names_a_pull_request(text: str, items: list[Cited]) -> bool:
+    """Whether a claim gives the number of a pull request whose opening it cites."""
+    endings = tuple(f"/{number}" for number in re.findall(r"#(\d+)", text))
+    return any(isinstance(item, Delivery) and (item.identifier or "").endswith(endings) for item in items)
 
 
 def _announces(remark: str, cited: set[str]) -> bool:
@@ -125,7 +134,8 @@ def _shares(text: str, cited: set[str], context: CheckContext) -> tuple[float, s
     return own, best, share(by_ref[best])
 
 
-def _run_of(kinds: set[str], context: CheckContext) -> str | None:
+def _run_of(kinds: set[str], undone: set[str], context: CheckContext) -> str | None:
     runs: list[Check | Delivery] = [*context.evidence.checks, *context.evidence.deliveries]
+    runs = [run for run in runs if not (run.kind in undone and run.status is Observed.PASSED)]
     refs = [run.refs[-1] for run in runs if run.kind in kinds and run.refs]
     return next((ref for ref in reversed(refs) if ref in context.shown), None)
