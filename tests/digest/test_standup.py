@@ -60,6 +60,30 @@ def test_what_was_shipped_is_told_by_pull_request_with_all_its_sessions(store, a
     assert [piece.pull_request for piece in digest(archive, since="7d", harness="claude-code").shipped] == [7]
 
 
+def test_a_filter_keeps_a_pull_request_whole_and_a_users_commits_with_no_session(store, archive, run, tmp_path):
+    repo = Repo(tmp_path / "orchard")
+    repo.git("switch", "-c", "pruning")
+    work = repo.session("Add it", branch="pruning").create("prune.py", code("prune")).shell(*PASSED)
+    repo.commit_in(work, "Prune trees from the top", {"prune.py": code("prune")})
+    repo.author = "picker"
+    repo.commit("Saw the thick branches", {"saw.py": code("saw")})
+    repo.git("switch", "main")
+    repo.commit("Pick the apples", {"pick.py": code("pick")})
+    repo.git("merge", "--no-ff", "pruning", "-m", "Merge pull request #7 from dev/pruning\n\nPrune the orchard")
+    repo.author = "dev"
+    repo.commit("Water the trees daily", {"water.py": code("water")})
+    store(work.reply("Done."))
+    run("link", repo.folder)
+
+    def shipped(**filters):
+        return {each.title: each.verification for each in digest(archive, since="7d", **filters).shipped}
+
+    whole = shipped()["Prune the orchard"]
+    assert whole.state == "unknown"
+    assert shipped(harness="claude-code") == {"Prune the orchard": whole}
+    assert shipped(user="Dev") == {"Prune the orchard": whole, "Water the trees daily": None, "Start": None}
+
+
 def test_without_git_the_transcripts_say_what_was_shipped_and_a_plan_goes_with_its_work(store, archive):
     plan = asked("Think about how to store zones").reply("Here is a plan.")
     work = Transcript(start=plan.now).prompt("Implement the following plan:\n\n# Store zones").edit("zones.py")

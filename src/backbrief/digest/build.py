@@ -95,15 +95,31 @@ def _commits(
         *find_commits(connection, written),
         *find_commits(connection, replace(written, by_landing=True, merges=True)),
     ]
-    # Every filter but the project is of sessions, so under one a commit counts only through its sessions.
     if filters != Filters(project=filters.project):
-        linked = session.id == func.any([each.id for commit in found for each in commit.sessions])
-        query = select(session.id).select_from(sessions.with_project)
-        chosen = set(connection.scalars(query.where(linked, *filter_conditions(connection, filters))))
-        found = [commit for commit in found if any(each.id in chosen for each in commit.sessions)]
+        found = _narrowed(connection, found, filters)
     found += find_commits(connection, CommitFilters(sessions=[each.session.id for each in told]))
     # A merge that belongs to no pull request only brings in commits that are listed themselves.
     return without_copies(each for each in found if each.pull_request or not each.is_merge)
+
+
+def _narrowed(connection: Connection, commits: Sequence[ListedCommit], filters: Filters) -> list[ListedCommit]:
+    """Keeps the commits of the sessions that match, and those with no session that the user authored.
+
+    A pull request is kept whole, since a part of it could pass for tested when the whole is not.
+    """
+    linked = session.id == func.any([each.id for commit in commits for each in commit.sessions])
+    query = select(session.id).select_from(sessions.with_project)
+    chosen = set(connection.scalars(query.where(linked, *filter_conditions(connection, filters))))
+    is_by_user_alone = filters == Filters(project=filters.project, user=filters.user)
+    author = filters.user.strip().casefold() if filters.user and is_by_user_alone else None
+
+    def matches(commit: ListedCommit) -> bool:
+        if commit.sessions:
+            return any(each.id in chosen for each in commit.sessions)
+        return not commit.is_merge and commit.author.casefold() == author
+
+    whole = {(each.project_id, each.pull_request) for each in commits if each.pull_request and matches(each)}
+    return [each for each in commits if matches(each) or (each.project_id, each.pull_request) in whole]
 
 
 def _silent_hosts(connection: Connection, hours: float, only: str | None) -> list[SilentHost]:

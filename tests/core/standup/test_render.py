@@ -75,3 +75,15 @@ def test_a_transcripts_words_make_no_link_mention_or_formatting():
     assert not re.search(r"(?<!\\)(?:[<*`@]|://)|www\.", markdown)
     assert MARKDOWN.prose("Ran `a*b` on [x](y)", 100) == r"Ran `a*b` on \[x\](y)"
     assert "<" not in SLACK.prose("Ran `<!channel>`", 100)
+
+
+def test_split_by_user_authors_with_no_session_do_not_crowd_out_the_sessions():
+    own = [each.model_copy(update={"user": "planter"}) for each in pieces(12, 1)]
+    unlinked = {"sessions": [], "verification": None, "done": []}
+    others = [each.model_copy(update={"user": f"author{n}", **unlinked}) for n, each in enumerate(pieces(20, 1))]
+    whole = Digest(hours=24, since=NOW, until=NOW, period="", coverage=coverage([]), sessions=[], silent_hosts=[])
+
+    text = with_texts(whole.model_copy(update={"split": "user", "shipped": others + own}), fold=True).markdown
+
+    assert text.count("\n- Mend it.") == 12
+    assert "And 20 in 20 other groups: 20 no session found." in text

@@ -132,15 +132,20 @@ class _StandupText:
     def _section(self, pieces: Sequence[PieceOfWork], most: int) -> list[str]:
         groups = self._groups(pieces)
         lines = []
-        for heading, own in groups[: self._limits.projects]:
+        shown = groups
+        if self._digest.split == "user" and not self._limits.lists_unlinked:
+            # A repository has many more authors than the archive has users, and they would crowd those out.
+            shown = [group for group in groups if any(piece.sessions for piece in group[1])] or groups
+        shown = shown[: self._limits.projects]
+        for heading, own in shown:
             lines += [
                 "",
                 self._markup.strong(self._plain(heading, 90)),
                 *self._project(own, most),
             ]
-        if rest := [piece for _, own in groups[self._limits.projects :] for piece in own]:
+        if rest := [piece for heading, own in groups if (heading, own) not in shown for piece in own]:
             noun = "other group" if self._digest.split == "user" else "other project"
-            others = counted(len(groups) - self._limits.projects, noun)
+            others = counted(len(groups) - len(shown), noun)
             lines += ["", self._fold(f"And {len(rest):,} in {others}: {phrases.tally(rest)}.")]
         return lines
 
