@@ -26,6 +26,7 @@ class Facets(BaseModel):
     projects: list[str]
     harnesses: list[str]
     hosts: list[str]
+    users: list[str]
     providers: list[str]
 
 

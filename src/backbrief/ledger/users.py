@@ -15,9 +15,13 @@ USER = func.coalesce(session.user_name, session.commit_author)
 _USERS_SHOWN = 20
 
 
+def all_users(connection: Connection) -> list[str]:
+    return list(connection.scalars(select(USER).where(USER.is_not(None)).distinct().order_by(USER)))
+
+
 def of_user(connection: Connection, name: str) -> ColumnElement[bool]:
     """Matches a user's sessions, by the name in any letter case. A name that no session has is an error."""
-    users = connection.scalars(select(USER).where(USER.is_not(None)).distinct().order_by(USER)).all()
+    users = all_users(connection)
     if not (meant := [each for each in users if each.casefold() == name.strip().casefold()]):
         known = f"The users are {', '.join(users[:_USERS_SHOWN])}." if users else "No session has a user yet."
         raise NotFoundError(f"User not found: {name}. {known}")

@@ -10,6 +10,7 @@ from backbrief.context import Archive
 from backbrief.ledger.filters import Filters
 from backbrief.ledger.queries import sessions
 from backbrief.ledger.timeline import Window
+from backbrief.ledger.users import all_users
 from backbrief.schemas.browsing import BrowsedSession, Facets, OutcomeName, Outline, SessionPage
 from backbrief.schemas.usage import UNSUMMARIZED, Period, When, Zone
 from backbrief.search.find import search
@@ -33,6 +34,7 @@ def browse(
     project: str | None = None,
     harness: str | None = None,
     host: str | None = None,
+    user: str | None = None,
     outcome: OutcomeName | None = None,
     provider: str | None = None,
     unverified: bool = False,
@@ -44,7 +46,7 @@ def browse(
         *Window.of(by, tz, since, until).holds(_session.active_at),
         *outcome_and_provider(archive, outcome, provider),
     )
-    filters = Filters(project=project, harness=harness, host=host, unverified=unverified, also=also)
+    filters = Filters(project=project, harness=harness, host=host, user=user, unverified=unverified, also=also)
     if query:
         hits = {each.id: each.hits for each in search(archive, query, filters, limit + 1, offset)}
         chosen = Filters(subagents=True, also=(_session.id.in_(hits),))
@@ -73,13 +75,14 @@ def outcome_and_provider(
 
 
 def facets(archive: Archive) -> Facets:
-    """The projects, harnesses, hosts and providers that the archive has."""
+    """The projects, harnesses, hosts, users and providers that the archive has."""
     with archive.engine.connect() as connection:
         used = select(_session.id).where(_session.project_id == ledger.projects.c.id).exists()
         return Facets(
             projects=sorted(set(connection.scalars(select(ledger.projects.c.name).where(used))), key=str.casefold),
             harnesses=_distinct_values(connection, _session.harness),
             hosts=_distinct_values(connection, _session.host),
+            users=all_users(connection),
             providers=sorted(
                 {*_distinct_values(connection, _quarter.provider), *_distinct_values(connection, summary.provider)}
             ),

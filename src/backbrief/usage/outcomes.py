@@ -42,6 +42,7 @@ def overview(
     project: str | None = None,
     harness: str | None = None,
     host: str | None = None,
+    user: str | None = None,
     outcome: OutcomeName | None = None,
     provider: str | None = None,
     unverified: bool = False,
@@ -58,7 +59,8 @@ def overview(
             *outcome_and_provider(archive, outcome, provider),
             *([flagged.c.session_id.is_not(None)] if unverified else []),
         )
-        chosen = filter_conditions(connection, Filters(project=project, harness=harness, host=host, also=also))
+        filters = Filters(project=project, harness=harness, host=host, user=user, also=also)
+        chosen = filter_conditions(connection, filters)
         periods = window.periods(*extent(connection))
         groups = (periods.number(session.ended_at).label("period"), summary.status, summary.outcome)
         counts = (func.count().label("sessions"), func.count(flagged.c.session_id).label("flagged"))

@@ -96,6 +96,20 @@ def test_each_filter_narrows_the_list_the_search_and_the_count(api, store, summa
         assert read(api, f"/usage?view=summaries&{query}").startswith(f"Sessions {len(expected)} "), query
 
 
+def test_the_stand_up_the_sessions_and_usage_are_narrowed_to_a_user(api, store):
+    own = id_of(store(parser_fix(model="model-of-planter")))
+    store(parser_fix(2, model="model-of-picker"))
+    rows("UPDATE archive_sessions SET user_name = CASE WHEN id = :own THEN 'planter' ELSE 'picker' END", own=own)
+
+    assert _listed(api, "user=Planter") == [str(own)]
+    assert read(api, "/usage?view=summaries&user=planter").startswith("Sessions 1 ")
+    for text in (read(api, "/usage?user=planter"), api.request("GET", "/usage?view=csv&user=planter").text):
+        assert ("model-of-planter" in text, "model-of-picker" in text) == (True, False)
+    page = api.request("GET", "/?user=planter").text
+    assert set(re.findall(r'href="/sessions/([\w-]+)"', page)) == {str(own)}
+    assert '<option value="picker">' in page
+
+
 def test_paging_shows_each_session_once_and_keeps_the_filters(api, store):
     ids = sorted(str(id_of(store(parser_fix(hours)))) for hours in range(1, 28))
     for query in ("project=orchard", "q=parser"):

@@ -37,6 +37,7 @@ class _UsageQuery(PageQuery):
     project: str | None = None
     harness: str | None = None
     host: str | None = None
+    user: str | None = None
     outcome: OutcomeName | None = None
     provider: str | None = None
     unverified: bool = False
@@ -55,7 +56,7 @@ class _UsageQuery(PageQuery):
 
     def arguments(self, visit: Visit, *names: str) -> dict[str, Any]:
         common = {"since": self.start, "tz": visit.tz}
-        return common | self.model_dump(include={"until", "project", "harness", "host", *names})
+        return common | self.model_dump(include={"until", "project", "harness", "host", "user", *names})
 
     def window(self, visit: Visit) -> Window:
         asked = Window.of(self.by, visit.tz, self.start, self.until)
@@ -78,7 +79,7 @@ def usage_or_summaries(visit: CurrentVisit, chosen: Annotated[_UsageQuery, Query
         report = usage(visit.archive, by=chosen.by, **chosen.arguments(visit, "split"))
         saved = {"Content-Disposition": 'attachment; filename="usage.csv"'}
         return Response(csv_text(report), media_type="text/csv", headers=saved)
-    filters = Filters(project=chosen.project, harness=chosen.harness, host=chosen.host)
+    filters = Filters(project=chosen.project, harness=chosen.harness, host=chosen.host, user=chosen.user)
     drawn = charted(visit.archive, chosen.window(visit), chosen.split, filters, charts.MOST_BARS)
     report = drawn.report
     colours = _OUTCOME_COLOURS if chosen.split == "outcome" else charts.colours_for(report.shares)

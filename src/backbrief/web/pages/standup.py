@@ -26,6 +26,7 @@ class _StandupQuery(PageQuery):
     since: When | None = None
     until: When | None = None
     project: str | None = None
+    user: str | None = None
 
 
 class _OpenItemsQuery(PageQuery):
@@ -37,7 +38,7 @@ class _OpenItemsQuery(PageQuery):
 @router.get("/")
 def stand_up(visit: CurrentVisit, chosen: Annotated[_StandupQuery, Query()]) -> Response:
     period = time_range(zone_named(visit.tz), visit.now, since=chosen.since, until=chosen.until, hours=chosen.hours)
-    digest = standup.digest_for_page(visit.archive, Filters(project=chosen.project), period)
+    digest = standup.digest_for_page(visit.archive, Filters(project=chosen.project, user=chosen.user), period)
     return render(
         visit,
         "standup.html",
@@ -45,6 +46,7 @@ def stand_up(visit: CurrentVisit, chosen: Annotated[_StandupQuery, Query()]) -> 
         digest=digest,
         sessions={each.id: each for each in digest.sessions},
         dismissed=[need for each in digest.sessions for need in each.dismissed],
+        facets=browsing.facets(visit.archive),
         by_project=by_project,
         phrases=phrases,
         running=processes.list_live(visit.archive),
