@@ -31,7 +31,7 @@ class Archive:
 
     @cached_property
     def redactor(self) -> Redactor:
-        return current_redactor()
+        return current_redactor(self.settings.scrubbed_values)
 
 
 def open_archive(settings: Settings | None = None) -> Archive:
@@ -47,8 +47,8 @@ def refuse_newer_archive(settings: Settings) -> None:
     engine.dispose()
 
 
-def current_redactor() -> Redactor:
-    return _redactor(frozenset(secret_values(os.environ)))
+def current_redactor(more_secrets: frozenset[str] = frozenset()) -> Redactor:
+    return _redactor(more_secrets.union(secret_values(os.environ)))
 
 
 @lru_cache(maxsize=1)

@@ -4,7 +4,7 @@ import os
 import re
 import socket
 from collections.abc import Collection, Iterable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from datetime import time
 from functools import cached_property
 from pathlib import Path
@@ -25,6 +25,8 @@ from backbrief.schemas.errors import BackbriefError, ConfigError
 CONFIG_NAME = "backbrief.json"
 ALLOWED_NAME = "allowed-providers"
 """The file in the data folder that `providers allow` writes, a name a line."""
+SCRUBBED_NAME = "scrubbed-values"
+"""The file in the data folder that `scrub` writes, a secret a line."""
 
 _KEEP_VARIABLE = "BACKBRIEF_KEEPS_LAST_CONFIG"
 """Set by a fleet for its own processes."""
@@ -218,6 +220,8 @@ class Config(Section):
 
     _folder: Path = Path()
     """Of the config file, to which a rule such as `./clients` is relative."""
+    _scrubbed_values: frozenset[str] = frozenset()
+    """These are taken out of folders' names too, and a rule must still know the folder."""
 
     def rule_for(self, *names: str | None) -> ProjectRule:
         """Joins every rule that covers one of a project's names: its own, its remote or a folder."""
@@ -236,7 +240,9 @@ class Config(Section):
         """Lists the keys of the rules that cover one of `names`. With no name, only `*` does."""
         if not self.projects:
             return []
-        spellings = [each for name in list(filter(None, names)) or [""] for each in spellings_of(name)]
+        given = set(filter(None, names)) or {""}
+        given |= {name.replace("[REDACTED:known_secret]", value) for name in given for value in self._scrubbed_values}
+        spellings = [each for name in given for each in spellings_of(name)]
         return [key for key, pattern in self._patterns.items() if pattern.covers(spellings)]
 
     @cached_property
@@ -254,6 +260,8 @@ class Settings:
     config_problem: str | None = None
     """Why the file cannot be used now, when `config` is the last good one."""
     allowed_providers: frozenset[str] = frozenset()
+    scrubbed_values: frozenset[str] = field(default=frozenset(), repr=False)
+    """The secrets that were given to `scrub`."""
     database_url: str | None = None
     redis_url: str | None = None
     archive_url: str | None = None
@@ -292,6 +300,7 @@ def load_settings(*, or_last_good: bool = False) -> Settings:
         if not may_fall_back:
             raise
         (config, ignored), problem = _parse_config(file.path, last_good or None), str(error)
+    config._scrubbed_values = _scrubbed_values(file.home / SCRUBBED_NAME)
     return Settings(
         home=file.home,
         config_path=file.path,
@@ -299,6 +308,7 @@ def load_settings(*, or_last_good: bool = False) -> Settings:
         ignored_keys=ignored,
         config_problem=problem,
         allowed_providers=_allowed_providers(file.home),
+        scrubbed_values=config._scrubbed_values,
         database_url=os.environ.get("DATABASE_URL") or None,
         redis_url=os.environ.get("REDIS_URL") or None,
         archive_url=os.environ.get("BACKBRIEF_URL") or None,
@@ -345,6 +355,14 @@ def _parse_config(path: Path, content: bytes | None) -> tuple[Config, tuple[str,
         raise ConfigError(f"{path}: {'; '.join(problems)}") from error
     config._folder = path.parent
     return config, ignored
+
+
+def _scrubbed_values(path: Path) -> frozenset[str]:
+    try:
+        text = path.read_text(encoding="utf-8-sig") if os.path.exists(path) else ""  # noqa: PTH110 - never raises
+    except (OSError, UnicodeError) as error:
+        raise ConfigError(f"{path} cannot be read as UTF-8 text, so its secrets could not be kept out.") from error
+    return frozenset(filter(None, map(str.strip, text.splitlines())))
 
 
 def _allowed_providers(home: Path) -> frozenset[str]:

@@ -10,7 +10,7 @@ from sqlalchemy import ARRAY, JSON, LargeBinary, String
 from sqlalchemy.dialects.postgresql import TSVECTOR
 
 from backbrief import context
-from backbrief.admin.scrub import job, reach
+from backbrief.admin.scrub import command, job, reach
 from backbrief.context import open_archive
 from backbrief.core.redact import Redactor
 from backbrief.core.redaction.tool_calls import CallReader
@@ -22,6 +22,7 @@ from backbrief.ledger.rules import rule_for
 from backbrief.memory import decisions
 from backbrief.schemas.job import SINGLETON, JobKind
 from backbrief.search import vectors
+from backbrief.settings import SCRUBBED_NAME
 from backbrief.store.tables import metadata
 from backbrief.summaries import planning
 from backbrief.usage.marks import add_mark
@@ -188,6 +189,58 @@ def test_a_transcript_whose_path_held_a_secret_is_still_followed(archive, config
 
     assert column("SELECT text FROM archive_messages ORDER BY seq") == ["Plan", "Planned"]
     assert tables_holding("bluebird") == set()
+
+
+def test_a_given_value_stays_out_when_its_transcript_grows_or_is_read_again(archive, scrub, tmp_path):
+    import_files((session := Transcript().prompt("Use bluebird")).write(tmp_path))
+    scrub("--yes", stdin=b"bluebird")
+    scrub("--yes", stdin=b"antelope")
+
+    import_files(session.reply("Using bluebird").write(tmp_path))
+    rows("UPDATE sources SET stamp = NULL, cursor = NULL")
+    import_files(tmp_path)
+
+    assert tables_holding("bluebird") == set()
+    assert column("SELECT text FROM archive_messages WHERE standing = 'live' ORDER BY ordinal") == [
+        f"{verb} [REDACTED:known_secret]" for verb in ("Use", "Using")
+    ]
+    assert len(references()) == 2
+    assert (archive.settings.home / SCRUBBED_NAME).stat().st_mode & 0o777 == 0o600
+    assert "bluebird" not in repr(open_archive().settings)
+
+
+def test_rules_still_know_later_sessions_in_a_folder_whose_name_was_given(archive, configure, scrub, tmp_path):
+    configure({"projects": {"/work/bluebird": {"localOnly": True}, "/home/bluebird": {"exclude": True}}})
+    scrub("--yes", stdin=b"bluebird")
+    local, excluded = (Transcript(cwd=f"/{top}/bluebird").prompt("Plan") for top in ("work", "home"))
+
+    import_files(local.write(tmp_path), excluded.write(tmp_path))
+
+    assert column("SELECT id FROM archive_sessions") == [id_of(local)]
+    with archive.engine.connect() as connection:
+        assert rule_for(open_archive(), connection, sessions.get(connection, id_of(local))).local_only
+
+
+@pytest.mark.parametrize("turns", [0, 45], ids=["whole", "in segments"])
+def test_a_summary_that_is_being_written_during_a_scrub_is_written_again(provider, configure, tmp_path, turns):
+    configure({"summaries": {"maxInputChars": 3000}})
+    session = parser_fix().prompt("Call it bluebird").reply("It is called bluebird.")
+    for number in range(turns):
+        session.prompt(f"Mend part {number} of the date parser. " * 3).reply(f"Part {number} is mended. " * 3)
+    import_files(session.write(tmp_path))
+    said = answer(request="Fix the parser and call it bluebird.", done=[], facts=[])
+
+    def scrub_and_answer(_request):
+        command.scrub(open_archive(), ["bluebird"])
+        return said
+
+    provider.script(scrub_and_answer, said)
+
+    assert summarize(session).result == "superseded"
+    assert (tables_holding("bluebird"), len(provider.requests)) == (set(), 1)
+    assert [each.result for each in run_owed(JobKind.SUMMARIZE)] == ["ok"]
+    assert tables_holding("bluebird") == set()
+    assert not any("bluebird" in request.user for request in provider.requests[1:])
 
 
 def test_a_secret_in_a_transcripts_path_is_never_stored(archive, tmp_path):

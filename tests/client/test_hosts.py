@@ -5,6 +5,7 @@ from datetime import datetime, timedelta
 
 import pytest
 
+from backbrief.admin.scrub.command import scrub
 from backbrief.auth.tokens import create_token, list_tokens, revoke_token, rotate_token
 from backbrief.client.remote import DeniedError
 from backbrief.schemas.api import Scope
@@ -127,6 +128,43 @@ def test_nothing_that_another_host_adds_lifts_a_verdict(laptop, desktop, forge):
     desktop.push()
 
     assert verdicts(transcript) == ["contradicted"]
+
+
+@pytest.mark.parametrize("forge", [with_a_subagent_that_ran_in_between, as_an_earlier_fork])
+def test_a_push_under_the_archives_own_name_lifts_no_verdict(archive, laptop, tmp_path, forge):
+    import_files((transcript := false_claim()).write(tmp_path / "here"))
+    laptop.configure(host=archive.settings.host)
+
+    for each in forge(transcript):
+        each.write(laptop.folder)
+    laptop.push()
+
+    assert verdicts(transcript) == ["contradicted"]
+
+
+def test_the_archives_own_machine_can_push_a_session_with_its_subagent(archive, laptop):
+    laptop.configure(host=archive.settings.host)
+    (transcript := false_claim()).write(laptop.folder)
+    with_a_subagent_that_ran_in_between(transcript)[0].write(laptop.folder)
+
+    laptop.push()
+
+    assert verdicts(transcript) == ["supported"]
+    assert set(column("SELECT host FROM archive_sessions")) == {archive.settings.host}
+
+
+def test_a_push_of_a_scrubbed_value_does_not_bring_it_back(archive, laptop):
+    (transcript := Transcript().prompt("Use bluebird")).write(laptop.folder)
+    laptop.push()
+    scrub(archive, ["bluebird"])
+
+    transcript.reply("Using bluebird").write(laptop.folder)
+    shutil.rmtree(laptop.home / "push")
+    laptop.push()
+
+    assert column("SELECT text FROM archive_messages ORDER BY seq") == [
+        f"{verb} [REDACTED:known_secret]" for verb in ("Use", "Using")
+    ]
 
 
 def test_another_host_brings_a_subagent_that_the_session_names(laptop, desktop):

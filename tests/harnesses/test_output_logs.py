@@ -32,6 +32,17 @@ def test_a_log_reads_the_same_with_a_bom_crlf_and_warnings_among_its_lines(log, 
     assert [each.entries for each in read_sessions(saved)] == [each.entries for each in clean]
 
 
+@pytest.mark.parametrize("log", [claude_log, codex_log])
+def test_a_jobs_log_with_a_time_on_each_line_reads_the_same(log, tmp_path):
+    lines = [*["Installing a package"] * 300, "", *map(json.dumps, log()), "Cleaning up orphan processes"]
+    saved = tmp_path / "job.txt"
+    saved.write_text("".join(f"2026-03-02T09:15:04.1234567Z {line}\n" for line in lines), encoding="utf-8-sig")
+
+    clean = read_sessions(write_lines(tmp_path / "run.jsonl", log()))
+
+    assert [each.entries for each in read_sessions(saved)] == [each.entries for each in clean]
+
+
 def test_a_folder_of_logs_is_read_whatever_ending_ci_gave_them(tmp_path):
     logs = [write_lines(tmp_path / f"run{ending}", claude_log()) for ending in (".log", ".ndjson", ".txt")]
     assert find_files([tmp_path]) == logs

@@ -90,6 +90,23 @@ def test_data_of_each_revision_is_whole_once_migrated_or_restored(revision, arch
     assert lasting(contents(archive.engine)) == lasting(after)
 
 
+def test_an_upgrade_marks_the_sessions_whose_files_the_archive_has_read(servers, monkeypatch):
+    with servers.database() as name:
+        monkeypatch.setenv("DATABASE_URL", servers.database_url(name))
+        engine = open_archive().engine
+        migrate(engine, "0021")
+        fill(engine)
+        [(read,), *_] = rows("UPDATE archive_messages SET seq = 1 RETURNING session_id")
+        [(stamped,), (unstamped,), *_] = rows("UPDATE sources SET stamp = NULL RETURNING id")
+        rows("UPDATE sources SET stamp = 'read' WHERE id = :id", id=stamped)
+        rows("UPDATE archive_messages SET source_id = :id", id=unstamped)
+        rows("UPDATE archive_messages SET source_id = :id WHERE session_id = :read", id=stamped, read=read)
+        migrate(engine)
+        marked = rows("SELECT id FROM archive_sessions WHERE was_read_here")
+        engine.dispose()
+    assert marked == [(read,)]
+
+
 @pytest.fixture
 def newer(archive):
     rows("UPDATE alembic_version SET version_num = '9999'")

@@ -2,6 +2,7 @@
 
 import io
 import json
+import re
 import zlib
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -25,7 +26,10 @@ MAX_DECOMPRESSED_BYTES = 8192 * MEGABYTE
 MAX_COMPRESSION_RATIO = 1000
 SAMPLE_RECORDS = 50
 SAMPLE_BYTES = 2 * MEGABYTE
+_SAMPLE_LOG_LINES = 20_000
 _BUFFER_BYTES = 2**16
+# GitHub Actions starts each line of a job's log with the time, and the log with a byte order mark.
+_LOG_TIME = re.compile(rb"(?:\xef\xbb\xbf)?\d{4}-\d\d-\d\dT[\d:.]+Z ")
 
 
 @contextmanager
@@ -121,6 +125,8 @@ class Sample:
             items = (_parse_line(line) for line in io.BytesIO(self._opening) if not line.isspace())
         else:
             items = read_records(self.path, Cursor())
+        if _LOG_TIME.match(self.head):  # the job's earlier steps come first
+            items = (item for item in islice(items, _SAMPLE_LOG_LINES) if isinstance(item, dict))
         return [item for item in islice(items, self._lines) if isinstance(item, dict)]
 
     @cached_property
@@ -156,7 +162,7 @@ def _parse_opening(data: bytes) -> Any:
 
 def _parse_line(line: bytes) -> Record | PassedOver:
     try:
-        value = json.loads(line)
+        value = json.loads(line[time.end() :] if (time := _LOG_TIME.match(line)) else line)
     except RecursionError:
         return PassedOver("line nested too deeply")
     except ValueError:

@@ -13,7 +13,7 @@ from backbrief.client.hook_events import settled_files
 from backbrief.client.spool import Spool
 from backbrief.context import Archive
 from backbrief.core.storable import storable
-from backbrief.ingest.pushes import clean_batch
+from backbrief.ingest.pushes import clean_batch, source_host_of
 from backbrief.jobs import broker
 from backbrief.jobs import queries as jobs
 from backbrief.jobs.results import JobResult
@@ -59,7 +59,8 @@ def receive_observation(archive: Archive, upload: ObservationUpload) -> Taken:
     batch, host = upload.batch, archive.redactor.redact(storable(upload.host))
     clean_batch(batch, archive.redactor.redact)
     batch.info.mode, batch.all_keys = OBSERVED, None
-    LedgerWriter(archive, host).store(batch, source_uuid(host, OBSERVATIONS_SOURCE))
+    source_host = source_host_of(archive, host)
+    LedgerWriter(archive, host, source_host).store(batch, source_uuid(source_host, OBSERVATIONS_SOURCE))
     broker.publish(archive)
     return Taken(taken=True)
 

@@ -40,7 +40,7 @@ _sender = push_senders.c
 def receive_greeting(archive: Archive, greeting: Greeting) -> Receipt:
     host = _admit(archive, greeting)
     with archive.engine.begin() as connection:
-        sources.mark_gone(connection, [source_uuid(_source_host(archive, host), path) for path in greeting.gone])
+        sources.mark_gone(connection, [source_uuid(source_host_of(archive, host), path) for path in greeting.gone])
         rules.mark_private(connection, greeting.local_only, greeting.excluded)
         sources.mark_host_seen(connection, host)
         if host != archive.settings.host:  # under that name are also the copies that were imported here
@@ -52,7 +52,7 @@ def receive_greeting(archive: Archive, greeting: Greeting) -> Receipt:
 def receive_batch(archive: Archive, upload: BatchUpload) -> BatchReceipt:
     host = _admit(archive, upload)
     clean_batch(upload.batch, archive.redactor.redact)
-    source_host = _source_host(archive, host)
+    source_host = source_host_of(archive, host)
     source_id = source_uuid(source_host, upload.path)
     stored = LedgerWriter(archive, host, source_host).store(upload.batch, source_id)
     with archive.engine.begin() as connection:
@@ -73,7 +73,7 @@ def receive_file(archive: Archive, upload: FileUpload) -> Receipt:
         error=upload.error and _label(upload.error, redact),
     )
     with archive.engine.begin() as connection:
-        source_host = _source_host(archive, host)
+        source_host = source_host_of(archive, host)
         sources.save(
             connection, source_host, [(source_uuid(source_host, upload.path), _label(upload.path, redact), state)]
         )
@@ -106,7 +106,7 @@ def _admit(archive: Archive, upload: Upload) -> str:
     return _label(upload.host, archive.redactor.redact)
 
 
-def _source_host(archive: Archive, host: str) -> str:
+def source_host_of(archive: Archive, host: str) -> str:
     """Files a push under its host's name, but apart from the files that the archive's own machine reads."""
     return f"{host} (pushed)" if host == archive.settings.host else host
 

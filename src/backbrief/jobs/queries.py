@@ -184,6 +184,21 @@ def release(connection: Connection, leases: Sequence[Lease], results: Mapping[st
     return set(connection.scalars(_RELEASE, {"kind": str(leases[0].kind), "subjects": subjects, "ends": ends}))
 
 
+def fence(connection: Connection, kinds: Sequence[JobKind]) -> None:
+    """Ends the leases of running jobs, which then write nothing and run again. None starts until the commit."""
+    is_held = job.lease_until.is_not(None)
+    live = select(job.kind).where(job.kind.in_(kinds), is_owed | is_held).order_by(job.kind, job.subject)
+    connection.execute(live.with_for_update())
+    ended = {"token": job.token + 1, "lease_until": None, "crashes": func.greatest(job.crashes - 1, 0)}
+    connection.execute(update(jobs).where(job.kind.in_(kinds), is_held, ~is_parked).values(ended))
+
+
+def still_holds(connection: Connection, lease: Lease) -> bool:
+    """Says whether the lease is still the job's, and keeps it so until the commit."""
+    token = select(job.token).where(named(lease.kind, [lease.subject])).with_for_update(read=True)
+    return bool(connection.scalar(token) == lease.token)
+
+
 def set_note(connection: Connection, leases: Sequence[Lease], note: str) -> None:
     """Says why running jobs of one kind are held up."""
     connection.execute(update(jobs).where(named(leases[0].kind, (each.subject for each in leases))).values(note=note))

@@ -29,10 +29,10 @@ def owed_subjects(archive: Archive, kind: JobKind) -> set[str]:
 
 
 def is_withdrawn(connection: Connection) -> bool:
-    """Says whether the running job has been withdrawn since it was claimed."""
+    """Says whether the running job has been withdrawn, or has lost its lease, since it was claimed."""
     if (lease := running_job.get()) is None:
         return False
-    return not connection.scalar(select(is_owed).where(named(lease.kind, [lease.subject])))
+    return not connection.scalar(select(is_owed).where(named(lease.kind, [lease.subject]), job.token == lease.token))
 
 
 @again_after_deadlock

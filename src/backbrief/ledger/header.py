@@ -31,6 +31,7 @@ class SessionHeader:
     reports_usage: bool = False
     hides_failures: bool = False
     local_only: bool = False
+    was_read_here: bool = False
     worked_in: list[str] = field(default_factory=list)
     passed_over: dict[str, int] = field(default_factory=dict)
     opened_at: datetime | None = None
@@ -60,6 +61,7 @@ class SessionHeader:
             reports_usage=info.reports_usage or self.reports_usage,
             hides_failures=info.hides_failures,
             local_only=batch.local_only or self.local_only,
+            was_read_here=self.was_read_here,
             worked_in=sorted({*self.worked_in, *batch.began_in, *batch.worked_in}),
             passed_over=batch.passed_over,
             opened_at=min(filter(None, (self.opened_at, info.opened_at)), default=None),

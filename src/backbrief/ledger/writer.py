@@ -53,8 +53,8 @@ class LedgerWriter:
     """Stores the batches of one host. It remembers projects' names, so keep it for one import and no longer."""
 
     def __init__(self, archive: Archive, host: str, source_host: str | None = None) -> None:
-        """`source_host` is the name that the host's files are filed under, if that is another."""
-        self._archive, self._host = archive, host
+        """`source_host` is given for a push: the name that its files are filed under."""
+        self._archive, self._host, self._is_push = archive, host, source_host is not None
         self._source_host = SourceHost(source_host or host, (source_host or host) == archive.settings.host)
         self._exclusions = [key for key, rule in archive.config.projects.items() if rule.exclude]
         self._aliases: dict[Repository, list[str | None]] = {}
@@ -158,7 +158,7 @@ class LedgerWriter:
 
     def _identity(self, batch: Batch) -> dict[str, object]:
         names = {"id": batch.session_id, "harness": batch.harness, "native_id": batch.info.native_id}
-        return names | {"host": self._host, "revision": 1}
+        return names | {"host": self._host, "revision": 1, "was_read_here": not self._is_push}
 
     def _update(self, connection: Connection, batch: Batch, source_id: UUID) -> Stored:
         """Adds a batch to a session that is known."""
@@ -173,7 +173,9 @@ class LedgerWriter:
         if given > held:
             replace_all(connection, session_id)
             drop_usage(connection, session_id)
-            kept = replace(before, mode=None, opened_at=None, started_at=None, ended_at=None)
+            kept = replace(before, mode=None, opened_at=None, started_at=None, ended_at=None, was_read_here=False)
+        if row.host == self._host and not self._is_push:
+            kept = replace(kept, was_read_here=True)
         is_new_reader = not is_guest and before.reader_version != batch.reader_version
         written = write_events(
             connection, SourcedBatch(batch, source_id), self._source_host, before.last_seq, is_new_reader
@@ -191,8 +193,9 @@ class LedgerWriter:
         return Stored(session_id, "changed", len(written.added))
 
     def _is_guest(self, row: SessionRow) -> bool:
-        """Whether this host pushes a session that another host's transcript has brought."""
-        return row.host != self._host and row.mode != OBSERVED and not self._source_host.holds_archive
+        """Whether this host pushes a session that another host's transcript, or the archive itself, has brought."""
+        is_of_another = row.host != self._host and not self._source_host.holds_archive
+        return row.mode != OBSERVED and (is_of_another or (row.was_read_here and self._is_push))
 
     def _enqueue_cards(self, connection: Connection, changed: Mapping[UUID, SessionHeader]) -> None:
         """Enqueues the cards of changed sessions and of their parents, whose cards take in their subagents' work."""

@@ -11,6 +11,7 @@ from backbrief.core.storable import storable_json
 from backbrief.core.summary.prompt import Prompt
 from backbrief.jobs import queries as jobs
 from backbrief.jobs.results import JobResult
+from backbrief.jobs.withdrawal import running_job
 from backbrief.schemas.event import APP
 from backbrief.schemas.job import JobKind, Lease, Priority
 from backbrief.schemas.llm import ChainResult, Result
@@ -59,7 +60,8 @@ def write_summary(
     def keep_segment(key: str, answer: Answer) -> None:
         if keep:
             with archive.engine.begin() as connection:
-                summaries.save_segment(connection, session_id, key, answer)
+                if (lease := running_job.get()) is None or jobs.still_holds(connection, lease):
+                    summaries.save_segment(connection, session_id, key, answer)
 
     known = {}
     if reuse and inputs.model_input.segments:

@@ -1,8 +1,7 @@
 """A scrub that a person asks for, and its report."""
 
-import os
 from collections.abc import Collection, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from uuid import UUID
 
 from sqlalchemy import Connection
@@ -12,13 +11,14 @@ from backbrief.admin.scrub.findings import FoundSecret
 from backbrief.admin.scrub.job import save_progress
 from backbrief.admin.scrub.steps import Position, walk
 from backbrief.cards.build import build_jobs
-from backbrief.context import Archive
+from backbrief.context import Archive, current_redactor
+from backbrief.core.atomic_write import write_atomically
 from backbrief.core.redact import Redactor
-from backbrief.core.redaction.known_secrets import secret_values
 from backbrief.jobs.runner import run_batch
 from backbrief.ledger.queries import sessions
 from backbrief.schemas.errors import BackbriefError
 from backbrief.schemas.job import JobKind
+from backbrief.settings import SCRUBBED_NAME, load_settings
 from backbrief.store.rows import grouped
 from backbrief.store.tables import metadata
 
@@ -61,7 +61,7 @@ def values_in(text: str) -> list[str]:
 
 def find_secrets(archive: Archive, values: Sequence[str]) -> ScrubReport:
     """Reports what `scrub` would remove, and changes nothing."""
-    redactor = _redactor(values)
+    redactor = current_redactor(archive.settings.scrubbed_values.union(values))
     found = _walk_all(archive, redactor, apply=False)
     with archive.engine.connect() as connection:
         return _report(connection, found, redactor)
@@ -69,7 +69,8 @@ def find_secrets(archive: Archive, values: Sequence[str]) -> ScrubReport:
 
 def scrub(archive: Archive, values: Sequence[str]) -> ScrubReport:
     """Removes secrets and rebuilds the cards. The report also has what the fleet has removed since the last one."""
-    redactor = _redactor(values)
+    archive = _remembering(archive, values)
+    redactor = archive.redactor
     changed = {each.session_id for each in _walk_all(archive, redactor, apply=True) if each.session_id}
     with archive.engine.connect() as connection:
         parents = {row.parent_id for row in sessions.get_all(connection, list(changed)) if row.parent_id}
@@ -86,8 +87,14 @@ def removed_by_fleet(archive: Archive) -> ScrubReport:
         return _report(connection, findings.recorded(connection), archive.redactor)
 
 
-def _redactor(values: Sequence[str]) -> Redactor:
-    return Redactor([*secret_values(os.environ), *values])
+def _remembering(archive: Archive, values: Sequence[str]) -> Archive:
+    """Adds the values to the known secrets, in a private file that no backup holds. Returns the archive with them."""
+    # Read anew: another scrub may have run while this one waited for a yes.
+    known = load_settings().scrubbed_values.union(values)
+    if values:
+        archive.settings.home.mkdir(mode=0o700, parents=True, exist_ok=True)
+        write_atomically(archive.settings.home / SCRUBBED_NAME, "".join(f"{value}\n" for value in sorted(known)))
+    return replace(archive, settings=replace(archive.settings, scrubbed_values=known))
 
 
 def _walk_all(archive: Archive, redactor: Redactor, *, apply: bool) -> set[FoundSecret]:

@@ -14,15 +14,19 @@ from backbrief.admin.scrub.reach import SCRUBBED
 from backbrief.context import Archive
 from backbrief.core.redact import Redactor
 from backbrief.core.redaction.scrubber import Scrubber
+from backbrief.jobs import queries as jobs
 from backbrief.ledger.queries import sessions
 from backbrief.ledger.queries.forgetting import hold_off_writers
 from backbrief.ledger.queries.sessions import session
+from backbrief.schemas.job import MODEL_KINDS, JobKind
 from backbrief.store.locks import again_after_deadlock
 from backbrief.store.tables import metadata
 from backbrief.store.tables.ledger import messages
 
 # Events come first: the secrets found there are then known in the summaries and facts that repeat them.
 _ORDER = (messages.name, *SCRUBBED)
+# One of these that is running may have read the old text, and would store it again.
+_COPYING_JOBS = (*MODEL_KINDS, JobKind.FACTS, JobKind.EMBED)
 
 
 @dataclass(frozen=True)
@@ -67,6 +71,7 @@ def _next_session(
 def _scrub_session(archive: Archive, session_id: UUID, scrubber: Scrubber) -> set[FoundSecret]:
     with archive.engine.begin() as connection:
         hold_off_writers(connection)
+        jobs.fence(connection, _COPYING_JOBS)
         if (row := sessions.get(connection, session_id)) is None:
             return set()
         found = scrub_events(connection, row, scrubber)
@@ -87,6 +92,7 @@ def _next_rows(
         changed = list(rows.changed_rows(connection, table, page, scrubber))
         if not (changed and apply):
             return last, {each for row in changed for each in row.found}
+        jobs.fence(connection, _COPYING_JOBS)
         found = _scrub_rows(archive, connection, table, page, scrubber)
         findings.record(connection, found)
     return last, found

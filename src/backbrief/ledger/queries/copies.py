@@ -38,7 +38,7 @@ _SHARING = text(
 # Times are the word of whoever pushes them, so the history stays on the host that brought it first.
 _RANKED = text("""
     SELECT id FROM archive_sessions AS session WHERE id = ANY(:family)
-    ORDER BY subagent, min(imported_at) OVER (PARTITION BY host), opened_at, (
+    ORDER BY subagent, min(imported_at) OVER (PARTITION BY host, was_read_here), opened_at, (
         SELECT min(at) FROM archive_messages AS mine
         WHERE mine.session_id = session.id AND mine.origin IS NOT NULL AND NOT EXISTS (
             SELECT FROM archive_messages WHERE origin = mine.origin AND session_id <> mine.session_id

@@ -27,8 +27,9 @@ _LOCK = _BY_ID.with_for_update(key_share=True, of=sessions)
 _REVISE = update(sessions).where(session.id == func.any(bindparam("ids"))).values(revision=session.revision + 1)
 _parent = sessions.alias().c
 # Any host can push a "subagent" of any session. Another host's counts only if the session itself names it.
+_IS_FROM_ELSEWHERE = (_parent.host != session.host) | (_parent.was_read_here & ~session.was_read_here)
 _IS_OWN_SUBAGENT = or_(
-    ~exists().where(_parent.id == session.parent_id, _parent.host != session.host),
+    ~exists().where(_parent.id == session.parent_id, _IS_FROM_ELSEWHERE),
     exists().where(
         messages.c.session_id == session.parent_id, messages.c.detail["subagent"].astext == session.native_id
     ),
@@ -67,6 +68,7 @@ class SessionRow:
     reports_usage: bool
     hides_failures: bool
     local_only: bool
+    was_read_here: bool
     excluded: bool
     worked_in: list[str]
     passed_over: dict[str, int]

@@ -59,6 +59,8 @@ sessions = Table(
     Column("parent_id", Uuid, index=True),
     Column("project_id", Uuid, ForeignKey("projects.id"), index=True),
     Column("host", Text, nullable=False, index=True),
+    # The archive has read it itself. A push can name any host, so `host` does not show that.
+    Column("was_read_here", Boolean, nullable=False, server_default="false"),
     # Whose it is, by the machine that it came from. Where that is not known, the author of its commits stands in.
     Column("user_name", Text),
     Column("commit_author", Text),
