@@ -68,6 +68,7 @@ SPOILERS = {
 }
 
 
+@pytest.mark.timeout(600)  # it waits out many restarts, and each wait has a limit of its own
 @pytest.mark.usefixtures("binaries")
 def test_every_invariant_holds_under_every_fault_and_each_would_notice_a_breach(tmp_path):
     if time.time() % 86400 > 86400 - 600:
