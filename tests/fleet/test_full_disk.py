@@ -48,6 +48,16 @@ def says_full(result):
     return (result.returncode, "is full (0 MB free)" in result.stderr, "Traceback" in result.stderr) == (1, True, False)
 
 
+def leave_room_for_notes(fleet):
+    """A job's note is a new version of its row, which a full disk takes only into a page that the table has."""
+    with fleet.connect(autocommit=True) as connection:
+        with connection.transaction(force_rollback=True):
+            connection.execute(
+                "INSERT INTO jobs (kind, subject, priority) SELECT 'card', n, 0 FROM generate_series(1, 5000) AS n"
+            )
+        connection.execute("VACUUM (TRUNCATE false) jobs")
+
+
 def outgrow_the_log(fleet):
     with fleet.connect(autocommit=True) as connection:
         for _ in range(5):
@@ -64,6 +74,7 @@ def test_a_full_disk_is_named_and_the_fleet_recovers_once_there_is_room(tmp_path
             assert says_full(result := fleet.run("up", "--detach")), result.stderr
         fleet.up()
         wait_until(lambda: fleet.rows("SELECT 1 FROM jobs WHERE kind = 'plan' AND done > 0"), 120)
+        leave_room_for_notes(fleet)
 
         with filled(disk) as fill:
             for _ in range(SESSIONS):

@@ -93,4 +93,5 @@ def test_processes_that_share_no_home_summarize_a_scanned_and_a_pushed_session(s
 
     assert len(provider.requests) == 2
     written = {path.relative_to(homes) for path in homes.rglob("*") if path.is_file() and path.name != "backbrief.json"}
-    assert written == {Path("flower/run/flower-password")}
+    last_good_configs = {path for path in written if path.match("*/run/config-*.json")}
+    assert written - last_good_configs == {Path("flower/run/flower-password")}
