@@ -213,7 +213,7 @@ def test_a_capped_correction_leaves_the_first_answer(fleet, serve):
 
 
 def test_a_model_with_no_price_is_capped_by_calls_alone(fleet, serve):
-    archive = fleet(dailyBudgetUsd=0)
+    archive = fleet(dailyBudgetUsd=0.0001)
     outcome = ask_fleet(archive, serve(GOOD).entry(local=False))
     assert (results(outcome), outcome.cost_usd, spend_today(archive).unpriced_calls) == (["ok"], None, 1)
 

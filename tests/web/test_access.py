@@ -95,6 +95,7 @@ def test_a_token_is_printed_once_stored_hashed_and_refused_once_revoked(api):
     [listed] = json.loads(backbrief("token", "list", "--json").stdout)
     assert set(listed) == {"name", "scope", "host", "user", "created_at", "last_used_at", "revoked_at"}
     assert (listed["name"], listed["scope"]) == ("laptop", "read")
+    assert (listed.pop("host"), listed.pop("user")) == (None, None)
     assert all(listed.values())
 
 

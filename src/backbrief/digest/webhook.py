@@ -9,7 +9,7 @@ import httpx
 from tenacity import retry, retry_if_exception, stop_after_attempt, wait_exponential
 
 from backbrief.core.hosts import is_loopback
-from backbrief.schemas.errors import ConfigError, UnavailableError
+from backbrief.schemas.errors import ConfigError, ConflictError, UnavailableError
 from backbrief.schemas.standup import WebhookFormat
 from backbrief.settings import Standup
 
@@ -35,7 +35,7 @@ class Webhook:
 def webhook_of(standup: Standup) -> Webhook:
     address = standup.url.get_secret_value() if standup.url else os.environ.get(standup.url_env or "", "")
     if not address.strip():
-        raise ConfigError("There is no webhook. Set `standup.url`, or the variable that `standup.urlEnv` names.")
+        raise ConflictError("There is no webhook. Set `standup.url`, or the variable that `standup.urlEnv` names.")
     try:
         url = httpx.URL(address.strip())
     except httpx.InvalidURL:
