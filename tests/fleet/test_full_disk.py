@@ -51,14 +51,16 @@ def says_full(result):
 def leave_room_for_notes(fleet):
     """A job's note is a new version of its row, which a full disk takes only into a page that the table has.
 
-    The catalogs are vacuumed too. Autovacuum would drop their cache file, and no connection can open until it is back.
+    Autovacuum would drop the catalogs' cache file at a time of its own, and no connection opens until that is back.
     """
     with fleet.connect(autocommit=True) as connection:
+        connection.execute("ALTER SYSTEM SET autovacuum = off")
+        connection.execute("SELECT pg_reload_conf()")
         with connection.transaction(force_rollback=True):
             connection.execute(
                 "INSERT INTO jobs (kind, subject, priority) SELECT 'card', n, 0 FROM generate_series(1, 5000) AS n"
             )
-        connection.execute("VACUUM (ANALYZE, TRUNCATE false)")
+        connection.execute("VACUUM (TRUNCATE false) jobs")
     fleet.rows("SELECT 1")
 
 
