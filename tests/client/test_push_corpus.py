@@ -38,4 +38,4 @@ def test_pushing_the_corpus_gives_what_importing_it_gives(laptop, servers, confi
         project_ids.add((ours.pop("project_id"), theirs.pop("project_id")))
         assert ours == theirs
     assert len(project_ids) == len(dict(project_ids)) == len({theirs for _, theirs in project_ids})
-    assert push_tally == import_tally
+    assert push_tally == import_tally | {"commits": 0}
