@@ -13,8 +13,8 @@ from backbrief.tasks.results import describe
 
 @shared_task(name=ROUTES[JobKind.CONSOLIDATE].task)
 def consolidate(project_id: str) -> str:
-    verdicts = run_jobs(open_archive(), JobKind.CONSOLIDATE, [project_id], consolidation.consolidate_job)
-    return describe(verdicts, "project")
+    results = run_jobs(open_archive(), JobKind.CONSOLIDATE, [project_id], consolidation.consolidate_job)
+    return describe(results, "project")
 
 
 @shared_task(name=ROUTES[JobKind.EMBED].task)

@@ -35,7 +35,6 @@ _REASONS = {
 }
 
 commit, link = commits.c, commit_links.c
-_OF_THE_COMMIT = (link.project_id == commit.project_id) & (link.sha == commit.sha)
 _ON_DEFAULT_BRANCH = commit.landed_at.is_not(None) & ~commit.dropped
 _PLAIN = ("sha", "subject", "author", "author_email", "authored_at", "project_id", "branch", "pull_request")
 _LISTED = select(
@@ -119,12 +118,6 @@ def commit_conditions(connection: Connection, filters: CommitFilters) -> list[Co
 def pull_request_number(name: str) -> int | None:
     """Reads `12`, `#12`, `!12` or a pull request's address."""
     return int(found[1] or found[2]) if (found := _NUMBER.fullmatch(name.strip())) else None
-
-
-def merged_by(connection: Connection, project_id: UUID, number: int) -> ListedCommit | None:
-    """Returns the merge or the squash that brought a pull request to the default branch."""
-    found = find_commits(connection, CommitFilters(project=str(project_id), pull_request=number, merges=True))
-    return next((each for each in found if each.on_default_branch), None)
 
 
 def without_copies(found: Iterable[ListedCommit]) -> list[ListedCommit]:
